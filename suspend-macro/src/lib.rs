@@ -1,0 +1,1 @@
+//! The `#[suspend]` attribute and the `suspending!` macro.

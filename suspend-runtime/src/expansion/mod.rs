@@ -1,0 +1,1 @@
+//! What generated code calls. Nothing here is public API.

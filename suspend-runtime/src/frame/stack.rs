@@ -1,0 +1,188 @@
+//! The list of a coroutine's suspended frames, and the resume loop.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe, Location};
+use std::ptr::{self, NonNull};
+
+use crate::Failure;
+
+/// The start of every frame.
+#[repr(C)]
+pub(crate) struct Header {
+    pub vtable: &'static FrameVTable,
+    /// The caller's frame.
+    pub parent: *mut Header,
+    /// The call at which the frame is suspended.
+    pub site: &'static Location<'static>,
+    /// The state in which the frame continues.
+    pub label: u32,
+    /// The distance in bytes from the header to the place for the callee's result.
+    pub result: u32,
+}
+
+/// The operations of one kind of frame. Each is called only on the stack's top frame.
+///
+/// `resume` and `catch` return true if the frame finished and left its result with its caller, now
+/// the top. They return false to stop the loop: the frame suspended again, or it is the root. A
+/// frame that finishes or unwinds takes itself off the stack first, so it cannot be entered again.
+pub(crate) struct FrameVTable {
+    /// Continues the frame, whose callee's result is in place.
+    pub resume: unsafe fn(*mut Header, NonNull<Stack>) -> bool,
+    /// Continues the frame with its callee's failure. A root has this.
+    pub catch: Option<unsafe fn(*mut Header, NonNull<Stack>, Failure) -> bool>,
+    /// Drops the frame's locals, frees it and takes it off the stack.
+    pub discard: unsafe fn(*mut Header, NonNull<Stack>),
+    /// The type name of the frame's code, which holds the path of its function.
+    pub name: fn() -> &'static str,
+}
+
+/// The frames of one coroutine. It does not move while it runs.
+pub(crate) struct Stack {
+    top: Cell<*mut Header>,
+    /// While a suspension travels outwards, the link that the next frame fills. Null while the
+    /// coroutine runs.
+    hole: Cell<*mut *mut Header>,
+}
+
+impl Stack {
+    pub const fn new() -> Self {
+        Self {
+            top: Cell::new(ptr::null_mut()),
+            hole: Cell::new(ptr::null_mut()),
+        }
+    }
+
+    /// The innermost suspended frame.
+    #[inline(always)]
+    pub fn top(&self) -> *mut Header {
+        self.top.get()
+    }
+
+    #[inline(always)]
+    pub fn set_top(&self, frame: *mut Header) {
+        self.top.set(frame);
+    }
+
+    #[inline(always)]
+    pub(super) fn begin_suspension(&self) {
+        self.hole.set(self.top.as_ptr());
+    }
+
+    /// Makes a frame that has not been on the stack the caller of those linked so far.
+    ///
+    /// # Safety
+    ///
+    /// A callee has just returned the sentinel, and `frame` is valid until it is taken off.
+    #[inline(always)]
+    pub unsafe fn link(&self, frame: *mut Header) {
+        // SAFETY: the sentinel means that `hole` points into this stack or a live frame.
+        unsafe {
+            self.hole.get().write(frame);
+            self.hole.set(&raw mut (*frame).parent);
+        }
+    }
+
+    /// Ends a suspension at a frame whose own callers are linked already.
+    ///
+    /// # Safety
+    ///
+    /// As for [`link`](Self::link).
+    #[inline(always)]
+    pub unsafe fn relink(&self, frame: *mut Header) {
+        // SAFETY: as in `link`.
+        unsafe { self.hole.replace(ptr::null_mut()).write(frame) };
+    }
+
+    /// Aborts if a callee has suspended but its sentinel was thrown away. Unwinding any further
+    /// would free what that callee borrows.
+    #[inline(always)]
+    pub fn check_nothing_is_abandoned(&self) {
+        #[cold]
+        fn abort() -> ! {
+            eprintln!("a panic unwound past a call that had suspended; aborting");
+            std::process::abort()
+        }
+        if !self.hole.get().is_null() {
+            abort();
+        }
+    }
+
+    /// Leaves `value` with the top frame, as the result of the call at which it is suspended.
+    ///
+    /// # Safety
+    ///
+    /// That call returns a `T`, and the next operation on the stack is a resume without a failure.
+    #[inline(always)]
+    pub unsafe fn deliver<T>(&self, value: T) {
+        let top = self.top();
+        // SAFETY: `result` was measured from the place for this call's result.
+        unsafe {
+            top.byte_add((*top).result as usize)
+                .cast::<T>()
+                .write(value)
+        };
+    }
+
+    /// Enters the innermost frame, and passes each result or failure to the caller's frame until
+    /// one suspends or the root is reached.
+    ///
+    /// # Safety
+    ///
+    /// The stack is suspended, belongs to this thread and ends in a root that does not unwind.
+    /// Without a failure, the top frame's result has been delivered.
+    #[inline]
+    pub unsafe fn resume(this: NonNull<Self>, mut failure: Option<Failure>) {
+        loop {
+            // SAFETY: frames that unwind take themselves off the stack, so it stays well-formed.
+            let ran = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
+                let mut running = match failure.take() {
+                    Some(failure) => Self::fail(this, failure),
+                    None => true,
+                };
+                while running {
+                    let top = this.as_ref().top();
+                    running = ((*top).vtable.resume)(top, this);
+                }
+            }));
+            match ran {
+                Ok(()) => return,
+                Err(payload) => failure = Some(Failure::from_panic(payload)),
+            }
+        }
+    }
+
+    /// Drops frames up to the first that catches, and hands `failure` to that one.
+    #[cold]
+    unsafe fn fail(this: NonNull<Self>, failure: Failure) -> bool {
+        struct DiscardOnDrop(NonNull<Stack>);
+        impl Drop for DiscardOnDrop {
+            fn drop(&mut self) {
+                // SAFETY: the stack is suspended and has a root, as `resume` requires.
+                unsafe {
+                    while let top = self.0.as_ref().top()
+                        && (*top).vtable.catch.is_none()
+                    {
+                        ((*top).vtable.discard)(top, self.0);
+                    }
+                }
+            }
+        }
+
+        let frames = DiscardOnDrop(this);
+        if failure.is_panic() {
+            // These frames were not on the native stack that unwound. Their destructors have to
+            // see `thread::panicking()` all the same, or mutexes would not be poisoned.
+            let _ = panic::catch_unwind(AssertUnwindSafe(move || {
+                let _frames = frames;
+                panic::resume_unwind(Box::new(()))
+            }));
+        } else {
+            drop(frames);
+        }
+        // SAFETY: discarding stopped at a live frame that catches.
+        unsafe {
+            let top = this.as_ref().top();
+            (*top).vtable.catch.unwrap_unchecked()(top, this, failure)
+        }
+    }
+}
