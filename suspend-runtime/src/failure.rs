@@ -4,7 +4,7 @@ use std::any::Any;
 
 /// A panic or a cancellation. It travels up the frames, dropping their locals.
 #[derive(Debug)]
-pub struct Failure(Box<dyn Any + Send>);
+pub struct Failure(pub(crate) Box<dyn Any + Send>);
 
 impl Failure {
     /// Wraps the payload of a caught panic.
