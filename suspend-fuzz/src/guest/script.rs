@@ -1,0 +1,84 @@
+//! What one run of a function is told to do: which way it branches, and where it suspends or panics.
+
+use std::cell::Cell;
+
+use super::trace::log;
+
+/// One run. Suspension points are numbered in the order in which the run reaches them.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    /// Seeds the branches.
+    pub input: u32,
+    /// Bit `n % 64` says whether point `n` really suspends.
+    pub suspends: u64,
+    pub upset: Upset,
+}
+
+/// What ends a run early.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Upset {
+    Nothing,
+    PanicBefore(u32),
+    PanicAfter(u32),
+}
+
+thread_local! {
+    static TRIAL: Cell<Option<Trial>> = const { Cell::new(None) };
+    static POINTS: Cell<u32> = const { Cell::new(0) };
+    static ROLLS: Cell<u32> = const { Cell::new(0) };
+    static SERIALS: Cell<u32> = const { Cell::new(0) };
+}
+
+/// A number that no other value of this run has.
+pub fn serial() -> u32 {
+    SERIALS.replace(SERIALS.get() + 1)
+}
+
+/// A number below `sides`, which depends on the input and on how many were asked for before.
+pub fn roll(sides: u32) -> u32 {
+    let turn = ROLLS.replace(ROLLS.get() + 1) + 1000 * TRIAL.get().unwrap().input;
+    let mixed = (turn + 1).wrapping_mul(0x9e37_79b9);
+    let rolled = ((mixed ^ mixed >> 15).wrapping_mul(0x85eb_ca6b) >> 16) % sides;
+    log(format_args!("roll {rolled}"));
+    rolled
+}
+
+/// Whether a loop should go on. The answer is no from some time on, so every loop ends.
+pub fn again() -> bool {
+    roll(3) > 0 && ROLLS.get() < 24
+}
+
+/// Arrives at a suspension point. Returns its number, and whether to suspend.
+pub fn reach_point() -> (u32, bool) {
+    let point = POINTS.replace(POINTS.get() + 1);
+    log(format_args!("point {point}"));
+    panic_if(Upset::PanicBefore(point));
+    (
+        point,
+        TRIAL.get().unwrap().suspends >> (point % 64) & 1 == 1,
+    )
+}
+
+pub fn leave_point(point: u32) {
+    panic_if(Upset::PanicAfter(point));
+}
+
+fn panic_if(upset: Upset) {
+    if TRIAL.get().unwrap().upset == upset {
+        std::panic::resume_unwind(Box::new(String::from("injected")));
+    }
+}
+
+/// Runs `run` as `trial` says, and logs how it ended. Returns how many points it reached.
+pub fn perform(trial: Trial, run: fn()) -> u32 {
+    TRIAL.set(Some(trial));
+    for counter in [&POINTS, &ROLLS, &SERIALS] {
+        counter.set(0);
+    }
+    if let Err(payload) = std::panic::catch_unwind(run) {
+        let text = payload.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(payload.downcast_ref::<&str>().copied());
+        log(format_args!("panicked: {text:?}"));
+    }
+    POINTS.get()
+}
