@@ -1,19 +1,77 @@
 //! Kotlin's coroutine machinery for stable Rust.
 
-mod blocking;
-mod closure;
+// The small runtime. Each module uses only those above it.
+mod sync;
+
 mod failure;
+
 mod frame;
+
+mod closure;
+
+mod context;
+
+mod coroutine;
+
+mod control;
+
+// Structured concurrency, in the same order.
+#[cfg(feature = "jobs")]
+mod event_loop;
+
+#[cfg(feature = "jobs")]
+mod dispatch;
+
+#[cfg(feature = "jobs")]
+mod job;
+
+#[cfg(feature = "jobs")]
+mod scope;
 
 #[doc(hidden)]
 pub mod expansion;
 
-pub use blocking::{delay, run_blocking, yield_now};
 pub use closure::{Suspending, Takes};
+#[doc(hidden)]
+pub use context::comparison as __element;
+pub use context::{AnyElement, CoroutineContext, Element};
+pub use control::{
+    Continuation, DeepRecursiveScope, Sequence, SequenceScope, SharedContinuation, catching,
+    create_coroutine, create_local_coroutine, deep_recursive, intrinsics, or_fail, sequence,
+    start_coroutine, start_local_coroutine, suspend_coroutine,
+};
+pub use coroutine::{ContinuationInterceptor, CoroutineId, Resumption, coroutine_context};
 pub use failure::Failure;
 pub use frame::{Cont, NeedsDotSuspend, Outcome};
+#[cfg(feature = "jobs")]
+pub use {
+    dispatch::{Dispatcher, Dispatchers},
+    job::{
+        CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
+        CoroutineName, Deferred, DisposableHandle, Job, await_cancellation, delay, ensure_active,
+        is_active, suspend_cancellable_coroutine, yield_now,
+    },
+    scope::{
+        CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, Scope, Timeout,
+        coroutine_scope, non_cancellable, run_blocking, run_test, supervisor_scope, virtual_time,
+        with_context, with_local_context, with_timeout,
+    },
+};
 
 /// The names that most programs use.
 pub mod prelude {
-    pub use crate::{Suspending, delay, run_blocking, yield_now};
+    #[cfg(feature = "jobs")]
+    pub use crate::{
+        CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
+        CoroutineName, CoroutineScope, CoroutineStart, Deferred, Dispatcher, Dispatchers,
+        GlobalScope, Job, Launcher, Scope, Timeout, await_cancellation, coroutine_scope, delay,
+        ensure_active, is_active, non_cancellable, run_blocking, run_test, supervisor_scope,
+        suspend_cancellable_coroutine, with_context, with_local_context, with_timeout, yield_now,
+    };
+    pub use crate::{
+        Continuation, ContinuationInterceptor, CoroutineContext, Failure, Resumption,
+        SequenceScope, Suspending, catching, context_element, coroutine_context, create_coroutine,
+        create_local_coroutine, deep_recursive, or_fail, sequence, start_coroutine,
+        start_local_coroutine, suspend_coroutine,
+    };
 }

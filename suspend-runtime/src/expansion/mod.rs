@@ -1,3 +1,4 @@
 //! What generated code calls. Nothing here is public API.
 
-pub use crate::blocking::{await_future, block_on};
+#[cfg(feature = "jobs")]
+pub use crate::{job::cancellation::await_future, scope::block_on};

@@ -12,7 +12,9 @@
 
 mod outcome;
 pub(crate) mod pool;
+mod pooled;
 mod stack;
 
 pub use outcome::{Cont, NeedsDotSuspend, Outcome};
+pub(crate) use pooled::{Half, Pooled};
 pub(crate) use stack::{FrameVTable, Header, Stack};

@@ -169,7 +169,7 @@ impl Stack {
         }
 
         let frames = DiscardOnDrop(this);
-        if failure.is_panic() {
+        if cfg!(panic = "unwind") && failure.is_panic() {
             // These frames were not on the native stack that unwound. Their destructors have to
             // see `thread::panicking()` all the same, or mutexes would not be poisoned.
             let _ = panic::catch_unwind(AssertUnwindSafe(move || {

@@ -1,0 +1,157 @@
+//! Failures as values, and back.
+
+use std::mem::{MaybeUninit, offset_of};
+use std::panic::Location;
+use std::ptr::{self, NonNull};
+
+use crate::coroutine::{Current, fail};
+use crate::frame::{FrameVTable, Header, Pooled, Stack};
+use crate::{Cont, Failure, Outcome, Suspending};
+
+/// The frame of a call of `catching`. It owns the closure while that runs.
+#[repr(C)]
+struct Catcher<S, T, const CANCELLATIONS: bool> {
+    header: Header,
+    value: MaybeUninit<T>,
+    block: Suspending<S>,
+}
+
+impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS> {
+    const VTABLE: FrameVTable = FrameVTable {
+        // SAFETY: the table is that of a `Self`, whose callee has left its value.
+        resume: |frame, stack| unsafe {
+            let value = (*frame.cast::<Self>()).value.assume_init_read();
+            Self::finish(frame, stack, Ok(value))
+        },
+        // SAFETY: the table is that of a `Self`.
+        catch: Some(|frame, stack, failure| unsafe { Self::finish(frame, stack, Err(failure)) }),
+        discard: |_, _| unreachable!("this frame catches every failure"),
+        name: || "catching",
+    };
+
+    /// # Safety
+    ///
+    /// `frame` is a `Self` on top of `stack`, whose closure has finished.
+    unsafe fn finish(
+        frame: *mut Header,
+        stack: NonNull<Stack>,
+        result: Result<T, Failure>,
+    ) -> bool {
+        // SAFETY: by the contract, and the caller's frame waits for this result.
+        unsafe {
+            stack.as_ref().set_top((*frame).parent);
+            drop(Pooled::from_raw(frame.cast::<Self>()));
+            match result {
+                Err(failure) if !CANCELLATIONS && failure.is_cancellation() => {
+                    Current::of(&Cont::<()>::new(stack)).fail_next(failure);
+                    false
+                }
+                result => {
+                    stack.as_ref().deliver(result);
+                    true
+                }
+            }
+        }
+    }
+
+    #[track_caller]
+    #[inline]
+    fn call<'c>(block: Suspending<S>, cont: Cont<'c>) -> Outcome<'c, Result<T, Failure>> {
+        let header = Header {
+            vtable: &const { Self::VTABLE },
+            parent: ptr::null_mut(),
+            site: Location::caller(),
+            label: 0,
+            result: offset_of!(Self, value) as u32,
+        };
+        let value = MaybeUninit::uninit();
+        let frame = Pooled::new(Self {
+            header,
+            value,
+            block,
+        });
+        let stack = cont.stack();
+        // SAFETY: the closure is called once and stays in the frame, which is linked if it suspends.
+        unsafe {
+            let call = || {
+                frame
+                    .block
+                    .__call
+                    .call((), Cont::<()>::new(stack))
+                    .into_value()
+            };
+            let result = match Failure::catch(call) {
+                Ok(Some(value)) => Ok(value),
+                Ok(None) => {
+                    stack.as_ref().link(Pooled::into_raw(frame).cast());
+                    return cont.propagate();
+                }
+                Err(panic) => {
+                    stack.as_ref().check_nothing_is_abandoned();
+                    Err(panic)
+                }
+            };
+            drop(frame);
+            cont.ready(result)
+        }
+    }
+}
+
+/// Runs `block`, and returns its panic as a value. A cancellation passes through.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let result = catching(suspending!(|| {
+///     yield_now().suspend;
+///     "seven".parse::<u32>().expect("not a number")
+/// }))
+/// .suspend;
+/// assert!(result.unwrap_err().message().starts_with("not a number"));
+/// # }
+/// ```
+#[track_caller]
+#[inline]
+pub fn catching<'c, T>(
+    block: Suspending<impl FnOnce() -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, Result<T, Failure>> {
+    Catcher::<_, T, false>::call(block, cont)
+}
+
+/// As [`catching`], but returns a cancellation too. The job stays cancelled, so pass the failure
+/// on with [`or_fail`].
+///
+/// ```
+/// # use suspend_runtime::{intrinsics::catching_any, prelude::*};
+/// # #[suspend(blocking)] fn main() {
+/// let stop = Err::<(), _>(Failure::cancellation("enough"));
+/// let seen = catching_any(suspending!(|| or_fail(stop).suspend)).suspend;
+/// assert!(seen.unwrap_err().is_cancellation());
+/// # }
+/// ```
+#[track_caller]
+#[inline]
+pub fn catching_any<'c, T>(
+    block: Suspending<impl FnOnce() -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, Result<T, Failure>> {
+    Catcher::<_, T, true>::call(block, cont)
+}
+
+/// Returns the value, or sends the failure up the frames. It undoes [`catching`].
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let result = catching(suspending!(|| 3)).suspend;
+/// assert_eq!(or_fail(result).suspend, 3);
+/// # }
+/// ```
+#[inline]
+pub fn or_fail<'c, T>(result: Result<T, Failure>, cont: Cont<'c>) -> Outcome<'c, T> {
+    match result {
+        Ok(value) => cont.ready(value),
+        Err(failure) => fail(cont, failure),
+    }
+}

@@ -1,0 +1,294 @@
+//! A thread as the place where coroutines live: its queue, and the mailbox for other threads.
+
+#![cfg_attr(
+    not(feature = "jobs"),
+    allow(dead_code, reason = "only an event loop reads the queue")
+)]
+
+use std::cell::{Cell, UnsafeCell};
+use std::collections::VecDeque;
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::task::{Wake, Waker};
+use std::{mem, ptr};
+
+use smallvec::SmallVec;
+
+use super::Resumption;
+use crate::failure::contain;
+use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, Ordering, per_thread};
+
+/// It is freed only after its thread has ended with no resident, so residents need not count it.
+#[derive(Default)]
+pub(crate) struct Home {
+    mailbox: Mutex<Mailbox>,
+    /// Something was posted, or the loop was notified, since it last collected.
+    has_mail: AtomicBool,
+    local: Local,
+}
+
+#[derive(Default)]
+struct Mailbox {
+    posted: Vec<Resumption>,
+    /// Whether an event loop will collect what is posted.
+    open: bool,
+    sleepers: SmallVec<[Waker; 1]>,
+}
+
+/// What only the thread itself writes, on cache lines that posting does not touch.
+#[derive(Default)]
+#[repr(align(64))]
+struct Local {
+    ready: UnsafeCell<VecDeque<Resumption>>,
+    /// How many event loops are in progress.
+    loops: Cell<usize>,
+    /// Whether the mailbox may hold a sleeper.
+    asleep: Cell<bool>,
+    /// How many coroutines have settled here and not ended.
+    residents: AtomicUsize,
+}
+
+// SAFETY: the cells are reached only through `Here`, which stays on the home's own thread.
+unsafe impl Sync for Local {}
+
+/// The thread's count of its home.
+struct Tenancy(Cell<Option<Arc<Home>>>);
+
+per_thread! {
+    /// Has no destructor, so that reading it needs no check.
+    static HOME: Cell<*const Home> = Cell::new(ptr::null());
+    static TENANCY: Tenancy = Tenancy(Cell::new(None));
+}
+
+impl Drop for Tenancy {
+    fn drop(&mut self) {
+        let Some(home) = self.0.take() else { return };
+        let waiting = Here::of(&home).ready_count() + home.mailbox.lock().posted.len();
+        if waiting > 0 {
+            eprintln!("a thread ended with {waiting} coroutine(s) ready to continue on it");
+        }
+        if waiting > 0 || home.residents() > 0 {
+            // Their frames may lend to children on other threads, so they stay as they are.
+            mem::forget(home);
+        } else {
+            let _ = HOME.try_with(|current| current.set(ptr::null()));
+        }
+    }
+}
+
+impl Home {
+    /// The home of a thread that is about to start, and will run an event loop.
+    pub fn for_worker() -> Arc<Self> {
+        let home = Self::default();
+        home.mailbox.lock().open = true;
+        Arc::new(home)
+    }
+
+    /// Makes this the home of the calling thread.
+    ///
+    /// # Safety
+    ///
+    /// The thread has no home, and the home has no thread.
+    pub unsafe fn move_in(self: Arc<Self>) {
+        HOME.with(|current| current.set(Arc::as_ptr(&self)));
+        // While the thread is ending there is no tenancy, and the home is leaked.
+        let home = mem::ManuallyDrop::new(self);
+        let _ =
+            TENANCY.try_with(|tenancy| tenancy.0.set(Some(mem::ManuallyDrop::into_inner(home))));
+    }
+
+    #[inline(always)]
+    pub fn is_here(home: *const Self) -> bool {
+        HOME.with(Cell::get) == home
+    }
+
+    #[inline]
+    pub fn residents(&self) -> usize {
+        self.local.residents.load(Ordering::Relaxed)
+    }
+
+    /// Queues `resumption` if an event loop will collect it, and gives it back otherwise.
+    pub fn offer(&self, resumption: Resumption) -> Result<(), Resumption> {
+        let mut mailbox = self.mailbox.lock();
+        if !mailbox.open {
+            return Err(resumption);
+        }
+        mailbox.posted.push(resumption);
+        self.ring(mailbox);
+        Ok(())
+    }
+
+    /// Queues the resumption of a resident from another thread. If no event loop is running there,
+    /// it panics, and the resumption waits in case one starts.
+    ///
+    /// # Safety
+    ///
+    /// `home` is that of the resumption's coroutine.
+    #[inline(never)]
+    pub(super) unsafe fn post(home: *const Self, resumption: Resumption) {
+        // SAFETY: the resident keeps the home alive, until it is posted and can end.
+        let home = unsafe { Self::retain(home) };
+        if let Err(resumption) = home.offer(resumption) {
+            let mut mailbox = home.mailbox.lock();
+            mailbox.posted.push(resumption);
+            home.ring(mailbox);
+            panic!(
+                "a coroutine was resumed from another thread, but its own thread is not running \
+                 an event loop. A coroutine stays on the thread where it started: resume it there, \
+                 or start it inside `run_blocking` or on a dispatcher"
+            );
+        }
+    }
+
+    /// # Safety
+    ///
+    /// `home` is alive, and came from `HOME`.
+    unsafe fn retain(home: *const Self) -> Arc<Self> {
+        // SAFETY: `HOME` holds the pointer of an `Arc`.
+        unsafe {
+            Arc::increment_strong_count(home);
+            Arc::from_raw(home)
+        }
+    }
+
+    /// Makes the event loop take another turn before it sleeps.
+    pub fn notify(&self) {
+        self.ring(self.mailbox.lock());
+    }
+
+    fn ring(&self, mut mailbox: MutexGuard<'_, Mailbox>) {
+        self.has_mail.store(true, Ordering::Relaxed);
+        let sleepers = mem::take(&mut mailbox.sleepers);
+        drop(mailbox);
+        for sleeper in sleepers {
+            contain(|| sleeper.wake());
+        }
+    }
+}
+
+impl Wake for Home {
+    fn wake(self: Arc<Self>) {
+        self.notify();
+    }
+}
+
+/// The home of the calling thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Here(pub(super) *const Home, PhantomData<&'static Home>);
+
+impl Here {
+    fn of(home: &Arc<Home>) -> Self {
+        Self(Arc::as_ptr(home), PhantomData)
+    }
+
+    /// It must not be kept beyond the call in progress, since the thread's end frees the home.
+    #[inline(always)]
+    pub fn get() -> Self {
+        #[cold]
+        fn make() -> *const Home {
+            // SAFETY: the thread has no home, and this one is new.
+            unsafe { Arc::new(Home::default()).move_in() };
+            HOME.with(Cell::get)
+        }
+        let home = HOME.with(Cell::get);
+        Self(if home.is_null() { make() } else { home }, PhantomData)
+    }
+
+    pub fn share(self) -> Arc<Home> {
+        // SAFETY: the pointer is that in `HOME`.
+        unsafe { Home::retain(self.0) }
+    }
+
+    #[inline(always)]
+    fn with_ready<R>(self, operation: impl FnOnce(&mut VecDeque<Resumption>) -> R) -> R {
+        // SAFETY: this is the home's thread, and no operation runs or drops a resumption.
+        operation(unsafe { &mut *self.local.ready.get() })
+    }
+
+    #[inline(always)]
+    pub fn push(self, resumption: Resumption) {
+        self.with_ready(|ready| ready.push_back(resumption));
+        if self.local.asleep.get() {
+            self.local.asleep.set(false);
+            self.notify();
+        }
+    }
+
+    #[inline(always)]
+    pub fn pop(self) -> Option<Resumption> {
+        self.with_ready(VecDeque::pop_front)
+    }
+
+    #[inline(always)]
+    pub fn ready_count(self) -> usize {
+        self.with_ready(|ready| ready.len())
+    }
+
+    /// Moves what was posted to the back of the queue.
+    #[inline(always)]
+    pub fn collect_mail(self) {
+        if self.has_mail.load(Ordering::Relaxed) {
+            let mut mailbox = self.mailbox.lock();
+            self.has_mail.store(false, Ordering::Relaxed);
+            self.with_ready(|ready| ready.extend(mailbox.posted.drain(..)));
+        }
+    }
+
+    /// Returns false if there is work. Otherwise `waker` is woken as soon as there is.
+    pub fn may_sleep(self, waker: &Waker) -> bool {
+        let waker = waker.clone();
+        let mut mailbox = self.mailbox.lock();
+        if self.has_mail.load(Ordering::Relaxed) || self.ready_count() > 0 {
+            return false;
+        }
+        if !mailbox
+            .sleepers
+            .iter()
+            .any(|sleeper| sleeper.will_wake(&waker))
+        {
+            mailbox.sleepers.push(waker);
+        }
+        self.local.asleep.set(true);
+        true
+    }
+
+    /// Withdraws a waker that was given to `may_sleep`.
+    pub fn awake(self, waker: &Waker) {
+        let mut mailbox = self.mailbox.lock();
+        let position = mailbox
+            .sleepers
+            .iter()
+            .position(|sleeper| sleeper.will_wake(waker));
+        let withdrawn = position.map(|position| mailbox.sleepers.swap_remove(position));
+        self.local.asleep.set(!mailbox.sleepers.is_empty());
+        drop((mailbox, withdrawn));
+    }
+
+    #[inline]
+    pub fn loops(self) -> usize {
+        self.local.loops.get()
+    }
+
+    pub fn set_loops(self, loops: usize) {
+        if (self.local.loops.replace(loops) > 0) != (loops > 0) {
+            self.mailbox.lock().open = loops > 0;
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn add_residents(self, change: isize) {
+        let residents = self.residents().wrapping_add_signed(change);
+        self.local.residents.store(residents, Ordering::Relaxed);
+    }
+}
+
+impl Deref for Here {
+    type Target = Home;
+
+    #[inline(always)]
+    fn deref(&self) -> &Home {
+        // SAFETY: a home outlives the calls that its thread makes.
+        unsafe { &*self.0 }
+    }
+}

@@ -1,0 +1,172 @@
+//! A coroutine: a stack of frames, a context, and the state that says who may run it.
+//!
+//! ```text
+//! Allocation: [ Coroutine: stack | root frame | context | state | home | gate ][ role ][ body ][ value ]
+//! ```
+//!
+//! **One runner.** The right to run a coroutine is a [`Resumption`], and there is at most one. When
+//! the coroutine parks, that right goes into the state word, from which the first waker takes it.
+//! Only its holder touches the stack and the `Cell`s, through a [`Current`]. Anyone may hold a
+//! [`CoroutineRef`], which gives the context, the state word and the right to wake.
+//!
+//! **One thread.** A coroutine settles on a [`Home`] thread when it first suspends, or when it is
+//! made if its body is not `Send`. A resumption that is run anywhere else is posted there.
+//!
+//! **Waits are polled.** A suspending primitive leaves a *gate*: a closure that the runner asks,
+//! before it enters a frame, whether the wait is over and how it ended. Nobody else writes to a
+//! frame, so a wake carries no data, and a stale one is harmless.
+
+mod allocation;
+mod gate;
+mod home;
+mod interceptor;
+mod reference;
+mod resumption;
+pub(crate) mod state;
+
+use std::cell::{Cell, UnsafeCell};
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::ptr::NonNull;
+
+pub(crate) use allocation::{Body, Call, Role, allocate};
+#[cfg(feature = "jobs")]
+pub(crate) use gate::{Pause, pause};
+pub(crate) use gate::{call_from_runner, fail, park, wait};
+#[cfg(feature = "jobs")]
+pub(crate) use home::{Here, Home};
+pub use interceptor::{ContinuationInterceptor, CoroutineId};
+pub(crate) use reference::CoroutineRef;
+pub(crate) use resumption::Restricted;
+pub use resumption::Resumption;
+
+use crate::frame::{Header, Stack};
+use crate::sync::AtomicU32;
+use crate::{Cont, CoroutineContext, Outcome};
+
+#[repr(C)]
+pub(crate) struct Coroutine {
+    stack: Stack,
+    /// The outermost frame. Its label is a [`Stop`], and having no caller, it keeps the
+    /// coroutine's `Kind` in that link.
+    root: UnsafeCell<Header>,
+    /// The context, without the coroutine's own job.
+    pub context: CoroutineContext,
+    pub state: state::State,
+    references: AtomicU32,
+    /// Null while the coroutine may still run anywhere.
+    home: Cell<*const home::Home>,
+    gate: Cell<Option<gate::Gate>>,
+    /// The state of the gate or, at the end, the failure.
+    word: Cell<gate::Word>,
+}
+
+/// Why the stack returned to its runner.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+enum Stop {
+    /// It waits for a wake.
+    Parked,
+    /// It goes to the back of its dispatcher's queue.
+    #[cfg_attr(not(feature = "jobs"), expect(dead_code))]
+    Yielded,
+    /// It continues at once, from the runner's native stack.
+    Bounced,
+    Returned,
+    Failed,
+}
+
+/// A coroutine, as seen by the thread that holds the right to run it.
+#[derive(Clone, Copy)]
+pub(crate) struct Current<'a>(NonNull<Coroutine>, PhantomData<&'a Coroutine>);
+
+impl<'a> Current<'a> {
+    /// # Safety
+    ///
+    /// This thread holds the right to run the coroutine while the result is in use, and the pointer
+    /// has the provenance of the whole allocation.
+    #[inline(always)]
+    unsafe fn new(coroutine: NonNull<Coroutine>) -> Self {
+        Self(coroutine, PhantomData)
+    }
+
+    /// The coroutine that makes a call.
+    #[inline(always)]
+    pub fn of<X>(cont: &Cont<'a, X>) -> Self {
+        // SAFETY: every stack starts a coroutine, and `cont` proves that it runs here.
+        unsafe { Self::new(cont.stack().cast()) }
+    }
+
+    #[inline(always)]
+    pub fn stack(self) -> NonNull<Stack> {
+        self.0.cast()
+    }
+
+    #[inline(always)]
+    fn stop(self) -> Stop {
+        // SAFETY: the root's label is written only by `set_stop`, and starts as a `Stop`.
+        unsafe { (&raw const (*self.root.get()).label).cast::<Stop>().read() }
+    }
+
+    #[inline(always)]
+    fn set_stop(self, stop: Stop) {
+        // SAFETY: only the runner touches the label.
+        unsafe { (*self.root.get()).label = stop as u32 };
+    }
+
+    /// A counted reference that costs nothing until it is cloned.
+    #[inline(always)]
+    pub fn reference(self) -> impl Deref<Target = CoroutineRef> + 'a {
+        // SAFETY: a coroutine that has not ended holds a reference to itself.
+        std::mem::ManuallyDrop::new(unsafe { CoroutineRef::from_raw(self.0) })
+    }
+
+    /// Refuses, by a panic, to wait for anything inside a sequence or a deep recursion. Those
+    /// borrow and can be abandoned, so nothing else may learn of them.
+    #[inline(always)]
+    #[track_caller]
+    pub fn unrestricted(self) -> Self {
+        #[cold]
+        #[track_caller]
+        fn refuse() -> ! {
+            panic!(
+                "this call could suspend, but the block of `sequence` may suspend only in its own \
+                 `yield_value` and `yield_all`, and that of `deep_recursive` only in `call`"
+            )
+        }
+        if self.state.has(state::RESTRICTED) {
+            refuse();
+        }
+        self
+    }
+}
+
+impl Deref for Current<'_> {
+    type Target = Coroutine;
+
+    #[inline(always)]
+    fn deref(&self) -> &Coroutine {
+        // SAFETY: a coroutine that can run is alive.
+        unsafe { self.0.as_ref() }
+    }
+}
+
+/// The context of the calling coroutine. It never suspends.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// #[suspend]
+/// fn who() -> Option<CoroutineName> {
+///     coroutine_context().suspend.get().cloned()
+/// }
+///
+/// # #[suspend(blocking)] fn main() {
+/// let name = CoroutineName::new("importer");
+/// assert_eq!(with_context(name.clone(), suspending!(|| who().suspend)).suspend, Some(name));
+/// # }
+/// ```
+#[inline]
+pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
+    let context = Current::of(&cont).reference().full_context();
+    cont.ready(context)
+}

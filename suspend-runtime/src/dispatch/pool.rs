@@ -1,0 +1,211 @@
+//! A fixed number of threads that share the coroutines which have not started.
+//!
+//! A coroutine stays where it first suspends, so the pool has one chance to balance it. A worker
+//! may start any number of coroutines that end at once. But when it holds more suspended ones than
+//! its share, it leaves new ones to the lighter workers, and takes only a trickle in case those are
+//! stuck in long computations.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU8, fence};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crossbeam_queue::SegQueue;
+use crossbeam_utils::CachePadded;
+
+use crate::Resumption;
+use crate::coroutine::Home;
+use crate::event_loop::EventLoop;
+use crate::failure::contain;
+
+/// How long a worker above its share waits before it takes more all the same.
+const PATIENCE: Duration = Duration::from_millis(1);
+/// The most coroutines that a worker starts between two rounds of its own.
+const BATCH: usize = 32;
+
+/// Running coroutines.
+const BUSY: u8 = 0;
+/// Asleep until it is woken.
+const IDLE: u8 = 1;
+/// Asleep for `PATIENCE`, having left the queue to others.
+const WATCHING: u8 = 2;
+/// About to look at the queue.
+const WOKEN: u8 = 3;
+
+struct Worker {
+    home: Arc<Home>,
+    status: AtomicU8,
+}
+
+impl Worker {
+    fn wake_from(&self, status: u8) -> bool {
+        let woken = self.status.load(SeqCst) == status
+            && self
+                .status
+                .compare_exchange(status, WOKEN, SeqCst, Relaxed)
+                .is_ok();
+        if woken {
+            self.home.notify();
+        }
+        woken
+    }
+}
+
+struct Shared {
+    queue: SegQueue<Resumption>,
+    workers: Box<[CachePadded<Worker>]>,
+    closed: AtomicBool,
+}
+
+/// Dropping it ends each thread as soon as that has no coroutine left.
+pub(super) struct Pool(Arc<Shared>);
+
+impl Pool {
+    pub fn start(threads: usize, name: impl Fn(usize) -> String) -> Self {
+        let worker = |_| {
+            CachePadded::new(Worker {
+                home: Home::for_worker(),
+                status: AtomicU8::new(WOKEN),
+            })
+        };
+        let pool = Self(Arc::new(Shared {
+            queue: SegQueue::new(),
+            workers: (0..threads).map(worker).collect(),
+            closed: AtomicBool::new(false),
+        }));
+        for index in 0..threads {
+            let shared = pool.0.clone();
+            let thread = thread::Builder::new().name(name(index));
+            thread
+                .spawn(move || shared.work(index))
+                .expect("cannot start a dispatcher's thread");
+        }
+        pool
+    }
+
+    /// Queues a coroutine that has no home.
+    pub fn submit(&self, resumption: Resumption) {
+        self.0.queue.push(resumption);
+        // Pairs with the fence in `work`: either this sees a worker idle, or that sees the queue.
+        fence(SeqCst);
+        self.0.wake_lightest_idle();
+    }
+}
+
+impl Drop for Pool {
+    fn drop(&mut self) {
+        self.0.closed.store(true, SeqCst);
+        for worker in &self.0.workers {
+            worker.home.notify();
+        }
+    }
+}
+
+/// How far beyond its share a worker may go.
+#[derive(Default)]
+struct Allowance {
+    /// It may start coroutines while it has no more residents than this.
+    level: usize,
+    /// By how much the level was last raised above the residents.
+    extra: usize,
+    waiting_since: Option<Instant>,
+}
+
+impl Shared {
+    fn wake_lightest_idle(&self) {
+        let idle = || {
+            self.workers
+                .iter()
+                .filter(|worker| worker.status.load(SeqCst) == IDLE)
+        };
+        while let Some(worker) = idle().min_by_key(|worker| worker.home.residents()) {
+            if worker.wake_from(IDLE) {
+                return;
+            }
+        }
+    }
+
+    fn may_start(&self, me: &Worker, allowance: &mut Allowance) -> bool {
+        let residents = me.home.residents();
+        allowance.level = allowance.level.min(residents + allowance.extra);
+        if residents <= allowance.level {
+            return true;
+        }
+        let is_lighter = |worker: &&CachePadded<Worker>| {
+            let theirs = worker.home.residents();
+            theirs + theirs / 4 < residents
+        };
+        let lighter = || self.workers.iter().filter(is_lighter);
+        if lighter().next().is_none() {
+            *allowance = Allowance {
+                level: residents,
+                ..Allowance::default()
+            };
+            return true;
+        }
+        for worker in lighter() {
+            worker.wake_from(WATCHING);
+        }
+        // Whoever is idle must watch the queue too, since this worker may now get stuck itself.
+        for worker in &self.workers {
+            worker.wake_from(IDLE);
+        }
+        if allowance
+            .waiting_since
+            .get_or_insert_with(Instant::now)
+            .elapsed()
+            < PATIENCE
+        {
+            return false;
+        }
+        allowance.level = residents + allowance.extra;
+        allowance.waiting_since = None;
+        if lighter().all(|worker| worker.status.load(Relaxed) == BUSY) {
+            allowance.extra += 1;
+        }
+        true
+    }
+
+    fn work(&self, index: usize) {
+        let me = &*self.workers[index];
+        // SAFETY: the thread is new, and this home was made for it alone.
+        unsafe { me.home.clone().move_in() };
+        super::mark_as_worker();
+        let event_loop = EventLoop::enter();
+        let mut allowance = Allowance::default();
+        me.status.store(BUSY, SeqCst);
+        loop {
+            let mut started = 0;
+            while started < BATCH
+                && !self.queue.is_empty()
+                && self.may_start(me, &mut allowance)
+                && let Some(resumption) = self.queue.pop()
+            {
+                contain(|| resumption.run());
+                started += 1;
+            }
+            if event_loop.turn() || started > 0 {
+                continue;
+            }
+            me.status.store(IDLE, SeqCst);
+            fence(SeqCst);
+            // `turn` may have swallowed the notification, so the flag is read after it.
+            let closed = self.closed.load(SeqCst);
+            if self.queue.is_empty() {
+                if closed && me.home.residents() == 0 {
+                    return;
+                }
+                allowance.extra = 0;
+                allowance.waiting_since = None;
+                event_loop.sleep(None);
+            } else {
+                me.status.store(WATCHING, SeqCst);
+                if !self.may_start(me, &mut allowance) {
+                    event_loop.sleep(Some(PATIENCE));
+                }
+            }
+            me.status.store(BUSY, SeqCst);
+        }
+    }
+}

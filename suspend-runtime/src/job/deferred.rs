@@ -1,0 +1,203 @@
+//! A job with a value.
+
+use std::borrow::Borrow;
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::task::{Poll, ready};
+
+use super::{Job, Watch, cancellation, flag, handler};
+use crate::coroutine::{Current, fail, wait};
+use crate::{Cont, Failure, Outcome};
+
+/// The result of [`spawn`](crate::Launcher::spawn): a [`Job`], and the right to its value.
+///
+/// Dropping it does not cancel the job; the value is dropped when it comes.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let sum = coroutine_scope(suspending!(|scope| {
+///     let left = scope.spawn(suspending!(|| 20));
+///     let right = scope.spawn(suspending!(|| 22));
+///     left.wait().suspend + right.wait().suspend
+/// }))
+/// .suspend;
+/// assert_eq!(sum, 42);
+/// # }
+/// ```
+pub struct Deferred<T> {
+    job: Job,
+    _value: PhantomData<T>,
+}
+
+impl<T> Deferred<T> {
+    /// # Safety
+    ///
+    /// The job has the flag `DEFERRED`, its body returns a `T`, and it has no other `Deferred`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(job: Job) -> Self {
+        Self {
+            job,
+            _value: PhantomData,
+        }
+    }
+
+    /// Suspends until the job is complete, and returns its value. It starts a lazy job, and is
+    /// cancellable.
+    ///
+    /// The job's panic becomes the caller's. If the job was cancelled and the caller was not, the
+    /// caller fails as with a panic; use [`try_wait`](Self::try_wait) where that is expected.
+    #[inline]
+    #[track_caller]
+    pub fn wait<'c>(self, cont: Cont<'c>) -> Outcome<'c, T>
+    where
+        Self: 'c,
+    {
+        wait_for(self, cont, |this, deferred| {
+            deferred
+                .into_result()
+                .map_err(|failure| failure_for_waiter(this, failure))
+        })
+    }
+
+    /// As [`wait`](Self::wait), but returns the job's panic or cancellation as a value.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// coroutine_scope(suspending!(|scope| {
+    ///     let answer = scope.spawn(suspending!(|| 42));
+    ///     answer.cancel();
+    ///     assert!(answer.try_wait().suspend.unwrap_err().is_cancellation());
+    /// }))
+    /// .suspend;
+    /// # }
+    /// ```
+    #[inline]
+    #[track_caller]
+    pub fn try_wait<'c>(self, cont: Cont<'c>) -> Outcome<'c, Result<T, Failure>>
+    where
+        Self: 'c,
+    {
+        wait_for(self, cont, |_, deferred| Ok(deferred.into_result()))
+    }
+
+    /// The value, if the job has completed normally. With [`join`](Job::join), it lets several
+    /// coroutines share one result.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let answer = coroutine_scope(suspending!(|scope| scope.spawn(suspending!(|| 42)))).suspend;
+    /// assert_eq!(answer.get(), Some(&42));
+    /// # }
+    /// ```
+    pub fn get(&self) -> Option<&T> {
+        let succeeded = self.is_completed() && !self.is_cancelled();
+        // SAFETY: such a job has a value, which stays until this handle goes.
+        succeeded.then(|| unsafe { &*self.job.0.value::<T>() })
+    }
+
+    /// The value that the body of a complete job returned, if it did, and the job's failure.
+    #[inline]
+    pub(crate) fn into_parts(self) -> (Option<T>, Option<Failure>) {
+        assert!(self.is_completed());
+        // SAFETY: `self` is not dropped, so the job and the value are taken once.
+        unsafe {
+            let job = (&raw const ManuallyDrop::new(self).job).read();
+            (
+                job.has(flag::HAS_VALUE).then(|| job.0.value::<T>().read()),
+                job.failure(),
+            )
+        }
+    }
+
+    /// The result of a complete job. The value of one that was cancelled is dropped.
+    #[inline]
+    pub(crate) fn into_result(self) -> Result<T, Failure> {
+        match self.into_parts() {
+            (_, Some(failure)) => Err(failure),
+            (value, None) => Ok(value.expect("a job that ends without a failure has a value")),
+        }
+    }
+}
+
+/// Waits for `job`, and passes it to `finish`. A cancellation of the caller wins over a value that
+/// it had to wait for, but not over a panic.
+#[inline(always)]
+#[track_caller]
+pub(super) fn wait_for<'c, X, J: Borrow<Job> + 'c, R>(
+    job: J,
+    cont: Cont<'c, X>,
+    finish: impl Fn(Current<'_>, J) -> Result<R, Failure> + 'c,
+) -> Outcome<'c, R> {
+    let this = Current::of(&cont).unrestricted();
+    if job.borrow().is_completed() {
+        return match finish(this, job) {
+            Ok(value) => cont.ready(value),
+            Err(failure) => fail(cont, failure),
+        };
+    }
+    let mut watch = Watch::new(job);
+    wait(cont, move |this| {
+        let panicked =
+            |job: &Job| job.is_completed() && job.failure().is_some_and(|f| f.is_panic());
+        if !panicked(watch.job()) {
+            cancellation::check(this)?;
+        }
+        ready!(watch.poll(&this.waker()));
+        Poll::Ready(finish(this, watch.finish()))
+    })
+}
+
+/// Somebody else's cancellation must not end the waiter silently.
+#[cold]
+pub(super) fn failure_for_waiter(this: Current<'_>, failure: Failure) -> Failure {
+    if failure.is_panic() {
+        return failure;
+    }
+    cancellation::check(this).err().unwrap_or_else(|| {
+        Failure::new(format!(
+            "waited for a `Deferred` that was cancelled: {failure}"
+        ))
+    })
+}
+
+impl<T> Deref for Deferred<T> {
+    type Target = Job;
+
+    #[inline(always)]
+    fn deref(&self) -> &Job {
+        &self.job
+    }
+}
+
+impl<T> Borrow<Job> for Deferred<T> {
+    #[inline(always)]
+    fn borrow(&self) -> &Job {
+        &self.job
+    }
+}
+
+impl<T> Drop for Deferred<T> {
+    fn drop(&mut self) {
+        let before = self.job.0.state.set(flag::ABANDONED);
+        if before & flag::UNREPORTED != 0
+            && let Some(panic) = self.job.failure()
+        {
+            handler::report(&self.job, &panic);
+        }
+        if before & flag::HAS_VALUE != 0 {
+            // SAFETY: the body left it before this handle was abandoned, so nobody else drops it.
+            unsafe { self.job.0.value::<T>().drop_in_place() };
+        }
+    }
+}
+
+impl<T> fmt::Debug for Deferred<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Deferred({})", self.state_name())
+    }
+}

@@ -1,0 +1,238 @@
+//! The tree of jobs: who waits for whom, who is cancelled with whom, and where a panic goes.
+
+pub(crate) mod cancellation;
+mod completable;
+mod deferred;
+mod handler;
+mod listeners;
+mod node;
+pub(crate) mod spawn;
+mod tree;
+mod watch;
+
+use std::fmt;
+use std::mem::ManuallyDrop;
+use std::task::Poll;
+
+pub use cancellation::{
+    CancellableContinuation, await_cancellation, delay, ensure_active, is_active,
+    suspend_cancellable_coroutine, yield_now,
+};
+pub use completable::{CompletableDeferred, CompletableJob};
+pub use deferred::Deferred;
+pub use handler::{CoroutineExceptionHandler, CoroutineName};
+pub(crate) use listeners::Listener;
+pub(crate) use node::flag;
+pub(crate) use watch::Watch;
+
+use crate::coroutine::CoroutineRef;
+use crate::{Cont, Failure, Outcome, context_element};
+use cancellation::wait_cancellably;
+use listeners::ListenerKey;
+
+/// A handle to a coroutine's life: it can be cancelled, waited for and be a parent. Dropping the
+/// handle does not affect a job that has started.
+///
+/// | State | `is_active` | `is_completed` | `is_cancelled` |
+/// |---|---|---|---|
+/// | lazy, not started | no | no | no |
+/// | running, or waiting for its children | yes | no | no |
+/// | cancelled or failed, cleaning up | no | no | yes |
+/// | ended after that | no | yes | yes |
+/// | ended normally | no | yes | no |
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// coroutine_scope(suspending!(|scope| {
+///     let job = scope.launch(suspending!(|| await_cancellation().suspend));
+///     assert!(job.is_active() && job.parent().as_ref() == Some(scope.job()));
+///     assert_eq!(scope.job().children(), [job.clone()]);
+///     job.cancel_with(Failure::cancellation("enough"));
+///     job.join().suspend;
+///     assert!(job.is_completed() && job.is_cancelled());
+///     assert_eq!(job.failure().unwrap().message(), "enough");
+/// }))
+/// .suspend;
+/// # }
+/// ```
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Job(ManuallyDrop<CoroutineRef>);
+context_element!(Job);
+
+impl Job {
+    #[inline(always)]
+    pub(crate) fn coroutine(&self) -> &CoroutineRef {
+        &self.0
+    }
+
+    /// Whether it has started, and is neither complete nor cancelled.
+    #[inline]
+    pub fn is_active(&self) -> bool {
+        !self.has(flag::LAZY | flag::CANCELLED | flag::COMPLETED)
+    }
+
+    /// Whether it and all its children have ended, in whatever way.
+    #[inline]
+    pub fn is_completed(&self) -> bool {
+        self.has(flag::COMPLETED)
+    }
+
+    /// Whether it was cancelled or has failed. It may still be cleaning up.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.has(flag::CANCELLED)
+    }
+
+    /// Why it is cancelled: its first panic, or else its first cancellation.
+    #[inline]
+    pub fn failure(&self) -> Option<Failure> {
+        if self.is_cancelled() {
+            self.lock().cause.clone()
+        } else {
+            None
+        }
+    }
+
+    /// The job that waits for this one, until it is complete.
+    pub fn parent(&self) -> Option<Job> {
+        self.lock().parent.clone()
+    }
+
+    /// The children that are not complete, oldest first.
+    pub fn children(&self) -> Vec<Job> {
+        let mut children = Vec::new();
+        self.lock().children.for_each(|child| {
+            if !child.has(flag::COMPLETED | flag::TETHER) {
+                children.push(child.clone());
+            }
+        });
+        children
+    }
+
+    /// Starts a [lazy](crate::CoroutineStart::Lazy) job. Returns false if it needed no start.
+    #[inline]
+    pub fn start(&self) -> bool {
+        self.claim_lazy()
+            .map(|resumption| resumption.dispatch())
+            .is_some()
+    }
+
+    /// Cancels the job and its descendants. Each stops at its next cancellable call.
+    pub fn cancel(&self) {
+        if !self.has(flag::CANCELLED | flag::SEALED) {
+            self.cancel_with(Failure::cancellation("cancelled"));
+        }
+    }
+
+    /// As [`cancel`](Self::cancel), with the cancellation that they will see. A panic becomes the
+    /// [`cause`](Failure::cause) of one.
+    pub fn cancel_with(&self, cause: Failure) {
+        self.cancel_tree(cause.into_cancellation(), 0);
+    }
+
+    /// Cancels the children, and leaves this job able to have new ones.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// coroutine_scope(suspending!(|scope| {
+    ///     scope.launch(suspending!(|| await_cancellation().suspend));
+    ///     scope.job().cancel_children();
+    /// }))
+    /// .suspend;
+    /// # }
+    /// ```
+    pub fn cancel_children(&self) {
+        let cause = Failure::cancellation("cancelled");
+        for child in self.children() {
+            child.cancel_with(cause.clone());
+        }
+    }
+
+    /// Suspends until the job is complete, and starts it if it is lazy. How it ended does not affect
+    /// the caller. It is cancellable.
+    #[track_caller]
+    pub fn join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
+        let mut watch = Watch::new(self);
+        wait_cancellably(cont, move |context| watch.poll(context.waker()))
+    }
+
+    /// [`cancel`](Self::cancel), then [`join`](Self::join).
+    #[track_caller]
+    pub fn cancel_and_join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
+        self.cancel();
+        self.join(cont)
+    }
+
+    /// Has `handler` called with the job's [`failure`](Self::failure) when it completes, or now if
+    /// it has. Handlers run in the order of registration, on whichever thread completes the job.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let (sender, receiver) = std::sync::mpsc::channel();
+    /// let job = CompletableJob::new();
+    /// job.invoke_on_completion(|_| unreachable!()).dispose();
+    /// job.invoke_on_completion(move |failure| sender.send(failure.is_some()).unwrap());
+    /// job.cancel();
+    /// assert_eq!(receiver.try_recv(), Ok(true));
+    /// ```
+    pub fn invoke_on_completion(
+        &self,
+        handler: impl FnOnce(Option<&Failure>) + Send + 'static,
+    ) -> DisposableHandle {
+        match self.listen(Listener::Handler(Box::new(handler))) {
+            Ok(key) => DisposableHandle(Some((self.clone(), key))),
+            Err(listener) => {
+                listener.notify(self.failure().as_ref());
+                DisposableHandle(None)
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn poll_completed(&self) -> Poll<()> {
+        if self.is_completed() {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }
+
+    pub(crate) fn state_name(&self) -> &'static str {
+        let state = self.0.state.get();
+        match (state & flag::COMPLETED != 0, state & flag::CANCELLED != 0) {
+            (true, true) => "cancelled",
+            (true, false) => "completed",
+            (false, true) => "cancelling",
+            _ if state & flag::LAZY != 0 => "new",
+            _ if state & flag::BODY_ENDED != 0 => "completing",
+            _ => "active",
+        }
+    }
+}
+
+impl From<&Job> for crate::CoroutineContext {
+    fn from(job: &Job) -> Self {
+        job.clone().into()
+    }
+}
+
+impl fmt::Debug for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Job({})", self.state_name())
+    }
+}
+
+/// Withdraws a handler given to [`Job::invoke_on_completion`]. Dropping it leaves the handler.
+#[derive(Debug)]
+pub struct DisposableHandle(Option<(Job, ListenerKey)>);
+
+impl DisposableHandle {
+    /// Drops the handler, unless it has run or is running.
+    pub fn dispose(self) {
+        if let Some((job, key)) = self.0 {
+            job.unlisten(key);
+        }
+    }
+}

@@ -1,0 +1,326 @@
+//! What a job is made of. Every job is a coroutine whose role is a [`Node`]; a manual one never runs.
+//!
+//! ```text
+//! LAZY --start--> active --body ends--> BODY_ENDED --last child--> SEALED --reported--> COMPLETED
+//! ```
+//!
+//! `CANCELLED` may be set at any point before `SEALED`. These flags change only under the node's
+//! lock. No user code runs, and no `Job` is dropped, under that lock, and no thread holds two.
+
+use std::cell::Cell;
+use std::mem::{ManuallyDrop, needs_drop};
+use std::ptr::NonNull;
+
+use super::Job;
+use super::listeners::Listeners;
+use crate::coroutine::state::FIRST_ROLE_FLAG;
+use crate::coroutine::{Coroutine, CoroutineRef, Current, Role};
+use crate::frame::Pooled;
+use crate::sync::{Mutex, MutexGuard};
+use crate::{CoroutineContext, Failure, Resumption};
+
+pub(crate) mod flag {
+    use super::FIRST_ROLE_FLAG as FIRST;
+
+    // What kind of job it is. These never change.
+
+    pub const JOB: u32 = FIRST;
+    /// A child's panic does not reach it.
+    pub const SUPERVISOR: u32 = FIRST << 1;
+    /// Its panic goes to the caller that waits for it, not to its parent.
+    pub const SCOPED: u32 = FIRST << 2;
+    /// A `Deferred` owns its value, and a panic that no parent takes.
+    pub const DEFERRED: u32 = FIRST << 3;
+    /// It has no body: `complete` or a cancellation stands for the end of one.
+    pub const MANUAL: u32 = FIRST << 4;
+    /// It has no body, and keeps a scope open for a child that has another parent.
+    pub const TETHER: u32 = FIRST << 5;
+    /// Its body starts even if it is cancelled.
+    pub const ATOMIC: u32 = FIRST << 6;
+
+    // Its progress.
+
+    /// Not started. The flag stands for the resumption, which whoever clears it holds.
+    pub const LAZY: u32 = FIRST << 7;
+    /// It has a cause: it was cancelled, or it or a child failed.
+    pub const CANCELLED: u32 = FIRST << 8;
+    /// Its own timeout was the first cause.
+    pub const TIMED_OUT: u32 = FIRST << 9;
+    pub const BODY_ENDED: u32 = FIRST << 10;
+    /// It takes no more children and no new cause.
+    pub const SEALED: u32 = FIRST << 11;
+    pub const COMPLETED: u32 = FIRST << 12;
+
+    // Whoever sets `ABANDONED` or one of the other two last deals with what is left.
+
+    /// The `Deferred` was dropped.
+    pub const ABANDONED: u32 = FIRST << 13;
+    pub const HAS_VALUE: u32 = FIRST << 14;
+    /// Only the `Deferred` knows of its panic.
+    pub const UNREPORTED: u32 = FIRST << 15;
+}
+
+pub(crate) struct Node {
+    /// The neighbours in the ring of the parent's children, guarded by the parent's lock.
+    previous: Cell<NonNull<Coroutine>>,
+    next: Cell<NonNull<Coroutine>>,
+    guarded: Mutex<Guarded>,
+}
+
+#[derive(Default)]
+pub(super) struct Guarded {
+    /// Set while it is among that job's children.
+    pub parent: Option<Job>,
+    pub children: Children,
+    /// The first panic, or else the first cancellation.
+    pub cause: Option<Failure>,
+    pub extras: Option<Pooled<Extras>>,
+}
+
+pub(super) type Locked<'a> = MutexGuard<'a, Guarded>;
+
+pub(crate) type Hook = Box<dyn FnOnce(&Failure) + Send>;
+
+/// What most jobs never need. It is dropped at completion.
+#[derive(Default)]
+pub(super) struct Extras {
+    pub listeners: Listeners,
+    /// Those of the cancellable continuation that the body is waiting on.
+    pub hooks: Vec<Hook>,
+    /// The context with the job in it, once somebody has asked.
+    pub context: Option<CoroutineContext>,
+}
+
+impl Guarded {
+    pub fn extras(&mut self) -> &mut Extras {
+        self.extras.get_or_insert_default()
+    }
+}
+
+impl Node {
+    #[inline]
+    pub fn new(parent: Option<Job>) -> Self {
+        Self {
+            previous: Cell::new(NonNull::dangling()),
+            next: Cell::new(NonNull::dangling()),
+            guarded: Mutex::new(Guarded {
+                parent,
+                ..Guarded::default()
+            }),
+        }
+    }
+}
+
+impl<T> Role<T> for Node {
+    #[inline]
+    unsafe fn end(coroutine: CoroutineRef, result: Result<*mut T, Failure>) -> Option<Resumption> {
+        let job = Job::from_coroutine(coroutine);
+        let value = match result {
+            Ok(value) => value,
+            Err(failure) => return job.end_body_with(failure),
+        };
+        if needs_drop::<T>() && job.0.state.set(flag::HAS_VALUE) & flag::ABANDONED != 0 {
+            // SAFETY: the `Deferred` is gone, and saw no value. A job without one returns `()`.
+            if let Err(panic) = Failure::catch(|| unsafe { value.drop_in_place() }) {
+                return job.end_body_with(panic);
+            }
+        }
+        job.end_body(flag::HAS_VALUE)
+    }
+
+    unsafe fn context(coroutine: &CoroutineRef) -> CoroutineContext {
+        // SAFETY: the role is a node.
+        unsafe { Job::borrow(coroutine.as_ptr()) }.full_context()
+    }
+}
+
+impl Job {
+    #[inline(always)]
+    pub(crate) fn from_coroutine(coroutine: CoroutineRef) -> Self {
+        assert!(coroutine.state.has(flag::JOB));
+        Self(ManuallyDrop::new(coroutine))
+    }
+
+    /// # Safety
+    ///
+    /// `coroutine` is a job that stays alive while the result is used.
+    #[inline(always)]
+    unsafe fn borrow(coroutine: NonNull<Coroutine>) -> ManuallyDrop<Self> {
+        // SAFETY: the result is never dropped.
+        ManuallyDrop::new(Self(ManuallyDrop::new(unsafe {
+            CoroutineRef::from_raw(coroutine)
+        })))
+    }
+
+    /// The job of a running coroutine, without a count.
+    #[inline(always)]
+    pub(crate) fn of<'a>(this: Current<'a>) -> Option<impl std::ops::Deref<Target = Self> + 'a> {
+        // SAFETY: the flag marks a job, and one that runs is alive.
+        (this.state.has(flag::JOB)).then(|| unsafe { Self::borrow(this.reference().as_ptr()) })
+    }
+
+    #[inline(always)]
+    fn node(&self) -> &Node {
+        // SAFETY: the flag `JOB`, which every `Job` has, is given only to coroutines with this role.
+        unsafe { self.0.role() }
+    }
+
+    #[inline(always)]
+    pub(super) fn lock(&self) -> Locked<'_> {
+        self.node().guarded.lock()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has(&self, flags: u32) -> bool {
+        self.0.state.has(flags)
+    }
+
+    fn full_context(&self) -> CoroutineContext {
+        if let Some(cached) = self
+            .lock()
+            .extras
+            .as_ref()
+            .and_then(|extras| extras.context.clone())
+        {
+            return cached;
+        }
+        let context = &self.0.context + self.clone();
+        let mut locked = self.lock();
+        // The cache refers to the job, and only completion breaks that cycle.
+        if !self.has(flag::LAZY | flag::SEALED) {
+            locked
+                .extras()
+                .context
+                .get_or_insert_with(|| context.clone());
+        }
+        drop(locked);
+        context
+    }
+
+    /// Takes the resumption of a lazy job that has not started.
+    pub(super) fn claim_lazy(&self) -> Option<Resumption> {
+        if !self.has(flag::LAZY) {
+            return None;
+        }
+        let _locked = self.lock();
+        // SAFETY: the flag stands for the resumption.
+        (self.0.state.clear(flag::LAZY)).then(|| unsafe { Resumption::new(self.0.as_ptr()) })
+    }
+}
+
+impl Drop for Job {
+    /// Cancels a lazy job when nobody is left to start it.
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the field is not used again.
+        let coroutine = unsafe { ManuallyDrop::take(&mut self.0) };
+        if coroutine.state.has(flag::LAZY) {
+            release_lazy(coroutine);
+        }
+    }
+}
+
+#[cold]
+fn release_lazy(coroutine: CoroutineRef) {
+    // SAFETY: `coroutine` keeps it alive, and where that is dropped early, the job's own count does.
+    let job = unsafe { Job::borrow(coroutine.as_ptr()) };
+    let locked = job.lock();
+    if !job.has(flag::LAZY) {
+        return drop(locked);
+    }
+    // Besides handles, the coroutine counts itself and the parent counts its child.
+    if coroutine.count() > 2 + u32::from(locked.parent.is_some()) {
+        // Under the lock, so that of two last handles one sees that it is alone.
+        drop(coroutine);
+        return;
+    }
+    drop(locked);
+    job.cancel_with(Failure::cancellation(
+        "nobody can start this lazy job any more",
+    ));
+}
+
+/// A ring of jobs in the order in which they were attached. It holds a count of each.
+#[derive(Default)]
+pub(super) struct Children(Option<NonNull<Coroutine>>);
+
+// SAFETY: it stands for a list of `Job`s, whose links only its owner touches.
+unsafe impl Send for Children {}
+
+impl Children {
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    /// # Safety
+    ///
+    /// `child` has never been in a ring.
+    #[inline]
+    pub unsafe fn push(&mut self, child: Job) {
+        let child = ManuallyDrop::new(child);
+        let this = child.0.as_ptr();
+        let first = *self.0.get_or_insert(this);
+        // SAFETY: the ring keeps its members alive, and `&mut self` guards their links.
+        unsafe {
+            let last = if first == this {
+                this
+            } else {
+                Job::borrow(first).node().previous.get()
+            };
+            child.node().previous.set(last);
+            child.node().next.set(first);
+            Job::borrow(last).node().next.set(this);
+            Job::borrow(first).node().previous.set(this);
+        }
+    }
+
+    /// Returns the ring's count.
+    ///
+    /// # Safety
+    ///
+    /// `child` is in this ring.
+    #[inline]
+    pub unsafe fn remove(&mut self, child: &Job) -> Job {
+        let this = child.0.as_ptr();
+        let (previous, next) = (child.node().previous.get(), child.node().next.get());
+        if self.0 == Some(this) {
+            self.0 = (next != this).then_some(next);
+        }
+        // SAFETY: as in `push`.
+        unsafe {
+            Job::borrow(previous).node().next.set(next);
+            Job::borrow(next).node().previous.set(previous);
+            ManuallyDrop::into_inner(Job::borrow(this))
+        }
+    }
+
+    pub fn for_each(&self, mut visit: impl FnMut(&Job)) {
+        let mut cursor = self.0;
+        while let Some(child) = cursor {
+            // SAFETY: as in `push`.
+            let child = unsafe { Job::borrow(child) };
+            visit(&child);
+            cursor = Some(child.node().next.get()).filter(|next| Some(*next) != self.0);
+        }
+    }
+
+    /// Whether every child is a lazy one that has not started. It turns the ring to the first that
+    /// is not, so that asking again is cheap.
+    #[inline]
+    pub fn are_all_lazy(&mut self) -> bool {
+        let first = self.0;
+        while let Some(child) = self.0 {
+            // SAFETY: as in `push`.
+            let child = unsafe { Job::borrow(child) };
+            if !child.has(flag::LAZY) {
+                return false;
+            }
+            self.0 = Some(child.node().next.get());
+            if self.0 == first {
+                break;
+            }
+        }
+        true
+    }
+}

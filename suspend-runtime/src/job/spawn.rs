@@ -1,0 +1,148 @@
+//! The one place where a job is made.
+
+use std::mem;
+use std::panic::Location;
+
+use super::listeners::Listener;
+use super::node::{Node, flag};
+use super::{Job, cancellation};
+use crate::coroutine::{Body, CoroutineRef, Current, allocate, state};
+use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
+
+/// Everything about a new job but its body.
+pub(crate) struct Plan<'a> {
+    /// Without a job.
+    pub context: CoroutineContext,
+    pub parent: Option<&'a Job>,
+    pub flags: u32,
+    pub site: &'static Location<'static>,
+}
+
+impl Plan<'_> {
+    /// Makes the job and attaches it to its parent. A lazy job gives no resumption.
+    ///
+    /// # Safety
+    ///
+    /// - Thread: unless the body and its output are `Send`, `local` is true, or the resumption is
+    ///   run on this thread.
+    /// - Lifetime: what they borrow stays valid until the job is complete.
+    /// - Value: unless the output is `()`, the flags include `DEFERRED`, and a `Deferred` is made.
+    #[inline]
+    pub unsafe fn create(self, body: impl Body, local: bool) -> (Job, Option<Resumption>) {
+        let Self {
+            context,
+            parent,
+            flags,
+            site,
+        } = self;
+        let node = Node::new(parent.cloned());
+        // SAFETY: the caller answers for the body, and a node holds only what is `Send`.
+        let (coroutine, resumption) =
+            unsafe { allocate(context, flags | flag::JOB, site, node, body) };
+        let job = Job::from_coroutine(coroutine);
+        // SAFETY: the job is new.
+        let resumption = unsafe { job.prepare(resumption, parent, local) };
+        (job, resumption)
+    }
+
+    /// A job without a body: `flags` include `MANUAL` or `TETHER`.
+    pub fn create_idle(self) -> Job {
+        let Self {
+            context,
+            parent,
+            flags,
+            site,
+        } = self;
+        let node = Node::new(parent.cloned());
+        // SAFETY: the body borrows nothing and never runs.
+        let (coroutine, resumption) =
+            unsafe { allocate(context, flags | flag::JOB, site, node, Idle) };
+        // SAFETY: without its resumption the coroutine never ends, so its own count is given up.
+        unsafe {
+            mem::forget(resumption);
+            drop(CoroutineRef::from_raw(coroutine.as_ptr()));
+        }
+        let job = Job::from_coroutine(coroutine);
+        if let Some(parent) = parent {
+            // SAFETY: the job is new.
+            unsafe { job.attach(parent) };
+        }
+        job
+    }
+}
+
+struct Idle;
+
+impl Body for Idle {
+    type Output = ();
+
+    unsafe fn call<'c>(_: *mut Self, _: Cont<'c>) -> Outcome<'c, ()> {
+        unreachable!("a job without a body has no resumption")
+    }
+}
+
+impl Job {
+    /// # Safety
+    ///
+    /// As for `attach`.
+    unsafe fn prepare(
+        &self,
+        mut resumption: Resumption,
+        parent: Option<&Job>,
+        local: bool,
+    ) -> Option<Resumption> {
+        if local {
+            resumption.pin();
+        }
+        let resumption = if self.has(flag::LAZY) {
+            // The flag stands for it from here on.
+            mem::forget(resumption);
+            None
+        } else {
+            Some(resumption)
+        };
+        if let Some(parent) = parent {
+            // SAFETY: by the contract of this method.
+            unsafe { self.attach(parent) };
+        }
+        resumption
+    }
+
+    /// Returns a child that stays active, whatever happens, until it is [`tied`](Self::tie) to a job
+    /// and that is complete.
+    pub(crate) fn tether(&self) -> Job {
+        let plan = Plan {
+            context: CoroutineContext::EMPTY,
+            parent: Some(self),
+            flags: flag::TETHER,
+            site: Location::caller(),
+        };
+        plan.create_idle()
+    }
+
+    pub(crate) fn tie(self, job: &Job) {
+        let release = Listener::Handler(Box::new(move |_| _ = self.end_manually()));
+        if let Err(release) = job.listen(release) {
+            release.notify(None);
+        }
+    }
+}
+
+/// The flags that follow from the dispatcher in `context`.
+#[inline]
+pub(crate) fn dispatch_flags(context: &CoroutineContext) -> u32 {
+    match context.interceptor() {
+        Some(interceptor) if interceptor.queues_at_home() => state::QUEUES_AT_HOME,
+        _ => 0,
+    }
+}
+
+/// Keeps the body of a job from starting if that is cancelled and not atomic.
+#[inline(always)]
+pub(crate) fn check_start(this: Current<'_>) -> Result<(), Failure> {
+    if this.state.has(flag::ATOMIC) {
+        Ok(())
+    } else {
+        cancellation::check(this)
+    }
+}

@@ -1,0 +1,315 @@
+//! How jobs act on each other: cancellation goes down the tree, panics and completion go up.
+//!
+//! Every walk is a loop, so the depth of the tree does not matter, and none of them unwinds.
+
+use std::mem;
+
+use smallvec::SmallVec;
+
+use super::listeners::{Listener, ListenerKey};
+use super::node::{Hook, Locked, flag};
+use super::{Job, handler};
+use crate::failure::contain;
+use crate::{Failure, Resumption};
+
+/// A step of the walk that cancels a subtree.
+enum Visit {
+    Mark(Job),
+    /// After its children, so that they see the cancellation first.
+    Interrupt(Job),
+}
+
+type Walk = SmallVec<[Visit; 4]>;
+
+impl Job {
+    /// Joins the parent that the node was made with. If that is cancelled or complete, the job is
+    /// cancelled.
+    ///
+    /// # Safety
+    ///
+    /// It is called once, before the job can run or be seen by others.
+    #[inline]
+    pub(super) unsafe fn attach(&self, parent: &Job) {
+        let mut locked = parent.lock();
+        let state = parent.0.state.get();
+        if state & flag::SEALED == 0 {
+            // SAFETY: the job is new.
+            unsafe { locked.children.push(self.clone()) };
+        }
+        if state & (flag::SEALED | flag::CANCELLED) != 0 {
+            let cause = locked.cause.clone();
+            drop(locked);
+            if state & flag::SEALED != 0 {
+                let _parent = self.lock().parent.take();
+            }
+            self.cancel_with(
+                cause.unwrap_or_else(|| Failure::cancellation("its parent is complete")),
+            );
+        }
+    }
+
+    /// Cancels the job and its descendants, unless it has a cause already. `flags` are set with it.
+    pub(crate) fn cancel_tree(&self, cause: Failure, flags: u32) {
+        let locked = self.lock();
+        if !self.has(flag::CANCELLED | flag::SEALED) {
+            self.cancel_from(locked, cause, flags);
+        }
+    }
+
+    fn cancel_from(&self, mut locked: Locked<'_>, cause: Failure, flags: u32) {
+        let mut walk = Walk::new();
+        self.mark(&mut locked, cause.clone(), flags, &mut walk);
+        drop(locked);
+        let cause = cause.into_cancellation();
+        while let Some(visit) = walk.pop() {
+            match visit {
+                Visit::Interrupt(job) => job.interrupt(job.lock(), &cause),
+                Visit::Mark(job) => {
+                    let mut locked = job.lock();
+                    if job.has(flag::CANCELLED | flag::SEALED) {
+                        continue;
+                    }
+                    if !locked.children.is_empty() {
+                        walk.push(Visit::Interrupt(job.clone()));
+                    }
+                    job.mark(&mut locked, cause.clone(), 0, &mut walk);
+                    if locked.children.is_empty() {
+                        job.interrupt(locked, &cause);
+                    }
+                }
+            }
+        }
+        self.interrupt(self.lock(), &cause);
+    }
+
+    fn mark(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32, walk: &mut Walk) {
+        locked.cause = Some(cause);
+        self.0.state.set(flag::CANCELLED | flags);
+        let start = walk.len();
+        locked
+            .children
+            .for_each(|child| walk.push(Visit::Mark(child.clone())));
+        walk[start..].reverse();
+    }
+
+    /// Has the body of a job that was just cancelled notice.
+    fn interrupt(&self, mut locked: Locked<'_>, cause: &Failure) {
+        // A coroutine that is about to look runs its hooks itself.
+        let extras = locked.extras.as_mut().filter(|_| !self.0.state.is_woken());
+        let hooks = extras.map(|extras| mem::take(&mut extras.hooks));
+        drop(locked);
+        run_hooks(hooks.unwrap_or_default(), cause);
+        if self.has(flag::MANUAL) {
+            self.end_manually();
+        } else if let Some(resumption) = self.claim_lazy() {
+            drop_unstarted(resumption);
+        } else {
+            self.0.wake();
+        }
+    }
+
+    /// Records a panic, cancels the subtree, and does the same for each ancestor that it reaches.
+    pub(super) fn fail(&self, panic: Failure) {
+        let mut next = Some(self.clone());
+        while let Some(job) = next.take() {
+            let mut locked = job.lock();
+            if job.has(flag::SEALED) {
+                return;
+            }
+            if let Some(first) = locked.cause.clone().filter(Failure::is_panic) {
+                // That one has gone up already, and takes this one with it.
+                first.suppress(panic.clone());
+                return drop(locked);
+            }
+            next = job.parent_that_fails_too(&locked);
+            if job.has(flag::CANCELLED) {
+                locked.cause = Some(panic.clone());
+            } else {
+                job.cancel_from(locked, panic.clone(), 0);
+            }
+        }
+    }
+
+    fn parent_that_fails_too(&self, locked: &Locked<'_>) -> Option<Job> {
+        let parent = locked.parent.as_ref().filter(|_| !self.has(flag::SCOPED))?;
+        (!parent.has(flag::SUPERVISOR)).then(|| parent.clone())
+    }
+
+    /// Whether the job's panic ends with an ancestor that can report or return it.
+    fn is_handled_above(&self) -> bool {
+        let parent_of = |job: &Job| job.parent_that_fails_too(&job.lock());
+        std::iter::successors(parent_of(self), parent_of).any(|job| !job.has(flag::MANUAL))
+    }
+
+    #[cold]
+    pub(super) fn end_body_with(self, failure: Failure) -> Option<Resumption> {
+        if failure.is_panic() {
+            self.fail(failure);
+        } else if !self.has(flag::CANCELLED) {
+            self.cancel_tree(failure, 0);
+        }
+        self.end_body(0)
+    }
+
+    /// Returns the caller of a scope, if the job completed and that can continue on this thread.
+    pub(super) fn end_body(self, flags: u32) -> Option<Resumption> {
+        let (caller, parent) = self.complete_if_done(self.lock(), flag::BODY_ENDED | flags);
+        self.leave(parent);
+        caller
+    }
+
+    /// Ends the body that a manual job or a tether stands in for. Returns false if it had ended.
+    pub(super) fn end_manually(&self) -> bool {
+        let locked = self.lock();
+        if self.has(flag::BODY_ENDED) {
+            return false;
+        }
+        let (_, parent) = self.complete_if_done(locked, flag::BODY_ENDED);
+        self.clone().leave(parent);
+        true
+    }
+
+    /// Takes a completed job out of `parent`, and completes the ancestors that waited only for it.
+    #[inline]
+    fn leave(self, mut parent: Option<Job>) {
+        let mut child = self;
+        while let Some(job) = parent {
+            let mut locked = job.lock();
+            // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
+            let counted = unsafe { locked.children.remove(&child) };
+            let caller;
+            (caller, parent) = job.complete_if_done(locked, 0);
+            if let Some(caller) = caller {
+                contain(|| caller.dispatch());
+            }
+            drop(counted);
+            child = job;
+        }
+    }
+
+    /// Sets `flags`, and completes the job if its body and its children have ended. Returns the
+    /// caller that waited for it, and the parent that it now has to leave.
+    #[inline]
+    fn complete_if_done<'a>(
+        &'a self,
+        mut locked: Locked<'a>,
+        flags: u32,
+    ) -> (Option<Resumption>, Option<Job>) {
+        if (self.0.state.get() | flags) & flag::BODY_ENDED == 0 {
+            return (None, None);
+        }
+        if !locked.children.is_empty() {
+            if flags != 0 {
+                self.0.state.set(flags);
+            }
+            if locked.children.are_all_lazy() {
+                cancel_lazy_children(locked);
+            }
+            return (None, None);
+        }
+        if let Some(panic) = locked
+            .cause
+            .as_ref()
+            .filter(|cause| cause.is_panic())
+            .cloned()
+        {
+            self.0.state.set(flags | flag::SEALED);
+            drop(locked);
+            self.report(&panic);
+            locked = self.lock();
+        }
+        self.0.state.set(flags | flag::SEALED | flag::COMPLETED);
+        let (parent, extras) = (locked.parent.take(), locked.extras.take());
+        let cause = extras.as_ref().and_then(|_| locked.cause.clone());
+        drop(locked);
+        let mut caller = None;
+        if let Some(mut extras) = extras {
+            for listener in extras.listeners.drain() {
+                caller = listener.notify(cause.as_ref()).or(caller);
+            }
+            contain(|| drop(extras));
+        }
+        (caller, parent)
+    }
+
+    /// Sees to it that somebody learns of the panic with which the job ends.
+    #[cold]
+    fn report(&self, panic: &Failure) {
+        if self.has(flag::SCOPED | flag::MANUAL) || self.is_handled_above() {
+            return;
+        }
+        if !self.has(flag::DEFERRED) || self.0.state.set(flag::UNREPORTED) & flag::ABANDONED != 0 {
+            handler::report(self, panic);
+        }
+    }
+
+    /// Gives the listener back if the job is complete.
+    #[inline]
+    pub(crate) fn listen(&self, listener: Listener) -> Result<ListenerKey, Listener> {
+        let mut locked = self.lock();
+        if self.is_completed() {
+            return Err(listener);
+        }
+        Ok(locked.extras().listeners.push(listener))
+    }
+
+    #[inline]
+    pub(crate) fn unlisten(&self, key: ListenerKey) {
+        if !self.is_completed() {
+            let _listener = self
+                .lock()
+                .extras
+                .as_mut()
+                .map(|extras| extras.listeners.remove(key));
+        }
+    }
+
+    /// Gives the hook back if the job is cancelled.
+    pub(super) fn add_hook(&self, hook: Hook) -> Option<Hook> {
+        let mut locked = self.lock();
+        if self.is_cancelled() {
+            return Some(hook);
+        }
+        locked.extras().hooks.push(hook);
+        None
+    }
+
+    pub(super) fn take_hooks(&self) -> Vec<Hook> {
+        let mut locked = self.lock();
+        locked
+            .extras
+            .as_mut()
+            .map(|extras| mem::take(&mut extras.hooks))
+            .unwrap_or_default()
+    }
+}
+
+pub(super) fn run_hooks(hooks: Vec<Hook>, cause: &Failure) {
+    for hook in hooks {
+        contain(|| hook(cause));
+    }
+}
+
+/// Completes a lazy job that was cancelled. Running it only drops its closure.
+fn drop_unstarted(resumption: Resumption) {
+    contain(|| resumption.run());
+}
+
+/// Nothing inside a job can start these children any more, and it would wait for them for ever.
+#[cold]
+fn cancel_lazy_children(locked: Locked<'_>) {
+    let mut children = Vec::new();
+    locked
+        .children
+        .for_each(|child| children.push(child.clone()));
+    drop(locked);
+    // All are claimed first, so that the end of one does not start this again.
+    let claim = |child: Job| Some((child.claim_lazy()?, child));
+    let claimed: Vec<_> = children.into_iter().filter_map(claim).collect();
+    for (resumption, child) in claimed {
+        child.cancel_with(Failure::cancellation(
+            "its scope ended before this lazy job was started",
+        ));
+        drop_unstarted(resumption);
+    }
+}

@@ -1,0 +1,240 @@
+//! Structured concurrency: the functions that run a block in a job of its own.
+//!
+//! Each of them returns only when that job and all its children are complete, even if the caller is
+//! cancelled. The caller's frames are only ever dropped by its own runner, after that, or leaked
+//! with everything that they borrow. So the block and its children may borrow from the caller.
+
+mod blocking;
+mod launcher;
+mod nested;
+mod timeout;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::ops::Deref;
+
+pub use blocking::{block_on, run_blocking, run_test, virtual_time};
+pub use launcher::{CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher};
+pub use timeout::{Timeout, with_timeout};
+
+use crate::coroutine::{Call, Current};
+use crate::frame::Pooled;
+use crate::job::flag;
+use crate::job::spawn::check_start;
+use crate::{Cont, CoroutineContext, Job, Outcome, Suspending};
+use nested::Nesting;
+
+/// What the block of [`coroutine_scope`] launches its children with. See [`Launcher`].
+///
+/// As with `std::thread::scope`, children may borrow for `'scope`: the scope itself, and whatever
+/// lives outside the block (`'env`), but not the block's own locals.
+pub struct Scope<'scope, 'env: 'scope> {
+    launcher: Launcher<'scope>,
+    _invariant: PhantomData<fn(&'env ()) -> &'env ()>,
+}
+
+impl Scope<'_, '_> {
+    /// The job of the block, and the parent of its children.
+    pub fn job(&self) -> &Job {
+        self.launcher.parent()
+    }
+}
+
+impl<'scope> Deref for Scope<'scope, '_> {
+    type Target = Launcher<'scope>;
+
+    #[inline]
+    fn deref(&self) -> &Launcher<'scope> {
+        &self.launcher
+    }
+}
+
+impl fmt::Debug for Scope<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Scope").field(&self.launcher).finish()
+    }
+}
+
+/// Runs `block`, and returns its value when all the children that it launched have ended.
+///
+/// If the block or a child panics, the others are cancelled, and the caller fails with that panic
+/// once they have ended. Cancelling the caller cancels them all.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let text = String::from("borrowed by both");
+/// let (words, bytes) = coroutine_scope(suspending!(|scope| {
+///     let words = scope.with(Dispatchers::Default).spawn(suspending!(|| text.split(' ').count()));
+///     (words.wait().suspend, text.len())
+/// }))
+/// .suspend;
+/// assert_eq!((words, bytes), (3, 16));
+/// # }
+/// ```
+#[inline]
+#[track_caller]
+pub fn coroutine_scope<'c, 'env: 'c, T: 'c>(
+    block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    open_scope(0, block, cont)
+}
+
+/// As [`coroutine_scope`], but a child's panic goes to its
+/// [`CoroutineExceptionHandler`](crate::CoroutineExceptionHandler) or its `Deferred`, and leaves the
+/// others running.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let survivor = supervisor_scope(suspending!(|scope| {
+///     let broken = scope.spawn(suspending!(|| assert_eq!(1, 2)));
+///     let fine = scope.spawn(suspending!(|| "fine"));
+///     assert!(broken.try_wait().suspend.is_err());
+///     fine.wait().suspend
+/// }))
+/// .suspend;
+/// assert_eq!(survivor, "fine");
+/// # }
+/// ```
+#[inline]
+#[track_caller]
+pub fn supervisor_scope<'c, 'env: 'c, T: 'c>(
+    block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    open_scope(flag::SUPERVISOR, block, cont)
+}
+
+#[inline]
+#[track_caller]
+fn open_scope<'c, 'env: 'c, T: 'c>(
+    flags: u32,
+    closure: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    let mut nesting = Nesting::under(&cont);
+    nesting.flags |= flags;
+    let place = Pooled::into_raw(Pooled::new(MaybeUninit::<Scope<'c, 'env>>::uninit()));
+    let place = place.cast::<Scope<'c, 'env>>();
+    // SAFETY: the scope is written before the job starts, and dropped when it is complete. The
+    // closure works for any `'scope`, so no launcher can leave it except inside its children.
+    unsafe {
+        let nested = nesting.create(Call {
+            closure,
+            prepare: move |_: Current<'_>| Ok((&*place,)),
+        });
+        let launcher = Launcher::borrowing(&nested.deferred);
+        place.write(Scope {
+            launcher,
+            _invariant: PhantomData,
+        });
+        let scope = Pooled::from_raw(place);
+        nested.run(cont, move |job, _| {
+            drop(scope);
+            job.into_result()
+        })
+    }
+}
+
+/// # Safety
+///
+/// If `nesting` moves, `closure` and `T` are `Send`.
+#[inline]
+#[track_caller]
+unsafe fn run_nested<'c, T: 'c>(
+    nesting: Nesting,
+    closure: Suspending<impl FnOnce() -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    let body = Call {
+        closure,
+        prepare: |this: Current<'_>| check_start(this),
+    };
+    // SAFETY: by the contract, and all that it borrows outlives `'c`.
+    unsafe { nesting.create(body) }.run(cont, |job, _| job.into_result())
+}
+
+/// Runs `block` with these elements added to the context, and returns its value.
+///
+/// With another dispatcher the block runs there, and the caller then continues on its own thread.
+/// Otherwise nothing is dispatched. If the caller is cancelled already, the block does not run.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let path = std::env::temp_dir();
+/// let exists = with_context(Dispatchers::Io, suspending!(|| path.exists())).suspend;
+/// assert!(exists);
+/// # }
+/// ```
+#[inline]
+#[track_caller]
+pub fn with_context<'c, T: Send + 'c>(
+    context: impl Into<CoroutineContext>,
+    block: Suspending<impl FnOnce() -> T + Send + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    // SAFETY: both are `Send`.
+    unsafe { run_nested(Nesting::under(&cont).adding(context.into()), block, cont) }
+}
+
+/// As [`with_context`], on this thread, so that the block needs no `Send`.
+///
+/// # Panics
+///
+/// If `context` holds another dispatcher than the caller's.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let shared = std::rc::Rc::new(1);
+/// assert_eq!(with_local_context(CoroutineName::new("step"), suspending!(|| *shared)).suspend, 1);
+/// # }
+/// ```
+#[inline]
+#[track_caller]
+pub fn with_local_context<'c, T: 'c>(
+    context: impl Into<CoroutineContext>,
+    block: Suspending<impl FnOnce() -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    let nesting = Nesting::under(&cont).adding(context.into());
+    assert!(
+        !nesting.moves(),
+        "only `with_context` can change the dispatcher"
+    );
+    // SAFETY: it does not move.
+    unsafe { run_nested(nesting, block, cont) }
+}
+
+/// Runs `block` to its end even if the caller is cancelled, before or meanwhile.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let mut flushed = false;
+/// coroutine_scope(suspending!(|scope| {
+///     let job = scope.start(CoroutineStart::Atomic).launch(suspending!(|| {
+///         non_cancellable(suspending!(|| yield_now().suspend)).suspend;
+///         flushed = true;
+///     }));
+///     job.cancel();
+/// }))
+/// .suspend;
+/// assert!(flushed);
+/// # }
+/// ```
+#[inline]
+#[track_caller]
+pub fn non_cancellable<'c, T: 'c>(
+    block: Suspending<impl FnOnce() -> T + 'c>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    let mut nesting = Nesting::under(&cont);
+    nesting.parent = None;
+    // SAFETY: it does not move.
+    unsafe { run_nested(nesting, block, cont) }
+}
