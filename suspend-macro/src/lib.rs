@@ -1,1 +1,15 @@
-//! The `#[suspend]` attribute and the `suspending!` macro.
+//! The macros of `suspend-runtime`, which re-exports and documents them. The transform itself is
+//! in `suspend-transform`.
+
+use proc_macro::TokenStream;
+
+#[proc_macro_attribute]
+pub fn suspend(options: TokenStream, item: TokenStream) -> TokenStream {
+    suspend_transform::attribute(options.into(), item.into()).into()
+}
+
+#[doc(hidden)]
+#[proc_macro]
+pub fn suspending(input: TokenStream) -> TokenStream {
+    suspend_transform::closure(input.into()).into()
+}

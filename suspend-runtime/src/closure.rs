@@ -8,6 +8,7 @@ use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use crate::frame::{Cont, Outcome, Stack, pool};
+use crate::suspend;
 
 /// A suspending closure. `S` is the plain closure that it behaves as, so bounds are written as
 /// usual: `Suspending<impl FnMut(&str) -> usize + Send>`.
@@ -190,6 +191,31 @@ impl<S: ?Sized> Suspending<S> {
     }
 }
 
+impl<S: ?Sized> Suspending<S> {
+    /// Calls the closure and consumes it. The arguments are a tuple.
+    ///
+    /// `op(x).suspend` does this by itself where `op` is declared with `FnOnce` in its type.
+    ///
+    /// ```
+    /// use suspend_runtime::prelude::*;
+    ///
+    /// #[suspend(blocking)]
+    /// fn main() {
+    ///     let name = String::from("Ada");
+    ///     let greet = suspending!(move |greeting: &str| name + greeting);
+    ///     assert_eq!(greet.call_once((", hello",)).suspend, "Ada, hello");
+    /// }
+    /// ```
+    #[suspend(crate = crate)]
+    pub fn call_once<A>(self, args: A) -> S::Output
+    where
+        S: Takes<A>,
+    {
+        // SAFETY: the closure is in this frame until the call has finished, and then dropped.
+        unsafe { call_in_place(&self, args).suspend }
+    }
+}
+
 impl<S: ?Sized> Callable<S> {
     /// Calls the closure where it is.
     ///
@@ -212,6 +238,19 @@ impl<S: ?Sized> Callable<S> {
             }
         }
     }
+}
+
+/// # Safety
+///
+/// As for `Callable::call`.
+#[inline(always)]
+unsafe fn call_in_place<'c, S: Takes<A> + ?Sized, A>(
+    closure: &Suspending<S>,
+    args: A,
+    cont: Cont<'c>,
+) -> Outcome<'c, S::Output> {
+    // SAFETY: the caller's contract.
+    unsafe { closure.__call.call(args, cont) }
 }
 
 /// Lets a shadow, which is checked but never compiled to code, call the `S`.

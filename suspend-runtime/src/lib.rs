@@ -30,6 +30,7 @@ mod scope;
 
 #[doc(hidden)]
 pub mod expansion;
+mod macros;
 
 pub use closure::{Suspending, Takes};
 #[doc(hidden)]
@@ -43,6 +44,7 @@ pub use control::{
 pub use coroutine::{ContinuationInterceptor, CoroutineId, Resumption, coroutine_context};
 pub use failure::Failure;
 pub use frame::{Cont, NeedsDotSuspend, Outcome};
+pub use macros::suspend;
 #[cfg(feature = "jobs")]
 pub use {
     dispatch::{Dispatcher, Dispatchers},
@@ -72,6 +74,6 @@ pub mod prelude {
         Continuation, ContinuationInterceptor, CoroutineContext, Failure, Resumption,
         SequenceScope, Suspending, catching, context_element, coroutine_context, create_coroutine,
         create_local_coroutine, deep_recursive, or_fail, sequence, start_coroutine,
-        start_local_coroutine, suspend_coroutine,
+        start_local_coroutine, suspend, suspend_coroutine, suspending, suspending_dyn,
     };
 }

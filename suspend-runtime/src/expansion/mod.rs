@@ -1,4 +1,44 @@
-//! What generated code calls. Nothing here is public API.
+//! What generated code calls, under the name `__rt`. Nothing here is public API.
+//!
+//! These functions rely on the shadow that the macro emits beside them, and are not sound to call
+//! by hand. `docs/architecture.md` gives the argument.
 
+#![allow(
+    clippy::missing_safety_doc,
+    clippy::not_unsafe_ptr_arg_deref,
+    clippy::type_complexity
+)]
+
+mod closure;
+mod exit;
+mod layout;
+mod machine;
+mod place;
+mod probe;
+mod shadow;
+mod stand_in;
+mod values;
+
+pub use std::boxed::Box;
+pub use std::future::IntoFuture;
+pub use std::iter::{IntoIterator, Iterator};
+pub use std::marker::PhantomData;
+pub use std::mem::forget;
+pub use std::option::Option::{None, Some};
+pub use std::result::Result::{Err, Ok};
+pub use std::{clone::Clone, convert::identity};
+
+pub use closure::{Borrowed, Closure, Owned, coercion, unsize};
+pub use exit::Returns;
+pub use layout::{Moved, OneOf, Slot};
+pub use machine::{blocking_call, call, ready};
+pub use place::{assign_part, read, type_of, typed, view};
+pub use probe::{derefs, if_copy, if_reference, never_moved, quiet_index};
+pub use shadow::{Anchor, awaited, resumed, shadow, while_borrowed};
+pub use stand_in::forget_part;
+pub use values::{Compared, Never, any, lasting, unit, unreachable, write_back};
+
+pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]
 pub use crate::{job::cancellation::await_future, scope::block_on};
+pub use suspend_macro::suspending;

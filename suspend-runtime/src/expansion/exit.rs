@@ -1,0 +1,106 @@
+//! What the label switch returns.
+//!
+//! An arm returns a [`Step`]. Where the function's own result supports `?`, the step is wrapped in
+//! the same way, so that `?` and a `return Err(..)` hidden in a macro work as written.
+
+use std::marker::PhantomData;
+use std::ops::{ControlFlow, Deref};
+use std::task::Poll;
+
+/// The next label, or one of the reserved values.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Step(pub(super) u32);
+
+impl Step {
+    /// The `_` arm, which drops every live slot.
+    pub(super) const CLEAN_UP: Self = Self(u32::MAX - 3);
+    pub(super) const FINISHED: Self = Self(u32::MAX - 2);
+    pub(super) const SUSPENDED: Self = Self(u32::MAX - 1);
+    /// Suspended in a call whose result is the function's own.
+    pub(super) const SUSPENDED_IN_TAIL: Self = Self(u32::MAX);
+}
+
+/// A [`Step`], or an early result `R`.
+pub trait Exit<R> {
+    fn step(step: Step) -> Self;
+    fn split(self) -> Result<Step, R>;
+}
+
+impl<R> Exit<R> for Step {
+    #[inline(always)]
+    fn step(step: Step) -> Self {
+        step
+    }
+
+    #[inline(always)]
+    fn split(self) -> Result<Step, R> {
+        Ok(self)
+    }
+}
+
+/// The result type `R` of a function whose switch returns a `W`.
+pub struct Returns<R, W = Step>(PhantomData<fn(R, W) -> (R, W)>);
+
+impl<R, W> Returns<R, W> {
+    pub const IT: Self = Self(PhantomData);
+
+    /// Ties `R` to an `impl Trait` result before the body is checked against it.
+    pub fn outcome<'c>(&self) -> crate::Outcome<'c, R> {
+        unreachable!()
+    }
+}
+
+/// What method resolution falls back on for a result that does not support `?`.
+pub struct NoEarlyExit<R>(PhantomData<fn(R) -> R>);
+
+impl<R> Deref for Returns<R> {
+    type Target = NoEarlyExit<R>;
+
+    #[inline(always)]
+    fn deref(&self) -> &NoEarlyExit<R> {
+        &NoEarlyExit(PhantomData)
+    }
+}
+
+impl<R> NoEarlyExit<R> {
+    #[inline(always)]
+    pub fn or_early(&self) -> Returns<R> {
+        Returns::IT
+    }
+}
+
+macro_rules! exits {
+    ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
+        impl<$($param),*> Exit<$result> for $exit {
+            #[inline(always)]
+            fn step(step: Step) -> Self {
+                $step(step)
+            }
+
+            #[inline(always)]
+            fn split(self) -> Result<Step, $result> {
+                match self {
+                    $step(step) => Ok(step),
+                    $early => Err($value),
+                }
+            }
+        }
+
+        impl<$($param),*> Returns<$result> {
+            #[inline(always)]
+            pub fn or_early(self) -> Returns<$result, $exit> {
+                Returns::IT
+            }
+        }
+    )*};
+}
+
+exits! {
+    <T, E> Result<T, E> => Result<Step, E>, Ok, Err(error) => Err(error);
+    <T> Option<T> => Option<Step>, Some, None => None;
+    <B, C> ControlFlow<B, C> => ControlFlow<B, Step>, ControlFlow::Continue,
+        ControlFlow::Break(value) => ControlFlow::Break(value);
+    <T, E> Poll<Result<T, E>> => Result<Step, E>, Ok, Err(error) => Poll::Ready(Err(error));
+    <T, E> Poll<Option<Result<T, E>>> => Result<Step, E>, Ok,
+        Err(error) => Poll::Ready(Some(Err(error)));
+}

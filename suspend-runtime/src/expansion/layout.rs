@@ -1,0 +1,151 @@
+//! The layout of a frame, inferred from the pattern that names its slots.
+//!
+//! In `(Slot(a), OneOf((Slot(b), Slot(c))), Moved(d))`, the members of a tuple lie side by side and
+//! those of a `OneOf` share their space. Every slot has a flag of its own.
+
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
+
+use super::place::{Flag, Place};
+
+/// A tree of slots.
+pub trait Layout {
+    type Values;
+    /// One `bool` for each slot.
+    type Flags;
+    const NEEDS_DROP: bool;
+    fn at(values: *mut Self::Values, flags: *mut bool) -> Self;
+}
+
+/// Layouts of which at most one is in use at a time.
+pub trait Alternatives: Layout {
+    type Shared;
+    fn all_at(values: *mut u8, flags: *mut bool) -> Self;
+}
+
+/// A tuple of arguments, which are the first slots.
+pub trait Params {
+    type Places;
+    type Flags;
+    /// The flags at the start of a call.
+    const LIVE: Self::Flags;
+    fn at(values: *mut Self, flags: *mut bool) -> Self::Places;
+}
+
+pub struct Slot<T>(pub Place<T>);
+pub struct Moved(pub Flag);
+pub struct OneOf<L>(pub L);
+
+#[repr(C)]
+pub union Overlap<A, B> {
+    _first: ManuallyDrop<A>,
+    _second: ManuallyDrop<B>,
+}
+
+impl<T> Layout for Slot<T> {
+    type Values = MaybeUninit<T>;
+    type Flags = bool;
+    const NEEDS_DROP: bool = needs_drop::<T>();
+
+    #[inline(always)]
+    fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
+        Self(Place::new(values as *mut T, flags))
+    }
+}
+
+impl Layout for Moved {
+    type Values = ();
+    type Flags = bool;
+    const NEEDS_DROP: bool = false;
+
+    #[inline(always)]
+    fn at(_: *mut (), flags: *mut bool) -> Self {
+        Self(Flag(flags))
+    }
+}
+
+impl<L: Alternatives> Layout for OneOf<L> {
+    type Values = L::Shared;
+    type Flags = L::Flags;
+    const NEEDS_DROP: bool = L::NEEDS_DROP;
+
+    #[inline(always)]
+    fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
+        Self(L::all_at(values as *mut u8, flags))
+    }
+}
+
+macro_rules! overlap {
+    () => { () };
+    ($first:ty $(, $rest:ty)*) => { Overlap<$first, overlap!($($rest),*)> };
+}
+
+macro_rules! tuple {
+    ($($name:ident $index:tt)*) => {
+        #[allow(unused, clippy::unused_unit)]
+        impl<$($name: Layout),*> Layout for ($($name,)*) {
+            type Values = ($($name::Values,)*);
+            type Flags = ($($name::Flags,)*);
+            const NEEDS_DROP: bool = false $(|| $name::NEEDS_DROP)*;
+
+            #[inline(always)]
+            fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
+                let flags = flags as *mut Self::Flags;
+                // SAFETY: both pointers are to tuples in one frame; only addresses are computed.
+                unsafe {
+                    ($($name::at(
+                        &raw mut (*values).$index,
+                        &raw mut (*flags).$index as *mut bool,
+                    ),)*)
+                }
+            }
+        }
+
+        #[allow(unused, clippy::unused_unit)]
+        impl<$($name: Layout),*> Alternatives for ($($name,)*) {
+            type Shared = overlap!($($name::Values),*);
+
+            #[inline(always)]
+            fn all_at(values: *mut u8, flags: *mut bool) -> Self {
+                let flags = flags as *mut Self::Flags;
+                // SAFETY: as above. The union is large and aligned enough for each member.
+                unsafe {
+                    ($($name::at(
+                        values as *mut $name::Values,
+                        &raw mut (*flags).$index as *mut bool,
+                    ),)*)
+                }
+            }
+        }
+
+        #[allow(unused, clippy::unused_unit)]
+        impl<$($name),*> Params for ($($name,)*) {
+            type Places = ($(Place<$name>,)*);
+            type Flags = [bool; <[u8]>::len(&[$($index),*])];
+            const LIVE: Self::Flags = [$(needs_drop::<$name>()),*];
+
+            #[inline(always)]
+            fn at(values: *mut Self, flags: *mut bool) -> Self::Places {
+                // SAFETY: both pointers are into one frame; only addresses are computed.
+                unsafe { ($(Place::new(&raw mut (*values).$index, flags.add($index)),)*) }
+            }
+        }
+    };
+}
+
+/// Calls `$each!` with every prefix of a list of type parameters and their indices.
+macro_rules! for_tuples {
+    ($each:ident) => {
+        for_tuples!($each [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11
+            M 12 N 13 O 14 P 15 Q 16 R 17 S 18 T 19 U 20 V 21 W 22 X 23);
+    };
+    ($each:ident [$($done:tt)*]) => {
+        $each!($($done)*);
+    };
+    ($each:ident [$($done:tt)*] $name:ident $index:tt $($rest:tt)*) => {
+        $each!($($done)*);
+        for_tuples!($each [$($done)* $name $index] $($rest)*);
+    };
+}
+pub(super) use for_tuples;
+
+for_tuples!(tuple);

@@ -1,0 +1,264 @@
+//! Questions about a type that method resolution answers for the macro.
+//!
+//! Each probe dereferences to its fallback, so rustc picks the first method whose bounds hold.
+
+use std::cell::{Ref, RefMut};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ffi::{CString, OsString};
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+
+use super::closure::{Borrowed, Owned};
+use super::place::{Place, read};
+
+macro_rules! fallback {
+    ($($probe:ident => $fallback:ident;)*) => {$(
+        pub struct $probe<T: ?Sized>($fallback<T>);
+
+        impl<T: ?Sized> Deref for $probe<T> {
+            type Target = $fallback<T>;
+
+            #[inline(always)]
+            fn deref(&self) -> &$fallback<T> {
+                &self.0
+            }
+        }
+    )*};
+}
+
+fallback! {
+    IfCopy => Otherwise;
+    IfReference => Otherwise;
+    IfQuietDeref => IfDeref;
+    IfDeref => Otherwise;
+}
+
+pub struct Otherwise<T: ?Sized>(Option<*const T>, PhantomData<fn(&T) -> &T>);
+
+impl<T: ?Sized> Otherwise<T> {
+    #[inline(always)]
+    fn at(value: *const T) -> Self {
+        Self(Some(value), PhantomData)
+    }
+
+    #[inline(always)]
+    fn pointer(&self) -> *const T {
+        // SAFETY: only the probes of `Deref`, which never ask, are made without a value.
+        unsafe { self.0.unwrap_unchecked() }
+    }
+}
+
+#[inline(always)]
+pub fn if_copy<T: ?Sized>(value: *const T) -> IfCopy<T> {
+    IfCopy(Otherwise::at(value))
+}
+
+/// What a closure without `move` captures through `.0`.
+#[repr(transparent)]
+pub struct Captured<T>(pub T);
+
+impl<T: Copy> IfCopy<T> {
+    /// The left side of a comparison. A primitive is read before the right side runs.
+    #[inline(always)]
+    pub fn hold(&self) -> ManuallyDrop<T> {
+        ManuallyDrop::new(read(self.pointer()))
+    }
+
+    /// A closure that uses a `Copy` local as a value only borrows it.
+    #[inline(always)]
+    pub fn capture<'a>(&self, _take: impl FnOnce(*const T) -> T) -> &'a Captured<T> {
+        // SAFETY: the shadow's closure borrows the same place.
+        unsafe { &*self.pointer().cast() }
+    }
+
+    /// As `capture`, for a closure that may also change the local.
+    #[inline(always)]
+    pub fn capture_mut<'a>(&self, _take: impl FnOnce(*const T) -> T) -> &'a mut Captured<T> {
+        // SAFETY: as above; the pointer is from `&raw mut`.
+        unsafe { &mut *self.pointer().cast_mut().cast() }
+    }
+
+    /// As `capture`, for a suspending closure.
+    #[inline(always)]
+    pub fn enclose(&self, _: T) -> Borrowed<T> {
+        Borrowed::new(self.pointer())
+    }
+}
+
+impl<T: ?Sized> Otherwise<T> {
+    #[inline(always)]
+    pub fn hold<'a>(&self) -> &'a T {
+        // SAFETY: the shadow borrows the same place until the comparison.
+        unsafe { &*self.pointer() }
+    }
+}
+
+impl<T> Otherwise<T> {
+    #[inline(always)]
+    pub fn capture(&self, take: impl FnOnce(*const T) -> T) -> Captured<T> {
+        Captured(take(self.pointer()))
+    }
+
+    #[inline(always)]
+    pub fn capture_mut(&self, take: impl FnOnce(*const T) -> T) -> Captured<T> {
+        self.capture(take)
+    }
+
+    #[inline(always)]
+    pub fn enclose(&self, value: T) -> Owned<T> {
+        Owned::new(value)
+    }
+
+    #[inline(always)]
+    pub fn guard_binding(&self) -> GuardBinding<T> {
+        GuardBinding(self.pointer(), MaybeUninit::uninit())
+    }
+}
+
+#[inline(always)]
+pub fn if_reference<T>(binding: *const T) -> IfReference<T> {
+    IfReference(Otherwise::at(binding))
+}
+
+/// A binding as a guard that suspends sees it. A binding by value is the matched place itself. One
+/// by reference exists only while the pattern is tested, so it is copied.
+pub struct GuardBinding<T>(*const T, MaybeUninit<T>);
+
+pub trait Reference {}
+impl<T: ?Sized> Reference for &T {}
+impl<T: ?Sized> Reference for &mut T {}
+
+impl<T: Reference> IfReference<T> {
+    #[inline(always)]
+    pub fn guard_binding(&self) -> GuardBinding<T> {
+        GuardBinding(std::ptr::null(), MaybeUninit::new(read(self.pointer())))
+    }
+}
+
+impl<T> Place<GuardBinding<T>> {
+    #[inline(always)]
+    pub fn target(self) -> Place<T> {
+        // SAFETY: the slot was set when the pattern matched.
+        unsafe {
+            match (*self.value).0 {
+                place if place.is_null() => Place::borrowed((*self.value).1.as_ptr()),
+                place => Place::borrowed(place),
+            }
+        }
+    }
+}
+
+/// A standard pointer, whose `deref` may run later than written without anyone seeing.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot keep the order of `{Self}::deref` and the arguments of this call",
+    label = "dereferenced before the arguments are evaluated",
+    note = "bind the arguments with `let` before the call"
+)]
+pub trait QuietDeref: Deref {}
+
+/// A standard collection, whose `index` may run twice without anyone seeing.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot hold an element of `{Self}` across a suspension",
+    label = "indexed before the suspension",
+    note = "bind the element with `let element = &mut ..` first, or the suspending part"
+)]
+pub trait QuietIndex {}
+
+macro_rules! implement {
+    ($trait:ident: $([$($generics:tt)*] $type:ty,)*) => {
+        $(impl<$($generics)*> $trait for $type {})*
+    };
+}
+
+implement! { QuietDeref:
+    [T: ?Sized] &T,
+    [T: ?Sized] &mut T,
+    [T: ?Sized] Box<T>,
+    [T: ?Sized] Rc<T>,
+    [T: ?Sized] Arc<T>,
+    [T: ?Sized] Ref<'_, T>,
+    [T: ?Sized] RefMut<'_, T>,
+    [T: ?Sized] MutexGuard<'_, T>,
+    [T: ?Sized] RwLockReadGuard<'_, T>,
+    [T: ?Sized] RwLockWriteGuard<'_, T>,
+    [T: ?Sized] ManuallyDrop<T>,
+    [T: ?Sized + ToOwned] std::borrow::Cow<'_, T>,
+    [T] std::panic::AssertUnwindSafe<T>,
+    [P: QuietDeref] Pin<P>,
+    [T] Vec<T>,
+    [] String,
+    [] CString,
+    [] OsString,
+    [] PathBuf,
+}
+
+implement! { QuietIndex:
+    [T] [T],
+    [T, const N: usize] [T; N],
+    [T] Vec<T>,
+    [T] VecDeque<T>,
+    [K, V, S] HashMap<K, V, S>,
+    [K, V] BTreeMap<K, V>,
+    [] str,
+    [] String,
+    [T: QuietIndex + ?Sized] &T,
+    [T: QuietIndex + ?Sized] &mut T,
+    [T: QuietIndex + ?Sized] Box<T>,
+    [T: QuietIndex + ?Sized] Rc<T>,
+    [T: QuietIndex + ?Sized] Arc<T>,
+    [T: QuietIndex + ?Sized] Ref<'_, T>,
+    [T: QuietIndex + ?Sized] RefMut<'_, T>,
+    [T: QuietIndex + ?Sized] MutexGuard<'_, T>,
+    [T: QuietIndex + ?Sized] RwLockReadGuard<'_, T>,
+    [T: QuietIndex + ?Sized] RwLockWriteGuard<'_, T>,
+}
+
+pub fn quiet_index<T: QuietIndex + ?Sized>(_: *const T) {}
+
+/// Each `.quiet()` checks one step of auto-dereferencing from `T`.
+pub fn derefs<T: ?Sized>(_: *const T) -> IfQuietDeref<T> {
+    unchecked()
+}
+
+fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
+    IfQuietDeref(IfDeref(Otherwise(None, PhantomData)))
+}
+
+impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
+    pub fn quiet(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+}
+
+impl<T: Deref + ?Sized> IfDeref<T> {
+    pub fn quiet(&self) -> IfQuietDeref<()>
+    where
+        T: QuietDeref,
+    {
+        unchecked()
+    }
+}
+
+impl<T: ?Sized> Otherwise<T> {
+    pub fn quiet(&self) -> IfQuietDeref<()> {
+        unchecked()
+    }
+}
+
+/// Refuses to assign a part that needs dropping, where it may have been moved in a way that cannot
+/// be replayed for that part alone.
+#[inline(always)]
+pub fn never_moved<T>(_: &T) {
+    const {
+        assert!(
+            !needs_drop::<T>(),
+            "#[suspend] cannot assign this field of a local that a pattern or `..base` takes \
+             apart: move the fields out one by one instead",
+        );
+    }
+}

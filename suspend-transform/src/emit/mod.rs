@@ -1,0 +1,191 @@
+//! From a machine and the model to tokens. Nothing here can fail.
+
+mod replay;
+mod shadow;
+mod signature;
+mod switch;
+
+use proc_macro2::{Delimiter, TokenStream};
+use quote::{ToTokens, quote};
+
+use self::shadow::Shadow;
+use self::signature::Rewritten;
+use self::switch::{Switch, tuple_tree};
+use crate::lower::Notes;
+use crate::machine::Machine;
+use crate::model::{Expr, Suspending, Unit};
+use crate::parse::function::{Function, Options};
+use crate::tokens::{code, group};
+
+/// The shadow gives the user's lints, so the machine gives none.
+fn quiet() -> TokenStream {
+    quote!(#[allow(warnings, unused, clippy::all, clippy::pedantic)])
+}
+
+/// `value`, where the type of `place` is expected. The place is not evaluated.
+pub fn expecting(place: &TokenStream, value: &TokenStream) -> TokenStream {
+    code!(__rt::typed(if false { __rt::type_of(&raw const #place) } else { __rt::PhantomData }, #value))
+}
+
+/// The function with `body` between its braces, or without a body if it has none.
+fn item(function: &Function, rewritten: &Rewritten, body: TokenStream) -> TokenStream {
+    let Function { attrs, vis, .. } = function;
+    let sig = &rewritten.sig;
+    let body = function.body.as_ref().map_or(quote!(;), |braces| {
+        group(Delimiter::Brace, braces.span(), body)
+    });
+    quote!(#(#attrs)* #vis #sig #body)
+}
+
+/// A trait method without a body.
+pub fn declaration(function: &Function, options: &Options) -> TokenStream {
+    item(
+        function,
+        &Rewritten::new(function, options),
+        TokenStream::new(),
+    )
+}
+
+/// A function that was refused. Its signature keeps callers quiet, and its body editors working.
+pub fn fallback(
+    function: &Function,
+    options: &Options,
+    error: &syn::Error,
+    keep_body: bool,
+) -> TokenStream {
+    let (quiet, error) = (quiet(), error.to_compile_error());
+    let rewritten = Rewritten::new(function, options);
+    let params = rewritten.rebinding(function);
+    let body = function.body.as_ref().filter(|_| keep_body).map(|body| {
+        let result = &rewritten.inferred;
+        code!(let _ = move || -> #result { #params #body };)
+    });
+    let item = item(function, &rewritten, code!(#error #body));
+    let outside = function.body.is_none().then_some(error);
+    quote!(#outside #quiet #item)
+}
+
+/// A function without a suspension point, which needs neither a frame nor a shadow.
+pub fn immediate(function: &Function, options: &Options, unit: &Unit) -> TokenStream {
+    let rewritten = Rewritten::new(function, options);
+    let (runtime, hoisted, result) = (&options.runtime, &unit.hoisted, &rewritten.inferred);
+    let (params, body) = (
+        rewritten.rebinding(function),
+        Shadow::as_written(&unit.body.value),
+    );
+    let (tie, returns) = rewritten.returns(options);
+    let mut run = code!(__rt::ready(cont_, #returns, move || -> #result { #params #body }));
+    if options.blocking {
+        run = code!(__rt::block_on(move |cont_| #run));
+    }
+    item(
+        function,
+        &rewritten,
+        code!(use #runtime::expansion as __rt; #hoisted #tie #run),
+    )
+}
+
+pub fn function(
+    function: &Function,
+    options: &Options,
+    unit: &Unit,
+    machine: &Machine,
+    notes: &Notes,
+) -> TokenStream {
+    let rewritten = Rewritten::new(function, options);
+    let (runtime, hoisted, result) = (&options.runtime, &unit.hoisted, &rewritten.inferred);
+    let (tie, mut returns) = rewritten.returns(options);
+    if machine.exits_early {
+        returns = code!(#returns.or_early());
+    }
+    let names = rewritten
+        .names
+        .iter()
+        .filter(|name| machine.captured_self.is_none() || *name != "self");
+    let (start, switch) = (
+        if options.blocking {
+            code!(blocking_call)
+        } else {
+            code!(call)
+        },
+        Switch::new(machine),
+    );
+    let (placement, switch) = (switch.placement(), switch.closure(true, false));
+    let mut run =
+        code!(unsafe { __rt::#start(cont_, (#(#names,)*)) }.#placement(#returns, #switch));
+    if options.blocking {
+        run = code!(__rt::block_on(move |cont_| #run));
+    }
+
+    let boxed = rewritten.returned_closure.as_ref();
+    let body = Shadow::new(notes, boxed.is_some()).returned(&unit.body.value);
+    let (params, shadow_result) = (rewritten.rebinding(function), boxed.unwrap_or(result));
+    let quiet = quiet();
+    item(
+        function,
+        &rewritten,
+        code! {
+            use #runtime::expansion as __rt;
+            #hoisted
+            #quiet
+            if true {
+                #tie
+                return #run;
+            }
+            __rt::shadow(move || -> #shadow_result { let anchor_ = __rt::Anchor; #params #body })
+        },
+    )
+}
+
+/// The plain closure that gives a suspending one its type.
+pub fn closure_shadow(expr: &Expr, it: &Suspending, notes: &Notes) -> TokenStream {
+    Shadow::new(notes, false).closure(expr, it)
+}
+
+/// A block in which `closure_` has the type that the context expects, and then `rest`.
+fn typed_closure(params: TokenStream, rest: TokenStream) -> TokenStream {
+    code!(('closure: {
+        let closure_ = unsafe { __rt::Closure::<_, #params>::new() };
+        if false {
+            break 'closure closure_.expected();
+        }
+        #rest
+    }))
+}
+
+/// A suspending closure. `copies` declares, for the shadow, the variables that are in slots.
+pub fn closure(
+    machine: &Machine,
+    it: &Suspending,
+    copies: TokenStream,
+    shadow: TokenStream,
+    captures: Vec<TokenStream>,
+) -> TokenStream {
+    let switch = Switch::new(machine);
+    let (placement, switch) = (switch.placement(), switch.closure(it.is_move, true));
+    let (captures, quiet) = (tuple_tree(captures), quiet());
+    let early = machine.exits_early.then(|| code!(.or_early()));
+    // The copies end with their block, so rustc must not check how long they are borrowed.
+    let unchecked = (!copies.is_empty() && !it.is_move).then(|| code!(loop {}));
+    let params = it.body.params.iter().map(|_| code!(_));
+    typed_closure(
+        code!((#(#params,)*)),
+        code! {
+            if false {
+                #unchecked
+                #copies
+                break 'closure closure_.shadow(#shadow);
+            }
+            let returns_ = closure_.returns()#early;
+            #quiet
+            let built_ = closure_.#placement(#captures, returns_, #switch);
+            built_
+        },
+    )
+}
+
+/// The expansion of a `suspending!` that stands alone.
+pub fn standalone(runtime: &impl ToTokens, unit: &Unit, closure: TokenStream) -> TokenStream {
+    let hoisted = &unit.hoisted;
+    code!({ use #runtime::expansion as __rt; #hoisted #closure })
+}

@@ -1,0 +1,398 @@
+//! The hidden parameter and the widened result.
+//!
+//! ```text
+//! fn get(&self, key: &str) -> &V
+//! fn get<'_0, '_1, '_call>(&'_0 self, key: &'_1 str, cont_: Cont<'_call, (&'_0 (), &'_1 str)>)
+//!     -> Outcome<'_call, &'_0 V>
+//! ```
+//!
+//! The hidden parameter repeats the types of the others, so their lifetimes need names. That makes
+//! every argument outlive the call, with no `where` clause that an impl would have to repeat.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::visit::Visit;
+use syn::visit_mut::{self, VisitMut};
+use syn::{
+    FnArg, GenericParam, Lifetime, Pat, ReceiverKind, ReturnType, Signature, Type, TypeParamBound,
+};
+
+use crate::parse::function::{Function, Options};
+use crate::tokens::{code, contains_word, hygienic, is_2024};
+
+pub struct Rewritten {
+    pub sig: Signature,
+    /// The name of each parameter in `sig`.
+    pub names: Vec<Ident>,
+    /// The declared result, with `_` for each `impl Trait`.
+    pub inferred: TokenStream,
+    is_opaque: bool,
+    /// If the result is an `impl Fn`: a type that tells the shadow's closure the same signature.
+    pub returned_closure: Option<TokenStream>,
+}
+
+/// Gives a name to each elided lifetime, outside function types, which have their own.
+struct Naming<F>(F);
+
+impl<F: FnMut(Span) -> Option<Lifetime>> VisitMut for Naming<F> {
+    fn visit_lifetime_mut(&mut self, it: &mut Lifetime) {
+        if it.ident == "_"
+            && let Some(named) = self.0(it.apostrophe)
+        {
+            *it = named;
+        }
+    }
+
+    fn visit_type_reference_mut(&mut self, it: &mut syn::TypeReference) {
+        if it.lifetime.is_none() {
+            it.lifetime = self.0(it.and_token.span);
+        }
+        visit_mut::visit_type_reference_mut(self, it);
+    }
+
+    fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
+    fn visit_parenthesized_generic_arguments_mut(
+        &mut self,
+        _: &mut syn::ParenthesizedGenericArguments,
+    ) {
+    }
+    fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
+}
+
+/// The lifetimes in a type, outside function types and `impl Trait`, and whether it has the latter.
+#[derive(Default)]
+struct Contents {
+    lifetimes: Vec<Lifetime>,
+    has_impl: bool,
+}
+
+impl Visit<'_> for Contents {
+    fn visit_lifetime(&mut self, it: &Lifetime) {
+        if !self.lifetimes.contains(it) {
+            self.lifetimes.push(it.clone());
+        }
+    }
+
+    fn visit_type_impl_trait(&mut self, _: &syn::TypeImplTrait) {
+        self.has_impl = true;
+    }
+
+    fn visit_trait_bound(&mut self, it: &syn::TraitBound) {
+        if it.lifetimes.is_none() {
+            self.visit_path(&it.path);
+        }
+    }
+
+    fn visit_type_fn_ptr(&mut self, _: &syn::TypeFnPtr) {}
+    fn visit_parenthesized_generic_arguments(&mut self, _: &syn::ParenthesizedGenericArguments) {}
+    fn visit_expr(&mut self, _: &syn::Expr) {}
+}
+
+fn contents(ty: &Type) -> Contents {
+    let mut contents = Contents::default();
+    contents.visit_type(ty);
+    contents
+}
+
+/// Replaces each outermost `impl Trait`.
+struct Impls<F>(F);
+
+impl<F: FnMut(&syn::TypeImplTrait) -> TokenStream> VisitMut for Impls<F> {
+    fn visit_type_mut(&mut self, ty: &mut Type) {
+        match ty {
+            Type::ImplTrait(it) => *ty = Type::Verbatim(self.0(it)),
+            Type::Reference(syn::TypeReference { elem, .. })
+            | Type::Ptr(syn::TypePtr { elem, .. })
+                if let Type::ImplTrait(it) = &**elem =>
+            {
+                let replaced = self.0(it);
+                **elem = Type::Verbatim(code!((#replaced)));
+            }
+            _ => visit_mut::visit_type_mut(self, ty),
+        }
+    }
+
+    fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
+}
+
+/// `impl Trait` with one more bound. A `Fn() -> T` is put in parentheses, which ends its result.
+fn with_bound(it: &syn::TypeImplTrait, bound: TokenStream) -> TokenStream {
+    let (keyword, bounds) = (it.impl_token, it.bounds.iter());
+    let bounds = bounds.map(|own| {
+        if is_closure_bound(own) {
+            code!((#own))
+        } else {
+            quote!(#own)
+        }
+    });
+    quote!(#keyword #(#bounds +)* #bound)
+}
+
+fn is_closure_bound(bound: &TypeParamBound) -> bool {
+    let sugared = |segment: &syn::PathSegment| {
+        matches!(segment.arguments, syn::PathArguments::Parenthesized(_))
+    };
+    matches!(bound, TypeParamBound::Trait(it) if it.paren_token.is_none() && it.path.segments.last().is_some_and(sugared))
+}
+
+impl Rewritten {
+    pub fn new(function: &Function, options: &Options) -> Self {
+        let mut sig = function.sig.clone();
+        let names = rename_params(&mut sig, function.body.is_some());
+        let runtime = &options.runtime;
+        let mut result = match &sig.output {
+            ReturnType::Default => Type::Verbatim(quote!(())),
+            ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => {
+                Type::Verbatim(quote!(#runtime::expansion::Never))
+            }
+            ReturnType::Type(_, ty) => (**ty).clone(),
+        };
+        let call = Lifetime::new("'_call", Span::mixed_site());
+        let mut covered = Vec::new();
+        if !options.blocking {
+            let elided = name_lifetimes(&mut sig);
+            Naming(|_| elided.clone()).visit_type_mut(&mut result);
+            covered = cover(&mut sig, &call);
+        }
+
+        let mut inferred = result.clone();
+        Impls(|_: &_| code!(_)).visit_type_mut(&mut inferred);
+        let returned_closure = match &result {
+            Type::ImplTrait(it) => it.bounds.iter().find(|bound| is_closure_bound(bound)),
+            _ => None,
+        };
+        let returned_closure =
+            returned_closure.filter(|bound| !contains_word(bound.to_token_stream(), "impl"));
+        let returned_closure = returned_closure.map(|bound| code!(__rt::Box<dyn (#bound) + '_>));
+        let is_opaque = contents(&result).has_impl;
+
+        if !options.blocking {
+            if is_opaque && function.body.is_some() {
+                capture_precisely(&mut result, &function.sig, &sig);
+            }
+            let position = sig.generics.lifetimes().count();
+            sig.generics.params.insert(
+                position,
+                GenericParam::Lifetime(syn::LifetimeParam::new(call.clone())),
+            );
+            let (name, span) = (
+                hygienic("cont_"),
+                Span::mixed_site().located_at(sig.ident.span()),
+            );
+            sig.inputs.push(FnArg::Typed(syn::PatType {
+                attrs: Vec::new(),
+                pat: Box::new(Pat::Verbatim(name.into_token_stream())),
+                colon_token: Default::default(),
+                ty: Box::new(Type::Verbatim(
+                    quote_spanned!(span=> #runtime::Cont<#call, (#(#covered,)*)>),
+                )),
+            }));
+            sig.output = ReturnType::Type(
+                Default::default(),
+                Box::new(Type::Verbatim(code!(#runtime::Outcome<#call, #result>))),
+            );
+        }
+        Self {
+            sig,
+            names,
+            inferred: inferred.into_token_stream(),
+            is_opaque,
+            returned_closure,
+        }
+    }
+
+    /// Statements to put first, and then an expression that tells the runtime the result type.
+    pub fn returns(&self, options: &Options) -> (TokenStream, TokenStream) {
+        let result = &self.inferred;
+        let returns = code!(__rt::Returns::<#result>::IT);
+        if !self.is_opaque || options.blocking {
+            return (TokenStream::new(), returns);
+        }
+        (
+            code!(let returns_ = #returns; if false { return returns_.outcome(); }),
+            code!(returns_),
+        )
+    }
+
+    /// Binds the parameters as the user wrote them, inside a closure.
+    pub fn rebinding(&self, function: &Function) -> TokenStream {
+        let rebind = |(arg, name): (&FnArg, &Ident)| match arg {
+            FnArg::Receiver(_) => code!(let _ = &#name;),
+            FnArg::Typed(syn::PatType { attrs, pat, .. }) => match &**pat {
+                Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
+                    code!(#(#attrs)* let #pat = #name;)
+                }
+                _ => {
+                    code!(#[allow(unused_mut)] let mut #name = #name; #(#attrs)* let #pat = #name;)
+                }
+            },
+        };
+        function
+            .sig
+            .inputs
+            .iter()
+            .zip(&self.names)
+            .map(rebind)
+            .collect()
+    }
+}
+
+/// Gives each parameter a plain name that the body cannot see, since the body has its slot.
+fn rename_params(sig: &mut Signature, has_body: bool) -> Vec<Ident> {
+    let mut taken = HashSet::from(["cont_".to_owned()]);
+    let rename = |(index, arg): (usize, &mut FnArg)| match arg {
+        FnArg::Receiver(it) => Ident::new("self", it.self_token.span),
+        FnArg::Typed(it) => {
+            let mut name = match &*it.pat {
+                Pat::Ident(own) if taken.insert(own.ident.to_string()) => own.ident.clone(),
+                _ => hygienic(&format!("param{index}_")),
+            };
+            name.set_span(Span::mixed_site().located_at(name.span()));
+            if has_body {
+                *it.pat = Pat::Verbatim(name.to_token_stream());
+                it.attrs.clear();
+            }
+            name
+        }
+    };
+    sig.inputs.iter_mut().enumerate().map(rename).collect()
+}
+
+/// Names the elided lifetimes of the parameters. Returns the one that the result elides.
+fn name_lifetimes(sig: &mut Signature) -> Option<Lifetime> {
+    let mut added = Vec::new();
+    let mut naming = Naming(|span| {
+        added.push(Lifetime::new(
+            &format!("'_{}", added.len()),
+            Span::mixed_site().located_at(span),
+        ));
+        added.last().cloned()
+    });
+    let (mut of_self, mut others) = (Vec::new(), Vec::new());
+    for arg in &mut sig.inputs {
+        match arg {
+            FnArg::Receiver(it) => match &mut it.kind {
+                ReceiverKind::Reference(and, lifetime, _) => {
+                    let lifetime = lifetime.get_or_insert_with(|| Lifetime::new("'_", and.span));
+                    naming.visit_lifetime_mut(lifetime);
+                    of_self.push(lifetime.clone());
+                }
+                ReceiverKind::Typed(_, ty) => {
+                    naming.visit_type_mut(ty);
+                    of_self = contents(ty).lifetimes;
+                }
+                _ => {}
+            },
+            FnArg::Typed(it) => {
+                naming.visit_type_mut(&mut it.ty);
+                others.extend(contents(&it.ty).lifetimes);
+            }
+        }
+    }
+    for lifetime in added {
+        let position = sig.generics.lifetimes().count();
+        sig.generics.params.insert(
+            position,
+            GenericParam::Lifetime(syn::LifetimeParam::new(lifetime)),
+        );
+    }
+    of_self
+        .into_iter()
+        .next()
+        .or_else(|| others.pop().filter(|_| others.is_empty()))
+}
+
+/// Makes every parameter outlive `call`. Returns the types for the hidden parameter to repeat.
+fn cover(sig: &mut Signature, call: &Lifetime) -> Vec<TokenStream> {
+    let references = |ty: &Type| {
+        contents(ty)
+            .lifetimes
+            .into_iter()
+            .map(|it| quote!(&#it ()))
+            .collect::<Vec<_>>()
+    };
+    let (mut covered, mut bounded) = (Vec::new(), Vec::new());
+    for arg in &mut sig.inputs {
+        match arg {
+            // `Self` cannot be repeated, or the method could not be called through `dyn`.
+            FnArg::Receiver(it) => match &it.kind {
+                ReceiverKind::Reference(_, lifetime, _) => covered.push(quote!(&#lifetime ())),
+                ReceiverKind::Typed(_, ty) if let Type::Reference(it) = &**ty => {
+                    let lifetime = &it.lifetime;
+                    covered.push(quote!(&#lifetime ()));
+                }
+                kind => {
+                    if let ReceiverKind::Typed(_, ty) = kind {
+                        covered.extend(references(ty));
+                    }
+                    bounded.push(Ident::new("Self", it.self_token.span));
+                }
+            },
+            FnArg::Typed(it) if contents(&it.ty).has_impl => {
+                covered.extend(references(&it.ty));
+                let mut outer = (*it.ty).clone();
+                Impls(|_: &_| code!(_)).visit_type_mut(&mut outer);
+                let named = sig.generics.type_params().map(|param| param.ident.clone());
+                bounded.extend(
+                    named.filter(|name| contains_word(outer.to_token_stream(), &name.to_string())),
+                );
+                Impls(|it: &_| with_bound(it, call.to_token_stream())).visit_type_mut(&mut it.ty);
+            }
+            FnArg::Typed(it) => covered.push(it.ty.to_token_stream()),
+        }
+    }
+    for name in bounded {
+        sig.generics
+            .make_where_clause()
+            .predicates
+            .extend(syn::parse2::<syn::WherePredicate>(code!(#name: #call)));
+    }
+    covered
+}
+
+/// From edition 2024 an `impl Trait` result captures every lifetime, and so would end with the
+/// caller's body. Where all generic parameters are in sight, it is told to leave that one out.
+fn capture_precisely(result: &mut Type, written: &Signature, sig: &Signature) {
+    let tokens = written.to_token_stream();
+    let is_free = written.receiver().is_none() && !contains_word(tokens, "Self");
+    if !is_free
+        || written
+            .inputs
+            .iter()
+            .any(|arg| contains_word(arg.to_token_stream(), "impl"))
+    {
+        return;
+    }
+    let generics = &sig.generics;
+    let mut lifetimes: Vec<_> = generics.lifetimes().map(|it| it.lifetime.clone()).collect();
+    let mut mentioned = Contents::default();
+    mentioned.visit_signature(sig);
+    if mentioned
+        .lifetimes
+        .iter()
+        .any(|it| !lifetimes.contains(it) && it.ident != "static" && it.ident != "_")
+    {
+        return;
+    }
+    lifetimes.dedup();
+    let others = generics.params.iter().filter_map(|param| match param {
+        GenericParam::Type(it) => Some(&it.ident),
+        GenericParam::Const(it) => Some(&it.ident),
+        GenericParam::Lifetime(_) => None,
+    });
+    let captures = code!(use<#(#lifetimes,)* #(#others),*>);
+    Impls(|it: &syn::TypeImplTrait| {
+        let is_precise = it
+            .bounds
+            .iter()
+            .any(|bound| matches!(bound, TypeParamBound::PreciseCapture(_)));
+        if is_precise || !is_2024(it.impl_token.span) {
+            it.to_token_stream()
+        } else {
+            with_bound(it, captures.clone())
+        }
+    })
+    .visit_type_mut(result);
+}

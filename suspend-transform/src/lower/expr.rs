@@ -1,0 +1,350 @@
+//! Expressions as values, and the operands of operations.
+
+use proc_macro2::{Delimiter, TokenStream};
+use quote::{quote, quote_spanned};
+
+use super::{Access, Cx, Lowerer, Spill, numbered};
+use crate::analyse::{Constant, constant, uses_of_outer};
+use crate::machine::*;
+use crate::model::*;
+use crate::tokens::{code, group, is_capitalised};
+
+impl Lowerer<'_, '_> {
+    /// Lowers the suspending parts of `expr`, and returns the rest.
+    pub(super) fn value(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
+        match &expr.kind {
+            Kind::Atom(tokens, _) => tokens.clone(),
+            Kind::Paren(inner) => group(Delimiter::Parenthesis, expr.span, self.value(inner, cx)),
+            Kind::Local(..) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..) => {
+                self.take(expr, cx)
+            }
+            Kind::Operation(it) => self.operation(expr, it, cx),
+            Kind::Call(it) if it.marker.is_none() => self.call(expr, it, cx),
+            Kind::Call(_) | Kind::Await(_) => self.result(expr, cx),
+            Kind::Assign(place, value) => self.assign(expr, place, value, cx),
+            Kind::Compound(place, op, value) => self.compound(place, op, value, cx),
+            Kind::Closure(_) | Kind::Suspending(_) => self.closure(expr, false),
+            Kind::Macro(it) => self.opaque(expr, it, cx),
+            Kind::Sugar(written, meaning) if self.can_stay(meaning, cx) => written.clone(),
+            Kind::Sugar(_, meaning) => self.value(meaning, cx),
+            _ => self.control(expr, cx),
+        }
+    }
+
+    /// Whether `expr` would come out as it went in.
+    fn can_stay(&self, expr: &Expr, cx: Cx) -> bool {
+        let changes = |inner: &Expr| match &inner.kind {
+            Kind::Local(var, _) => !self.is_native(*var),
+            Kind::Operation(it) => matches!(it.form, Form::Try | Form::Bail),
+            Kind::Macro(it) => !it.diverges || !it.mentions.is_empty(),
+            Kind::Jump(_) | Kind::Suspending(_) => true,
+            _ => false,
+        };
+        !expr.suspends && cx.spill == Spill::No && cx.extend.is_none() && !expr.any(&changes)
+    }
+
+    /// The value of a suspending call or an `.await`.
+    fn result(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
+        let slot = self.operand_slot("result");
+        self.result_into(expr, slot, cx);
+        self.declare_now(slot);
+        let span = expr.span;
+        let slot = self.handle(slot);
+        quote_spanned!(span=> #slot.take())
+    }
+
+    /// Leaves the value of a suspending call or an `.await` in `slot`.
+    pub(super) fn result_into(&mut self, expr: &Expr, slot: SlotId, cx: Cx) {
+        let Kind::Await(awaited) = &expr.kind else {
+            return expr
+                .suspending_call()
+                .into_iter()
+                .for_each(|call| self.call_into(expr, call, slot, cx));
+        };
+        let awaited = self.value(awaited, cx.operand().before_suspension(true));
+        let future = self.operand_slot("future");
+        let handle = self.handle(future);
+        let converted = quote_spanned!(expr.span=> __rt::IntoFuture::into_future(#awaited));
+        self.emit(code!(#handle.set(#converted);));
+        self.expose(future);
+        self.suspend(
+            "call",
+            expr.span,
+            slot,
+            code!(__rt::await_future(#handle.pin(), frame_.cont())),
+        );
+        self.resumed(slot);
+        self.push(Line::End(vec![future]));
+    }
+
+    pub(super) fn resumed(&mut self, slot: SlotId) {
+        if self.machine.slots[slot.0].may_drop {
+            let handle = self.handle(slot);
+            self.push(Line::Code(code!(#handle.resumed();)));
+        }
+    }
+
+    /// Lowers operands in order. Those before a suspension are kept in slots.
+    pub(super) fn operands(&mut self, operands: &[(Use, &Expr)], cx: Cx) -> Vec<TokenStream> {
+        let last = operands
+            .iter()
+            .rposition(|(_, operand)| operand.suspends)
+            .unwrap_or(0);
+        let lower = |(index, (how, operand)): (usize, &(Use, &Expr))| match how {
+            _ if index < last => self.hold(
+                operand,
+                *how,
+                &operands[index + 1..],
+                cx.before_suspension(true),
+            ),
+            Use::Value => self.value(operand, cx),
+            _ => self.place_in(operand, *how, cx, cx.extend).tokens,
+        };
+        operands.iter().enumerate().map(lower).collect()
+    }
+
+    /// Evaluates an operand now, for an operation that runs after `later` has suspended.
+    pub(super) fn hold(
+        &mut self,
+        operand: &Expr,
+        how: Use,
+        later: &[(Use, &Expr)],
+        cx: Cx,
+    ) -> TokenStream {
+        let bare = operand.without_parens();
+        match how {
+            Use::Value => match &bare.kind {
+                _ if self.is_stable(bare) => self.value(operand, cx),
+                Kind::Closure(_) | Kind::Suspending(_) if bare.has_params() => {
+                    self.closure(bare, true)
+                }
+                Kind::Await(_) => self.value(bare, cx),
+                _ if bare.suspending_call().is_some() => self.value(bare, cx),
+                _ => {
+                    let value = self.value(operand, cx);
+                    self.keep(value)
+                }
+            },
+            Use::Receiver | Use::Matched => self.held_receiver(operand, cx).tokens,
+            _ if !bare.is_place() => self.held_place(operand, how, cx).tokens,
+            _ => {
+                let root = operand.local_place().map(|(var, _)| var);
+                let mentioned = |(_, other): &(Use, &Expr)| {
+                    other.any(&|it| matches!(it.kind, Kind::Local(var, _) if Some(var) == root))
+                };
+                let may_change = how == Use::Inspect && later.iter().any(mentioned);
+                if matches!(bare.kind, Kind::Local(..)) && !may_change {
+                    return self.place(operand, how, cx).tokens;
+                }
+                let how = if how == Use::Inspect {
+                    Use::Shared
+                } else {
+                    how
+                };
+                let place = self.place(operand, how, cx).tokens;
+                let kept = self.keep(match how {
+                    _ if may_change => code!(__rt::if_copy(&raw const #place).hold()),
+                    Use::Unique => code!(&mut #place),
+                    _ => code!(&#place),
+                });
+                code!((*#kept))
+            }
+        }
+    }
+
+    /// Whether `expr` gives the same value, and nothing to drop, whenever it is evaluated.
+    fn is_stable(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            Kind::Atom(_, Atom::Item) => !self.around.is_unsafe() && !Self::is_named_constant(expr),
+            Kind::Local(var, _) => self.var(*var).class == Class::Scalar && !self.var(*var).mutable,
+            _ => constant(expr) == Constant::Plain,
+        }
+    }
+
+    fn is_named_constant(expr: &Expr) -> bool {
+        let Kind::Atom(path, _) = &expr.kind else {
+            return false;
+        };
+        matches!(path.clone().into_iter().last(), Some(proc_macro2::TokenTree::Ident(name)) if is_capitalised(&name))
+    }
+
+    /// Lowers the arguments of a call, which coerces them. That happens late for one that is kept,
+    /// so rustc has to confirm that no `Deref` of the user's would run.
+    pub(super) fn arguments(&mut self, args: &[&Expr], cx: Cx) -> Vec<TokenStream> {
+        let operands: Vec<_> = args.iter().map(|arg| (Use::Value, *arg)).collect();
+        let lowered = self.operands(&operands, cx);
+        let last = args.iter().rposition(|arg| arg.suspends).unwrap_or(0);
+        for (arg, tokens) in args.iter().zip(&lowered).take(last) {
+            let declared =
+                matches!(arg.kind, Kind::Local(var, _) if self.var(var).class == Class::Reference);
+            if declared || arg.is_borrow() && constant(arg) == Constant::No {
+                self.statement
+                    .checks
+                    .extend(Self::quiet_derefs(&code!(*#tokens), arg.span));
+            }
+        }
+        lowered
+    }
+
+    fn operation(&mut self, expr: &Expr, it: &Operation, cx: Cx) -> TokenStream {
+        let operands: Vec<_> = it
+            .operands
+            .iter()
+            .map(|(how, operand)| (*how, operand))
+            .collect();
+        let temporary = cx.extend.or((cx.spill != Spill::No).then_some(cx.temps));
+        let mut parts = match (&it.form, &*operands, temporary) {
+            (Form::Struct(path, members), [fields @ .., (Use::Matched, base)], _) => {
+                return self.update(it, (path, members), fields, base, cx);
+            }
+            (Form::Struct(..), ..) => self.arguments(
+                &operands.iter().map(|(_, field)| *field).collect::<Vec<_>>(),
+                cx,
+            ),
+            (Form::Borrow, [(Use::Shared, operand)], Some(scope))
+                if Self::may_be_promoted(operand, it) =>
+            {
+                let slot = self.generated_slot("temp", Role::Local, scope);
+                let (slot, constant) = (self.handle(slot), self.value(expr, Cx::NATIVE));
+                return code!(#slot.twin(const { #constant }));
+            }
+            (Form::Pin, [(_, operand)], Some(scope)) => {
+                let value = self.value(operand, cx);
+                let slot = self.generated_slot("pinned", Role::Local, scope);
+                self.expose(slot);
+                let slot = self.handle(slot);
+                return code!(#slot.with(#value).pin());
+            }
+            (Form::Aggregate | Form::Borrow | Form::Pin | Form::FormatArgs, ..) => {
+                self.operands(&operands, cx)
+            }
+            _ => self.operands(&operands, cx.operand()),
+        };
+        self.machine.exits_early |= self.closures == 0 && matches!(it.form, Form::Try | Form::Bail);
+        let how = if matches!(it.form, Form::FormatArgs) {
+            Use::Shared
+        } else {
+            Use::Inspect
+        };
+        let mut named = TokenStream::new();
+        for captured in it.implicit.iter().flatten() {
+            if let Kind::Local(var, name) = &captured.kind
+                && !self.is_native(*var)
+            {
+                let place = self.place(captured, how, cx).tokens;
+                named.extend(quote!(, #name = #place));
+            }
+        }
+        parts.push(named);
+        it.template.fill(parts)
+    }
+
+    /// Whether `&operand` is a constant whose promotion depends on types.
+    fn may_be_promoted(operand: &Expr, borrow: &Operation) -> bool {
+        let bare = operand.without_parens();
+        let nested = |inner: &Expr| {
+            inner.id != bare.id && inner.is_borrow() && constant(inner) != Constant::Plain
+        };
+        constant(bare) == Constant::Named
+            && !matches!(bare.kind, Kind::Atom(_, Atom::Item))
+            && !bare.any(&nested)
+            && !crate::tokens::contains_word(borrow.template.fill([]), "raw")
+    }
+
+    /// `Path { fields, ..base }`
+    fn update(
+        &mut self,
+        it: &Operation,
+        (path, members): (&TokenStream, &Vec<syn::Member>),
+        fields: &[(Use, &Expr)],
+        base: &Expr,
+        cx: Cx,
+    ) -> TokenStream {
+        let mut values = if base.suspends {
+            let later = [(Use::Value, base)];
+            fields
+                .iter()
+                .map(|(how, field)| self.hold(field, *how, &later, cx.before_suspension(true)))
+                .collect()
+        } else {
+            self.arguments(
+                &fields.iter().map(|(_, field)| *field).collect::<Vec<_>>(),
+                cx,
+            )
+        };
+        let place = self.place(base, Use::Inspect, cx);
+        let Some(root) = place
+            .root
+            .filter(|_| !self.shared.liveness.later(base).covers)
+        else {
+            values.push(place.tokens);
+            return it.template.fill(values);
+        };
+        let updated = |part: &Part| {
+            matches!(part.how, Moved::Update(..)) && fields_of(&part.path) == fields_of(&root.path)
+        };
+        let known = self.machine.slots[root.slot.0]
+            .parts
+            .iter()
+            .filter(|part| updated(part))
+            .find_map(|part| match &part.how {
+                Moved::Update(flag, _, own) => Some((
+                    flag.clone(),
+                    own.iter()
+                        .map(Step::field)
+                        .eq(members.iter().map(Step::field)),
+                )),
+                _ => None,
+            });
+        let flag = match known {
+            Some((flag, true)) => flag,
+            Some(_) => return self.refuse(base.span, "#[suspend] cannot follow two different updates of one local: move it to a new local first, as in `..{ base }`"),
+            None => {
+                let flag = self.flag(root.slot);
+                self.add_part(&root, Vec::new(), false, Moved::Update(flag.clone(), path.clone(), members.clone()));
+                flag
+            }
+        };
+        let place = place.tokens;
+        if base.local_place().is_some() {
+            for (value, member) in values.iter_mut().zip(members) {
+                *value = crate::emit::expecting(&code!((#place).#member), value);
+            }
+        }
+        let names = numbered("field", values.len());
+        let literal = it
+            .template
+            .fill(names.iter().map(|name| code!(#name)).chain([code!(rest_)]));
+        code!((match (#(#values,)*) {
+            (#(#names,)*) => {
+                let rest_ = __rt::read(&raw const #place);
+                #flag.set(true);
+                let updated = #literal;
+                #(__rt::forget(rest_.#members);)*
+                updated
+            }
+        }))
+    }
+
+    /// Whether any of `exprs` certainly changes a part of `place`.
+    pub(super) fn changes(exprs: &[Expr], place: &Expr) -> bool {
+        let Some((var, path)) = place.local_place() else {
+            return false;
+        };
+        let mut uses = exprs
+            .iter()
+            .flat_map(|expr| uses_of_outer(expr, VarId(var.0 + 1)));
+        uses.any(|it| {
+            it.var == var
+                && it.direct
+                && matches!(it.how, Use::Unique | Use::Write)
+                && overlap(&it.path(), &path)
+        })
+    }
+
+    /// The slot of a variable that never changes and owns nothing, so that a copy can stand for it.
+    pub(super) fn copyable(&self, expr: &Expr) -> bool {
+        matches!(expr.without_parens().kind, Kind::Local(var, _)
+            if self.var(var).owns_nothing() && !self.var(var).mutable && matches!(self.access.get(&var), Some(Access::Slot(_))))
+    }
+}

@@ -1,0 +1,304 @@
+//! Macros whose meaning is unknown.
+//!
+//! Such a macro keeps its tokens, and sees each slot under the variable's own name. In a match
+//! guard that never succeeds, a binding is the matched place itself, read-only, and nothing moves:
+//!
+//! ```text
+//! info!("{name}");    match *&**name_.get() { name if { info!("{name}"); false } && .. }
+//! ```
+
+use std::collections::HashSet;
+
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use quote::ToTokens;
+
+use super::{Access, Cx, Dest, Lowerer, Spill};
+use crate::machine::*;
+use crate::model::*;
+use crate::parse::macros::{FORMATTING, is_one_of};
+use crate::tokens::{code, contains_word, group, is_punct, name_of, unselfed};
+
+/// What the statement being lowered needs around it.
+#[derive(Default)]
+pub struct Statement {
+    /// The slots that it uses as places or assigns.
+    pub touched: HashSet<SlotId>,
+    /// Statements that never run, for rustc to confirm an assumption.
+    pub checks: TokenStream,
+    /// It calls a macro that may be one of the body's own.
+    pub has_macro: bool,
+    /// It calls a macro that may hide a jump out of this loop.
+    may_jump: Option<TargetId>,
+    /// Calls whose aliases are yet to be placed, by the index of their deferred code.
+    calls: Vec<(usize, Vec<Alias>)>,
+    /// Aliases for the definitions of the body's own macros.
+    for_definitions: Vec<Alias>,
+}
+
+impl Statement {
+    pub fn needs_nothing(&self) -> bool {
+        self.checks.is_empty()
+            && self.may_jump.is_none()
+            && self.calls.is_empty()
+            && !self.has_macro
+    }
+}
+
+#[derive(Clone)]
+struct Alias {
+    var: VarId,
+    name: TokenStream,
+    place: TokenStream,
+    slot: Option<SlotId>,
+}
+
+impl Lowerer<'_, '_> {
+    fn alias(&mut self, var: VarId) -> Alias {
+        let it = self.var(var);
+        let touched = std::mem::take(&mut self.statement.touched);
+        let place = self.var_place(var, &it.ident);
+        self.statement.touched = touched;
+        if let Some(slot) = place.within.filter(|_| !it.owns_nothing()) {
+            self.expose(slot);
+        }
+        Alias {
+            var,
+            name: unselfed(it.ident.to_token_stream()),
+            place: place.tokens,
+            slot: place.within,
+        }
+    }
+
+    /// `inner` with the aliases in scope. It is an expression, or statements if not `valued`.
+    fn with_aliases(&self, aliases: &[Alias], inner: TokenStream, valued: bool) -> TokenStream {
+        aliases.iter().rev().fold(inner, |inner, Alias { var, name, place, slot }| {
+            let it = self.var(*var);
+            let body = if valued { inner.clone() } else { code!({ #inner }) };
+            match it.class {
+                Class::Scalar if it.mutable && slot.is_some() => code!(({
+                    let mut #name = #place;
+                    let _back = __rt::write_back(&raw mut #place, &raw mut #name);
+                    #body
+                })),
+                Class::Scalar | Class::Reference => code!((match __rt::read(&raw const #place) { #name => #body })),
+                _ if valued => code!(('alias: {
+                    match *&#place { #name if break 'alias (#inner) => __rt::unreachable(), _ => __rt::unreachable() }
+                })),
+                _ => code!((match *&#place { #name if { #inner false } && __rt::unreachable() => {} _ => {} })),
+            }
+            .into_iter()
+            .chain(if valued { code!() } else { code!(;) })
+            .collect()
+        })
+    }
+
+    pub(super) fn opaque(&mut self, expr: &Expr, it: &Opaque, cx: Cx) -> TokenStream {
+        if cx.spill == Spill::Suspension && !it.self_contained {
+            let message = "#[suspend] cannot keep a temporary that this macro may leave behind across the suspension: bind the macro's value with `let` first";
+            return self.refuse(expr.span, message);
+        }
+        let in_closure = self.closures > 0 || self.in_stand_in;
+        if it
+            .hidden
+            .iter()
+            .any(|var| self.foreign.contains(var) || in_closure && !self.is_native(*var))
+        {
+            return self.refuse(expr.span, "#[suspend] cannot let a closure capture a local through a macro: pass the local as an argument");
+        }
+        self.statement.has_macro |= self.around.has_macros();
+        if self.closures == 0 && !it.diverges {
+            self.machine.exits_early = true;
+            self.statement.may_jump = self
+                .statement
+                .may_jump
+                .or(self.innermost_loop.filter(|_| !it.self_contained));
+        }
+        it.hidden.iter().for_each(|var| self.touch(*var));
+
+        let mut tokens = it.tokens.clone();
+        let mut aliases = Vec::<Alias>::new();
+        for mention in it
+            .mentions
+            .iter()
+            .filter(|mention| !(in_closure && mention.labels))
+        {
+            let var = mention.var;
+            if self.is_native(var) || aliases.iter().any(|alias| alias.var == var) {
+                continue;
+            }
+            if self.var(var).is_self() {
+                if it
+                    .mentions
+                    .iter()
+                    .any(|other| other.var == var && !other.formatted)
+                {
+                    if !self.shared.has_own_self {
+                        self.refuse(expr.span, "#[suspend] cannot give this macro a `self` that is held by value: write `let this = &self;` and name that");
+                    }
+                    continue;
+                }
+                tokens = unselfed(tokens);
+            }
+            aliases.push(self.alias(var));
+        }
+        if aliases.is_empty() {
+            return tokens;
+        }
+        // In parentheses, a macro that would declare a variable of a slot's name is an error.
+        let tokens = group(
+            Delimiter::Parenthesis,
+            proc_macro2::Span::mixed_site(),
+            tokens,
+        );
+        if in_closure {
+            return self.with_aliases(&aliases, tokens, true);
+        }
+        self.statement
+            .calls
+            .push((self.machine.deferred.len(), aliases));
+        self.machine.defer(Deferred::Code(tokens))
+    }
+
+    fn touch(&mut self, var: VarId) {
+        if let Some(Access::Slot(slot)) = self.access.get(&var) {
+            self.statement.touched.insert(*slot);
+        }
+    }
+
+    /// Puts `statements` where their macros find the locals, and where hidden jumps are caught.
+    ///
+    /// An alias goes around the whole statement, where it disturbs no temporary and no jump, unless
+    /// the statement may change the slot: then it goes around the macro alone.
+    pub(super) fn around_macros(&mut self, mut statements: TokenStream) -> TokenStream {
+        let Statement {
+            touched,
+            calls,
+            may_jump,
+            for_definitions: mut outer,
+            ..
+        } = std::mem::take(&mut self.statement);
+        for (index, aliases) in calls {
+            let may_change = |alias: &Alias| {
+                self.var(alias.var).mutable && alias.slot.is_none_or(|slot| touched.contains(&slot))
+            };
+            let (narrow, wide): (Vec<_>, Vec<_>) = aliases.into_iter().partition(may_change);
+            if let Deferred::Code(call) = &self.machine.deferred[index] {
+                self.machine.deferred[index] =
+                    Deferred::Code(self.with_aliases(&narrow, call.clone(), true));
+            }
+            outer.extend(wide);
+        }
+        outer.sort_by_key(|alias| alias.var);
+        outer.dedup_by_key(|alias| alias.var);
+        statements = self.with_aliases(&outer, statements, false);
+
+        let Some((target, next)) = may_jump
+            .map(|id| self.targets[&id])
+            .and_then(|it| Some((it, it.next?)))
+        else {
+            return statements;
+        };
+        let stop = match target.dest {
+            Dest::Discard => TokenStream::new(),
+            dest => self.store_unit(dest),
+        };
+        let (leave, again) = (self.jump(target.exit), self.jump(next));
+        code!({
+            let mut pass_ = 0u8;
+            while { pass_ += 1; pass_ == 1 } {
+                #statements
+                pass_ = 2;
+            }
+            match pass_ { 1 => { #stop #leave } 2 => #again, _ => {} }
+        })
+    }
+
+    /// A `macro_rules!` of the body, with slots in place of the variables that it names.
+    pub(super) fn macro_definition(&mut self, tokens: &TokenStream, vars: &[VarId]) -> TokenStream {
+        let vars: Vec<_> = vars
+            .iter()
+            .copied()
+            .filter(|var| !self.is_native(*var))
+            .collect();
+        if vars.is_empty() {
+            tokens.clone()
+        } else {
+            self.substitute(tokens.clone(), &vars, 0)
+        }
+    }
+
+    fn substitute(&mut self, tokens: TokenStream, vars: &[VarId], depth: usize) -> TokenStream {
+        let tokens: Vec<_> = tokens.into_iter().collect();
+        let mut out = TokenStream::new();
+        for (index, token) in tokens.iter().enumerate() {
+            let before = |distance: usize| index.checked_sub(distance).map(|at| &tokens[at]);
+            let named = |this: &Self, ident: &Ident| {
+                vars.iter()
+                    .copied()
+                    .find(|var| this.var(*var).ident == *ident)
+            };
+            let callee = match before(2) {
+                Some(TokenTree::Ident(name))
+                    if is_punct(before(1), '!')
+                        && !is_one_of("if while return in match", &name_of(name)) =>
+                {
+                    Some(name_of(name))
+                }
+                _ => None,
+            };
+            match token {
+                // A matcher names nothing.
+                TokenTree::Group(_) if depth == 1 && is_punct(tokens.get(index + 1), '=') => {
+                    out.extend([token.clone()])
+                }
+                TokenTree::Group(it)
+                    if callee.is_none_or(|name| name == "vec" || is_one_of(FORMATTING, &name)) =>
+                {
+                    out.extend(group(
+                        it.delimiter(),
+                        it.span(),
+                        self.substitute(it.stream(), vars, depth + 1),
+                    ));
+                }
+                TokenTree::Group(_) | TokenTree::Literal(_) => {
+                    let text = token.to_string();
+                    for var in vars {
+                        let name = name_of(&self.var(*var).ident);
+                        let formatted = crate::format::captures(&text)
+                            .into_iter()
+                            .any(|range| text[range] == name);
+                        if formatted || contains_word(token.to_token_stream(), &name) {
+                            self.alias_for_definition(*var, token);
+                        }
+                    }
+                    out.extend([token.clone()]);
+                }
+                TokenTree::Ident(name)
+                    if !is_punct(before(1), '$')
+                        && (!is_punct(before(1), '.') || is_punct(before(2), '.'))
+                        && !is_punct(tokens.get(index + 1), ':')
+                        && let Some(var) = named(self, name) =>
+                {
+                    let place = self.var_place(var, name);
+                    place.within.into_iter().for_each(|slot| self.expose(slot));
+                    out.extend(place.tokens);
+                }
+                _ => out.extend([token.clone()]),
+            }
+        }
+        out
+    }
+
+    fn alias_for_definition(&mut self, var: VarId, at: &TokenTree) {
+        let it = self.var(var);
+        if it.mutable || it.is_self() || self.closures > 0 {
+            let message = format!(
+                "#[suspend] cannot follow `{}` from one macro into another: pass it as an argument",
+                it.ident
+            );
+            self.refuse(at.span(), &message);
+        }
+        let alias = self.alias(var);
+        self.statement.for_definitions.push(alias);
+    }
+}

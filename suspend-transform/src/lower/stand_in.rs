@@ -1,0 +1,356 @@
+//! Calls whose receiver is moved or borrowed, depending on its type.
+//!
+//! ```text
+//! x.finish(n)    x_.via((), |mut this_, mut call_, never_| {
+//!                    call_ = |(), (arg0,)| { let _ = &this_; this_.0.finish(arg0) };
+//!                    match never_ {}
+//!                }).with((n,))
+//! ```
+//!
+//! The inner closure may capture nothing but the stand-in. An argument stays inside it if it needs
+//! only handles, which are passed in. Otherwise it is evaluated outside and passed as a parameter.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Member;
+
+use super::place::{Place, Root};
+use super::{Access, Cx, Lowerer, Spill, numbered};
+use crate::analyse::{Constant, by_variable, constant, uses_of_outer};
+use crate::machine::*;
+use crate::model::*;
+use crate::tokens::{code, for_each_ident, name_of};
+
+/// A replay has a branch for each combination of these moves, so their number is kept small.
+const MAX_FIELD_SITES: usize = 3;
+
+/// A struct or a tuple with just these fields, and the items that it needs.
+pub fn mirror(fields: &[(&Member, TokenStream)]) -> Option<TokenStream> {
+    let index = |member: &Member| match member {
+        Member::Unnamed(it) => Some(it.index as usize),
+        Member::Named(_) => None,
+    };
+    let (members, values): (Vec<_>, Vec<_>) = fields.iter().cloned().unzip();
+    if members.iter().all(|member| index(member).is_none()) {
+        let types = numbered("T", members.len());
+        return Some(code!({
+            struct Only<#(#types),*> { #(#members: #types),* }
+            Only { #(#members: #values),* }
+        }));
+    }
+    let indices = members
+        .iter()
+        .map(|member| index(member).filter(|index| *index < 64))
+        .collect::<Option<Vec<_>>>()?;
+    let element = |at| {
+        indices
+            .iter()
+            .position(|index| *index == at)
+            .map_or(code!(()), |found| values[found].clone())
+    };
+    let elements = (0..=*indices.iter().max()?).map(element);
+    Some(code!((#(#elements,)*)))
+}
+
+/// Whether evaluating `expr` can have no effect that a `Deref` could be ordered against.
+fn is_trivial(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Atom(..) | Kind::Local(..) | Kind::Closure(_) | Kind::Suspending(_) => true,
+        Kind::Paren(inner) | Kind::Field(inner, _) | Kind::Deref(inner) => is_trivial(inner),
+        Kind::Call(it) => {
+            matches!(it.callee, Callee::Constructor(_)) && it.args.iter().all(is_trivial)
+        }
+        Kind::Operation(it) => {
+            matches!(
+                it.form,
+                Form::Aggregate | Form::Borrow | Form::Repeat | Form::Struct(..)
+            ) && it.operands.iter().all(|(_, operand)| is_trivial(operand))
+        }
+        _ => constant(expr) == Constant::Plain,
+    }
+}
+
+fn first_var_of(closure: &Expr) -> Option<(VarId, bool)> {
+    match &closure.kind {
+        Kind::Closure(it) => Some((it.first_var, it.is_move)),
+        Kind::Suspending(it) => Some((it.body.first_var, it.is_move)),
+        _ => None,
+    }
+}
+
+/// A native local that a closure argument captures: as a handle, or by value.
+struct Native {
+    var: VarId,
+    moved: bool,
+}
+
+impl Lowerer<'_, '_> {
+    pub(super) fn has_room_for_fields(&self, slot: SlotId) -> bool {
+        let parts = self.machine.slots[slot.0].parts.iter();
+        parts
+            .filter(|part| matches!(part.how, Moved::Fields(..)))
+            .count()
+            < MAX_FIELD_SITES
+    }
+
+    /// The flag for moving these fields of a slot, if there can be one.
+    pub(super) fn fields_flag(&mut self, root: &Root, members: Vec<Member>) -> Option<Ident> {
+        let same = |own: &[Member]| {
+            own.iter()
+                .map(Step::field)
+                .eq(members.iter().map(Step::field))
+        };
+        let known = self.machine.slots[root.slot.0]
+            .parts
+            .iter()
+            .find_map(|part| match &part.how {
+                Moved::Fields(flag, own) if same(own) => Some(flag.clone()),
+                _ => None,
+            });
+        if known.is_some() || !self.has_room_for_fields(root.slot) {
+            return known;
+        }
+        let flag = self.flag(root.slot);
+        let whole = Root {
+            path: Vec::new(),
+            ..root.clone()
+        };
+        self.add_part(
+            &whole,
+            Vec::new(),
+            false,
+            Moved::Fields(flag.clone(), members),
+        );
+        Some(flag)
+    }
+
+    /// Whether `arg` means the same inside a closure that is given only handles.
+    fn needs_only_handles(&self, arg: &Expr, cx: Cx) -> bool {
+        if first_var_of(arg).is_some() {
+            return self
+                .natives_of(arg)
+                .is_some_and(|natives| natives.is_empty());
+        }
+        let own = match &arg.kind {
+            Kind::Local(var, _) => !self.is_native(*var),
+            Kind::Operation(it) => {
+                matches!(
+                    it.form,
+                    Form::Plain
+                        | Form::Operator
+                        | Form::Aggregate
+                        | Form::Repeat
+                        | Form::Struct(..)
+                        | Form::Borrow
+                        | Form::Panic
+                ) && it.operands.iter().all(|(how, _)| *how != Use::Receiver)
+            }
+            Kind::Jump(_)
+            | Kind::Macro(_)
+            | Kind::Assign(..)
+            | Kind::Block(_)
+            | Kind::If(_)
+            | Kind::Loop(_) => false,
+            _ => true,
+        };
+        let mut fine = own && !arg.suspends;
+        let scoped = matches!(arg.kind, Kind::Scoped(_));
+        let cx = if scoped {
+            cx.before_suspension(true)
+        } else {
+            cx
+        };
+        arg.kind.for_each_child(&mut |how, child| {
+            let root = child.root().0;
+            let is_temporary = how != Use::Value && !matches!(root.kind, Kind::Local(..) | Kind::Atom(_, Atom::Item));
+            let ends_early = is_temporary && cx.spill == Spill::No && constant(root) != Constant::Plain;
+            let is_path = matches!(&arg.kind, Kind::Call(call) if std::ptr::eq(call.callee.expr(), child) && !matches!(call.callee, Callee::Method(..)))
+                && matches!(child.kind, Kind::Atom(..));
+            fine = fine && (is_path || !ends_early) && self.needs_only_handles(child, cx);
+        });
+        fine
+    }
+
+    /// The native locals that a closure literal captures, if they can be passed in.
+    fn natives_of(&self, closure: &Expr) -> Option<Vec<Native>> {
+        let (first_var, is_move) = first_var_of(closure)?;
+        let names_unseen = |expr: &Expr| match &expr.kind {
+            Kind::Macro(it) => {
+                !it.hidden.is_empty()
+                    || it.mentions.iter().any(|it| {
+                        self.var(it.var).is_self() && !it.formatted
+                            || it.labels && it.var < first_var && self.is_native(it.var)
+                    })
+            }
+            _ => false,
+        };
+        if closure.any(&names_unseen) {
+            return None;
+        }
+        let body = match &closure.kind {
+            Kind::Closure(it) => &it.body,
+            _ => closure,
+        };
+        let uses = by_variable(uses_of_outer(body, first_var));
+        let natives = uses
+            .into_iter()
+            .filter(|(var, _)| self.is_native(*var))
+            .map(|(var, uses)| {
+                let whole = self.var(var).owns_nothing()
+                    || uses
+                        .iter()
+                        .any(|it| it.fields.is_empty() && it.how != Use::Matched);
+                (whole || !is_move).then_some(Native {
+                    var,
+                    moved: is_move,
+                })
+            });
+        natives.collect()
+    }
+
+    /// Which arguments stay inside the closure, and the native locals that they capture.
+    fn split_arguments(&self, args: &[Expr], cx: Cx) -> Option<(Vec<bool>, Vec<Native>)> {
+        let all_inside = args
+            .iter()
+            .all(|arg| arg.has_params() || self.needs_only_handles(arg, cx));
+        let (mut inside, mut natives) = (Vec::new(), Vec::<Native>::new());
+        for (index, arg) in args.iter().enumerate() {
+            inside.push(all_inside || arg.has_params());
+            let Some((first_var, is_move)) = first_var_of(arg).filter(|_| arg.has_params()) else {
+                continue;
+            };
+            // The closure is made later than it was written, and its natives are passed earlier.
+            let own: HashSet<_> = uses_of_outer(arg, first_var)
+                .iter()
+                .map(|it| it.var)
+                .collect();
+            let shares = |other: &Expr| {
+                other.any(&|it| matches!(it.kind, Kind::Local(var, _) if own.contains(&var) && (self.var(var).mutable || self.is_native(var))))
+            };
+            let others = || args.iter().enumerate().filter(|(at, _)| *at != index);
+            if is_move
+                && !own.is_empty()
+                && others().any(|(at, other)| shares(other) || at > index && other.suspends)
+            {
+                return None;
+            }
+            for native in self.natives_of(arg)? {
+                if natives.iter().all(|known| known.var != native.var) {
+                    natives.push(native);
+                }
+            }
+        }
+        Some((inside, natives))
+    }
+
+    /// Lowers the call through a stand-in, unless it is known not to move the receiver.
+    pub(super) fn through_stand_in(
+        &mut self,
+        expr: &Expr,
+        call: &Call,
+        receiver: &Place,
+        name: &TokenStream,
+        cx: Cx,
+    ) -> Option<TokenStream> {
+        let root = receiver
+            .root
+            .as_ref()
+            .filter(|_| !self.shared.liveness.later(call.callee.expr()).overlaps)?;
+        let (inside, natives) = self.split_arguments(&call.args, cx)?;
+        let handle = &root.handle;
+        let (start, this) = match &*root.path {
+            [] => (handle.clone(), code!(this_.0)),
+            [Projection::Field(member)] => {
+                let mirror = mirror(&[(member, code!(part))])?;
+                let flag = self.fields_flag(root, vec![member.clone()])?;
+                let start = code!(#handle.fields().receiver(#flag, |whole| &raw const whole.#member, |part| #mirror));
+                (start, code!(this_.0.#member))
+            }
+            _ => return None,
+        };
+        let (mut env, mut patterns) = (Vec::new(), Vec::new());
+        let params = numbered("arg", call.args.len() + 1);
+        let was_inside = std::mem::replace(&mut self.in_stand_in, true);
+        for Native { var, moved } in &natives {
+            let ident = &self.var(*var).ident;
+            if *moved {
+                env.push(quote!(#ident));
+                patterns.push(code!(mut #ident));
+            } else {
+                let handle = self.fresh(&name_of(ident), ident.span());
+                self.access
+                    .insert(*var, Access::Borrowed(handle.clone(), TokenStream::new()));
+                env.push(code!(__rt::view(&raw const #ident)));
+                patterns.push(code!(mut #handle));
+            }
+        }
+        let mut args: Vec<_> = (call.args.iter().zip(&inside).zip(&params))
+            .map(|((arg, inside), param)| {
+                if *inside {
+                    self.value(arg, cx)
+                } else {
+                    code!(#param)
+                }
+            })
+            .collect();
+        self.in_stand_in = was_inside;
+        natives
+            .iter()
+            .for_each(|native| drop(self.access.remove(&native.var)));
+
+        let mut seen = HashSet::new();
+        for_each_ident(quote!(#(#args)*), &mut |ident| {
+            let name = ident.to_string();
+            if let Some(handle) = self.handles.get(&name).filter(|_| seen.insert(name)) {
+                env.push(quote!(#handle));
+                patterns.push(code!(mut #handle));
+            }
+        });
+
+        let outside: Vec<_> = call
+            .args
+            .iter()
+            .zip(&inside)
+            .filter(|(_, inside)| !**inside)
+            .map(|(arg, _)| arg)
+            .collect();
+        let mut names: Vec<_> = params
+            .iter()
+            .zip(&inside)
+            .filter(|(_, inside)| !**inside)
+            .map(|(name, _)| name)
+            .collect();
+        if let Some(last) = params.last().filter(|_| call.marker.is_some()) {
+            names.push(last);
+            args.push(code!(#last));
+        }
+        let is_held = outside.iter().any(|arg| arg.suspends);
+        let mut check = TokenStream::new();
+        if !is_held && !outside.iter().all(|arg| is_trivial(arg)) {
+            check = Self::quiet_derefs(&this, expr.span);
+        }
+        let invocation = match call.callee {
+            Callee::Method(..) => quote_spanned!(expr.span=> #this #name(#(#args),*)),
+            _ => quote_spanned!(expr.span=> (#this)(#(#args),*)),
+        };
+        let mut bound = code! {
+            #start.via((#(#env,)*), |mut this_, mut call_, never_| {
+                call_ = |(#(#patterns,)*), (#(#names,)*)| {
+                    let _ = &this_;
+                    #check
+                    #invocation
+                };
+                match never_ {}
+            })
+        };
+        if is_held {
+            self.machine.pinned = true;
+            bound = self.keep(bound);
+        }
+        let mut values = self.arguments(&outside, cx);
+        values.extend(call.marker.map(|_| code!(frame_.cont())));
+        Some(quote_spanned!(expr.span=> #bound.with((#(#values,)*))))
+    }
+}

@@ -1,0 +1,188 @@
+//! The result of lowering: slots in scopes, and states.
+
+use std::cmp::Reverse;
+
+use proc_macro2::{Ident, TokenStream};
+use quote::ToTokens;
+use syn::Member;
+
+use crate::model::{Pattern, Step};
+use crate::tokens::{code, hygienic};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SlotId(pub usize);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct ScopeId(pub usize);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Label(pub usize);
+
+#[derive(Default)]
+pub struct Machine {
+    pub slots: Vec<Slot>,
+    /// The first is that of the parameters.
+    pub scopes: Vec<Scope>,
+    pub states: Vec<State>,
+    /// The states that exist, in source order.
+    pub order: Vec<Label>,
+    pub deferred: Vec<Deferred>,
+    /// A slot may be borrowed across a suspension, so the frame cannot move.
+    pub pinned: bool,
+    /// The body has a `?`, or a macro that may hide one.
+    pub exits_early: bool,
+    /// The switch captures `self` for macros that name it. This is its handle.
+    pub captured_self: Option<Ident>,
+}
+
+pub struct Slot {
+    pub name: Ident,
+    pub role: Role,
+    pub scope: ScopeId,
+    /// Its place in the order of declaration.
+    pub rank: usize,
+    /// Its type is not known to be free of destructors.
+    pub may_drop: bool,
+    /// It is used as a place, which takes a `mut` handle.
+    pub as_place: bool,
+    /// It or a part of it is assigned somewhere.
+    pub assigned: bool,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Param,
+    /// A capture of a suspending closure, which outlives the call.
+    Capture,
+    /// A variable or a temporary, dropped when its scope ends.
+    Local,
+    /// A value on its way into an operation. It is dropped only if that is never reached.
+    Operand,
+}
+
+pub struct Scope {
+    pub parent: Option<ScopeId>,
+    pub depth: usize,
+    pub slots: Vec<SlotId>,
+}
+
+pub struct State {
+    /// The scope that control is in at the start.
+    pub scope: ScopeId,
+    pub is_target: bool,
+    /// Slots of the scopes that jumps to this state leave.
+    pub left: Vec<SlotId>,
+    pub lines: Vec<Line>,
+}
+
+pub enum Line {
+    Code(TokenStream),
+    End(Vec<SlotId>),
+    Goto(Label),
+    /// An expression for the arm to return.
+    Exit(TokenStream),
+}
+
+/// Code that can be written only when the whole body has been lowered.
+pub enum Deferred {
+    Code(TokenStream),
+    Label(Label),
+    /// An assignment to a slot or to a part of one, which depends on the parts moved anywhere.
+    Assign {
+        slot: SlotId,
+        path: Vec<Projection>,
+        place: TokenStream,
+        value: TokenStream,
+    },
+}
+
+#[derive(Clone)]
+pub enum Projection {
+    Field(Member),
+    Deref,
+}
+
+/// A part of a slot that may be moved out, and how to move it again when the rest is dropped.
+pub struct Part {
+    /// The place that the move names.
+    pub path: Vec<Projection>,
+    /// The steps from there to the part, if a pattern takes them.
+    pub below: Vec<Step>,
+    /// A step below counts from the end, so an assignment cannot be matched with it.
+    pub from_end: bool,
+    pub how: Moved,
+    /// The imports that the move may need, and whether it is in an `unsafe` block.
+    pub context: (TokenStream, bool),
+}
+
+pub enum Moved {
+    Value(Ident),
+    /// Bindings of a pattern: one, or all those in the variant of an enum, grouped by the
+    /// constructor that holds them. Each is a name and its flag.
+    Bindings(Pattern, Vec<Vec<(Ident, Ident)>>),
+    /// All but these fields, by `Path { fields, ..base }`.
+    Update(Ident, TokenStream, Vec<Member>),
+    /// Fields that move only if the slot is a plain struct or tuple.
+    Fields(Ident, Vec<Member>),
+}
+
+impl Part {
+    pub fn flags(&self) -> Vec<&Ident> {
+        match &self.how {
+            Moved::Value(flag) | Moved::Update(flag, ..) | Moved::Fields(flag, _) => vec![flag],
+            Moved::Bindings(_, groups) => groups.iter().flatten().map(|(_, flag)| flag).collect(),
+        }
+    }
+}
+
+/// The fields on a path. `b.f` and `(*b).f` are one place.
+pub fn fields_of(path: &[Projection]) -> Vec<Step> {
+    let field = |step: &Projection| match step {
+        Projection::Field(member) => Some(Step::field(member)),
+        Projection::Deref => None,
+    };
+    path.iter().filter_map(field).collect()
+}
+
+pub fn project(base: TokenStream, path: &[Projection]) -> TokenStream {
+    path.iter().fold(base, |base, step| match step {
+        Projection::Field(member) => code!(#base.#member),
+        Projection::Deref => code!((*#base)),
+    })
+}
+
+const DEFERRED: &str = "__suspend_deferred_";
+
+impl Machine {
+    /// A token that stands for `deferred` until emission.
+    pub fn defer(&mut self, deferred: Deferred) -> TokenStream {
+        self.deferred.push(deferred);
+        hygienic(&format!("{DEFERRED}{}", self.deferred.len() - 1)).into_token_stream()
+    }
+
+    pub fn deferred_by(&self, ident: &Ident) -> Option<&Deferred> {
+        self.deferred.get(
+            ident
+                .to_string()
+                .strip_prefix(DEFERRED)?
+                .parse::<usize>()
+                .ok()?,
+        )
+    }
+
+    /// Inner scopes first; in each, operands before locals, and the latest first.
+    pub fn in_drop_order(&self, mut slots: Vec<SlotId>) -> Vec<SlotId> {
+        slots.retain(|slot| self.slots[slot.0].may_drop);
+        slots.sort_by_key(|slot| {
+            let slot = &self.slots[slot.0];
+            Reverse((
+                self.scopes[slot.scope.0].depth,
+                slot.role == Role::Operand,
+                slot.rank,
+            ))
+        });
+        slots.dedup();
+        slots
+    }
+}

@@ -1,0 +1,145 @@
+//! Small questions about tokens, and the hygiene of generated ones.
+
+use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
+
+/// `quote!` for generated code: its locals and labels are invisible to the user's.
+macro_rules! code {
+    ($($tokens:tt)*) => {
+        quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+    };
+}
+pub(crate) use code;
+
+/// A generated name.
+pub fn hygienic(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+pub fn group(delimiter: Delimiter, span: Span, stream: TokenStream) -> TokenStream {
+    let mut group = Group::new(delimiter, stream);
+    group.set_span(span);
+    TokenTree::from(group).into()
+}
+
+/// An identifier without its `r#`.
+pub fn name_of(ident: &Ident) -> String {
+    let name = ident.to_string();
+    name.strip_prefix("r#").map(str::to_owned).unwrap_or(name)
+}
+
+pub fn is_capitalised(ident: &Ident) -> bool {
+    name_of(ident)
+        .trim_start_matches('_')
+        .starts_with(char::is_uppercase)
+}
+
+pub fn is_punct(token: Option<&TokenTree>, char: char) -> bool {
+    matches!(token, Some(TokenTree::Punct(punct)) if punct.as_char() == char)
+}
+
+pub fn is_word(token: Option<&TokenTree>, word: &str) -> bool {
+    matches!(token, Some(TokenTree::Ident(ident)) if ident == word)
+}
+
+/// Calls `visit` with every identifier, at any depth.
+pub fn for_each_ident(tokens: TokenStream, visit: &mut impl FnMut(Ident)) {
+    for token in tokens {
+        match token {
+            TokenTree::Ident(ident) => visit(ident),
+            TokenTree::Group(group) => for_each_ident(group.stream(), visit),
+            _ => {}
+        }
+    }
+}
+
+pub fn contains_word(tokens: TokenStream, word: &str) -> bool {
+    let mut found = false;
+    for_each_ident(tokens, &mut |ident| found |= ident == word);
+    found
+}
+
+/// Replaces the tokens, at any depth, for which `replace` has an answer.
+pub fn replace_tokens(
+    tokens: TokenStream,
+    replace: &mut impl FnMut(&TokenTree) -> Option<TokenStream>,
+) -> TokenStream {
+    let mut out = TokenStream::new();
+    for token in tokens {
+        match (replace(&token), token) {
+            (Some(replacement), _) => out.extend(replacement),
+            (None, TokenTree::Group(old)) => {
+                let inner = replace_tokens(old.stream(), replace);
+                out.extend(group(old.delimiter(), old.span(), inner));
+            }
+            (None, token) => out.extend([token]),
+        }
+    }
+    out
+}
+
+/// Whether tokens with this span follow the drop rules of edition 2024.
+///
+/// Stable Rust has no way to ask, but the compiler prints a space after a reserved word, and `gen`
+/// is reserved from 2024 on. The edition tests fail if that ever changes.
+pub fn is_2024(span: Span) -> bool {
+    let mut probe: TokenStream = TokenTree::from(Ident::new("gen", span)).into();
+    probe.extend(group(Delimiter::Parenthesis, span, TokenStream::new()));
+    probe.to_string().contains(' ')
+}
+
+/// Tells apart names that differ only in hygiene. It is a hint: a slot's name keeps the span of
+/// the variable's, so rustc rejects a use that was matched with the wrong one.
+pub fn hygiene_of(span: Span) -> String {
+    let mut text = format!("{span:?}");
+    let end = text.starts_with('#').then(|| text.find(' ')).flatten();
+    text.truncate(end.unwrap_or(0));
+    text
+}
+
+/// The longest tuple for which the runtime implements its traits.
+pub const MAX_TUPLE: usize = 24;
+
+/// `inner` as case `index` of `count`, in a balanced tree of `Ok` and `Err`.
+pub fn either(index: usize, count: usize, inner: TokenStream) -> TokenStream {
+    let half = count / 2;
+    if count <= 1 {
+        inner
+    } else if index < half {
+        let inner = either(index, half, inner);
+        code!(__rt::Ok(#inner))
+    } else {
+        let inner = either(index - half, count - half, inner);
+        code!(__rt::Err(#inner))
+    }
+}
+
+/// Renames `self`, which nothing but a method can bind, also where a format string names it.
+pub fn unselfed(tokens: TokenStream) -> TokenStream {
+    const NAME: &str = "__self";
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let rename = |(index, token): (usize, &TokenTree)| match token {
+        TokenTree::Ident(it)
+            if it == "self"
+                && !(is_punct(tokens.get(index + 1), ':')
+                    && is_punct(tokens.get(index + 2), ':')) =>
+        {
+            TokenTree::from(Ident::new(NAME, it.span())).into()
+        }
+        TokenTree::Group(it) => group(it.delimiter(), it.span(), unselfed(it.stream())),
+        TokenTree::Literal(it) if let syn::Lit::Str(literal) = syn::Lit::new(it.clone()) => {
+            let mut text = literal.value();
+            let mut named = crate::format::captures(&text);
+            named.retain(|name| &text[name.clone()] == "self");
+            if named.is_empty() {
+                return token.clone().into();
+            }
+            named
+                .into_iter()
+                .rev()
+                .for_each(|name| text.replace_range(name, NAME));
+            TokenTree::from(syn::LitStr::new(&text, it.span()).token()).into()
+        }
+        _ => TokenStream::from(token.clone()),
+    };
+    tokens.iter().enumerate().map(rename).collect()
+}
