@@ -7,12 +7,17 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem};
 
+use crate::trace::Trace;
+
 type Payload = Box<dyn Any + Send>;
 
 /// A panic or a cancellation. It travels up the frames, dropping their locals.
 ///
 /// Clones are cheap and stand for the same failure. Errors that a caller is meant to handle are
 /// ordinary values, not failures.
+///
+/// Formatting a panic with `{:#}` adds its logical stack: the suspended calls and the coroutines that
+/// it has passed. Calls that had not suspended are in the native backtrace instead.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -31,6 +36,7 @@ struct Details {
     /// What `catch_unwind` returned, until the panic is raised again.
     payload: Mutex<Option<Payload>>,
     suppressed: Mutex<Vec<Failure>>,
+    trace: Mutex<Trace>,
 }
 
 enum Kind {
@@ -56,6 +62,7 @@ impl Failure {
             message,
             payload: Mutex::new(payload),
             suppressed: Mutex::default(),
+            trace: Mutex::default(),
         }))
     }
 
@@ -230,11 +237,20 @@ impl Failure {
                 eprintln!("a coroutine also failed: {later}");
             }
         }
+        #[cfg(feature = "jobs")]
+        if self.trace().crosses_coroutines() {
+            eprintln!("a coroutine failed: {self:#}");
+        }
         match self.0.kind {
             Kind::Caught => panic::resume_unwind(self.into_payload()),
             Kind::Made => panic!("{}", self.message()),
             _ => panic!("the coroutine was cancelled: {self}"),
         }
+    }
+
+    /// The frames and coroutines that a panic has passed.
+    pub(crate) fn trace(&self) -> MutexGuard<'_, Trace> {
+        lock(&self.0.trace)
     }
 
     /// Runs `code` and returns its panic, if any.
@@ -280,6 +296,10 @@ impl fmt::Display for Failure {
         }
         for later in self.suppressed() {
             write!(f, " (followed by: {later})")?;
+        }
+        if f.alternate() {
+            let trace = self.trace().to_string();
+            f.write_str(&trace)?;
         }
         Ok(())
     }

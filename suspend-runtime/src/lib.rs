@@ -3,6 +3,8 @@
 // The small runtime. Each module uses only those above it.
 mod sync;
 
+mod trace;
+
 mod failure;
 
 mod frame;
@@ -28,6 +30,11 @@ mod job;
 #[cfg(feature = "jobs")]
 mod scope;
 
+#[cfg(feature = "jobs")]
+mod future;
+
+pub mod debug;
+
 #[doc(hidden)]
 pub mod expansion;
 mod macros;
@@ -43,11 +50,14 @@ pub use control::{
 };
 pub use coroutine::{ContinuationInterceptor, CoroutineId, Resumption, coroutine_context};
 pub use failure::Failure;
+#[cfg(feature = "stream")]
+pub use future::{CoroutineStream, Emitter, next_item, to_stream};
 pub use frame::{Cont, NeedsDotSuspend, Outcome};
 pub use macros::suspend;
 #[cfg(feature = "jobs")]
 pub use {
     dispatch::{Dispatcher, Dispatchers},
+    future::{CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, to_future, to_local_future},
     job::{
         CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, Deferred, DisposableHandle, Job, await_cancellation, delay, ensure_active,
@@ -55,7 +65,7 @@ pub use {
     },
     scope::{
         CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, Scope, Timeout,
-        coroutine_scope, non_cancellable, run_blocking, run_test, supervisor_scope, virtual_time,
+        coroutine_scope, non_cancellable, race, wait_all, run_blocking, run_test, supervisor_scope, virtual_time,
         with_context, with_local_context, with_timeout,
     },
 };
@@ -67,8 +77,8 @@ pub mod prelude {
         CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, CoroutineScope, CoroutineStart, Deferred, Dispatcher, Dispatchers,
         GlobalScope, Job, Launcher, Scope, Timeout, await_cancellation, coroutine_scope, delay,
-        ensure_active, is_active, non_cancellable, run_blocking, run_test, supervisor_scope,
-        suspend_cancellable_coroutine, with_context, with_local_context, with_timeout, yield_now,
+        ensure_active, is_active, non_cancellable, race, wait_all, run_blocking, run_test, supervisor_scope,
+        suspend_cancellable_coroutine, to_future, to_local_future, with_context, with_local_context, with_timeout, yield_now,
     };
     pub use crate::{
         Continuation, ContinuationInterceptor, CoroutineContext, Failure, Resumption,

@@ -32,6 +32,10 @@ pub trait Element: Any + Debug + Send + Sync {
     #[doc(hidden)]
     const FOLDS_LAST: bool = false;
 
+    /// Whether [`on_resume`](Self::on_resume) and [`on_suspend`](Self::on_suspend) are to be called,
+    /// to keep a thread-local in step with the running coroutine.
+    const FOLLOWS_THREAD: bool = false;
+
     /// This element as [`get_by_key`](super::CoroutineContext::get_by_key) returns it.
     fn as_key(&self) -> &Self::Key;
 
@@ -39,6 +43,12 @@ pub trait Element: Any + Debug + Send + Sync {
     fn same_as(&self, other: &Self) -> bool {
         ptr::eq(self, other)
     }
+
+    /// Called before a coroutine with this element runs. The two calls nest, as coroutines can.
+    fn on_resume(&self) {}
+
+    /// Called on the same thread when that coroutine has suspended or ended.
+    fn on_suspend(&self) {}
 }
 
 /// An element of any type, as [`fold`](super::CoroutineContext::fold) sees it.
@@ -79,11 +89,25 @@ pub(super) mod sealed {
         /// A `View` for the element's key.
         fn view(&self) -> &'static dyn Any;
         fn equals(&self, other: &dyn AnyElement) -> bool;
+        fn enter(&self);
+        fn exit(&self);
     }
 
     impl<E: Element> Erased for E {
         fn view(&self) -> &'static dyn Any {
             &const { (|any| any.downcast_ref().map(E::as_key)) as View<E::Key> }
+        }
+
+        fn enter(&self) {
+            if E::FOLLOWS_THREAD {
+                self.on_resume();
+            }
+        }
+
+        fn exit(&self) {
+            if E::FOLLOWS_THREAD {
+                self.on_suspend();
+            }
         }
 
         fn equals(&self, other: &dyn AnyElement) -> bool {

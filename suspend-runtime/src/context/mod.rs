@@ -35,6 +35,7 @@ type Entries = SmallVec<[Entry; 3]>;
 struct Entry {
     key: TypeId,
     folds_last: bool,
+    follows_thread: bool,
     element: Arc<dyn AnyElement>,
 }
 
@@ -151,6 +152,11 @@ impl CoroutineContext {
         self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
     }
 
+    #[inline]
+    pub(crate) fn follows_thread(&self) -> bool {
+        self.entries().iter().any(|entry| entry.follows_thread)
+    }
+
     fn plus(&self, right: Self) -> Self {
         if self.is_empty() {
             return right;
@@ -173,6 +179,7 @@ impl<E: Element> From<E> for CoroutineContext {
         Self::of(smallvec![Entry {
             key: TypeId::of::<E::Key>(),
             folds_last: E::FOLDS_LAST,
+            follows_thread: E::FOLLOWS_THREAD,
             element: Arc::new(element),
         }])
     }

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::task::Poll;
 
 use super::continuation::{Receiver, Return};
+use crate::coroutine::probe::Event;
 use crate::coroutine::{Call, CoroutineRef, Current, Role, allocate};
 use crate::{Continuation, CoroutineContext, Failure, Resumption, Suspending};
 
@@ -48,6 +49,7 @@ unsafe fn create<T>(
     if local {
         resumption.pin();
     }
+    coroutine.announce(Event::Created);
     let mut continuation = connect(coroutine);
     continuation.start = Some(resumption);
     continuation

@@ -7,7 +7,7 @@ use std::ptr::{self, NonNull};
 
 use super::gate::{self, Passage, Word};
 use super::state::State;
-use super::{Coroutine, CoroutineRef, Current, Resumption, Stop};
+use super::{Coroutine, CoroutineRef, Current, Resumption, Stop, probe};
 use crate::failure::contain;
 use crate::frame::{FrameVTable, Header, Stack, pool};
 use crate::sync::AtomicU32;
@@ -170,6 +170,7 @@ pub(crate) unsafe fn allocate<R: Role<B::Output>, B: Body>(
         assert!(distance <= u32::MAX as usize);
         distance as u32
     };
+    let flags = flags | probe::flag_for(&context);
     let kind: &'static Kind = &const { Allocation::<R, B>::KIND };
     let coroutine = Coroutine {
         stack: Stack::new(),
@@ -204,6 +205,12 @@ impl CoroutineRef {
     pub(super) fn kind(&self) -> &'static Kind {
         // SAFETY: `allocate` put it there, and nothing writes the root's link.
         unsafe { &*(*self.root.get()).parent.cast() }
+    }
+
+    /// The call that made the coroutine.
+    pub fn site(&self) -> &'static Location<'static> {
+        // SAFETY: nothing writes the root's `site`.
+        unsafe { (*self.root.get()).site }
     }
 
     /// # Safety

@@ -20,6 +20,7 @@ mod allocation;
 mod gate;
 mod home;
 mod interceptor;
+pub(crate) mod probe;
 mod reference;
 mod resumption;
 pub(crate) mod state;
@@ -42,6 +43,7 @@ pub use resumption::Resumption;
 
 use crate::frame::{Header, Stack};
 use crate::sync::AtomicU32;
+use crate::trace::StackFrame;
 use crate::{Cont, CoroutineContext, Outcome};
 
 #[repr(C)]
@@ -169,4 +171,15 @@ impl Deref for Current<'_> {
 pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
     let context = Current::of(&cont).reference().full_context();
     cont.ready(context)
+}
+
+/// The suspending calls that led here, innermost first, up to the start of the calling coroutine or
+/// of the block of a scope. It lets no other coroutine run. See [`StackFrame`].
+pub fn logical_stack<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
+    // Only a suspension links the frames.
+    call_from_runner(cont, |cont| {
+        let this = Current::of(&cont);
+        // SAFETY: every frame is linked, and none runs before this returns.
+        cont.ready(unsafe { this.stack.frames(this.root.get()) }.collect())
+    })
 }

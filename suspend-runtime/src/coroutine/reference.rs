@@ -47,6 +47,13 @@ impl CoroutineRef {
         unsafe { (self.kind().context)(self) }
     }
 
+    /// The logical stack, innermost first, if the coroutine is parked.
+    #[cfg(feature = "jobs")]
+    pub fn frames_if_parked(&self) -> Option<Vec<crate::trace::StackFrame>> {
+        // SAFETY: nobody runs it meanwhile, and parking published the headers.
+        self.state.inspect(|| unsafe { self.stack.frames(self.root.get()) }.collect())
+    }
+
     /// Marks the coroutine as woken, and takes the right to run it if it is parked.
     #[inline]
     pub fn claim(&self) -> Option<Resumption> {

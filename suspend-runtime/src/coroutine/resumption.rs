@@ -9,6 +9,7 @@ use std::ptr::NonNull;
 
 use super::gate::Passage;
 use super::home::{Here, Home};
+use super::probe::Event;
 use super::{Body, Coroutine, CoroutineId, CoroutineRef, Current, Role, Stop, allocate, state};
 use crate::failure::contain;
 use crate::frame::Stack;
@@ -125,12 +126,17 @@ impl Resumption {
         let mut this = unsafe { Current::new(this.coroutine) };
         loop {
             this.state.absorb_wakes();
+            this.reference().announce(Event::Resumed);
             // SAFETY: this thread may enter it, and gives up that right in each arm.
             let next = unsafe {
                 match this.advance() {
-                    Stop::Returned | Stop::Failed => this.end(),
+                    Stop::Returned | Stop::Failed => {
+                        this.reference().announce(Event::Ended);
+                        this.end()
+                    }
                     stop => {
                         this.settle();
+                        this.reference().announce(Event::Suspended);
                         if stop == Stop::Parked && this.state.park() {
                             return;
                         }

@@ -21,6 +21,10 @@ pub(super) const INTERCEPTED: u32 = 1 << 3;
 pub(crate) const QUEUES_AT_HOME: u32 = 1 << 4;
 /// Constant. It is a sequence or a deep recursion.
 pub(super) const RESTRICTED: u32 = 1 << 5;
+/// Constant. Probes or elements of its context want to know when it runs.
+pub(super) const OBSERVED: u32 = 1 << 6;
+/// Another thread is reading its frames. Set only under `PARKED`; the next runner waits for it.
+const INSPECTED: u32 = 1 << 7;
 /// The flags from here on belong to the coroutine's role.
 #[cfg(feature = "jobs")]
 pub(crate) const FIRST_ROLE_FLAG: u32 = 1 << 8;
@@ -65,7 +69,31 @@ impl State {
     /// Forgets the wakes so far. The runner calls this before it asks the gate.
     #[inline(always)]
     pub fn absorb_wakes(&self) {
-        self.clear(PARKED | WOKEN);
+        if self.has(PARKED | WOKEN) && self.0.fetch_and(!(PARKED | WOKEN), Ordering::AcqRel) & INSPECTED != 0 {
+            self.wait_for_inspector();
+        }
+    }
+
+    #[cold]
+    fn wait_for_inspector(&self) {
+        while self.has(INSPECTED) {
+            std::thread::yield_now();
+        }
+    }
+
+    /// Runs `read`, which must not unwind, if the coroutine is parked, and keeps it from running.
+    #[cfg(feature = "jobs")]
+    pub(super) fn inspect<R>(&self, read: impl FnOnce() -> R) -> Option<R> {
+        let lock = |state| (state & (PARKED | INSPECTED) == PARKED).then_some(state | INSPECTED);
+        while let Err(state) = self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, lock) {
+            if state & PARKED == 0 {
+                return None;
+            }
+            self.wait_for_inspector();
+        }
+        let result = read();
+        self.clear(INSPECTED);
+        Some(result)
     }
 
     /// Gives up the right to run. Returns false, and keeps it, if a wake has come.

@@ -71,7 +71,10 @@ impl Elastic {
 
     fn work(&self, first: Resumption) {
         super::mark_as_worker();
-        let event_loop = EventLoop::enter();
+        EventLoop::run_without_reactor(|event_loop| self.serve(first, event_loop));
+    }
+
+    fn serve(&self, first: Resumption, event_loop: &EventLoop) {
         let home = Here::get().share();
         contain(|| first.run());
         let mut free_since = None;

@@ -87,7 +87,7 @@ impl Pool {
     /// Queues a coroutine that has no home.
     pub fn submit(&self, resumption: Resumption) {
         self.0.queue.push(resumption);
-        // Pairs with the fence in `work`: either this sees a worker idle, or that sees the queue.
+        // Pairs with the fence in `serve`: either this sees a worker idle, or that sees the queue.
         fence(SeqCst);
         self.0.wake_lightest_idle();
     }
@@ -172,7 +172,10 @@ impl Shared {
         // SAFETY: the thread is new, and this home was made for it alone.
         unsafe { me.home.clone().move_in() };
         super::mark_as_worker();
-        let event_loop = EventLoop::enter();
+        EventLoop::run(|event_loop| self.serve(me, event_loop));
+    }
+
+    fn serve(&self, me: &Worker, event_loop: &EventLoop) {
         let mut allowance = Allowance::default();
         me.status.store(BUSY, SeqCst);
         loop {

@@ -5,50 +5,98 @@
 
 mod clock;
 mod park;
+#[cfg(feature = "tokio")]
+mod reactor;
 mod timers;
 pub(crate) mod trampoline;
 
 use std::cell::OnceCell;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use clock::{Clock, VirtualTime, virtual_now};
 pub(crate) use timers::{Alarm, Key};
 
-use crate::coroutine::Here;
+use crate::coroutine::{Here, Home};
 use crate::failure::contain;
 use park::Parker;
 
 /// The most coroutines that run between two looks at the mailbox and the clock.
 const ROUND: usize = 64;
 
+/// The most rounds that a loop takes from the executor that hosts it.
+const HOSTED_ROUNDS: usize = 16;
+
 /// While it exists, the thread accepts resumptions from other threads.
 pub(crate) struct EventLoop {
     here: Here,
+    /// Keeps `here` valid even if a hosted loop is dropped as the thread ends.
+    _home: Arc<Home>,
     parker: OnceCell<Parker>,
-    _trampoline: trampoline::Suspended,
+    #[cfg(feature = "tokio")]
+    reactor: Option<std::rc::Rc<reactor::Reactor>>,
 }
 
 impl EventLoop {
-    pub fn enter() -> Self {
+    /// A loop that somebody else's executor turns, and that never sleeps by itself.
+    pub fn hosted() -> Self {
         let here = Here::get();
         here.set_loops(here.loops() + 1);
         Self {
             here,
+            _home: here.share(),
             parker: OnceCell::new(),
-            _trampoline: trampoline::suspend(here),
+            #[cfg(feature = "tokio")]
+            reactor: None,
         }
     }
 
-    /// Runs one round. Returns false if there was nothing to run. It never unwinds.
+    /// Gives `code` a loop that may block the thread.
+    pub fn run<R>(code: impl FnOnce(&Self) -> R) -> R {
+        let _trampoline = trampoline::suspend(Here::get());
+        #[cfg(feature = "tokio")]
+        return reactor::with_reactor(|reactor| {
+            let mut this = Self::hosted();
+            this.reactor = reactor;
+            code(&this)
+        });
+        #[cfg(not(feature = "tokio"))]
+        code(&Self::hosted())
+    }
+
+    /// As `run`, on a thread that is meant to block elsewhere, and so should drive no I/O.
+    pub fn run_without_reactor<R>(code: impl FnOnce(&Self) -> R) -> R {
+        #[cfg(feature = "tokio")]
+        return reactor::with_shared_reactor(|| Self::run(code));
+        #[cfg(not(feature = "tokio"))]
+        Self::run(code)
+    }
+
+    /// Runs one round. Returns false if there was nothing to run.
     #[inline]
     pub fn turn(&self) -> bool {
+        #[cfg(feature = "tokio")]
+        if let Some(reactor) = &self.reactor {
+            reactor.count_runs(self.here.ready_count().clamp(1, ROUND));
+        }
         self.here.collect_mail();
         clock::ring_due();
-        self.run(self.here.ready_count().min(ROUND))
+        self.run_ready(self.here.ready_count().min(ROUND))
+    }
+
+    /// Returns whether there may be more to run.
+    pub fn take_a_few_turns(&self) -> bool {
+        let _trampoline = trampoline::suspend(self.here);
+        (0..HOSTED_ROUNDS).all(|_| self.turn())
+    }
+
+    /// How long it is until the thread's next alarm.
+    pub fn time_to_sleep(&self) -> Option<Duration> {
+        clock::time_to_sleep()
     }
 
     #[inline]
-    fn run(&self, count: usize) -> bool {
+    fn run_ready(&self, count: usize) -> bool {
         for _ in 0..count {
             // A nested loop may have emptied the queue.
             let Some(resumption) = self.here.pop() else {
@@ -62,9 +110,14 @@ impl EventLoop {
     /// Sleeps until there is work, the home is notified, or `limit` has passed, or less.
     pub fn sleep(&self, limit: Option<Duration>) {
         let limit = clock::time_to_sleep().into_iter().chain(limit).min();
-        if limit != Some(Duration::ZERO) {
-            self.parker.get_or_init(Parker::new).park(self.here, limit);
+        if limit == Some(Duration::ZERO) {
+            return;
         }
+        #[cfg(feature = "tokio")]
+        if let Some(reactor) = &self.reactor {
+            return reactor.park(self.here, limit);
+        }
+        self.parker.get_or_init(Parker::new).park(self.here, limit);
     }
 
     /// Runs until `done`. Whoever makes that true from another thread must notify the home.
@@ -87,8 +140,8 @@ impl Drop for EventLoop {
             return here.set_loops(here.loops() - 1);
         }
         here.collect_mail();
-        self.run(here.ready_count());
-        here.set_loops(0);
+        self.run_ready(here.ready_count());
+        here.set_loops(here.loops() - 1);
         here.collect_mail();
         for _ in 0..here.ready_count() {
             if let Some(resumption) = here.pop().filter(|resumption| resumption.has_home()) {

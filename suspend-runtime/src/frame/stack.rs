@@ -5,6 +5,7 @@ use std::panic::{self, AssertUnwindSafe, Location};
 use std::ptr::{self, NonNull};
 
 use crate::Failure;
+use crate::trace::{StackFrame, Step};
 
 /// The start of every frame.
 #[repr(C)]
@@ -93,6 +94,21 @@ impl Stack {
         unsafe { self.hole.replace(ptr::null_mut()).write(frame) };
     }
 
+    /// The suspended frames above `bottom`, innermost first.
+    ///
+    /// # Safety
+    ///
+    /// `bottom` is on the stack, which is suspended and does not change while the result is in use.
+    pub unsafe fn frames(&self, bottom: *mut Header) -> impl Iterator<Item = StackFrame> + use<> {
+        let mut cursor = self.top();
+        std::iter::from_fn(move || {
+            // SAFETY: the links lead to `bottom`.
+            let header = (cursor != bottom).then(|| unsafe { &*cursor })?;
+            cursor = header.parent;
+            Some(StackFrame { type_name: header.vtable.name, location: header.site })
+        })
+    }
+
     /// Aborts if a callee has suspended but its sentinel was thrown away. Unwinding any further
     /// would free what that callee borrows.
     #[inline(always)]
@@ -168,6 +184,16 @@ impl Stack {
             }
         }
 
+        if failure.is_panic() {
+            // SAFETY: the stack is suspended, and ends in a root that catches.
+            unsafe {
+                let mut catcher = this.as_ref().top();
+                while (*catcher).vtable.catch.is_none() {
+                    catcher = (*catcher).parent;
+                }
+                failure.trace().extend(this.as_ref().frames(catcher).map(Step::Frame));
+            }
+        }
         let frames = DiscardOnDrop(this);
         if cfg!(panic = "unwind") && failure.is_panic() {
             // These frames were not on the native stack that unwound. Their destructors have to

@@ -154,7 +154,7 @@ pub(super) fn wait_for<'c, X, J: Borrow<Job> + 'c, R>(
 
 /// Somebody else's cancellation must not end the waiter silently.
 #[cold]
-pub(super) fn failure_for_waiter(this: Current<'_>, failure: Failure) -> Failure {
+pub(crate) fn failure_for_waiter(this: Current<'_>, failure: Failure) -> Failure {
     if failure.is_panic() {
         return failure;
     }

@@ -87,7 +87,7 @@ pub(super) fn report(job: &Job, panic: &Failure) {
         return;
     }
     contain(|| match context.get::<CoroutineName>() {
-        Some(name) => eprintln!("coroutine '{name}' failed: {panic}"),
-        None => eprintln!("a coroutine failed: {panic}"),
+        Some(name) => eprintln!("coroutine '{name}' failed: {panic:#}"),
+        None => eprintln!("a coroutine failed: {panic:#}"),
     });
 }

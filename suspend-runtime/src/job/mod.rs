@@ -20,6 +20,7 @@ pub use cancellation::{
 };
 pub use completable::{CompletableDeferred, CompletableJob};
 pub use deferred::Deferred;
+pub(crate) use deferred::failure_for_waiter;
 pub use handler::{CoroutineExceptionHandler, CoroutineName};
 pub(crate) use listeners::Listener;
 pub(crate) use node::flag;

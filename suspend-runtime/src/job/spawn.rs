@@ -6,6 +6,7 @@ use std::panic::Location;
 use super::listeners::Listener;
 use super::node::{Node, flag};
 use super::{Job, cancellation};
+use crate::coroutine::probe::Event;
 use crate::coroutine::{Body, CoroutineRef, Current, allocate, state};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
@@ -105,6 +106,7 @@ impl Job {
             // SAFETY: by the contract of this method.
             unsafe { self.attach(parent) };
         }
+        self.0.announce(Event::Created);
         resumption
     }
 

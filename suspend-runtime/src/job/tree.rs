@@ -10,7 +10,8 @@ use super::listeners::{Listener, ListenerKey};
 use super::node::{Hook, Locked, flag};
 use super::{Job, handler};
 use crate::failure::contain;
-use crate::{Failure, Resumption};
+use crate::trace::Step;
+use crate::{CoroutineName, Failure, Resumption};
 
 /// A step of the walk that cancels a subtree.
 enum Visit {
@@ -144,6 +145,9 @@ impl Job {
     #[cold]
     pub(super) fn end_body_with(self, failure: Failure) -> Option<Resumption> {
         if failure.is_panic() {
+            let name = self.0.context.get().map(CoroutineName::to_string);
+            let step = Step::Coroutine { name, site: self.0.site() };
+            failure.trace().extend([step].into_iter());
             self.fail(failure);
         } else if !self.has(flag::CANCELLED) {
             self.cancel_tree(failure, 0);

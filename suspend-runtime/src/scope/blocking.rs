@@ -25,7 +25,6 @@ impl<T, F: for<'c> FnOnce(Cont<'c>) -> Outcome<'c, T>> Body for Once<F> {
 /// What `#[suspend(blocking)]` expands to.
 #[track_caller]
 pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) -> T {
-    let event_loop = EventLoop::enter();
     let plan = Plan {
         context: ThisThread::new().into(),
         parent: None,
@@ -33,18 +32,18 @@ pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) ->
         site: Location::caller(),
     };
     // SAFETY: it is local, and `drive` neither returns nor unwinds before it is complete.
-    let root = unsafe {
+    let root = EventLoop::run(|event_loop| unsafe {
         let (job, resumption) = plan.create(Once(Some(body)), true);
         drive(event_loop, &job, resumption);
         Deferred::new(job)
-    };
+    });
     match root.into_result() {
         Ok(value) => value,
         Err(failure) => failure.resume_unwind(),
     }
 }
 
-fn drive(event_loop: EventLoop, root: &Job, resumption: Option<Resumption>) {
+fn drive(event_loop: &EventLoop, root: &Job, resumption: Option<Resumption>) {
     struct AbortOnUnwind;
     impl Drop for AbortOnUnwind {
         fn drop(&mut self) {

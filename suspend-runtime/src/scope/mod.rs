@@ -7,6 +7,7 @@
 mod blocking;
 mod launcher;
 mod nested;
+mod select;
 mod timeout;
 
 use std::fmt;
@@ -16,6 +17,7 @@ use std::ops::Deref;
 
 pub use blocking::{block_on, run_blocking, run_test, virtual_time};
 pub use launcher::{CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher};
+pub use select::{race, wait_all};
 pub use timeout::{Timeout, with_timeout};
 
 use crate::coroutine::{Call, Current};

@@ -1,0 +1,130 @@
+//! Observers of every coroutine's life.
+
+use std::fmt;
+use std::panic::Location;
+use std::sync::OnceLock;
+
+use super::{CoroutineId, CoroutineRef, state};
+use crate::CoroutineContext;
+use crate::failure::contain;
+
+/// Is told what each coroutine does, once [installed](install_probe). Its methods are called on the
+/// thread where that happens, and do nothing by default.
+///
+/// ```
+/// # use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// static RUNS: AtomicUsize = AtomicUsize::new(0);
+///
+/// struct CountRuns;
+/// impl Probe for CountRuns {
+///     fn resumed(&self, coroutine: Probed<'_>) {
+///         println!("{:?} from {} in {:?}", coroutine.id(), coroutine.site(), coroutine.context());
+///         RUNS.fetch_add(1, Relaxed);
+///     }
+/// }
+///
+/// install_probe(CountRuns);
+/// run_blocking(suspending!(|| yield_now().suspend));
+/// assert_eq!(RUNS.load(Relaxed), 2);
+/// ```
+#[allow(unused_variables)]
+pub trait Probe: Send + Sync + 'static {
+    /// The coroutine has been made.
+    fn created(&self, coroutine: Probed<'_>) {}
+    /// It is about to start or to continue.
+    fn resumed(&self, coroutine: Probed<'_>) {}
+    /// It has given up its thread.
+    fn suspended(&self, coroutine: Probed<'_>) {}
+    /// Its body has ended. Its children may still run.
+    fn ended(&self, coroutine: Probed<'_>) {}
+}
+
+/// The coroutine that a [`Probe`] is told about.
+#[derive(Clone, Copy)]
+pub struct Probed<'a>(pub(crate) &'a CoroutineRef);
+
+impl Probed<'_> {
+    /// Which coroutine it is.
+    pub fn id(self) -> CoroutineId {
+        self.0.id()
+    }
+
+    /// Its context.
+    pub fn context(self) -> CoroutineContext {
+        self.0.full_context()
+    }
+
+    /// The call that made it.
+    pub fn site(self) -> &'static Location<'static> {
+        self.0.site()
+    }
+}
+
+impl fmt::Debug for Probed<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.id().fmt(f)
+    }
+}
+
+/// A list that only grows, and so is read without a lock.
+struct Installed {
+    probe: Box<dyn Probe>,
+    next: OnceLock<Box<Installed>>,
+}
+
+static PROBES: OnceLock<Box<Installed>> = OnceLock::new();
+
+/// Adds a [`Probe`] for the rest of the process. Coroutines that were made before the first probe
+/// stay unobserved, and so do sequences.
+pub fn install_probe(probe: impl Probe) {
+    let (probe, next) = (Box::new(probe), OnceLock::new());
+    let mut new = Box::new(Installed { probe, next });
+    let mut end = &PROBES;
+    while let Err(refused) = end.set(new) {
+        new = refused;
+        end = &end.wait().next;
+    }
+}
+
+/// The flag for a new coroutine with this context.
+#[inline]
+pub(super) fn flag_for(context: &CoroutineContext) -> u32 {
+    if PROBES.get().is_some() || context.follows_thread() { state::OBSERVED } else { 0 }
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Event {
+    Created,
+    Resumed,
+    Suspended,
+    Ended,
+}
+
+impl CoroutineRef {
+    /// Tells the probes, and the elements that follow the thread. It never unwinds.
+    #[inline(always)]
+    pub fn announce(&self, event: Event) {
+        if self.state.has(state::OBSERVED) {
+            announce(self, event);
+        }
+    }
+}
+
+#[cold]
+fn announce(coroutine: &CoroutineRef, event: Event) {
+    let elements = coroutine.context.iter();
+    match event {
+        Event::Created => {}
+        Event::Resumed => elements.for_each(|element| contain(|| element.enter())),
+        _ => elements.rev().for_each(|element| contain(|| element.exit())),
+    }
+    for Installed { probe, .. } in std::iter::successors(PROBES.get(), |last| last.next.get()).map(Box::as_ref) {
+        contain(|| match event {
+            Event::Created => probe.created(Probed(coroutine)),
+            Event::Resumed => probe.resumed(Probed(coroutine)),
+            Event::Suspended => probe.suspended(Probed(coroutine)),
+            Event::Ended => probe.ended(Probed(coroutine)),
+        });
+    }
+}

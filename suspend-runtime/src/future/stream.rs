@@ -1,0 +1,136 @@
+//! Streams, both ways.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use futures_core::Stream;
+
+use super::CoroutineFuture;
+use crate::job::cancellation::wait_cancellably;
+use crate::sync::Mutex;
+use crate::{Cont, CoroutineContext, Outcome, Suspending, suspending, to_future};
+
+/// Suspends until `stream` has an item or has ended. It is cancellable.
+///
+/// ```
+/// # use suspend_runtime::{next_item, prelude::*};
+/// # #[suspend(blocking)] fn main() {
+/// let mut numbers = futures::stream::iter([1, 2, 3]);
+/// let mut sum = 0;
+/// while let Some(number) = next_item(&mut numbers).suspend {
+///     sum += number;
+/// }
+/// assert_eq!(sum, 6);
+/// # }
+/// ```
+#[track_caller]
+pub fn next_item<'c, 'l, S: Stream + Unpin + ?Sized>(
+    stream: &'l mut S,
+    cont: Cont<'c, (&'l mut S,)>,
+) -> Outcome<'c, Option<S::Item>> {
+    wait_cancellably(cont, move |context| Pin::new(&mut *stream).poll_next(context))
+}
+
+/// Where the producer leaves one item, and then waits until the next is asked for.
+struct Handover<T> {
+    item: Option<T>,
+    /// The consumer, while it waits. This is what asks for an item.
+    consumer: Option<Waker>,
+    producer: Option<Waker>,
+}
+
+/// What the body of [`to_stream`] hands its items to.
+pub struct Emitter<T>(Arc<Mutex<Handover<T>>>);
+
+impl<T> Emitter<T> {
+    /// Hands `item` to the consumer, and suspends until that asks for the next. It is cancellable.
+    #[track_caller]
+    pub fn emit<'c, 's>(&'s mut self, item: T, cont: Cont<'c, (&'s (), T)>) -> Outcome<'c, ()> {
+        let mut item = Some(item);
+        wait_cancellably(cont, move |context| {
+            let waker = context.waker().clone();
+            let mut handover = self.0.lock();
+            let consumer = match handover.consumer {
+                Some(_) if item.is_none() => return Poll::Ready(()),
+                Some(_) => {
+                    handover.item = item.take();
+                    handover.consumer.take()
+                }
+                None => None,
+            };
+            let _stale = handover.producer.replace(waker);
+            drop(handover);
+            consumer.into_iter().for_each(Waker::wake);
+            Poll::Pending
+        })
+    }
+}
+
+/// What [`to_stream`] returns.
+#[must_use = "streams do nothing unless they are polled"]
+pub struct CoroutineStream<T> {
+    handover: Arc<Mutex<Handover<T>>>,
+    /// `None` once it has ended.
+    producer: Option<CoroutineFuture<()>>,
+}
+
+/// A stream of what `body` emits. The body runs as with [`to_future`], never ahead of the consumer,
+/// and may suspend in any way.
+///
+/// ```
+/// # use futures::StreamExt;
+/// # use suspend_runtime::{prelude::*, to_stream};
+/// let ticks = to_stream(Dispatchers::Default, suspending!(|mut out| {
+///     for tick in 0..3 {
+///         yield_now().suspend;
+///         out.emit(tick).suspend;
+///     }
+/// }));
+/// assert_eq!(futures::executor::block_on(ticks.collect::<Vec<u8>>()), [0, 1, 2]);
+/// ```
+#[track_caller]
+pub fn to_stream<T: Send + 'static>(
+    context: impl Into<CoroutineContext>,
+    body: Suspending<impl FnOnce(Emitter<T>) + Send + 'static>,
+) -> CoroutineStream<T> {
+    let handover = Arc::new(Mutex::new(Handover { item: None, consumer: None, producer: None }));
+    let emitter = Emitter(handover.clone());
+    let producer = to_future(context, suspending!(move || body.call_once((emitter,)).suspend));
+    CoroutineStream { handover, producer: Some(producer) }
+}
+
+impl<T> Stream for CoroutineStream<T> {
+    type Item = T;
+
+    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
+        let waker = context.waker().clone();
+        let mut handover = self.handover.lock();
+        if let Some(item) = handover.item.take() {
+            return Poll::Ready(Some(item));
+        }
+        let (_stale, waiting) = (handover.consumer.replace(waker), handover.producer.take());
+        drop(handover);
+        waiting.into_iter().for_each(Waker::wake);
+        if let Some(mut producer) = self.producer.take()
+            && Pin::new(&mut producer).poll(context).is_pending()
+        {
+            self.producer = Some(producer);
+            return Poll::Pending;
+        }
+        Poll::Ready(self.handover.lock().item.take())
+    }
+}
+
+impl<T> fmt::Debug for Emitter<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Emitter").finish_non_exhaustive()
+    }
+}
+
+impl<T> fmt::Debug for CoroutineStream<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CoroutineStream").field(&self.producer).finish()
+    }
+}

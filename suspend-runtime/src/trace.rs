@@ -1,0 +1,104 @@
+//! Logical stacks: the suspended calls of a coroutine, as text.
+
+use std::fmt;
+use std::panic::Location;
+
+/// A suspending function, and the call at which it is waiting.
+///
+/// ```
+/// # use suspend_runtime::{debug::logical_stack, prelude::*};
+/// # #[suspend(blocking)] fn main() {
+/// let (frames, line) = (logical_stack().suspend, line!());
+/// assert!(frames[0].function().ends_with("main"));
+/// assert_eq!(frames[0].location().line(), line);
+/// # }
+/// ```
+#[derive(Clone, Copy)]
+pub struct StackFrame {
+    pub(crate) type_name: fn() -> &'static str,
+    pub(crate) location: &'static Location<'static>,
+}
+
+impl StackFrame {
+    /// The path of the function, or of the one around a suspending closure.
+    pub fn function(&self) -> &'static str {
+        let mut name = (self.type_name)();
+        while let Some(outer) = name.strip_suffix("::{{closure}}") {
+            name = outer;
+        }
+        name
+    }
+
+    /// The file, line and column of the call.
+    pub fn location(&self) -> &'static Location<'static> {
+        self.location
+    }
+}
+
+impl fmt::Display for StackFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.function(), self.location)
+    }
+}
+
+impl fmt::Debug for StackFrame {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+/// What a panic has passed on its way up, innermost first.
+#[derive(Default)]
+pub(crate) struct Trace {
+    steps: Vec<Step>,
+    omitted: usize,
+}
+
+pub(crate) enum Step {
+    Frame(StackFrame),
+    /// The end of a coroutine's frames.
+    #[cfg(feature = "jobs")]
+    Coroutine { name: Option<String>, site: &'static Location<'static> },
+}
+
+impl Trace {
+    const LIMIT: usize = 64;
+
+    pub fn extend(&mut self, steps: impl Iterator<Item = Step>) {
+        for step in steps {
+            if self.steps.len() < Self::LIMIT {
+                self.steps.push(step);
+            } else {
+                self.omitted += 1;
+            }
+        }
+    }
+
+    /// Whether the panic began in another coroutine than the one that it ended last.
+    #[cfg(feature = "jobs")]
+    pub fn crosses_coroutines(&self) -> bool {
+        self.steps.iter().filter(|step| matches!(step, Step::Coroutine { .. })).count() > 1
+    }
+}
+
+impl fmt::Display for Trace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for step in &self.steps {
+            match step {
+                Step::Frame(frame) => write!(f, "\n    at {frame}")?,
+                #[cfg(feature = "jobs")]
+                Step::Coroutine { name: Some(name), site } => {
+                    write!(f, "\n  in coroutine '{name}', started at {site}")?;
+                }
+                #[cfg(feature = "jobs")]
+                Step::Coroutine { name: None, site } => {
+                    write!(f, "\n  in a coroutine started at {site}")?;
+                }
+            }
+        }
+        if self.omitted > 0 {
+            write!(f, "\n  and {} more", self.omitted)?;
+        }
+        Ok(())
+    }
+}
