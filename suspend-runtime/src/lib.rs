@@ -50,14 +50,16 @@ pub use control::{
 };
 pub use coroutine::{ContinuationInterceptor, CoroutineId, Resumption, coroutine_context};
 pub use failure::Failure;
+pub use frame::{Cont, NeedsDotSuspend, Outcome};
 #[cfg(feature = "stream")]
 pub use future::{CoroutineStream, Emitter, next_item, to_stream};
-pub use frame::{Cont, NeedsDotSuspend, Outcome};
 pub use macros::suspend;
 #[cfg(feature = "jobs")]
 pub use {
     dispatch::{Dispatcher, Dispatchers},
-    future::{CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, to_future, to_local_future},
+    future::{
+        CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, to_future, to_local_future,
+    },
     job::{
         CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, Deferred, DisposableHandle, Job, await_cancellation, delay, ensure_active,
@@ -65,8 +67,9 @@ pub use {
     },
     scope::{
         CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, Scope, Timeout,
-        coroutine_scope, non_cancellable, race, wait_all, run_blocking, run_test, supervisor_scope, virtual_time,
-        with_context, with_local_context, with_timeout,
+        TryScope, coroutine_scope, non_cancellable, race, run_blocking, run_test, supervisor_scope,
+        try_finally, try_scope, virtual_time, wait_all, with_context, with_local_context,
+        with_resource, with_timeout,
     },
 };
 
@@ -76,9 +79,11 @@ pub mod prelude {
     pub use crate::{
         CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, CoroutineScope, CoroutineStart, Deferred, Dispatcher, Dispatchers,
-        GlobalScope, Job, Launcher, Scope, Timeout, await_cancellation, coroutine_scope, delay,
-        ensure_active, is_active, non_cancellable, race, wait_all, run_blocking, run_test, supervisor_scope,
-        suspend_cancellable_coroutine, to_future, to_local_future, with_context, with_local_context, with_timeout, yield_now,
+        GlobalScope, Job, Launcher, Scope, Timeout, TryScope, await_cancellation, coroutine_scope,
+        delay, ensure_active, is_active, non_cancellable, race, run_blocking, run_test,
+        supervisor_scope, suspend_cancellable_coroutine, to_future, to_local_future, try_finally,
+        try_scope, wait_all, with_context, with_local_context, with_resource, with_timeout,
+        yield_now,
     };
     pub use crate::{
         Continuation, ContinuationInterceptor, CoroutineContext, Failure, Resumption,

@@ -58,7 +58,10 @@ pub(crate) enum Step {
     Frame(StackFrame),
     /// The end of a coroutine's frames.
     #[cfg(feature = "jobs")]
-    Coroutine { name: Option<String>, site: &'static Location<'static> },
+    Coroutine {
+        name: Option<String>,
+        site: &'static Location<'static>,
+    },
 }
 
 impl Trace {
@@ -77,7 +80,11 @@ impl Trace {
     /// Whether the panic began in another coroutine than the one that it ended last.
     #[cfg(feature = "jobs")]
     pub fn crosses_coroutines(&self) -> bool {
-        self.steps.iter().filter(|step| matches!(step, Step::Coroutine { .. })).count() > 1
+        self.steps
+            .iter()
+            .filter(|step| matches!(step, Step::Coroutine { .. }))
+            .count()
+            > 1
     }
 }
 
@@ -87,7 +94,10 @@ impl fmt::Display for Trace {
             match step {
                 Step::Frame(frame) => write!(f, "\n    at {frame}")?,
                 #[cfg(feature = "jobs")]
-                Step::Coroutine { name: Some(name), site } => {
+                Step::Coroutine {
+                    name: Some(name),
+                    site,
+                } => {
                     write!(f, "\n  in coroutine '{name}', started at {site}")?;
                 }
                 #[cfg(feature = "jobs")]

@@ -90,7 +90,11 @@ pub fn install_probe(probe: impl Probe) {
 /// The flag for a new coroutine with this context.
 #[inline]
 pub(super) fn flag_for(context: &CoroutineContext) -> u32 {
-    if PROBES.get().is_some() || context.follows_thread() { state::OBSERVED } else { 0 }
+    if PROBES.get().is_some() || context.follows_thread() {
+        state::OBSERVED
+    } else {
+        0
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -117,9 +121,13 @@ fn announce(coroutine: &CoroutineRef, event: Event) {
     match event {
         Event::Created => {}
         Event::Resumed => elements.for_each(|element| contain(|| element.enter())),
-        _ => elements.rev().for_each(|element| contain(|| element.exit())),
+        _ => elements
+            .rev()
+            .for_each(|element| contain(|| element.exit())),
     }
-    for Installed { probe, .. } in std::iter::successors(PROBES.get(), |last| last.next.get()).map(Box::as_ref) {
+    for Installed { probe, .. } in
+        std::iter::successors(PROBES.get(), |last| last.next.get()).map(Box::as_ref)
+    {
         contain(|| match event {
             Event::Created => probe.created(Probed(coroutine)),
             Event::Resumed => probe.resumed(Probed(coroutine)),

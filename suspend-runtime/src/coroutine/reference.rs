@@ -51,7 +51,8 @@ impl CoroutineRef {
     #[cfg(feature = "jobs")]
     pub fn frames_if_parked(&self) -> Option<Vec<crate::trace::StackFrame>> {
         // SAFETY: nobody runs it meanwhile, and parking published the headers.
-        self.state.inspect(|| unsafe { self.stack.frames(self.root.get()) }.collect())
+        self.state
+            .inspect(|| unsafe { self.stack.frames(self.root.get()) }.collect())
     }
 
     /// Marks the coroutine as woken, and takes the right to run it if it is parked.

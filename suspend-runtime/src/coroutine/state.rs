@@ -69,7 +69,9 @@ impl State {
     /// Forgets the wakes so far. The runner calls this before it asks the gate.
     #[inline(always)]
     pub fn absorb_wakes(&self) {
-        if self.has(PARKED | WOKEN) && self.0.fetch_and(!(PARKED | WOKEN), Ordering::AcqRel) & INSPECTED != 0 {
+        if self.has(PARKED | WOKEN)
+            && self.0.fetch_and(!(PARKED | WOKEN), Ordering::AcqRel) & INSPECTED != 0
+        {
             self.wait_for_inspector();
         }
     }
@@ -85,7 +87,10 @@ impl State {
     #[cfg(feature = "jobs")]
     pub(super) fn inspect<R>(&self, read: impl FnOnce() -> R) -> Option<R> {
         let lock = |state| (state & (PARKED | INSPECTED) == PARKED).then_some(state | INSPECTED);
-        while let Err(state) = self.0.fetch_update(Ordering::AcqRel, Ordering::Acquire, lock) {
+        while let Err(state) = self
+            .0
+            .fetch_update(Ordering::AcqRel, Ordering::Acquire, lock)
+        {
             if state & PARKED == 0 {
                 return None;
             }

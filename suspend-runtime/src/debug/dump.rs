@@ -126,7 +126,12 @@ impl Dump {
                 site: coroutine.site(),
                 stack: coroutine.frames_if_parked(),
             });
-            pending.extend(job.children().into_iter().rev().map(|child| (depth + 1, child)));
+            pending.extend(
+                job.children()
+                    .into_iter()
+                    .rev()
+                    .map(|child| (depth + 1, child)),
+            );
         }
         Self(jobs)
     }
@@ -153,7 +158,11 @@ impl fmt::Display for Dump {
                 Some(name) => write!(f, "{indent}'{name}' {}", job.state)?,
                 None => write!(f, "{indent}job {}", job.state)?,
             }
-            let suspended = if job.stack.is_some() { ", suspended" } else { "" };
+            let suspended = if job.stack.is_some() {
+                ", suspended"
+            } else {
+                ""
+            };
             writeln!(f, "{suspended}, started at {}", job.site)?;
             for frame in job.stack.iter().flatten() {
                 writeln!(f, "{indent}  | {frame}")?;
@@ -169,10 +178,16 @@ impl fmt::Display for Json<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_char('[')?;
         for (index, job) in self.0.iter().enumerate() {
-            let name = job.name.as_ref().map_or("null".into(), |name| quoted(name.as_str()));
+            let name = job
+                .name
+                .as_ref()
+                .map_or("null".into(), |name| quoted(name.as_str()));
             let stack = job.stack.as_deref().map_or("null".into(), frames_as_json);
             let (state, site) = (job.state, quoted(&job.site.to_string()));
-            write!(f, r#"{{"name":{name},"state":"{state}","site":{site},"stack":{stack},"children":["#)?;
+            write!(
+                f,
+                r#"{{"name":{name},"state":"{state}","site":{site},"stack":{stack},"children":["#
+            )?;
             let next_depth = self.0.get(index + 1).map(|next| next.depth);
             f.write_str(&"]}".repeat((job.depth + 1) - next_depth.unwrap_or(0)))?;
             if next_depth.is_some_and(|depth| depth <= job.depth) {
@@ -186,9 +201,16 @@ impl fmt::Display for Json<'_> {
 fn frames_as_json(frames: &[StackFrame]) -> String {
     let object = |frame: &StackFrame| {
         let (function, at) = (quoted(frame.function()), frame.location());
-        format!(r#"{{"function":{function},"file":{},"line":{}}}"#, quoted(at.file()), at.line())
+        format!(
+            r#"{{"function":{function},"file":{},"line":{}}}"#,
+            quoted(at.file()),
+            at.line()
+        )
     };
-    format!("[{}]", frames.iter().map(object).collect::<Vec<_>>().join(","))
+    format!(
+        "[{}]",
+        frames.iter().map(object).collect::<Vec<_>>().join(",")
+    )
 }
 
 fn quoted(text: &str) -> String {

@@ -39,7 +39,10 @@ thread_local! {
 }
 
 fn new_runtime() -> Runtime {
-    Builder::new_current_thread().enable_all().build().expect("cannot start tokio's drivers")
+    Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .expect("cannot start tokio's drivers")
 }
 
 /// Sets a flag until it is dropped.
@@ -61,7 +64,8 @@ impl Drop for Raised<'_> {
 pub(super) fn with_reactor<R>(code: impl FnOnce(Option<Rc<Reactor>>) -> R) -> R {
     let is_foreign = Handle::try_current().is_ok();
     let reactor = (HAS_REACTOR.get() || !is_foreign).then(|| REACTOR.try_with(Rc::clone).ok());
-    let usable = |reactor: &Rc<Reactor>| (reactor.entered.get() || !is_foreign) && !reactor.driving.get();
+    let usable =
+        |reactor: &Rc<Reactor>| (reactor.entered.get() || !is_foreign) && !reactor.driving.get();
     let Some(reactor) = reactor.flatten().filter(usable) else {
         return code(None);
     };
@@ -77,7 +81,9 @@ pub(crate) fn with_shared_reactor<R>(code: impl FnOnce() -> R) -> R {
         let runtime = new_runtime();
         let handle = runtime.handle().clone();
         let thread = thread::Builder::new().name("suspend-reactor".into());
-        thread.spawn(move || runtime.block_on(pending::<()>())).expect("cannot start a thread");
+        thread
+            .spawn(move || runtime.block_on(pending::<()>()))
+            .expect("cannot start a thread");
         handle
     });
     let _entered = SHARED.enter();

@@ -105,7 +105,10 @@ impl Stack {
             // SAFETY: the links lead to `bottom`.
             let header = (cursor != bottom).then(|| unsafe { &*cursor })?;
             cursor = header.parent;
-            Some(StackFrame { type_name: header.vtable.name, location: header.site })
+            Some(StackFrame {
+                type_name: header.vtable.name,
+                location: header.site,
+            })
         })
     }
 
@@ -191,7 +194,9 @@ impl Stack {
                 while (*catcher).vtable.catch.is_none() {
                     catcher = (*catcher).parent;
                 }
-                failure.trace().extend(this.as_ref().frames(catcher).map(Step::Frame));
+                failure
+                    .trace()
+                    .extend(this.as_ref().frames(catcher).map(Step::Frame));
             }
         }
         let frames = DiscardOnDrop(this);

@@ -42,9 +42,15 @@ pub fn to_local_future<T: 'static>(
     body: Suspending<impl FnOnce() -> T + 'static>,
 ) -> LocalCoroutineFuture<T> {
     let event_loop = EventLoop::hosted();
-    let launcher = GlobalScope.with(ThisThread::new()).start(CoroutineStart::Lazy);
+    let launcher = GlobalScope
+        .with(ThisThread::new())
+        .start(CoroutineStart::Lazy);
     let coroutine = Some(CoroutineFuture::new(launcher.local().spawn(body)));
-    LocalCoroutineFuture { coroutine, timer: None, event_loop }
+    LocalCoroutineFuture {
+        coroutine,
+        timer: None,
+        event_loop,
+    }
 }
 
 impl<T> Future for LocalCoroutineFuture<T> {
@@ -70,7 +76,9 @@ impl<T> Future for LocalCoroutineFuture<T> {
 
 impl<T> Drop for LocalCoroutineFuture<T> {
     fn drop(&mut self) {
-        let Some(coroutine) = self.coroutine.take() else { return };
+        let Some(coroutine) = self.coroutine.take() else {
+            return;
+        };
         let job = coroutine.job.clone();
         let _wait = Finish(&job);
         drop(coroutine);
@@ -81,7 +89,11 @@ struct Finish<'a>(&'a Job);
 
 impl Drop for Finish<'_> {
     fn drop(&mut self) {
-        if self.0.listen(Listener::Waker(Here::get().share().into())).is_ok() {
+        if self
+            .0
+            .listen(Listener::Waker(Here::get().share().into()))
+            .is_ok()
+        {
             EventLoop::run(|event_loop| event_loop.run_until(|| self.0.is_completed()));
         }
     }
@@ -110,6 +122,7 @@ impl Drop for Timer {
 
 impl<T> fmt::Debug for LocalCoroutineFuture<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LocalCoroutineFuture").finish_non_exhaustive()
+        f.debug_struct("LocalCoroutineFuture")
+            .finish_non_exhaustive()
     }
 }

@@ -107,12 +107,20 @@ pub fn to_future<T: Send + 'static>(
     context: impl Into<CoroutineContext>,
     body: Suspending<impl FnOnce() -> T + Send + 'static>,
 ) -> CoroutineFuture<T> {
-    CoroutineFuture::new(GlobalScope.with(context).start(CoroutineStart::Lazy).spawn(body))
+    CoroutineFuture::new(
+        GlobalScope
+            .with(context)
+            .start(CoroutineStart::Lazy)
+            .spawn(body),
+    )
 }
 
 impl<T> CoroutineFuture<T> {
     fn new(deferred: Deferred<T>) -> Self {
-        Self { job: Job::clone(&deferred), result: deferred.into_future() }
+        Self {
+            job: Job::clone(&deferred),
+            result: deferred.into_future(),
+        }
     }
 }
 
@@ -128,7 +136,8 @@ impl<T> Future for CoroutineFuture<T> {
 impl<T> Drop for CoroutineFuture<T> {
     fn drop(&mut self) {
         if !self.job.is_completed() {
-            self.job.cancel_with(Failure::cancellation("its future was dropped"));
+            self.job
+                .cancel_with(Failure::cancellation("its future was dropped"));
         }
     }
 }

@@ -30,7 +30,9 @@ pub fn next_item<'c, 'l, S: Stream + Unpin + ?Sized>(
     stream: &'l mut S,
     cont: Cont<'c, (&'l mut S,)>,
 ) -> Outcome<'c, Option<S::Item>> {
-    wait_cancellably(cont, move |context| Pin::new(&mut *stream).poll_next(context))
+    wait_cancellably(cont, move |context| {
+        Pin::new(&mut *stream).poll_next(context)
+    })
 }
 
 /// Where the producer leaves one item, and then waits until the next is asked for.
@@ -95,10 +97,20 @@ pub fn to_stream<T: Send + 'static>(
     context: impl Into<CoroutineContext>,
     body: Suspending<impl FnOnce(Emitter<T>) + Send + 'static>,
 ) -> CoroutineStream<T> {
-    let handover = Arc::new(Mutex::new(Handover { item: None, consumer: None, producer: None }));
+    let handover = Arc::new(Mutex::new(Handover {
+        item: None,
+        consumer: None,
+        producer: None,
+    }));
     let emitter = Emitter(handover.clone());
-    let producer = to_future(context, suspending!(move || body.call_once((emitter,)).suspend));
-    CoroutineStream { handover, producer: Some(producer) }
+    let producer = to_future(
+        context,
+        suspending!(move || body.call_once((emitter,)).suspend),
+    );
+    CoroutineStream {
+        handover,
+        producer: Some(producer),
+    }
 }
 
 impl<T> Stream for CoroutineStream<T> {
@@ -131,6 +143,8 @@ impl<T> fmt::Debug for Emitter<T> {
 
 impl<T> fmt::Debug for CoroutineStream<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CoroutineStream").field(&self.producer).finish()
+        f.debug_tuple("CoroutineStream")
+            .field(&self.producer)
+            .finish()
     }
 }

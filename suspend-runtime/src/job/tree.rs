@@ -146,7 +146,10 @@ impl Job {
     pub(super) fn end_body_with(self, failure: Failure) -> Option<Resumption> {
         if failure.is_panic() {
             let name = self.0.context.get().map(CoroutineName::to_string);
-            let step = Step::Coroutine { name, site: self.0.site() };
+            let step = Step::Coroutine {
+                name,
+                site: self.0.site(),
+            };
             failure.trace().extend([step].into_iter());
             self.fail(failure);
         } else if !self.has(flag::CANCELLED) {

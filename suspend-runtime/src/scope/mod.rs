@@ -5,6 +5,8 @@
 //! with everything that they borrow. So the block and its children may borrow from the caller.
 
 mod blocking;
+mod cleanup;
+mod fallible;
 mod launcher;
 mod nested;
 mod select;
@@ -16,6 +18,8 @@ use std::mem::MaybeUninit;
 use std::ops::Deref;
 
 pub use blocking::{block_on, run_blocking, run_test, virtual_time};
+pub use cleanup::{try_finally, with_resource};
+pub use fallible::{TryScope, try_scope};
 pub use launcher::{CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher};
 pub use select::{race, wait_all};
 pub use timeout::{Timeout, with_timeout};

@@ -22,7 +22,11 @@ struct Progress {
 
 impl Tally {
     fn new<T>(jobs: &[Deferred<T>], is_decisive: fn(Option<&Failure>) -> bool) -> Self {
-        let progress = Progress { remaining: jobs.len(), decisive: None, waker: None };
+        let progress = Progress {
+            remaining: jobs.len(),
+            decisive: None,
+            waker: None,
+        };
         let progress = Arc::new(Mutex::new(progress));
         let count = move |progress: &Mutex<Progress>, index, failure: Option<&Failure>| {
             let mut progress = progress.lock();
@@ -62,7 +66,8 @@ impl Drop for Tally {
 }
 
 fn value_of<T>(this: Current<'_>, job: Deferred<T>) -> Result<T, Failure> {
-    job.into_result().map_err(|failure| failure_for_waiter(this, failure))
+    job.into_result()
+        .map_err(|failure| failure_for_waiter(this, failure))
 }
 
 /// Suspends until all `jobs` are complete, and returns their values in order. As soon as one fails,
