@@ -5,7 +5,6 @@ mod common;
 use suspend_fuzz::{Subject, Toolchain};
 
 #[test]
-#[ignore = "needs the #[suspend] attribute"]
 fn random_functions_behave_as_plain_rust() {
     for edition in ["2021", "2024"] {
         let out = format!("{}/seeded-{edition}", env!("CARGO_TARGET_TMPDIR"));

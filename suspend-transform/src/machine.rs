@@ -45,8 +45,10 @@ pub struct Slot {
     pub may_drop: bool,
     /// It is used as a place, which takes a `mut` handle.
     pub as_place: bool,
-    /// It or a part of it is assigned somewhere.
-    pub assigned: bool,
+    /// For each assignment to it or to a part of it, the fields that lead there.
+    pub assigned: Vec<Vec<Member>>,
+    /// It is an operand that is dropped in turn with the temporaries of its scope.
+    pub among_temporaries: bool,
     pub parts: Vec<Part>,
 }
 
@@ -123,8 +125,8 @@ pub enum Moved {
     Bindings(Pattern, Vec<Vec<(Ident, Ident)>>),
     /// All but these fields, by `Path { fields, ..base }`.
     Update(Ident, TokenStream, Vec<Member>),
-    /// Fields that move only if the slot is a plain struct or tuple.
-    Fields(Ident, Vec<Member>),
+    /// Paths of fields, which move only if they lead through plain structs and tuples.
+    Fields(Ident, Vec<Vec<Member>>),
 }
 
 impl Part {
@@ -178,11 +180,15 @@ impl Machine {
             let slot = &self.slots[slot.0];
             Reverse((
                 self.scopes[slot.scope.0].depth,
-                slot.role == Role::Operand,
+                slot.role == Role::Operand && !slot.among_temporaries,
                 slot.rank,
             ))
         });
         slots.dedup();
         slots
     }
+}
+
+pub fn steps(members: &[Member]) -> Vec<Step> {
+    members.iter().map(Step::field).collect()
 }

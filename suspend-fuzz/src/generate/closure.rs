@@ -68,7 +68,22 @@ impl Generator<'_> {
             .unwrap_or(Access::Read);
         let moves = self.chance(40);
         let mut owns = false;
-        for (place, access) in self.captured_places(uses)? {
+        let captured = self.captured_places(uses)?;
+        // Rust does not specify the order in which a closure drops its captures. The macro keeps
+        // rustc's order among whole variables, but cannot learn the one that it gives to fields.
+        let is_owned = |(place, access): &&(Place, Access)| {
+            (moves || *access == Access::Move) && !place.ty.is_copy()
+        };
+        let has_sibling = |(place, _): &(Place, Access)| {
+            captured
+                .iter()
+                .filter(|(other, _)| other.variable == place.variable)
+                .count()
+                > 1
+        };
+        let owned: Vec<_> = captured.iter().filter(is_owned).collect();
+        (owned.len() < 2 || !owned.into_iter().any(has_sibling)).then_some(())?;
+        for (place, access) in captured {
             if moves || access == Access::Move {
                 owns |= !place.ty.is_copy();
                 self.access(&place, place.by_value())?;

@@ -204,6 +204,9 @@ impl Generator<'_> {
                 ));
             }
             (ty, Cover::All) if ty.is_enum() => return None,
+            // Where an element of a variable may have been moved, rustc drops the array back to
+            // front even if none was. The macro keeps to the order that the Reference gives.
+            (Ty::Array(_), _) if matches!(value.origin, Origin::Place(_)) => return None,
             _ => {}
         }
         let constructor = self.rng.choice(value.ty.constructors())?;

@@ -412,10 +412,11 @@ impl<'c, X, P: Params> Call<'c, X, P> {
 
 /// Runs the body of a function that has no suspension point.
 #[inline(always)]
-pub fn ready<'c, X, R, W>(
+pub fn ready<'c, X, P, R, W>(
     cont: Cont<'c, X>,
     _: Returns<R, W>,
-    body: impl FnOnce() -> R,
+    params: P,
+    body: impl FnOnce(P) -> R,
 ) -> Outcome<'c, R> {
-    cont.ready(body())
+    cont.ready(body(params))
 }

@@ -225,3 +225,13 @@ pub fn type_of<T>(_: *const T) -> PhantomData<T> {
 pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
     value
 }
+
+/// Copies a `ref` binding out of a guard. It borrows a slot, so its lifetime is the shadow's to check.
+#[inline(always)]
+pub fn detach<R: Detach<D>, D>(binding: &R) -> D {
+    read((binding as *const R).cast())
+}
+
+pub trait Detach<D> {}
+impl<T: ?Sized> Detach<&T> for &T {}
+impl<T: ?Sized> Detach<&mut T> for &mut T {}

@@ -15,6 +15,8 @@ use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::closure::{Borrowed, Owned};
 use super::place::{Place, read};
+use super::route::Boxed;
+use super::stand_in::Part;
 
 macro_rules! fallback {
     ($($probe:ident => $fallback:ident;)*) => {$(
@@ -62,6 +64,56 @@ pub fn if_copy<T: ?Sized>(value: *const T) -> IfCopy<T> {
 #[repr(transparent)]
 pub struct Captured<T>(pub T);
 
+#[inline(always)]
+fn borrow<'a, T>(place: *mut T) -> &'a mut Captured<T> {
+    // SAFETY: the place is in a slot, and the closure uses it as the shadow's does.
+    unsafe { &mut *place.cast() }
+}
+
+/// Where a closure gets a value that it uses.
+pub trait Source {
+    type Value;
+    /// What the closure captures if the value is not `Copy`.
+    type Taken<'a>
+    where
+        Self::Value: 'a;
+    const IS_BOX: bool = false;
+    fn pointer(&self) -> *mut Self::Value;
+    fn take<'a>(self) -> Self::Taken<'a>
+    where
+        Self::Value: 'a;
+}
+
+macro_rules! sources {
+    ($($type:ty: $box:literal, $taken:ty, |$it:ident| $pointer:expr, $take:expr;)*) => {$(
+        impl<T> Source for $type {
+            type Value = T;
+            type Taken<'a> = $taken where T: 'a;
+            const IS_BOX: bool = $box;
+
+            #[inline(always)]
+            fn pointer(&self) -> *mut T {
+                let $it = self;
+                $pointer
+            }
+
+            #[inline(always)]
+            fn take<'a>(self) -> Self::Taken<'a> where T: 'a {
+                let $it = self;
+                $take
+            }
+        }
+    )*};
+}
+
+sources! {
+    Place<T>: false, Captured<T>, |it| it.value, Captured(it.take());
+    Boxed<T>: true, Captured<T>, |it| it.value, Captured(it.0.take());
+    Part<T, true>: false, Captured<T>, |it| it.0, Captured(it.1.map_or_else(|| read(it.0), |flag| flag.take_part(it.0)));
+    // Nothing can be moved from here, so the value is a `&mut` that is reborrowed.
+    Part<T, false>: false, &'a mut Captured<T>, |it| it.0, borrow(it.0);
+}
+
 impl<T: Copy> IfCopy<T> {
     /// The left side of a comparison. A primitive is read before the right side runs.
     #[inline(always)]
@@ -69,18 +121,20 @@ impl<T: Copy> IfCopy<T> {
         ManuallyDrop::new(read(self.pointer()))
     }
 
-    /// A closure that uses a `Copy` local as a value only borrows it.
+    /// A closure that uses a `Copy` value only borrows it.
     #[inline(always)]
-    pub fn capture<'a>(&self, _take: impl FnOnce(*const T) -> T) -> &'a Captured<T> {
+    pub fn capture<'a, const FIRST: bool, S: Source>(&self, source: S) -> &'a Captured<S::Value> {
         // SAFETY: the shadow's closure borrows the same place.
-        unsafe { &*self.pointer().cast() }
+        unsafe { &*source.pointer().cast() }
     }
 
-    /// As `capture`, for a closure that may also change the local.
+    /// As `capture`, for a closure that may also change it.
     #[inline(always)]
-    pub fn capture_mut<'a>(&self, _take: impl FnOnce(*const T) -> T) -> &'a mut Captured<T> {
-        // SAFETY: as above; the pointer is from `&raw mut`.
-        unsafe { &mut *self.pointer().cast_mut().cast() }
+    pub fn capture_mut<'a, const FIRST: bool, S: Source>(
+        &self,
+        source: S,
+    ) -> &'a mut Captured<S::Value> {
+        borrow(source.pointer())
     }
 
     /// As `capture`, for a suspending closure.
@@ -99,14 +153,27 @@ impl<T: ?Sized> Otherwise<T> {
 }
 
 impl<T> Otherwise<T> {
+    /// `FIRST` unless the closure takes another part of the same variable.
     #[inline(always)]
-    pub fn capture(&self, take: impl FnOnce(*const T) -> T) -> Captured<T> {
-        Captured(take(self.pointer()))
+    pub fn capture<'a, const FIRST: bool, S: Source>(&self, source: S) -> S::Taken<'a>
+    where
+        S::Value: 'a,
+    {
+        const {
+            assert!(
+                FIRST || !S::IS_BOX,
+                "#[suspend] cannot let this closure take several fields out of a `Box`: write `move`",
+            );
+        }
+        source.take()
     }
 
     #[inline(always)]
-    pub fn capture_mut(&self, take: impl FnOnce(*const T) -> T) -> Captured<T> {
-        self.capture(take)
+    pub fn capture_mut<'a, const FIRST: bool, S: Source>(&self, source: S) -> S::Taken<'a>
+    where
+        S::Value: 'a,
+    {
+        self.capture::<FIRST, S>(source)
     }
 
     #[inline(always)]
@@ -259,6 +326,18 @@ pub fn never_moved<T>(_: &T) {
             !needs_drop::<T>(),
             "#[suspend] cannot assign this field of a local that a pattern or `..base` takes \
              apart: move the fields out one by one instead",
+        );
+    }
+}
+
+/// Refuses a value that needs dropping, where a `move` closure may capture only some of it.
+#[inline(always)]
+pub fn never_split<T: ?Sized>(_: *const T) {
+    const {
+        assert!(
+            !needs_drop::<T>(),
+            "#[suspend] cannot tell how much of a local this `move` closure captures through a \
+             pattern: take the local apart with `let` before the closure",
         );
     }
 }

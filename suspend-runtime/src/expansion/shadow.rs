@@ -23,7 +23,7 @@ pub fn awaited<F: IntoFuture>(_: F) -> F::Output {
     unreachable!()
 }
 
-pub fn shadow<R>(_body: impl FnOnce() -> R) -> ! {
+pub fn shadow<P, R>(_params: P, _body: impl FnOnce(P) -> R) -> ! {
     unreachable!()
 }
 

@@ -7,7 +7,6 @@
 use std::convert::Infallible;
 use std::marker::PhantomData;
 use std::mem::{self, needs_drop};
-use std::ops::Deref;
 
 use super::place::{Flag, Place, read};
 
@@ -77,100 +76,10 @@ impl<T> Place<T> {
         }
         Bound(call, env)
     }
-
-    /// Prepares to reach fields, by what kind of type `T` is.
-    #[inline(always)]
-    pub fn fields(self) -> BehindPointer<T> {
-        BehindPointer(BehindDrop(Plain(self)))
-    }
-}
-
-/// Method resolution picks the first of these three whose bound holds. Nothing can be moved out of
-/// the first two, so the slot stands for its fields. Out of a plain value it can, so a mirror, a
-/// struct with just those fields, stands for it.
-pub struct BehindPointer<T>(BehindDrop<T>);
-pub struct BehindDrop<T>(Plain<T>);
-pub struct Plain<T>(Place<T>);
-
-impl<T> Deref for BehindPointer<T> {
-    type Target = BehindDrop<T>;
-
-    #[inline(always)]
-    fn deref(&self) -> &BehindDrop<T> {
-        &self.0
-    }
-}
-
-impl<T> Deref for BehindDrop<T> {
-    type Target = Plain<T>;
-
-    #[inline(always)]
-    fn deref(&self) -> &Plain<T> {
-        &self.0
-    }
-}
-
-macro_rules! whole {
-    ($($kind:ident: $bound:path, $($place:tt).*;)*) => {$(
-        #[allow(drop_bounds)]
-        impl<T: $bound> $kind<T> {
-            #[inline(always)]
-            pub fn receiver<U, M>(&self, _: Flag, _: impl FnOnce(&T) -> *const U, _: impl FnOnce(U) -> M) -> Part<T, false> {
-                Part(self.$($place).*.value, None)
-            }
-
-            #[inline(always)]
-            pub fn capture<M, C>(&self, _: impl FnOnce(&T) -> M, _: impl FnOnce(T) -> C) -> T {
-                check_capture::<T, T, C>();
-                self.$($place).*.take()
-            }
-        }
-    )*};
-}
-
-whole! {
-    BehindPointer: Deref, 0 .0 .0;
-    BehindDrop: Drop, 0 .0;
-}
-
-impl<T> Plain<T> {
-    /// The field that `project` finds, as the receiver of a call.
-    #[inline(always)]
-    pub fn receiver<U, M>(
-        &self,
-        moved: Flag,
-        project: impl FnOnce(&T) -> *const U,
-        _mirror: impl FnOnce(U) -> M,
-    ) -> Part<M, true> {
-        const { assert!(size_of::<M>() == size_of::<U>()) };
-        let whole = self.0.value;
-        // SAFETY: the field is within the slot, which was initialised.
-        let field = unsafe { whole.with_addr(project(&*whole).addr()) };
-        Part(field as *mut M, needs_drop::<U>().then_some(moved))
-    }
-
-    /// The fields that a `move` closure uses. `_probe` captures as that closure does.
-    #[inline(always)]
-    pub fn capture<M, C>(&self, take: impl FnOnce(&T) -> M, _probe: impl FnOnce(T) -> C) -> M {
-        check_capture::<T, M, C>();
-        // SAFETY: the slot was initialised, and the shadow proves that these fields still are.
-        take(unsafe { &*self.0.value })
-    }
-}
-
-#[inline(always)]
-fn check_capture<T, Taken, Captured>() {
-    const {
-        assert!(
-            !needs_drop::<T>() || size_of::<Taken>() == size_of::<Captured>(),
-            "#[suspend] cannot tell which parts of a local this `move` closure captures: \
-             bind them with `let` before the closure",
-        );
-    }
 }
 
 /// A field of a slot as a receiver.
-pub struct Part<T, const MOVABLE: bool>(*mut T, Option<Flag>);
+pub struct Part<T, const MOVABLE: bool>(pub(super) *mut T, pub(super) Option<Flag>);
 
 impl<T, const MOVABLE: bool> Part<T, MOVABLE> {
     /// As [`Place::via`].
@@ -183,8 +92,8 @@ impl<T, const MOVABLE: bool> Part<T, MOVABLE> {
         const {
             assert!(
                 MOVABLE || !needs_drop::<F>(),
-                "this call consumes a field of a `Box` or another `Deref` type, which #[suspend] \
-                 cannot follow: bind the field with `let` and call the method on that",
+                "this call consumes a field that is behind a `Deref` type, which #[suspend] cannot \
+                 follow: bind the field with `let` and call the method on that",
             );
         }
         let (call, moved) = rebuild::<T, F, Site>(self.0);

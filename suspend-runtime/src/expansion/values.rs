@@ -34,6 +34,19 @@ impl<T> Place<T> {
         unsafe { Pin::new_unchecked(&mut *self.value) }
     }
 
+    /// `&mut [..]` or `&mut |..| ..`, whose type may depend on the one that is expected.
+    #[inline(always)]
+    pub fn lend_mut<'a>(self, value: T) -> &'a mut T {
+        self.set(value);
+        // SAFETY: the slot is initialised, and the shadow borrows the same temporary.
+        unsafe { &mut *self.value }
+    }
+
+    #[inline(always)]
+    pub fn lend<'a>(self, value: T) -> &'a T {
+        self.lend_mut(value)
+    }
+
     /// `&CONSTANT`, which rustc may or may not promote. The borrow is of a static twin, so it can
     /// last as long as the shadow allows, and the slot runs any destructor on time.
     #[inline(always)]

@@ -40,7 +40,7 @@ pub fn constant(expr: &Expr) -> Constant {
         {
             let operands = all(&mut it.operands.iter().map(|(_, operand)| operand));
             match it.form {
-                Form::Aggregate | Form::Repeat | Form::Borrow => operands,
+                Form::Aggregate | Form::Array | Form::Repeat | Form::Borrow => operands,
                 Form::Struct(..) => operands.max(Constant::Named),
                 Form::Operator if operands == Constant::Plain => operands,
                 _ => Constant::No,

@@ -103,6 +103,12 @@ fn may_diverge(expr: &Expr) -> bool {
     }
 }
 
+/// `b.f` and `(*b).f` are one place.
+fn without_derefs(mut path: Vec<Step>) -> Vec<Step> {
+    path.retain(|step| *step != Step::Deref);
+    path
+}
+
 fn ends_in_doubt(block: &Block) -> bool {
     match (&block.tail, block.stmts.last()) {
         (Some(last), _) => may_diverge(last),
@@ -118,19 +124,25 @@ impl Walk<'_> {
     }
 
     fn place(&mut self, expr: &Expr, var: VarId, path: Vec<Step>, how: Use, live: &mut Live) {
+        // A method that consumes the contents of a `Box` would take the `Box`, which a later
+        // `*b = ..` still needs. To any other use, that assignment only starts a new value.
+        let needs_pointer = how == Use::Receiver && path.is_empty();
+        let path = without_derefs(path);
         // A closure captures once, however often its body uses the variable.
         let outside = self.closure_ends.iter().find(|(first, _)| var < *first);
         let after = outside.map_or(&*live, |(_, after)| after);
-        let repeats = !self.vars[var.0].assigned
+        let repeats = self.vars[var.0].assigned.is_empty()
             && self
                 .loops
                 .iter()
                 .any(|(bit, first)| var < *first && after.has(*bit));
         let known = self.places.entry(var).or_default();
         let used = || {
-            known
-                .iter()
-                .filter(|(other, bit)| after.has(*bit) && overlap(other, &path))
+            known.iter().filter(|(other, bit)| {
+                after.has(*bit)
+                    && overlap(other, &path)
+                    && (needs_pointer || *other != [Step::Deref])
+            })
         };
         let later = Later {
             overlaps: repeats || used().next().is_some(),
@@ -140,14 +152,17 @@ impl Walk<'_> {
         if how == Use::Matched {
             return;
         }
-        let bit = match known.iter().find(|(other, _)| *other == path) {
-            Some((_, bit)) => *bit,
-            None => {
-                known.push((path, self.next_bit));
-                self.bit()
-            }
-        };
+        let bit = self.bit_of(var, path);
         live.set(bit, true);
+    }
+
+    fn bit_of(&mut self, var: VarId, path: Vec<Step>) -> usize {
+        let known = self.places.entry(var).or_default();
+        if let Some((_, bit)) = known.iter().find(|(other, _)| *other == path) {
+            return *bit;
+        }
+        known.push((path, self.next_bit));
+        self.bit()
     }
 
     fn kill(&mut self, var: VarId, path: &[Step], live: &mut Live) {
@@ -191,11 +206,32 @@ impl Walk<'_> {
             Kind::Assign(place, value) => {
                 match place.local_place() {
                     Some((var, path)) if !path.contains(&Step::Element) => {
-                        self.kill(var, &path, live)
+                        self.kill(var, &without_derefs(path.clone()), live);
+                        if path.first() == Some(&Step::Deref) {
+                            let bit = self.bit_of(var, vec![Step::Deref]);
+                            live.set(bit, true);
+                        }
                     }
                     _ => self.expr(place, Use::Write, live),
                 }
                 self.expr(value, Use::Value, live);
+            }
+            Kind::Operation(it) if matches!(it.form, Form::Compare) => {
+                let (compared, message) = it.operands.split_at(2);
+                let mut failing = Live::default();
+                it.implicit
+                    .iter()
+                    .flatten()
+                    .for_each(|it| self.expr(it, Use::Inspect, &mut failing));
+                message
+                    .iter()
+                    .rev()
+                    .for_each(|(how, it)| self.expr(it, *how, &mut failing));
+                live.add(&failing);
+                compared
+                    .iter()
+                    .rev()
+                    .for_each(|(how, it)| self.expr(it, *how, live));
             }
             Kind::And(left, right) | Kind::Or(left, right) => {
                 let skipped = live.clone();

@@ -1,9 +1,11 @@
 //! Facts about the model that lowering needs.
 
 mod constants;
+mod effects;
 mod liveness;
 mod uses;
 
 pub use constants::{Constant, constant};
+pub use effects::{is_trivial, makes_temporary};
 pub use liveness::Liveness;
-pub use uses::{PlaceUse, by_variable, uses_of_outer};
+pub use uses::{PlaceUse, by_variable, splits, uses_of_outer};

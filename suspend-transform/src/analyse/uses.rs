@@ -17,9 +17,18 @@ pub struct PlaceUse<'a> {
     pub expr: Option<&'a Expr>,
     /// The place is exactly what `fields` leads to.
     pub direct: bool,
+    /// The use is a capture by a closure inside.
+    pub recaptured: bool,
+    /// As written, the place is matched against a pattern, and is behind a dereference or an index.
+    is_matched: bool,
+    is_indirect: bool,
 }
 
 impl PlaceUse<'_> {
+    pub fn is_matched(&self) -> bool {
+        self.is_matched
+    }
+
     pub fn path(&self) -> Vec<Step> {
         self.fields.iter().map(Step::field).collect()
     }
@@ -65,6 +74,9 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
             how: Use::Shared,
             expr: None,
             direct: true,
+            recaptured: false,
+            is_matched: false,
+            is_indirect: false,
         }));
     }
     if !expr.is_place() {
@@ -73,14 +85,15 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
             .for_each_child(&mut |how, child| collect(child, how, uses));
         // A closure inside uses what it captures in the way that it captures it.
         let (is_move, whole) = match &expr.kind {
-            Kind::Closure(it) => (it.is_move, it.is_move),
+            Kind::Closure(it) if it.is_move => (true, false),
             Kind::Suspending(it) => (it.is_move, true),
             _ => return,
         };
-        for it in uses[start..].iter_mut().filter(|_| whole) {
+        for it in &mut uses[start..] {
             let moved = is_move || it.is_whole() && it.how == Use::Value;
             it.how = if moved { Use::Value } else { Use::Shared };
-            (it.fields, it.direct) = (Vec::new(), true);
+            (it.direct, it.recaptured) = (true, true);
+            it.fields.retain(|_| !whole);
         }
         return;
     }
@@ -106,9 +119,45 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
                     how,
                     expr: Some(expr),
                     direct,
+                    recaptured: false,
+                    is_matched: how == Use::Matched,
+                    is_indirect: !direct,
                 });
             }
             _ => return collect(at, Use::Value, uses),
         };
     }
+}
+
+/// Whether a closure with this `body` may capture less than all of a place that it matches. It
+/// captures all of an enum, and all of a pointer through which it reads.
+pub fn splits(body: &Expr, matched: &PlaceUse) -> bool {
+    let is_it = |scrutinee: &Expr| {
+        matched
+            .expr
+            .is_some_and(|place| place.without_parens().id == scrutinee.without_parens().id)
+    };
+    let takes_all = |pattern: &Pattern| {
+        pattern.is_total()
+            || pattern.is_variant()
+            || matched.is_indirect && !pattern.bindings.is_empty()
+    };
+    let in_block = |block: &Block| {
+        let is_whole = |stmt: &Stmt| matches!(stmt, Stmt::Let(it) if it.init.as_ref().is_some_and(is_it) && takes_all(&it.pattern));
+        block.stmts.iter().any(is_whole)
+    };
+    matched.is_matched
+        && !body.any(&|expr| match &expr.kind {
+            Kind::Let(pattern, scrutinee) => is_it(scrutinee) && takes_all(pattern),
+            Kind::Match(it) => {
+                is_it(&it.scrutinee) && it.arms.iter().any(|arm| takes_all(&arm.pattern))
+            }
+            Kind::Operation(it) => {
+                matched.is_indirect && it.operands.iter().any(|(_, base)| is_it(base))
+            }
+            Kind::Block(it) => in_block(&it.block),
+            Kind::If(it) => in_block(&it.then),
+            Kind::Loop(it) => in_block(&it.body),
+            _ => false,
+        })
 }

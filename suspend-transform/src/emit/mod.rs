@@ -55,10 +55,13 @@ pub fn fallback(
 ) -> TokenStream {
     let (quiet, error) = (quiet(), error.to_compile_error());
     let rewritten = Rewritten::new(function, options);
-    let params = rewritten.rebinding(function);
+
     let body = function.body.as_ref().filter(|_| keep_body).map(|body| {
-        let result = &rewritten.inferred;
-        code!(let _ = move || -> #result { #params #body };)
+        let (runtime, closure) = (
+            &options.runtime,
+            rewritten.as_closure(function, &rewritten.inferred, code!(), body),
+        );
+        code!(#runtime::expansion::shadow(#closure);)
     });
     let item = item(function, &rewritten, code!(#error #body));
     let outside = function.body.is_none().then_some(error);
@@ -69,12 +72,14 @@ pub fn fallback(
 pub fn immediate(function: &Function, options: &Options, unit: &Unit) -> TokenStream {
     let rewritten = Rewritten::new(function, options);
     let (runtime, hoisted, result) = (&options.runtime, &unit.hoisted, &rewritten.inferred);
-    let (params, body) = (
-        rewritten.rebinding(function),
-        Shadow::as_written(&unit.body.value),
+    let closure = rewritten.as_closure(
+        function,
+        result,
+        code!(),
+        &Shadow::as_written(&unit.body.value),
     );
     let (tie, returns) = rewritten.returns(options);
-    let mut run = code!(__rt::ready(cont_, #returns, move || -> #result { #params #body }));
+    let mut run = code!(__rt::ready(cont_, #returns, #closure));
     if options.blocking {
         run = code!(__rt::block_on(move |cont_| #run));
     }
@@ -119,7 +124,12 @@ pub fn function(
 
     let boxed = rewritten.returned_closure.as_ref();
     let body = Shadow::new(notes, boxed.is_some()).returned(&unit.body.value);
-    let (params, shadow_result) = (rewritten.rebinding(function), boxed.unwrap_or(result));
+    let shadow = rewritten.as_closure(
+        function,
+        boxed.unwrap_or(result),
+        code!(let anchor_ = __rt::Anchor;),
+        &body,
+    );
     let quiet = quiet();
     item(
         function,
@@ -132,7 +142,7 @@ pub fn function(
                 #tie
                 return #run;
             }
-            __rt::shadow(move || -> #shadow_result { let anchor_ = __rt::Anchor; #params #body })
+            __rt::shadow(#shadow)
         },
     )
 }

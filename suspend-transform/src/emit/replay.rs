@@ -8,7 +8,7 @@ use quote::quote;
 use syn::Member;
 
 use crate::machine::*;
-use crate::model::{Step, Template};
+use crate::model::{Step, Template, overlap};
 use crate::tokens::code;
 
 /// A part as seen from the value in `rest_`.
@@ -20,6 +20,8 @@ struct Move<'a> {
     key: Vec<Step>,
     /// The part is all of `rest_`, whatever syntax moved it.
     is_all: bool,
+    /// How many fields lead from the slot to `rest_`.
+    skipped: usize,
 }
 
 fn trailing_derefs(path: &[Projection]) -> usize {
@@ -145,37 +147,75 @@ fn has_member(members: &[Member], step: &Step) -> bool {
 }
 
 /// A `move` closure takes a field if that can be moved, and compiles even if it cannot. It comes
-/// last and once, since in that case it takes all of `rest_`.
-fn replay_slot(slot: &Slot) -> TokenStream {
+/// last and once, since in that case it takes more. It would also take all of a `Box`.
+fn replay_all(all: Vec<Move>) -> TokenStream {
     let (mut sites, mut moves) = (Vec::new(), Vec::new());
-    for part in &slot.parts {
-        match &part.how {
-            Moved::Fields(flag, members) => sites.push((flag, members)),
-            _ => moves.push(Move {
-                part,
-                path: &part.path,
-                key: key_of(part),
-                is_all: false,
-            }),
+    for it in all {
+        match &it.part.how {
+            Moved::Fields(flag, paths) if !it.is_all => sites.push((
+                flag,
+                paths
+                    .iter()
+                    .map(|path| &path[it.skipped..])
+                    .collect::<Vec<_>>(),
+            )),
+            _ => moves.push(it),
         }
     }
     let branches = subsets(&sites).map(|sites| {
-        let members: Vec<_> = sites
+        let paths: Vec<_> = sites
             .iter()
-            .flat_map(|(_, members)| members.iter().cloned())
+            .flat_map(|(_, paths)| paths.iter().copied())
             .collect();
-        let is_apart = |it: &&Move| match it.key.first() {
-            Some(step) => !has_member(&members, step),
-            None => matches!(it.part.how, Moved::Update(..)),
+        let is_apart = |it: &Move, path: &[Member]| {
+            let path = steps(path);
+            match &it.part.how {
+                Moved::Update(_, _, named)
+                    if path.len() > it.key.len() && path.starts_with(&it.key) =>
+                {
+                    has_member(named, &path[it.key.len()])
+                }
+                _ => !overlap(&it.key, &path),
+            }
         };
-        let (flags, others) = (
-            sites.iter().map(|(flag, _)| flag),
-            moves.iter().filter(is_apart).cloned(),
-        );
-        let others = replay(&others.collect::<Vec<_>>(), 0);
+        let (others, excluded): (Vec<_>, Vec<_>) = moves
+            .iter()
+            .cloned()
+            .partition(|it| paths.iter().all(|path| is_apart(it, path)));
+        let finish = |mut moves: Vec<Move>, paths: Vec<&[Member]>| {
+            for it in &mut moves {
+                it.path = it
+                    .path
+                    .split_first()
+                    .filter(|(first, _)| matches!(first, Projection::Deref))
+                    .map_or(it.path, |(_, rest)| rest);
+            }
+            let (moves, paths) = (
+                replay(&moves, 0),
+                paths.into_iter().map(|path| code!(#(.#path)*)),
+            );
+            code!(#moves __rt::forget(move || { #(let _ = &rest_ #paths;)* });)
+        };
+        // A closure may have copied a field that `..base` copies too, and moved another.
+        let updates = excluded
+            .iter()
+            .filter(|it| matches!(it.part.how, Moved::Update(..)) && paths.len() > sites.len());
+        let updates = updates.map(|update| {
+            let apart = paths
+                .iter()
+                .copied()
+                .filter(|path| is_apart(update, path))
+                .collect();
+            (
+                any_set(update.part.flags()),
+                finish([&others[..], std::slice::from_ref(update)].concat(), apart),
+            )
+        });
+        let body = chain(updates.collect(), finish(others.clone(), paths.clone()));
+        let flags = sites.iter().map(|(flag, _)| flag);
         (
             code!(#(#flags.is_set())&&*),
-            code!(#others __rt::forget(move || { #(let _ = &rest_.#members;)* });),
+            code!(let mut rest_ = __rt::view(&raw const rest_).contents().unbox(rest_); #body),
         )
     });
     chain(branches.collect(), replay(&moves, 0))
@@ -193,7 +233,18 @@ pub fn end(slot: &Slot, replaced: bool) -> TokenStream {
     if flags.is_empty() {
         return whole;
     }
-    let replay = replay_slot(slot);
+    let replay = replay_all(
+        slot.parts
+            .iter()
+            .map(|part| Move {
+                part,
+                path: &part.path,
+                key: key_of(part),
+                is_all: false,
+                skipped: 0,
+            })
+            .collect(),
+    );
     chain(
         vec![(
             any_set(flags.iter().copied()),
@@ -236,7 +287,7 @@ pub fn assign(
     } else {
         any_set(flags.iter().copied())
     };
-    let (value, replay) = (super::expecting(place, value), replay(&moves, 0));
+    let (value, replay) = (super::expecting(place, value), replay_all(moves.clone()));
     let check = is_unclear.then(|| code!(__rt::never_moved(&value_);));
     code!((match #value {
         value_ => {
@@ -257,12 +308,29 @@ fn within<'a>(part: &'a Part, path: &[Projection]) -> Result<Option<Move<'a>>, U
         path: &[],
         key: Vec::new(),
         is_all: true,
+        skipped: fields.len(),
     }));
     let exact = trailing_derefs(path) == 0;
-    if let Moved::Fields(_, members) = &part.how {
-        return match (&*fields, &**members) {
-            ([field], [_]) if exact && has_member(members, field) => all,
-            ([field], _) if exact && has_member(members, field) => Err(Unclear),
+    if let Moved::Fields(_, paths) = &part.how {
+        let is_inside = |own: &Vec<Member>| {
+            steps(own).starts_with(&fields) && (exact || own.len() > fields.len())
+        };
+        return match &**paths {
+            [only] if exact && steps(only) == fields => all,
+
+            _ if paths
+                .iter()
+                .all(|own| is_inside(own) && own.len() > fields.len()) =>
+            {
+                Ok(Some(Move {
+                    part,
+                    path: &[],
+                    key: Vec::new(),
+                    is_all: false,
+                    skipped: fields.len(),
+                }))
+            }
+            _ if paths.iter().any(is_inside) => Err(Unclear),
             _ => Ok(None),
         };
     }
@@ -282,6 +350,7 @@ fn within<'a>(part: &'a Part, path: &[Projection]) -> Result<Option<Move<'a>>, U
             path,
             key: key[fields.len()..].to_vec(),
             is_all: false,
+            skipped: fields.len(),
         }));
     }
     match &part.how {

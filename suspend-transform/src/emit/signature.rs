@@ -216,8 +216,15 @@ impl Rewritten {
         )
     }
 
-    /// Binds the parameters as the user wrote them, inside a closure.
-    pub fn rebinding(&self, function: &Function) -> TokenStream {
+    /// The parameters other than `self` as a tuple, and a closure that takes that tuple, binds the
+    /// parameters as the user wrote them, and goes on with `body`.
+    pub fn as_closure(
+        &self,
+        function: &Function,
+        result: &TokenStream,
+        first: TokenStream,
+        body: &impl ToTokens,
+    ) -> TokenStream {
         let rebind = |(arg, name): (&FnArg, &Ident)| match arg {
             FnArg::Receiver(_) => code!(let _ = &#name;),
             FnArg::Typed(syn::PatType { attrs, pat, .. }) => match &**pat {
@@ -229,13 +236,15 @@ impl Rewritten {
                 }
             },
         };
-        function
+        let bindings = function.sig.inputs.iter().zip(&self.names).map(rebind);
+        let names: Vec<_> = self.names.iter().filter(|name| *name != "self").collect();
+        // rustc takes an assignment to a captured `self` for one that nothing reads.
+        let lints = function
             .sig
-            .inputs
-            .iter()
-            .zip(&self.names)
-            .map(rebind)
-            .collect()
+            .receiver()
+            .and_then(|it| it.mutability)
+            .map(|_| quote!(#[allow(unused_assignments)]));
+        code!((#(#names,)*), #lints move |(#(#names,)*)| -> #result { #first #(#bindings)* #body })
     }
 }
 

@@ -248,7 +248,9 @@ impl Lowerer<'_, '_> {
                 self.finish_block(block, tokens, dest);
             }
             Some(tail) if outlives_locals => self.lower_into(tail, dest, cx),
-            Some(tail) => self.temp_scope(cx.extend, |this, cx| this.lower_into(tail, dest, cx)),
+            Some(tail) => {
+                self.temp_scope(cx.extend, |this, cx| this.terminating_into(tail, dest, cx))
+            }
             None => self.unit_into(dest),
         }
         self.around.layers.truncate(depth);
@@ -314,6 +316,7 @@ impl Lowerer<'_, '_> {
         else {
             return self.cut_let_pattern(it, init);
         };
+        self.unannotated = it.ty.is_none().then_some(init.id);
         let slot = self.slot_for(var, Role::Local);
         let handle = self.handle(slot);
         self.temp_scope(Some(block), |this, cx| match &it.ty {

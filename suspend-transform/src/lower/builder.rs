@@ -18,7 +18,8 @@ impl Lowerer<'_, '_> {
             rank: 0,
             may_drop: true,
             as_place: false,
-            assigned: false,
+            assigned: Vec::new(),
+            among_temporaries: false,
             parts,
         });
         self.machine.scopes[scope.0].slots.push(slot);
@@ -38,7 +39,9 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn operand_slot(&mut self, stem: &str) -> SlotId {
-        self.generated_slot(stem, Role::Operand, self.scope)
+        let slot = self.generated_slot(stem, Role::Operand, self.scope);
+        self.machine.slots[slot.0].among_temporaries = self.in_outermost;
+        slot
     }
 
     /// A slot for a number, a pointer or the like. Returns its handle.

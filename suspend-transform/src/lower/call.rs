@@ -39,6 +39,10 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn call(&mut self, expr: &Expr, call: &Call, cx: Cx) -> TokenStream {
+        self.with_operands_of(expr, |this| this.call_with_operands(expr, call, cx))
+    }
+
+    fn call_with_operands(&mut self, expr: &Expr, call: &Call, cx: Cx) -> TokenStream {
         let args: Vec<_> = call.args.iter().collect();
         let args_suspend = args.iter().any(|arg| arg.suspends);
         let (callee, suffix) = match &call.callee {
@@ -76,8 +80,18 @@ impl Lowerer<'_, '_> {
         };
 
         let cx = cx.operand();
-        let receiver = self.receiver(expr, call, callee, &suffix, cx);
-        if let Some(tokens) = self.through_stand_in(expr, call, &receiver, &suffix, cx) {
+        let operands: Vec<_> = args.iter().map(|arg| (Use::Value, *arg)).collect();
+        let is_kept = self.copyable(callee)
+            || callee.is_borrow()
+            || self.shared.liveness.later(callee).overlaps
+            || matches!(callee.kind, Kind::Atom(..));
+        let is_behind_reference = callee
+            .local_place()
+            .is_some_and(|(var, _)| self.var(var).owns_nothing());
+        let may_move = !is_kept && !is_behind_reference;
+        let waits = args_suspend || self.waiting(&operands, may_move, cx) > 0;
+        let receiver = self.receiver(expr, call, &suffix, waits, cx);
+        if let Some(tokens) = self.through_stand_in(expr, call, &receiver, &suffix, waits, cx) {
             return tokens;
         }
         let (receiver, args) = (receiver.tokens, self.arguments(&args, cx));
@@ -100,17 +114,18 @@ impl Lowerer<'_, '_> {
         )
     }
 
+    /// `waits` if arguments are evaluated into slots before the call.
     fn receiver(
         &mut self,
         expr: &Expr,
         call: &Call,
-        receiver: &Expr,
         name: &TokenStream,
+        waits: bool,
         cx: Cx,
     ) -> Place {
-        let args_suspend = call.args.iter().any(|arg| arg.suspends);
+        let receiver = call.callee.expr();
         let by_value = self.copyable(receiver) || receiver.is_borrow();
-        if !args_suspend {
+        if !waits {
             // A literal is left to be promoted, unless the method looks as if it changed it.
             let changed = cx.spill != Spill::No
                 && constant(receiver) == Constant::Plain

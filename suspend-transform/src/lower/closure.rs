@@ -5,11 +5,14 @@
 //! unique captures field by field, and takes only what it certainly uses as a value.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
+use syn::Member;
 
+use super::place::{Place, Root};
 use super::stand_in::mirror;
 use super::{Access, Cx, Lowerer};
-use crate::analyse::{PlaceUse, by_variable, uses_of_outer};
+use crate::analyse::{PlaceUse, by_variable, splits, uses_of_outer};
+use crate::machine::{Projection, project, steps};
 use crate::model::*;
 use crate::tokens::{code, is_2024, name_of};
 
@@ -26,9 +29,83 @@ pub struct Prelude {
 impl Lowerer<'_, '_> {
     /// If `held`, the captures are taken now, and the tokens make the closure after a suspension.
     pub(super) fn closure(&mut self, expr: &Expr, held: bool) -> TokenStream {
+        let ambiguous = self.ambiguous_capture(expr).filter(|_| !held);
+        let Some((var, members, root)) = ambiguous else {
+            return self.closure_with(expr, held, None);
+        };
+        let Some(start) = self.stand_in_for(&root, &members, None, code!(route_or_whole)) else {
+            return self.closure_with(expr, held, None);
+        };
+        self.expose(root.slot);
+        let inside = Access::Captured(vec![(steps(&members), code!(this_.0 #(.#members)*))]);
+        let outside = self.access.insert(var, inside);
+        let closure = self.closure_with(expr, held, Some(var));
+        self.access.extend(outside.map(|access| (var, access)));
+        let bound = self.via(start, Default::default(), code!(), closure);
+        code!(#bound.with(()))
+    }
+
+    /// A place that the closure captures by value or by reference, depending on types. Such a
+    /// closure is made over a stand-in, which costs it the type that its context expects.
+    fn ambiguous_capture(&mut self, expr: &Expr) -> Option<(VarId, Vec<Member>, Root)> {
+        let Kind::Closure(it) = &expr.kind else {
+            return None;
+        };
+        let needs_context = it.has_params && self.unannotated != Some(expr.id);
+        if it.is_move || needs_context || self.closures > 0 || !self.captures_only_slots(expr) {
+            return None;
+        }
+        let candidates = by_variable(uses_of_outer(&it.body, it.first_var))
+            .into_iter()
+            .filter_map(|(var, uses)| {
+                let is_last = |place: &Expr, how| {
+                    let later = self.shared.liveness.later(place);
+                    !(if how == Use::Matched {
+                        later.covers
+                    } else {
+                        later.overlaps
+                    }) && !place.root().1.contains(&Step::Element)
+                };
+                let may_move = |one: &&PlaceUse| {
+                    matches!(one.how, Use::Value | Use::Receiver | Use::Matched)
+                        && one.expr.is_some_and(|place| is_last(place, one.how))
+                };
+                let moves: Vec<_> = uses.iter().filter(may_move).collect();
+                let path = moves.first()?.path();
+                let is_all = |one: &&PlaceUse| one.path() == path && !splits(&it.body, one);
+                // rustc does not know yet whether a closure is `Copy`.
+                let is_certain = |one: &&PlaceUse| {
+                    one.how == Use::Value && self.var(var).class != Class::Closure
+                };
+                let is_inside = |one: &PlaceUse| {
+                    one.expr.is_some()
+                        && one.path().starts_with(&path)
+                        && (!one.recaptured || one.path() == path)
+                };
+                let fits = moves.iter().all(is_all)
+                    && !moves.iter().all(is_certain)
+                    && !moves.iter().any(|one| is_certain(one) && one.is_whole())
+                    && uses.iter().all(is_inside);
+                let likelihood = (
+                    moves.iter().any(|one| one.how != Use::Receiver),
+                    uses.len() == 1,
+                );
+                (fits && !self.var(var).owns_nothing())
+                    .then(|| (likelihood, var, moves[0].fields.clone()))
+            });
+        let (_, var, members) = candidates.max_by_key(|(likelihood, ..)| *likelihood)?;
+        Some((
+            var,
+            members,
+            self.var_place(var, &self.var(var).ident).root?,
+        ))
+    }
+
+    /// The closure after its prelude. `settled` is a variable that needs none.
+    fn closure_with(&mut self, expr: &Expr, held: bool, settled: Option<VarId>) -> TokenStream {
         let mut prelude = Prelude::default();
         let closure = match &expr.kind {
-            Kind::Closure(it) => self.plain_closure(expr, it, &mut prelude),
+            Kind::Closure(it) => self.plain_closure(expr, it, settled, &mut prelude),
             Kind::Suspending(it) => self.suspending(expr, it, &mut prelude),
             _ => TokenStream::new(),
         };
@@ -59,7 +136,7 @@ impl Lowerer<'_, '_> {
         let mut inside = None;
         if self.var(var).is_self() {
             name = self.fresh("self", name.span());
-            inside = Some(Access::Captured(vec![(Vec::new(), name.to_token_stream())]));
+            inside = Some(Access::Renamed(name.clone()));
         }
         prelude.taken.push((code!(mut #name), value));
         self.rebind(var, inside, prelude);
@@ -78,10 +155,22 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn plain_closure(&mut self, expr: &Expr, it: &Closure, prelude: &mut Prelude) -> TokenStream {
+    fn plain_closure(
+        &mut self,
+        expr: &Expr,
+        it: &Closure,
+        settled: Option<VarId>,
+        prelude: &mut Prelude,
+    ) -> TokenStream {
         let (mut forced, mut forced_here) = (TokenStream::new(), Vec::new());
-        for (var, uses) in by_variable(uses_of_outer(&it.body, it.first_var)) {
-            if self.is_native(var) {
+        for (var, mut uses) in by_variable(uses_of_outer(&it.body, it.first_var)) {
+            // A `move` closure takes a reference, and not the fields behind it.
+            uses.iter_mut()
+                .filter(|one| one.recaptured && self.var(var).owns_nothing())
+                .for_each(|one| one.fields.clear());
+            if settled == Some(var)
+                || matches!(self.access.get(&var), None | Some(Access::Renamed(_)))
+            {
                 continue;
             }
             // A macro may not use a name that it mentions, and a pattern may not use all of it.
@@ -99,6 +188,26 @@ impl Lowerer<'_, '_> {
                 );
                 forced.extend(code!(let _ = &#name #fields;));
                 forced_here.extend(it.is_move.then_some((var, fields)));
+            }
+            for one in uses
+                .iter()
+                .filter(|one| (it.is_move || one.recaptured) && !self.var(var).owns_nothing())
+            {
+                let is_taken = |other: &PlaceUse| {
+                    !other.is_matched()
+                        && (it.is_move || other.how == Use::Value)
+                        && one.path().starts_with(&other.path())
+                };
+                if self.closures == 0 && splits(&it.body, one) && !uses.iter().any(is_taken) {
+                    let (place, fields) = (
+                        self.var_place(var, &self.var(var).ident).tokens,
+                        one.field_tokens(),
+                    );
+                    prelude.taken.push((
+                        code!(_),
+                        code!(__rt::never_split(&raw const #place #fields)),
+                    ));
+                }
             }
             if it.is_move {
                 self.capture_by_move(expr, var, &uses, prelude);
@@ -119,7 +228,8 @@ impl Lowerer<'_, '_> {
         let body = self.value(&it.body, Cx::NATIVE);
         self.closures -= 1;
         let mut head = it.head.clone();
-        if !prelude.borrowed.is_empty() && !is_2024(expr.span) {
+        if !it.is_move && (settled.is_some() || !prelude.outside.is_empty()) && !is_2024(expr.span)
+        {
             // Before 2021 a closure would capture `x` itself, which ends with this block.
             head = (head.into_iter().enumerate())
                 .map(|(index, mut token): (usize, TokenTree)| {
@@ -149,32 +259,102 @@ impl Lowerer<'_, '_> {
             let value = self.take_var(var);
             return self.move_in(var, value, prelude);
         }
-        let mut members = Vec::new();
-        for member in uses.iter().map(|one| &one.fields[0]) {
-            if members
+        let mut paths: Vec<Vec<Member>> = Vec::new();
+        for one in uses {
+            if !paths
                 .iter()
-                .all(|known| Step::field(known) != Step::field(member))
+                .any(|known| one.path().starts_with(&steps(known)))
             {
-                members.push(member.clone());
+                paths.retain(|known| !steps(known).starts_with(&one.path()));
+                paths.push(one.fields.clone());
             }
         }
-        let root = self.var_place(var, &it.ident).root;
-        let value = root.and_then(|root| {
-            let flag = self.fields_flag(&root, members.clone())?;
-            let fields: Vec<_> = members
-                .iter()
-                .map(|member| (member, code!(#flag.take_part(&raw const whole.#member))))
-                .collect();
-            let (handle, mirror, whole) = (root.handle, mirror(&fields)?, code!(whole));
-            let paths = uses.iter().map(PlaceUse::field_tokens);
+        if let Some(Access::Captured(_)) = self.access.get(&var) {
+            return self.recapture(expr, var, &paths, prelude);
+        }
+        let value = self.var_place(var, &it.ident).root.and_then(|root| {
+            // One flag serves for all, unless a field may be put back.
+            let flags = match !it.assigned.is_empty() {
+                true => paths
+                    .iter()
+                    .map(|path| self.fields_flag(&root, vec![path.clone()]))
+                    .collect::<Option<Vec<_>>>()?,
+                false => vec![self.fields_flag(&root, paths.clone())?; paths.len()],
+            };
+            let (handle, whole) = (root.handle, code!(whole));
+            let flagged: Vec<_> = paths.iter().map(Vec::as_slice).zip(&flags).collect();
+            let taken = captured_fields(
+                code!(&raw const **#handle.get()),
+                code!(|_| #handle.take()),
+                &flagged,
+            )?;
+            let paths = paths.iter().map(|path| quote!(#(.#path)*));
             let probe = quote_spanned!(expr.span=> move || { #(let _ = &#whole #paths;)* });
-            Some(code!(#handle.fields().capture(|whole| #mirror, |whole| #probe)))
+            Some(code!(#handle.captured(#taken, |whole| #probe)))
         });
-        let value = value.unwrap_or_else(|| {
-            let message = format!("#[suspend] cannot tell which parts of `{}` this `move` closure captures: bind them with `let` before the closure", it.ident);
-            self.refuse(expr.span, &message)
-        });
+        let value = value.unwrap_or_else(|| self.refuse_capture(expr, var));
         self.move_in(var, value, prelude);
+    }
+
+    fn refuse_capture(&mut self, expr: &Expr, var: VarId) -> TokenStream {
+        let name = &self.var(var).ident;
+        let message = format!(
+            "#[suspend] cannot tell how much of `{name}` this `move` closure captures: bind the fields with `let` before the closure"
+        );
+        self.refuse(expr.span, &message)
+    }
+
+    /// Moves fields on from a closure that has taken them one by one.
+    fn recapture(&mut self, expr: &Expr, var: VarId, paths: &[Vec<Member>], prelude: &mut Prelude) {
+        let mut parts = Vec::new();
+        for path in paths {
+            let taken = (1..=path.len()).find_map(|length| {
+                let (base, rest) = (
+                    self.captured(var, &steps(&path[..length]), expr.span)?,
+                    &path[length..],
+                );
+                Some(code!(#base #(.#rest)*))
+            });
+            let value = taken.unwrap_or_else(|| self.refuse_capture(expr, var));
+            let name = self.fresh(&name_of(&self.var(var).ident), Span::mixed_site());
+            prelude.taken.push((code!(mut #name), value));
+            parts.push((steps(path), quote!(#name)));
+        }
+        self.rebind(var, Some(Access::Captured(parts)), prelude);
+    }
+
+    /// What a closure that uses `one` as a value takes the fields `unit` of `whole` from.
+    fn capture_source(
+        &mut self,
+        whole: &Place,
+        one: &PlaceUse,
+        unit: &[Member],
+    ) -> Option<TokenStream> {
+        let Some(root) = &whole.root else {
+            let is_reference = self.var(one.var).class == Class::Reference && one.is_whole();
+            return whole
+                .within
+                .filter(|_| is_reference)
+                .map(|slot| self.handle(slot));
+        };
+        let flag =
+            (one.direct && !one.recaptured && !unit.is_empty() && unit.len() == one.fields.len())
+                .then(|| {
+                    let path = unit.iter().cloned().map(Projection::Field).collect();
+                    self.value_flag(&Root {
+                        path,
+                        ..root.clone()
+                    })
+                });
+        let source = self.stand_in_for(root, unit, flag, code!(route_or_whole))?;
+        if !one.recaptured || one.fields.is_empty() {
+            return Some(source);
+        }
+        let (place, members) = (&whole.tokens, &one.fields);
+        Some(code!({
+            __rt::route(&raw const #place)#(.field(|it| &raw const it.#members))*.captured_alone();
+            #source
+        }))
     }
 
     fn capture_by_use(&mut self, var: VarId, uses: &[PlaceUse], prelude: &mut Prelude) {
@@ -189,63 +369,55 @@ impl Lowerer<'_, '_> {
         let whole = self.var_place(var, &it.ident);
         whole.within.into_iter().for_each(|slot| self.expose(slot));
         let mut parts: Vec<(Vec<Step>, TokenStream)> = Vec::new();
-        for one in uses {
-            let path = one.path();
-            let is_last = one
+        for one in uses.iter().filter(|one| one.how == Use::Value) {
+            let Some(place) = one
                 .expr
-                .is_some_and(|place| !self.shared.liveness.later(place).overlaps);
-            let has_wider = uses
+                .filter(|place| !place.root().1.contains(&Step::Element))
+            else {
+                continue;
+            };
+            let is_last = one.recaptured && !one.fields.is_empty()
+                || !self.shared.liveness.later(place).overlaps;
+            // The closure takes the widest place that it uses around a value that it moves.
+            let around = uses
                 .iter()
-                .any(|other| path_of(other).len() < path.len() && overlap(&path_of(other), &path));
-            let movable = whole.root.is_some()
-                || it.class == Class::Reference && path.is_empty() && whole.within.is_some();
-            if one.how != Use::Value
-                || !one.direct
-                || !is_last
-                || has_wider
-                || !movable
-                || parts.iter().any(|(known, _)| *known == path)
-            {
+                .map(path_of)
+                .filter(|other| one.path().starts_with(other));
+            let unit = &one.fields[..around.map(|other| other.len()).min().unwrap_or(0)];
+            if !is_last || parts.iter().any(|(known, _)| *known == steps(unit)) {
                 continue;
             }
-            let take = match whole.root.clone().filter(|_| !path.is_empty()) {
-                Some(mut root) => {
-                    root.path = one
-                        .fields
-                        .iter()
-                        .cloned()
-                        .map(crate::machine::Projection::Field)
-                        .collect();
-                    let flag = self.value_flag(&root);
-                    code!(|part| #flag.take_part(part))
-                }
-                None => {
-                    let value = self.take_var(var);
-                    code!(|_| #value)
-                }
+            let Some(source) = self.capture_source(&whole, one, unit) else {
+                continue;
             };
-            let (name, place, fields) = (
-                self.fresh(&name_of(&it.ident), Span::mixed_site()),
-                &whole.tokens,
-                one.field_tokens(),
+            let name = self.fresh(&name_of(&it.ident), Span::mixed_site());
+            let changes = |other: &PlaceUse| {
+                overlap(&other.path(), &steps(unit))
+                    && !matches!(other.how, Use::Shared | Use::Inspect)
+            };
+            let is_changed = uses
+                .iter()
+                .any(|other| changes(other) && (other.how != Use::Value || !other.is_whole()));
+            let (method, is_first) = (
+                if is_changed {
+                    code!(capture_mut)
+                } else {
+                    code!(capture)
+                },
+                parts.is_empty(),
             );
-            let changed = uses.iter().any(|other| {
-                overlap(&other.path(), &path)
-                    && matches!(
-                        other.how,
-                        Use::Unique | Use::Write | Use::Receiver | Use::Matched
-                    )
-            });
-            let method = if changed {
-                code!(capture_mut)
-            } else {
-                code!(capture)
+            let value = match one.recaptured {
+                true => [whole.tokens.clone(), one.field_tokens()]
+                    .into_iter()
+                    .collect(),
+                false => project(whole.tokens.clone(), &projections(place)),
             };
+            let probe = code!(__rt::if_copy(if false { &raw const #value } else { __rt::null() }));
             prelude.taken.push((
                 code!(mut #name),
-                code!(__rt::if_copy(&raw const #place #fields).#method(#take)),
+                code!(#probe.#method::<#is_first, _>(#source)),
             ));
-            parts.push((path, code!(#name.0)));
+            parts.push((steps(unit), code!(#name.0 #(.#unit)*)));
         }
         let is_taken =
             |one: &PlaceUse| parts.iter().any(|(part, _)| path_of(one).starts_with(part));
@@ -263,5 +435,50 @@ impl Lowerer<'_, '_> {
             parts.push((Vec::new(), code!(**#name)));
         }
         self.rebind(var, Some(Access::Captured(parts)), prelude);
+    }
+}
+
+/// What a `move` closure that uses `paths` captures of the value at `pointer`: a mirror of those
+/// fields, or `all` of it if nothing can be moved out.
+fn captured_fields(
+    pointer: TokenStream,
+    all: TokenStream,
+    paths: &[(&[Member], &proc_macro2::Ident)],
+) -> Option<TokenStream> {
+    let mut fields: Vec<(&Member, TokenStream)> = Vec::new();
+    for (path, flag) in paths {
+        let member = path.first()?;
+        if fields
+            .iter()
+            .any(|(known, _)| Step::field(known) == Step::field(member))
+        {
+            continue;
+        }
+        let below = paths
+            .iter()
+            .filter(|(other, _)| Step::field(&other[0]) == Step::field(member));
+        let below: Vec<_> = below.map(|(other, flag)| (&other[1..], *flag)).collect();
+        let pointer = code!(&raw const whole.#member);
+        fields.push((
+            member,
+            match path.len() {
+                1 => code!(#flag.take_part(#pointer)),
+                _ => captured_fields(pointer, code!(|part| #flag.take_part(part)), &below)?,
+            },
+        ));
+    }
+    let mirror = mirror(&fields)?;
+    Some(code!(__rt::route(#pointer).capture(#all, |whole| #mirror)))
+}
+
+/// The fields and dereferences of a place without indices.
+fn projections(place: &Expr) -> Vec<Projection> {
+    match &place.kind {
+        Kind::Paren(base) => projections(base),
+        Kind::Field(base, member) => {
+            [projections(base), vec![Projection::Field(member.clone())]].concat()
+        }
+        Kind::Deref(base) => [projections(base), vec![Projection::Deref]].concat(),
+        _ => Vec::new(),
     }
 }

@@ -3,11 +3,12 @@
 use proc_macro2::{Delimiter, TokenStream};
 use quote::{quote, quote_spanned};
 
+use super::place::Root;
 use super::{Access, Cx, Lowerer, Spill, numbered};
 use crate::analyse::{Constant, constant, uses_of_outer};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, group, is_capitalised};
+use crate::tokens::{code, group};
 
 impl Lowerer<'_, '_> {
     /// Lowers the suspending parts of `expr`, and returns the rest.
@@ -18,7 +19,7 @@ impl Lowerer<'_, '_> {
             Kind::Local(..) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..) => {
                 self.take(expr, cx)
             }
-            Kind::Operation(it) => self.operation(expr, it, cx),
+            Kind::Operation(it) => self.with_operands_of(expr, |this| this.operation(expr, it, cx)),
             Kind::Call(it) if it.marker.is_none() => self.call(expr, it, cx),
             Kind::Call(_) | Kind::Await(_) => self.result(expr, cx),
             Kind::Assign(place, value) => self.assign(expr, place, value, cx),
@@ -62,7 +63,7 @@ impl Lowerer<'_, '_> {
                 .for_each(|call| self.call_into(expr, call, slot, cx));
         };
         let awaited = self.value(awaited, cx.operand().before_suspension(true));
-        let future = self.operand_slot("future");
+        let future = self.generated_slot("future", Role::Operand, self.scope);
         let handle = self.handle(future);
         let converted = quote_spanned!(expr.span=> __rt::IntoFuture::into_future(#awaited));
         self.emit(code!(#handle.set(#converted);));
@@ -82,108 +83,6 @@ impl Lowerer<'_, '_> {
             let handle = self.handle(slot);
             self.push(Line::Code(code!(#handle.resumed();)));
         }
-    }
-
-    /// Lowers operands in order. Those before a suspension are kept in slots.
-    pub(super) fn operands(&mut self, operands: &[(Use, &Expr)], cx: Cx) -> Vec<TokenStream> {
-        let last = operands
-            .iter()
-            .rposition(|(_, operand)| operand.suspends)
-            .unwrap_or(0);
-        let lower = |(index, (how, operand)): (usize, &(Use, &Expr))| match how {
-            _ if index < last => self.hold(
-                operand,
-                *how,
-                &operands[index + 1..],
-                cx.before_suspension(true),
-            ),
-            Use::Value => self.value(operand, cx),
-            _ => self.place_in(operand, *how, cx, cx.extend).tokens,
-        };
-        operands.iter().enumerate().map(lower).collect()
-    }
-
-    /// Evaluates an operand now, for an operation that runs after `later` has suspended.
-    pub(super) fn hold(
-        &mut self,
-        operand: &Expr,
-        how: Use,
-        later: &[(Use, &Expr)],
-        cx: Cx,
-    ) -> TokenStream {
-        let bare = operand.without_parens();
-        match how {
-            Use::Value => match &bare.kind {
-                _ if self.is_stable(bare) => self.value(operand, cx),
-                Kind::Closure(_) | Kind::Suspending(_) if bare.has_params() => {
-                    self.closure(bare, true)
-                }
-                Kind::Await(_) => self.value(bare, cx),
-                _ if bare.suspending_call().is_some() => self.value(bare, cx),
-                _ => {
-                    let value = self.value(operand, cx);
-                    self.keep(value)
-                }
-            },
-            Use::Receiver | Use::Matched => self.held_receiver(operand, cx).tokens,
-            _ if !bare.is_place() => self.held_place(operand, how, cx).tokens,
-            _ => {
-                let root = operand.local_place().map(|(var, _)| var);
-                let mentioned = |(_, other): &(Use, &Expr)| {
-                    other.any(&|it| matches!(it.kind, Kind::Local(var, _) if Some(var) == root))
-                };
-                let may_change = how == Use::Inspect && later.iter().any(mentioned);
-                if matches!(bare.kind, Kind::Local(..)) && !may_change {
-                    return self.place(operand, how, cx).tokens;
-                }
-                let how = if how == Use::Inspect {
-                    Use::Shared
-                } else {
-                    how
-                };
-                let place = self.place(operand, how, cx).tokens;
-                let kept = self.keep(match how {
-                    _ if may_change => code!(__rt::if_copy(&raw const #place).hold()),
-                    Use::Unique => code!(&mut #place),
-                    _ => code!(&#place),
-                });
-                code!((*#kept))
-            }
-        }
-    }
-
-    /// Whether `expr` gives the same value, and nothing to drop, whenever it is evaluated.
-    fn is_stable(&self, expr: &Expr) -> bool {
-        match &expr.kind {
-            Kind::Atom(_, Atom::Item) => !self.around.is_unsafe() && !Self::is_named_constant(expr),
-            Kind::Local(var, _) => self.var(*var).class == Class::Scalar && !self.var(*var).mutable,
-            _ => constant(expr) == Constant::Plain,
-        }
-    }
-
-    fn is_named_constant(expr: &Expr) -> bool {
-        let Kind::Atom(path, _) = &expr.kind else {
-            return false;
-        };
-        matches!(path.clone().into_iter().last(), Some(proc_macro2::TokenTree::Ident(name)) if is_capitalised(&name))
-    }
-
-    /// Lowers the arguments of a call, which coerces them. That happens late for one that is kept,
-    /// so rustc has to confirm that no `Deref` of the user's would run.
-    pub(super) fn arguments(&mut self, args: &[&Expr], cx: Cx) -> Vec<TokenStream> {
-        let operands: Vec<_> = args.iter().map(|arg| (Use::Value, *arg)).collect();
-        let lowered = self.operands(&operands, cx);
-        let last = args.iter().rposition(|arg| arg.suspends).unwrap_or(0);
-        for (arg, tokens) in args.iter().zip(&lowered).take(last) {
-            let declared =
-                matches!(arg.kind, Kind::Local(var, _) if self.var(var).class == Class::Reference);
-            if declared || arg.is_borrow() && constant(arg) == Constant::No {
-                self.statement
-                    .checks
-                    .extend(Self::quiet_derefs(&code!(*#tokens), arg.span));
-            }
-        }
-        lowered
     }
 
     fn operation(&mut self, expr: &Expr, it: &Operation, cx: Cx) -> TokenStream {
@@ -206,7 +105,23 @@ impl Lowerer<'_, '_> {
             {
                 let slot = self.generated_slot("temp", Role::Local, scope);
                 let (slot, constant) = (self.handle(slot), self.value(expr, Cx::NATIVE));
-                return code!(#slot.twin(const { #constant }));
+                return code!((&*#slot.twin(const { #constant })));
+            }
+            (Form::Borrow, [(how, operand)], Some(scope))
+                if Self::needs_expected_type(operand, it) =>
+            {
+                let value = self.value(operand, cx);
+                let slot = self.temporary_slot(operand, scope);
+                self.expose(slot);
+                let (slot, method) = (
+                    self.handle(slot),
+                    if *how == Use::Unique {
+                        code!(lend_mut)
+                    } else {
+                        code!(lend)
+                    },
+                );
+                return code!(#slot.#method(#value));
             }
             (Form::Pin, [(_, operand)], Some(scope)) => {
                 let value = self.value(operand, cx);
@@ -215,7 +130,7 @@ impl Lowerer<'_, '_> {
                 let slot = self.handle(slot);
                 return code!(#slot.with(#value).pin());
             }
-            (Form::Aggregate | Form::Borrow | Form::Pin | Form::FormatArgs, ..) => {
+            (Form::Aggregate | Form::Array | Form::Borrow | Form::Pin | Form::FormatArgs, ..) => {
                 self.operands(&operands, cx)
             }
             _ => self.operands(&operands, cx.operand()),
@@ -239,6 +154,24 @@ impl Lowerer<'_, '_> {
         it.template.fill(parts)
     }
 
+    /// Whether `&operand` borrows an array or a closure, which take their types from the context.
+    fn needs_expected_type(operand: &Expr, borrow: &Operation) -> bool {
+        let bare = operand.without_parens();
+        (bare.has_params()
+            || matches!(
+                bare.kind,
+                Kind::Operation(Operation {
+                    form: Form::Array,
+                    ..
+                })
+            ) && constant(bare) != Constant::Plain)
+            && !Self::is_raw(borrow)
+    }
+
+    fn is_raw(borrow: &Operation) -> bool {
+        crate::tokens::contains_word(borrow.template.fill([]), "raw")
+    }
+
     /// Whether `&operand` is a constant whose promotion depends on types.
     fn may_be_promoted(operand: &Expr, borrow: &Operation) -> bool {
         let bare = operand.without_parens();
@@ -248,7 +181,7 @@ impl Lowerer<'_, '_> {
         constant(bare) == Constant::Named
             && !matches!(bare.kind, Kind::Atom(_, Atom::Item))
             && !bare.any(&nested)
-            && !crate::tokens::contains_word(borrow.template.fill([]), "raw")
+            && !Self::is_raw(borrow)
     }
 
     /// `Path { fields, ..base }`
@@ -280,6 +213,24 @@ impl Lowerer<'_, '_> {
             values.push(place.tokens);
             return it.template.fill(values);
         };
+        // A field that is assigned somewhere gets a flag of its own, so that it can be put back.
+        let (written, mut members, mut marks) = (members, members.clone(), TokenStream::new());
+        let depth = fields_of(&root.path).len();
+        for assigned in self.machine.slots[root.slot.0].assigned.clone() {
+            if let Some(member) = assigned
+                .get(depth)
+                .filter(|_| steps(&assigned).starts_with(&fields_of(&root.path)))
+                && !steps(&members).contains(&Step::field(member))
+            {
+                let path = [&root.path[..], &[Projection::Field(member.clone())]].concat();
+                let flag = self.value_flag(&Root {
+                    path,
+                    ..root.clone()
+                });
+                marks.extend(code!(__rt::forget(#flag.take_part(&raw const rest_.#member));));
+                members.push(member.clone());
+            }
+        }
         let updated = |part: &Part| {
             matches!(part.how, Moved::Update(..)) && fields_of(&part.path) == fields_of(&root.path)
         };
@@ -307,7 +258,7 @@ impl Lowerer<'_, '_> {
         };
         let place = place.tokens;
         if base.local_place().is_some() {
-            for (value, member) in values.iter_mut().zip(members) {
+            for (value, member) in values.iter_mut().zip(written) {
                 *value = crate::emit::expecting(&code!((#place).#member), value);
             }
         }
@@ -318,9 +269,9 @@ impl Lowerer<'_, '_> {
         code!((match (#(#values,)*) {
             (#(#names,)*) => {
                 let rest_ = __rt::read(&raw const #place);
-                #flag.set(true);
+                #flag.set(true); #marks
                 let updated = #literal;
-                #(__rt::forget(rest_.#members);)*
+                #(__rt::forget(rest_.#written);)*
                 updated
             }
         }))

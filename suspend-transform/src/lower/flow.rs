@@ -155,7 +155,7 @@ impl Lowerer<'_, '_> {
 
     fn test_into(&mut self, test: &Expr, slot: &TokenStream) {
         self.temp_scope(None, |this, cx| {
-            let value = this.value(test, cx);
+            let value = this.terminating_value(test, cx);
             this.emit(code!(#slot.set(__rt::identity::<bool>(#value));));
         });
     }
@@ -334,7 +334,12 @@ impl Lowerer<'_, '_> {
     }
 
     fn leaf_into(&mut self, expr: &Expr, dest: Dest, cx: Cx) {
-        let value = self.value(expr, cx);
+        let is_outermost = self.outermost == Some(expr.without_parens().id);
+        let value = if is_outermost {
+            self.terminating_value(expr, cx)
+        } else {
+            self.value(expr, cx)
+        };
         self.value_into(value, if expr.diverges() { Dest::Discard } else { dest });
         self.reachable &= !expr.diverges();
     }
@@ -357,10 +362,12 @@ impl Lowerer<'_, '_> {
                 self.bind_place(pattern, place, self.scope, Some(otherwise));
             }
             _ => self.temp_scope(None, |this, cx| {
-                let test = if condition.suspends {
-                    this.value(condition, cx)
-                } else {
+                let is_native = !condition.suspends
+                    && (condition.is_place() || matches!(condition.kind, Kind::Or(..)));
+                let test = if is_native {
                     this.native_condition(condition, cx)
+                } else {
+                    this.terminating_value(condition, cx)
                 };
                 let jump = this.jump(otherwise);
                 this.emit(code!(if !(#test) { #jump; }));

@@ -164,12 +164,16 @@ impl Lowerer<'_, '_> {
             for alternative in self.alternatives(test.pattern, false) {
                 let mut takers = self.takers(&root, &alternative, is_enum);
                 let values =
-                    test.pattern.bindings.iter().map(|Binding { ident, .. }| {
-                        match takers.remove(&ident.to_string()) {
-                            Some(taker) => code!(#taker.take_part(&#ident)),
-                            None => code!(__rt::read(&#ident)),
-                        }
-                    });
+                    test.pattern
+                        .bindings
+                        .iter()
+                        .map(|Binding { ident, by_ref, .. }| {
+                            match takers.remove(&ident.to_string()) {
+                                None if *by_ref => code!(__rt::detach(&#ident)),
+                                Some(taker) => code!(#taker.take_part(&#ident)),
+                                None => code!(__rt::read(&#ident)),
+                            }
+                        });
                 let extra = test.guard_bindings.iter().map(|binding| &binding.ident);
                 let (parts, guard) = (wrap(code!((#(#values,)* #(#extra,)*))), test.guard.iter());
                 let guard = if test.guard_bindings.is_empty() {
@@ -232,7 +236,7 @@ impl Lowerer<'_, '_> {
         is_enum: bool,
     ) -> HashMap<String, TokenStream> {
         let leaves = pattern.leaves();
-        let may_be_refilled = self.machine.slots[root.slot.0].assigned
+        let may_be_refilled = !self.machine.slots[root.slot.0].assigned.is_empty()
             && !is_enum
             && !leaves
                 .iter()
@@ -311,6 +315,7 @@ impl Lowerer<'_, '_> {
     fn let_sides(&mut self, it: &Let, init: &Expr, cx: Cx) -> (TokenStream, TokenStream) {
         let (pattern, ty) = (&it.pattern, it.ty.iter());
         if pattern.single_binding().is_some() {
+            self.unannotated = it.ty.is_none().then_some(init.id);
             return (
                 quote_spanned!(it.span=> #pattern #(: #ty)*),
                 self.value(init, cx),
@@ -383,6 +388,11 @@ impl Lowerer<'_, '_> {
         scope: ScopeId,
         otherwise: Option<Label>,
     ) {
+        place
+            .within
+            .into_iter()
+            .filter(|_| pattern.has_ref())
+            .for_each(|slot| self.expose(slot));
         let (left, right) = self.extract_one(place, pattern, otherwise.is_some());
         let sets = self.declare_bindings(pattern, scope);
         let statements = match otherwise.map(|label| self.jump(label)) {
@@ -407,9 +417,6 @@ impl Lowerer<'_, '_> {
             let handle = self.handle(slot);
             self.emit(code!(#handle.set(#item);));
             place = self.slot_place(slot, handle);
-            if pattern.has_ref() {
-                self.expose(slot);
-            }
         }
         self.bind_place(pattern, place, self.scope, None);
     }
@@ -417,7 +424,11 @@ impl Lowerer<'_, '_> {
     /// A `let` with a pattern, whose bindings outlive a suspension.
     pub(super) fn cut_let_pattern(&mut self, it: &Let, init: &Expr) {
         let block = self.scope;
-        let (otherwise, done) = (self.label(), self.label());
+        let (otherwise, done, first) = (
+            self.label(),
+            self.label(),
+            self.machine.scopes[block.0].slots.len(),
+        );
         self.temp_scope(Some(block), |this, cx| {
             let (left, right) = this.let_sides(it, init, cx);
             let sets = this.declare_bindings(&it.pattern, block);
@@ -430,13 +441,22 @@ impl Lowerer<'_, '_> {
         if let Some(branch) = &it.otherwise {
             self.goto(done);
             self.start(otherwise);
+            // Temporaries that the `let` extends end here if it fails.
+            self.push(Line::End(
+                self.machine.scopes[block.0].slots[first..].to_vec(),
+            ));
             self.temp_scope(None, |this, cx| this.lower_into(branch, Dest::Discard, cx));
             self.reachable = false;
             self.arrive(done);
         }
     }
 
-    fn arm_tests(&mut self, it: &Match, cx: Cx) -> (TokenStream, Vec<TokenStream>) {
+    /// The scrutinee, the patterns with their guards, and an arm to put last.
+    fn arm_tests(
+        &mut self,
+        it: &Match,
+        cx: Cx,
+    ) -> (TokenStream, Vec<TokenStream>, Option<TokenStream>) {
         let patterns: Vec<_> = it.arms.iter().map(|arm| &arm.pattern).collect();
         let place = self.scrutinee(&it.scrutinee, &patterns, cx.operand(), None);
         let tests = it.arms.iter().map(|arm| Test {
@@ -448,12 +468,18 @@ impl Lowerer<'_, '_> {
             guard_bindings: arm.guard.iter().flat_map(bindings_of).collect(),
         });
         let tests: Vec<_> = tests.collect();
-        self.extract(place, &tests, false)
+        // A name that was taken for a binding may be a constant, which leaves the match incomplete.
+        let last = place
+            .root
+            .as_ref()
+            .map(|_| code!(_ => __rt::unreachable(),));
+        let (scrutinee, patterns) = self.extract(place, &tests, false);
+        (scrutinee, patterns, last)
     }
 
     /// A `match` with no suspension in its arms.
     pub(super) fn native_match(&mut self, expr: &Expr, it: &Match, cx: Cx) -> TokenStream {
-        let (scrutinee, patterns) = self.arm_tests(it, cx);
+        let (scrutinee, patterns, last) = self.arm_tests(it, cx);
         let bodies: Vec<_> = it
             .arms
             .iter()
@@ -462,7 +488,7 @@ impl Lowerer<'_, '_> {
         let arms = group(
             Delimiter::Brace,
             it.braces,
-            quote_spanned!(expr.span=> #(#patterns => #bodies,)*),
+            quote_spanned!(expr.span=> #(#patterns => #bodies,)* #last),
         );
         quote_spanned!(expr.span=> match #scrutinee #arms)
     }
@@ -472,24 +498,45 @@ impl Lowerer<'_, '_> {
             spill: Spill::Suspension,
             ..cx
         };
+        // A `&mut` that goes to a slot would count as borrowed in the later arms too.
+        let lends = match &it.scrutinee.without_parens().kind {
+            Kind::Local(var, _) => self.var(*var).class == Class::Reference,
+            Kind::Operation(it) => matches!(
+                (&it.form, &*it.operands),
+                (Form::Borrow, [(Use::Unique, _)])
+            ),
+            _ => !it
+                .arms
+                .iter()
+                .all(|arm| arm.pattern.leaves_nothing() || arm.pattern.bindings.is_empty()),
+        };
         let needs_states = |arm: &Arm| {
-            arm.guard
-                .as_ref()
-                .is_some_and(|guard| guard.suspends || arm.body.suspends && has_let(guard))
+            arm.guard.as_ref().is_some_and(|guard| {
+                guard.suspends
+                    || arm.body.suspends
+                        && (has_let(guard) || lends && !arm.pattern.bindings.is_empty())
+            })
         };
         if it.arms.iter().any(needs_states) {
             return self.match_arm_by_arm(it, dest, cx);
         }
-        let (scrutinee, patterns) = self.arm_tests(it, cx);
+        let (scrutinee, patterns, last) = self.arm_tests(it, cx);
         let (mut bodies, mut cut, mut falls_through) = (Vec::new(), Vec::new(), false);
         for arm in &it.arms {
             bodies.push(if arm.body.suspends {
                 let (label, scope) = (self.label(), self.new_scope());
                 cut.push((arm, label, scope));
                 let (sets, jump) = (self.declare_bindings(&arm.pattern, scope), self.jump(label));
-                code!(#sets #jump)
+                let borrowed = arm
+                    .pattern
+                    .bindings
+                    .iter()
+                    .filter(|it| it.by_ref && arm.guard.is_some())
+                    .map(|it| &it.ident);
+                let borrowed: Vec<_> = borrowed.collect();
+                code!(#(let #borrowed = __rt::detach(&#borrowed);)* #sets #jump)
             } else {
-                let value = self.value(&arm.body, cx.terminating());
+                let value = self.terminating_value(&arm.body, cx.terminating());
                 falls_through |= dest != Dest::Return && !arm.body.diverges();
                 match &arm.body.kind {
                     _ if arm.body.diverges() => code!(#value;),
@@ -505,14 +552,16 @@ impl Lowerer<'_, '_> {
                 }
             });
         }
-        self.emit(code!(match #scrutinee { #(#patterns => { #bodies })* }));
+        self.emit(code!(match #scrutinee { #(#patterns => { #bodies })* #last }));
         self.reachable &= falls_through;
         let done = self.label();
         for (arm, label, scope) in cut {
             self.goto(done);
             self.start(label);
             self.in_scope(scope, |this| {
-                this.temp_scope(cx.extend, |this, cx| this.lower_into(&arm.body, dest, cx))
+                this.temp_scope(cx.extend, |this, cx| {
+                    this.terminating_into(&arm.body, dest, cx)
+                })
             });
         }
         self.arrive(done);
@@ -537,7 +586,9 @@ impl Lowerer<'_, '_> {
                     Some(guard) => this.guarded_arm(arm, guard, &place, next),
                     None => this.bind_place(&arm.pattern, place.clone(), scope, Some(next)),
                 }
-                this.temp_scope(cx.extend, |this, cx| this.lower_into(&arm.body, dest, cx));
+                this.temp_scope(cx.extend, |this, cx| {
+                    this.terminating_into(&arm.body, dest, cx)
+                });
             });
             self.goto(done);
             self.start(next);

@@ -18,6 +18,7 @@ mod expr;
 mod flow;
 mod macros;
 mod matching;
+mod operands;
 mod place;
 mod stand_in;
 mod suspending;
@@ -95,6 +96,8 @@ enum Access {
     Borrowed(Ident, TokenStream),
     /// Inside a plain closure: the expressions for the variable or for parts of it.
     Captured(Vec<(Vec<Step>, TokenStream)>),
+    /// A native local of another name, as `self` is inside a `move` closure.
+    Renamed(Ident),
 }
 
 /// Why the temporaries of an expression cannot be left on the native stack.
@@ -190,6 +193,12 @@ struct Lowerer<'s, 'a> {
     /// Slots that something may have kept a pointer to.
     exposed: HashSet<SlotId>,
     returns_unit: bool,
+    /// The latest expression that is a temporary scope by itself.
+    outermost: Option<ExprId>,
+    /// The operands being lowered are that expression's own.
+    in_outermost: bool,
+    /// The latest initialiser of a `let` without a type.
+    unannotated: Option<ExprId>,
     /// How many plain closures are around the expression.
     closures: usize,
     /// It is in a closure of generated code, and may name only handles.
@@ -214,6 +223,9 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             ranks: 0,
             exposed: HashSet::new(),
             returns_unit,
+            outermost: None,
+            in_outermost: false,
+            unannotated: None,
             closures: 0,
             in_stand_in: false,
             around: Default::default(),
@@ -279,7 +291,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
         let name = self.fresh_handle(&name_of(&it.ident), it.ident.span());
         let slot = self.new_slot(name, role, self.scope);
         self.machine.slots[slot.0].may_drop = !it.owns_nothing();
-        self.machine.slots[slot.0].assigned = it.assigned;
+        self.machine.slots[slot.0].assigned = it.assigned.clone();
         self.access.insert(var, Access::Slot(slot));
         slot
     }
@@ -307,7 +319,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             temps: self.scope,
             ..Cx::NATIVE
         };
-        self.lower_into(&body.value, Dest::Return, cx);
+        self.terminating_into(&body.value, Dest::Return, cx);
     }
 
     /// Whether `var` is a reference called `self` that a macro has to see under that name.

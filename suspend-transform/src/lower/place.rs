@@ -82,6 +82,7 @@ impl Lowerer<'_, '_> {
         let span = ident.span();
         match self.access.get(&var).cloned() {
             None => Place::native(ident.to_token_stream()),
+            Some(Access::Renamed(name)) => Place::native(name.to_token_stream()),
             Some(Access::Slot(slot)) => {
                 let handle = respan(&self.machine.slots[slot.0].name, span).into_token_stream();
                 let place = self.slot_place(slot, handle);
@@ -105,7 +106,7 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn captured(&self, var: VarId, path: &[Step], span: Span) -> Option<TokenStream> {
+    pub(super) fn captured(&self, var: VarId, path: &[Step], span: Span) -> Option<TokenStream> {
         let Some(Access::Captured(parts)) = self.access.get(&var) else {
             return None;
         };

@@ -18,13 +18,13 @@ use syn::Member;
 
 use super::place::{Place, Root};
 use super::{Access, Cx, Lowerer, Spill, numbered};
-use crate::analyse::{Constant, by_variable, constant, uses_of_outer};
+use crate::analyse::{Constant, by_variable, constant, is_trivial, uses_of_outer};
 use crate::machine::*;
 use crate::model::*;
 use crate::tokens::{code, for_each_ident, name_of};
 
 /// A replay has a branch for each combination of these moves, so their number is kept small.
-const MAX_FIELD_SITES: usize = 3;
+const MAX_FIELD_SITES: usize = 4;
 
 /// A struct or a tuple with just these fields, and the items that it needs.
 pub fn mirror(fields: &[(&Member, TokenStream)]) -> Option<TokenStream> {
@@ -54,24 +54,6 @@ pub fn mirror(fields: &[(&Member, TokenStream)]) -> Option<TokenStream> {
     Some(code!((#(#elements,)*)))
 }
 
-/// Whether evaluating `expr` can have no effect that a `Deref` could be ordered against.
-fn is_trivial(expr: &Expr) -> bool {
-    match &expr.kind {
-        Kind::Atom(..) | Kind::Local(..) | Kind::Closure(_) | Kind::Suspending(_) => true,
-        Kind::Paren(inner) | Kind::Field(inner, _) | Kind::Deref(inner) => is_trivial(inner),
-        Kind::Call(it) => {
-            matches!(it.callee, Callee::Constructor(_)) && it.args.iter().all(is_trivial)
-        }
-        Kind::Operation(it) => {
-            matches!(
-                it.form,
-                Form::Aggregate | Form::Borrow | Form::Repeat | Form::Struct(..)
-            ) && it.operands.iter().all(|(_, operand)| is_trivial(operand))
-        }
-        _ => constant(expr) == Constant::Plain,
-    }
-}
-
 fn first_var_of(closure: &Expr) -> Option<(VarId, bool)> {
     match &closure.kind {
         Kind::Closure(it) => Some((it.first_var, it.is_move)),
@@ -96,11 +78,11 @@ impl Lowerer<'_, '_> {
     }
 
     /// The flag for moving these fields of a slot, if there can be one.
-    pub(super) fn fields_flag(&mut self, root: &Root, members: Vec<Member>) -> Option<Ident> {
-        let same = |own: &[Member]| {
+    pub(super) fn fields_flag(&mut self, root: &Root, members: Vec<Vec<Member>>) -> Option<Ident> {
+        let same = |own: &[Vec<Member>]| {
             own.iter()
-                .map(Step::field)
-                .eq(members.iter().map(Step::field))
+                .map(|path| steps(path))
+                .eq(members.iter().map(|path| steps(path)))
         };
         let known = self.machine.slots[root.slot.0]
             .parts
@@ -129,9 +111,7 @@ impl Lowerer<'_, '_> {
     /// Whether `arg` means the same inside a closure that is given only handles.
     fn needs_only_handles(&self, arg: &Expr, cx: Cx) -> bool {
         if first_var_of(arg).is_some() {
-            return self
-                .natives_of(arg)
-                .is_some_and(|natives| natives.is_empty());
+            return self.captures_only_slots(arg);
         }
         let own = match &arg.kind {
             Kind::Local(var, _) => !self.is_native(*var),
@@ -139,8 +119,10 @@ impl Lowerer<'_, '_> {
                 matches!(
                     it.form,
                     Form::Plain
+                        | Form::Compare
                         | Form::Operator
                         | Form::Aggregate
+                        | Form::Array
                         | Form::Repeat
                         | Form::Struct(..)
                         | Form::Borrow
@@ -211,10 +193,16 @@ impl Lowerer<'_, '_> {
     }
 
     /// Which arguments stay inside the closure, and the native locals that they capture.
-    fn split_arguments(&self, args: &[Expr], cx: Cx) -> Option<(Vec<bool>, Vec<Native>)> {
-        let all_inside = args
-            .iter()
-            .all(|arg| arg.has_params() || self.needs_only_handles(arg, cx));
+    fn split_arguments(
+        &self,
+        args: &[Expr],
+        waits: bool,
+        cx: Cx,
+    ) -> Option<(Vec<bool>, Vec<Native>)> {
+        let all_inside = !waits
+            && args
+                .iter()
+                .all(|arg| arg.has_params() || self.needs_only_handles(arg, cx));
         let (mut inside, mut natives) = (Vec::new(), Vec::<Native>::new());
         for (index, arg) in args.iter().enumerate() {
             inside.push(all_inside || arg.has_params());
@@ -245,6 +233,62 @@ impl Lowerer<'_, '_> {
         Some((inside, natives))
     }
 
+    /// What stands for these fields of a slot. `route` is the method that looks into a `Box`.
+    pub(super) fn stand_in_for(
+        &mut self,
+        root: &Root,
+        members: &[Member],
+        flag: Option<Ident>,
+        route: TokenStream,
+    ) -> Option<TokenStream> {
+        let handle = &root.handle;
+        if members.is_empty() {
+            return Some(handle.clone());
+        }
+        let mirror = members
+            .iter()
+            .rev()
+            .try_fold(code!(part), |inner, member| mirror(&[(member, inner)]))?;
+        let flag = flag.or_else(|| self.fields_flag(root, vec![members.to_vec()]))?;
+        Some(
+            code!(#handle.contents().#route()#(.field(|it| &raw const it.#members))*.receiver(#flag, |part| #mirror)),
+        )
+    }
+
+    /// `body` as a closure over the stand-in `this_`, which takes `params`. It is given the handles
+    /// that it names, and the `values` that `patterns` bind.
+    pub(super) fn via(
+        &self,
+        start: TokenStream,
+        (mut values, mut patterns): (Vec<TokenStream>, Vec<TokenStream>),
+        params: TokenStream,
+        body: TokenStream,
+    ) -> TokenStream {
+        let mut seen = HashSet::new();
+        for_each_ident(body.clone(), &mut |ident| {
+            let name = ident.to_string();
+            if let Some(handle) = self.handles.get(&name).filter(|_| seen.insert(name)) {
+                values.push(quote!(#handle));
+                patterns.push(code!(mut #handle));
+            }
+        });
+        code! {
+            #start.via((#(#values,)*), |mut this_, mut call_, never_| {
+                call_ = |(#(#patterns,)*), (#params)| {
+                    let _ = &this_;
+                    #body
+                };
+                match never_ {}
+            })
+        }
+    }
+
+    /// Whether a closure literal captures nothing but slots.
+    pub(super) fn captures_only_slots(&self, closure: &Expr) -> bool {
+        self.natives_of(closure)
+            .is_some_and(|natives| natives.is_empty())
+    }
+
     /// Lowers the call through a stand-in, unless it is known not to move the receiver.
     pub(super) fn through_stand_in(
         &mut self,
@@ -252,24 +296,23 @@ impl Lowerer<'_, '_> {
         call: &Call,
         receiver: &Place,
         name: &TokenStream,
+        is_held: bool,
         cx: Cx,
     ) -> Option<TokenStream> {
         let root = receiver
             .root
             .as_ref()
             .filter(|_| !self.shared.liveness.later(call.callee.expr()).overlaps)?;
-        let (inside, natives) = self.split_arguments(&call.args, cx)?;
-        let handle = &root.handle;
-        let (start, this) = match &*root.path {
-            [] => (handle.clone(), code!(this_.0)),
-            [Projection::Field(member)] => {
-                let mirror = mirror(&[(member, code!(part))])?;
-                let flag = self.fields_flag(root, vec![member.clone()])?;
-                let start = code!(#handle.fields().receiver(#flag, |whole| &raw const whole.#member, |part| #mirror));
-                (start, code!(this_.0.#member))
-            }
-            _ => return None,
+        let (inside, natives) = self.split_arguments(&call.args, is_held, cx)?;
+        let field = |step: &Projection| match step {
+            Projection::Field(member) => Some(member.clone()),
+            Projection::Deref => None,
         };
+        let members = root.path.iter().map(field).collect::<Option<Vec<_>>>()?;
+        let (start, this) = (
+            self.stand_in_for(root, &members, None, code!(route))?,
+            code!(this_.0 #(.#members)*),
+        );
         let (mut env, mut patterns) = (Vec::new(), Vec::new());
         let params = numbered("arg", call.args.len() + 1);
         let was_inside = std::mem::replace(&mut self.in_stand_in, true);
@@ -300,15 +343,6 @@ impl Lowerer<'_, '_> {
             .iter()
             .for_each(|native| drop(self.access.remove(&native.var)));
 
-        let mut seen = HashSet::new();
-        for_each_ident(quote!(#(#args)*), &mut |ident| {
-            let name = ident.to_string();
-            if let Some(handle) = self.handles.get(&name).filter(|_| seen.insert(name)) {
-                env.push(quote!(#handle));
-                patterns.push(code!(mut #handle));
-            }
-        });
-
         let outside: Vec<_> = call
             .args
             .iter()
@@ -326,7 +360,7 @@ impl Lowerer<'_, '_> {
             names.push(last);
             args.push(code!(#last));
         }
-        let is_held = outside.iter().any(|arg| arg.suspends);
+
         let mut check = TokenStream::new();
         if !is_held && !outside.iter().all(|arg| is_trivial(arg)) {
             check = Self::quiet_derefs(&this, expr.span);
@@ -335,21 +369,23 @@ impl Lowerer<'_, '_> {
             Callee::Method(..) => quote_spanned!(expr.span=> #this #name(#(#args),*)),
             _ => quote_spanned!(expr.span=> (#this)(#(#args),*)),
         };
-        let mut bound = code! {
-            #start.via((#(#env,)*), |mut this_, mut call_, never_| {
-                call_ = |(#(#patterns,)*), (#(#names,)*)| {
-                    let _ = &this_;
-                    #check
-                    #invocation
-                };
-                match never_ {}
-            })
-        };
+        let mut bound = self.via(
+            start,
+            (env, patterns),
+            code!(#(#names,)*),
+            code!(#check #invocation),
+        );
         if is_held {
             self.machine.pinned = true;
             bound = self.keep(bound);
         }
-        let mut values = self.arguments(&outside, cx);
+        // The type of a call that is kept in a slot mentions the lifetimes of its arguments.
+        let spill = if is_held && cx.spill == Spill::No {
+            Spill::Order
+        } else {
+            cx.spill
+        };
+        let mut values = self.arguments_after(&outside, is_held, Cx { spill, ..cx });
         values.extend(call.marker.map(|_| code!(frame_.cont())));
         Some(quote_spanned!(expr.span=> #bound.with((#(#values,)*))))
     }

@@ -28,8 +28,8 @@ pub struct Var {
     /// Declared `mut`, or without a value.
     pub mutable: bool,
     pub class: Class,
-    /// It is somewhere the root of an assignment's left side.
-    pub assigned: bool,
+    /// For each assignment to it or to a part of it, the fields that lead there.
+    pub assigned: Vec<Vec<Member>>,
 }
 
 /// What the syntax of a declaration reveals of the variable's type.
@@ -40,6 +40,8 @@ pub enum Class {
     Reference,
     /// Declared as a `Suspending` that can be called only once.
     CalledOnce,
+    /// Initialised with a plain closure.
+    Closure,
     /// Initialised with a path, such as the name of a function.
     Named,
 }
@@ -163,8 +165,9 @@ pub enum Form {
     Plain,
     /// A unary or binary operator.
     Operator,
-    /// A tuple, an array or a cast. In a `let`, it extends the temporaries that it borrows.
+    /// A tuple or a cast. In a `let`, it extends the temporaries that it borrows, as an array does.
     Aggregate,
+    Array,
     /// `[value; length]`
     Repeat,
     /// A struct literal: its path and fields. A further operand is its base.
@@ -176,6 +179,8 @@ pub enum Form {
     Try,
     /// `panic!` and its kin.
     Panic,
+    /// `assert_eq!` or `assert_ne!`. The operands after the second are evaluated only to panic.
+    Compare,
     /// `bail!(error)`
     Bail,
     /// `format_args!`, whose value borrows its operands.

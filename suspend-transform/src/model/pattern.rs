@@ -159,6 +159,23 @@ impl Pattern {
         self.total(&self.syntax, false)
     }
 
+    /// Whether the pattern certainly tests the variant of an enum.
+    pub fn is_variant(&self) -> bool {
+        fn test(pat: &Pat) -> bool {
+            match pat {
+                Pat::Or(_) | Pat::Paren(_) | Pat::Reference(_) => {
+                    children(pat).into_iter().any(test)
+                }
+                Pat::Ident(it) => it.ident == "None",
+                Pat::Path(it) => is_variant(&it.path),
+                Pat::Struct(it) => is_variant(&it.path),
+                Pat::TupleStruct(it) => is_variant(&it.path),
+                _ => false,
+            }
+        }
+        test(&self.syntax)
+    }
+
     /// Whether nothing with a destructor is left of the value, whatever the types are.
     pub fn leaves_nothing(&self) -> bool {
         self.total(&self.syntax, true)

@@ -112,6 +112,15 @@ impl Expr {
         }
     }
 
+    /// The fields that this place names, without its dereferences and indices.
+    pub fn members(&self) -> Vec<syn::Member> {
+        match &self.kind {
+            Kind::Paren(base) | Kind::Deref(base) | Kind::Index(base, _) => base.members(),
+            Kind::Field(base, member) => [base.members(), vec![member.clone()]].concat(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn is_borrow(&self) -> bool {
         matches!(
             self.without_parens().kind,

@@ -201,7 +201,7 @@ impl Parser {
     }
 
     fn aggregate(&mut self, mut expr: Syn) -> Result<Expr> {
-        let mut operands = Vec::new();
+        let (mut operands, is_array) = (Vec::new(), matches!(expr, Syn::Array(_)));
         let (span, form) = match &mut expr {
             Syn::Struct(it) => {
                 it.fields =
@@ -238,7 +238,14 @@ impl Parser {
                     .into_iter()
                     .collect();
                 operands.extend(elems.iter_mut().map(|elem| (Use::Value, cut(elem))));
-                (span.join(), Form::Aggregate)
+                (
+                    span.join(),
+                    if is_array {
+                        Form::Array
+                    } else {
+                        Form::Aggregate
+                    },
+                )
             }
             _ => return self.small(expr),
         };
@@ -363,7 +370,7 @@ impl Parser {
         }
         let (place, value) = (self.boxed(*assign.left)?, self.boxed(*assign.right)?);
         if let Some((var, _)) = place.local_place() {
-            self.vars[var.0].assigned = true;
+            self.vars[var.0].assigned.push(place.members());
         }
         Ok(self.node(span, Kind::Assign(place, value)))
     }

@@ -137,7 +137,11 @@ impl Parser {
                 return Ok(known);
             }
         }
-        if let Some(marker) = search(mac.tokens.clone(), self.within == Within::Suspending) {
+        let is_stream = is_one_of("stream try_stream", &name);
+        if let Some(marker) = search(
+            mac.tokens.clone(),
+            self.within == Within::Suspending && !is_stream,
+        ) {
             let message = format!(
                 "#[suspend] cannot tell when `{name}!` evaluates its arguments: bind this with `let` before the macro"
             );
@@ -146,7 +150,8 @@ impl Parser {
         let mut opaque = self.opaque(&mac);
         if self.names.local_macro(&ident).is_none() {
             opaque.diverges = is_one_of("panic unreachable", &name);
-            opaque.self_contained = opaque.diverges || is_one_of(SELF_CONTAINED, &name);
+            opaque.self_contained =
+                opaque.diverges || is_stream || is_one_of(SELF_CONTAINED, &name);
         }
         Ok(self.node(span, Kind::Macro(opaque)))
     }
@@ -338,6 +343,7 @@ impl Parser {
         let form = match &*name {
             "panic" | "todo" | "unimplemented" | "unreachable" => Form::Panic,
             "format_args" => Form::FormatArgs,
+            "assert_eq" | "assert_ne" => Form::Compare,
             _ => Form::Plain,
         };
         let call = self.node(

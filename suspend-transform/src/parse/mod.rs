@@ -183,7 +183,7 @@ impl Parser {
             ident,
             mutable,
             class,
-            assigned: false,
+            assigned: Vec::new(),
         });
         var
     }

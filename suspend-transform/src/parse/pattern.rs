@@ -37,6 +37,7 @@ pub fn class_of_value(value: &syn::Expr) -> Class {
     match value {
         syn::Expr::Group(it) => class_of_value(&it.expr),
         syn::Expr::Reference(_) => Class::Reference,
+        syn::Expr::Closure(_) => Class::Closure,
         syn::Expr::Cast(it) => class_of_type(&it.ty, &[]),
         syn::Expr::Lit(it) => match it.lit {
             Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_) => Class::Reference,

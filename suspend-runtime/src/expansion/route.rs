@@ -1,0 +1,221 @@
+//! Paths of fields, along which parts of a slot may be moved.
+//!
+//! Nothing can be moved out of a type with `Deref` or `Drop`, so if a path leads through one, the
+//! whole value has to stand for the field. Otherwise a mirror does: a struct with just that field.
+//! The same expression reaches the field in both. Method resolution picks the case, since each
+//! probe dereferences to the next.
+
+use std::marker::PhantomData;
+use std::mem::needs_drop;
+use std::ops::Deref;
+
+use super::place::{Flag, Place};
+use super::stand_in::Part;
+
+/// The way from a `T` to its part `C`. While it is `PLAIN`, it knows the address of that part.
+pub struct Route<T, C: ?Sized, const PLAIN: bool> {
+    whole: *mut T,
+    part: *mut u8,
+    _part: PhantomData<fn(&C) -> &C>,
+}
+
+pub struct IfDeref<T, C: ?Sized, const PLAIN: bool>(IfDrop<T, C, PLAIN>);
+pub struct IfDrop<T, C: ?Sized, const PLAIN: bool>(Route<T, C, PLAIN>);
+
+impl<T, C: ?Sized, const PLAIN: bool> Deref for IfDeref<T, C, PLAIN> {
+    type Target = IfDrop<T, C, PLAIN>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl<T, C: ?Sized, const PLAIN: bool> Deref for IfDrop<T, C, PLAIN> {
+    type Target = Route<T, C, PLAIN>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+#[inline(always)]
+fn probe<T, C: ?Sized, const PLAIN: bool>(whole: *mut T, part: *mut u8) -> IfDeref<T, C, PLAIN> {
+    IfDeref(IfDrop(Route {
+        whole,
+        part,
+        _part: PhantomData,
+    }))
+}
+
+/// Starts a route at a slot or at a part of one.
+#[inline(always)]
+pub fn route<T>(whole: *const T) -> IfDeref<T, T, true> {
+    probe(whole.cast_mut(), whole.cast_mut().cast())
+}
+
+macro_rules! opaque {
+    ($($probe:ident: $bound:path),*) => {$(
+        #[allow(drop_bounds)]
+        impl<T, C: $bound + ?Sized, const PLAIN: bool> $probe<T, C, PLAIN> {
+            #[inline(always)]
+            pub fn field<U: ?Sized>(&self, _: impl FnOnce(&C) -> *const U) -> IfDeref<T, U, false> {
+                probe(self.whole, self.part)
+            }
+
+            /// A `move` closure takes all of such a value.
+            #[inline(always)]
+            pub fn capture<M>(&self, all: impl FnOnce(*const T) -> T, _: impl FnOnce(&C) -> M) -> T {
+                all(self.whole)
+            }
+        }
+    )*};
+}
+
+opaque!(IfDeref: Deref, IfDrop: Drop);
+
+impl<T, C: ?Sized> Route<T, C, false> {
+    #[inline(always)]
+    pub fn field<U: ?Sized>(&self, _: impl FnOnce(&C) -> *const U) -> IfDeref<T, U, false> {
+        probe(self.whole, self.part)
+    }
+
+    #[inline(always)]
+    pub fn receiver<M>(&self, _: Flag, _mirror: impl FnOnce(()) -> M) -> Part<T, false> {
+        Part(self.whole, None)
+    }
+}
+
+impl<T, C> Route<T, C, true> {
+    #[inline(always)]
+    pub fn field<U>(&self, project: impl FnOnce(&C) -> *const U) -> IfDeref<T, U, true> {
+        // SAFETY: the part is in a slot that was initialised, and only an address is taken.
+        let field = project(unsafe { &*self.part.cast() });
+        probe(self.whole, self.whole.with_addr(field.addr()).cast())
+    }
+
+    #[inline(always)]
+    pub fn receiver<M>(&self, moved: Flag, _mirror: impl FnOnce(C) -> M) -> Part<M, true> {
+        const { assert!(size_of::<M>() == size_of::<C>()) };
+        Part(self.part.cast(), needs_drop::<C>().then_some(moved))
+    }
+
+    /// A `move` closure takes the fields that it uses, which `some` puts in a mirror.
+    #[inline(always)]
+    pub fn capture<M>(&self, _: impl FnOnce(*const T) -> T, some: impl FnOnce(&C) -> M) -> M {
+        // SAFETY: the slot was initialised, and the shadow proves that these fields still are.
+        some(unsafe { &*self.part.cast() })
+    }
+}
+
+impl<T, C: ?Sized, const PLAIN: bool> Route<T, C, PLAIN> {
+    /// Confirms that a `move` closure captures just this part.
+    #[inline(always)]
+    pub fn captured_alone(&self) {
+        const {
+            assert!(
+                PLAIN,
+                "#[suspend] cannot tell how much of a local this closure captures: bind the field \
+                 with `let` before the closure",
+            );
+        }
+    }
+}
+
+impl<T> Place<T> {
+    /// Confirms that a `move` closure captures all that was `taken` for it, and no more. `_probe`
+    /// captures as that closure does.
+    #[inline(always)]
+    pub fn captured<M, C>(self, taken: M, _probe: impl FnOnce(T) -> C) -> M {
+        const {
+            assert!(
+                !needs_drop::<T>() || size_of::<M>() == size_of::<C>(),
+                "#[suspend] cannot tell how much of a local this `move` closure captures: bind \
+                 the fields with `let` before the closure",
+            );
+        }
+        taken
+    }
+
+    /// Prepares to look through a `Box`, out of which fields can be moved.
+    #[inline(always)]
+    pub fn contents(self) -> IfBox<T> {
+        IfBox(Unboxed(self))
+    }
+}
+
+/// A `Box` that stands for a field of its contents.
+pub struct Boxed<T>(pub(super) Place<T>);
+
+impl<T> Deref for Boxed<T> {
+    type Target = Place<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Place<T> {
+        &self.0
+    }
+}
+
+pub struct IfBox<T>(Unboxed<T>);
+pub struct Unboxed<T>(Place<T>);
+
+/// A route into a `Box`, which a closure captures whole if it moves any part.
+pub struct Whole<T, C: ?Sized>(Place<T>, PhantomData<fn(&C) -> &C>);
+
+impl<T, C: ?Sized> Whole<T, C> {
+    #[inline(always)]
+    pub fn field<U: ?Sized>(&self, _: impl FnOnce(&C) -> *const U) -> Whole<T, U> {
+        Whole(self.0, PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn receiver<M>(&self, _: Flag, _mirror: impl FnOnce(()) -> M) -> Boxed<T> {
+        Boxed(self.0)
+    }
+}
+
+impl<T> Deref for IfBox<T> {
+    type Target = Unboxed<T>;
+
+    #[inline(always)]
+    fn deref(&self) -> &Unboxed<T> {
+        &self.0
+    }
+}
+
+impl<T> IfBox<Box<T>> {
+    #[inline(always)]
+    pub fn route(&self) -> IfDeref<T, T, true> {
+        // SAFETY: the slot holds a `Box` of a sized type, which is laid out as a pointer.
+        route(unsafe { self.0.0.value.cast::<*const T>().read() })
+    }
+
+    #[inline(always)]
+    pub fn route_or_whole(&self) -> Whole<Box<T>, T> {
+        Whole(self.0.0, PhantomData)
+    }
+
+    #[inline(always)]
+    #[allow(clippy::boxed_local)]
+    pub fn unbox(&self, rest: Box<T>) -> T {
+        *rest
+    }
+}
+
+impl<T> Unboxed<T> {
+    #[inline(always)]
+    pub fn route(&self) -> IfDeref<T, T, true> {
+        route(self.0.value)
+    }
+
+    #[inline(always)]
+    pub fn route_or_whole(&self) -> IfDeref<T, T, true> {
+        self.route()
+    }
+
+    #[inline(always)]
+    pub fn unbox(&self, rest: T) -> T {
+        rest
+    }
+}
