@@ -295,6 +295,11 @@ impl Lowerer<'_, '_> {
             {
                 self.drop_joined(expr, cx)
             }
+            Kind::Call(_) | Kind::Await(_) | Kind::Paren(_) if semi => {
+                let value = self.value(expr, cx);
+                self.emit(code!(#value;));
+                self.reachable &= !expr.diverges();
+            }
             _ => self.lower_into(expr, Dest::Discard, cx),
         }
     }

@@ -189,9 +189,10 @@ impl Lowerer<'_, '_> {
                 forced.extend(code!(let _ = &#name #fields;));
                 forced_here.extend(it.is_move.then_some((var, fields)));
             }
+            let may_own = !self.var(var).owns_nothing();
             for one in uses
                 .iter()
-                .filter(|one| (it.is_move || one.recaptured) && !self.var(var).owns_nothing())
+                .filter(|one| may_own && (it.is_move || one.recaptured))
             {
                 let is_taken = |other: &PlaceUse| {
                     !other.is_matched()

@@ -307,7 +307,7 @@ impl Lowerer<'_, '_> {
                     cx,
                 );
                 let slot = self.handle(slot);
-                self.value_into(quote_spanned!(expr.span=> #slot.take()), dest);
+                self.call_value_into(quote_spanned!(expr.span=> #slot.take()), dest);
             }
             Kind::If(it) => self.cut_if(expr, it, dest, cx),
             Kind::Match(it) if it.arms_suspend() => self.cut_match(it, dest, cx),
@@ -333,6 +333,14 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// A generic result may need to be told that it is `()`.
+    fn call_value_into(&mut self, value: TokenStream, dest: Dest) {
+        match dest {
+            Dest::Discard => self.emit(code!(let () = #value;)),
+            _ => self.value_into(value, dest),
+        }
+    }
+
     fn leaf_into(&mut self, expr: &Expr, dest: Dest, cx: Cx) {
         let is_outermost = self.outermost == Some(expr.without_parens().id);
         let value = if is_outermost {
@@ -340,7 +348,10 @@ impl Lowerer<'_, '_> {
         } else {
             self.value(expr, cx)
         };
-        self.value_into(value, if expr.diverges() { Dest::Discard } else { dest });
+        match expr.kind {
+            Kind::Call(_) | Kind::Await(_) => self.call_value_into(value, dest),
+            _ => self.value_into(value, if expr.diverges() { Dest::Discard } else { dest }),
+        }
         self.reachable &= !expr.diverges();
     }
 

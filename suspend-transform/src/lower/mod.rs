@@ -55,6 +55,8 @@ pub struct Shared<'a> {
     stems: HashMap<String, usize>,
     /// Macros may name `self` as it is.
     has_own_self: bool,
+    /// The unit is a `suspending!` in code that the macro cannot see.
+    stands_alone: bool,
     refusal: Option<syn::Error>,
 }
 
@@ -66,6 +68,7 @@ impl<'a> Shared<'a> {
             liveness: Liveness::of(unit),
             stems: HashMap::new(),
             has_own_self: false,
+            stands_alone: false,
             refusal: None,
         }
     }
@@ -81,7 +84,7 @@ impl<'a> Shared<'a> {
 
     /// Lowers a `suspending!` that stands alone, to the expression that makes it.
     pub fn closure(&mut self) -> syn::Result<TokenStream> {
-        self.has_own_self = true;
+        (self.has_own_self, self.stands_alone) = (true, true);
         let closure = &self.unit.body.value;
         let tokens = Lowerer::new(self, false).value(closure, Cx::NATIVE);
         self.refusal.take().map_or(Ok(tokens), Err)

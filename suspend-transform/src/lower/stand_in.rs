@@ -110,6 +110,11 @@ impl Lowerer<'_, '_> {
 
     /// Whether `arg` means the same inside a closure that is given only handles.
     fn needs_only_handles(&self, arg: &Expr, cx: Cx) -> bool {
+        // Outside a function's body, the name of a callee may be that of a local.
+        let may_be_local = |inner: &Expr| matches!(&inner.kind, Kind::Call(call) if matches!(&call.callee, Callee::Function(Expr { kind: Kind::Atom(path, _), .. }) if path.clone().into_iter().count() == 1));
+        if self.shared.stands_alone && arg.any(&may_be_local) {
+            return false;
+        }
         if first_var_of(arg).is_some() {
             return self.captures_only_slots(arg);
         }

@@ -130,6 +130,14 @@ impl Parser {
                     self.awaiting_macro(&mac, &name, span)?
                 }
                 "anyhow" | "bail" | "eyre" => self.error_macro(&mac, span)?,
+                "suspending_dyn" if let Some([closure]) = arguments(&mac.tokens).as_deref() => {
+                    Some(self.operation(
+                        span,
+                        Form::Plain,
+                        with_arguments(&mac, Template::hole()),
+                        [(Use::Value, closure.clone())],
+                    )?)
+                }
                 _ if standard => self.standard_macro(&mac, &name, span)?,
                 _ => None,
             };
