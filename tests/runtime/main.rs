@@ -1,0 +1,4 @@
+//! The runtime, through its public API.
+
+mod kotlin;
+mod support;
