@@ -38,6 +38,8 @@ pub mod debug;
 #[doc(hidden)]
 pub mod expansion;
 mod macros;
+#[cfg(feature = "jobs")]
+mod quiet;
 
 pub use closure::{Suspending, Takes};
 #[doc(hidden)]

@@ -22,17 +22,35 @@ pub struct StackFrame {
 impl StackFrame {
     /// The path of the function, or of the one around a suspending closure.
     pub fn function(&self) -> &'static str {
-        let mut name = (self.type_name)();
-        while let Some(outer) = name.strip_suffix("::{{closure}}") {
-            name = outer;
-        }
-        name
+        let name = (self.type_name)();
+        // The frame of a closure runs an adapter, which has the user's code among its type arguments.
+        let is_adapter = name.starts_with(concat!("<", env!("CARGO_CRATE_NAME"), "::"));
+        let code = type_arguments(name).find(|argument| is_adapter && argument.ends_with(CLOSURE));
+        code.unwrap_or(name).trim_end_matches(CLOSURE)
     }
 
     /// The file, line and column of the call.
     pub fn location(&self) -> &'static Location<'static> {
         self.location
     }
+}
+
+const CLOSURE: &str = "::{{closure}}";
+
+/// Splits `<Type<A, B> as Trait>::method` at the commas between `A` and `B`.
+fn type_arguments(name: &str) -> impl Iterator<Item = &str> {
+    let (mut depth, mut previous) = (0, ' ');
+    let is_separator = move |letter| {
+        match letter {
+            '<' | '(' | '[' => depth += 1,
+            '>' if previous == '-' => {}
+            '>' | ')' | ']' => depth -= 1,
+            _ => {}
+        }
+        previous = letter;
+        letter == ',' && depth == 2
+    };
+    name.split(is_separator).map(str::trim)
 }
 
 impl fmt::Display for StackFrame {

@@ -33,7 +33,9 @@ pub fn quiet_panic(message: &'static str) {
 
 pub fn panic_of<T>(code: impl FnOnce() -> T) -> String {
     let payload = std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)).err();
-    Failure::from_panic(payload.expect("it did not panic")).message().into()
+    Failure::from_panic(payload.expect("it did not panic"))
+        .message()
+        .into()
 }
 
 /// A first-in, first-out dispatcher that runs nothing until it is drained.
@@ -49,7 +51,10 @@ impl Pump {
     }
 
     pub fn observed(observer: impl Fn() + Send + Sync + 'static) -> Self {
-        Self { queue: Arc::default(), observer: Arc::new(observer) }
+        Self {
+            queue: Arc::default(),
+            observer: Arc::new(observer),
+        }
     }
 
     pub fn context(&self) -> CoroutineContext {
@@ -120,6 +125,11 @@ impl Drop for OnDrop {
     }
 }
 
+/// Leaves a mark that no test expects.
+pub fn must_not_run(guard: OnDrop) {
+    guard.0.add("this must not run");
+}
+
 /// Counts the values that it has made and that are still alive.
 #[derive(Clone, Default)]
 pub struct Census(Arc<AtomicUsize>);
@@ -141,4 +151,28 @@ impl Drop for Counted {
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, SeqCst);
     }
+}
+
+/// Runs the test of this name alone in a new process, checks that it passes, and returns its stderr.
+/// In that process it returns `None`.
+pub fn in_own_process(test: &str) -> Option<String> {
+    const MARKER: &str = "SUSPEND_TEST_IN_OWN_PROCESS";
+    if std::env::var_os(MARKER).is_some() {
+        return None;
+    }
+    let mut command = std::process::Command::new(std::env::current_exe().unwrap());
+    let output = command
+        .args(["--exact", test, "--nocapture"])
+        .env(MARKER, "1")
+        .output()
+        .unwrap();
+    let (stdout, stderr) = (
+        String::from_utf8_lossy(&output.stdout),
+        String::from_utf8_lossy(&output.stderr),
+    );
+    assert!(
+        output.status.success() && stdout.contains("1 passed"),
+        "{stdout}{stderr}"
+    );
+    Some(stderr.into())
 }

@@ -225,6 +225,12 @@ impl Here {
         self.with_ready(|ready| ready.len())
     }
 
+    /// Gives back the memory that a burst of coroutines left in the queue.
+    pub fn trim(self) {
+        const KEPT: usize = 16 << 10;
+        self.with_ready(|ready| ready.shrink_to(KEPT));
+    }
+
     /// Moves what was posted to the back of the queue.
     #[inline(always)]
     pub fn collect_mail(self) {
@@ -232,6 +238,7 @@ impl Here {
             let mut mailbox = self.mailbox.lock();
             self.has_mail.store(false, Ordering::Relaxed);
             self.with_ready(|ready| ready.extend(mailbox.posted.drain(..)));
+            mailbox.posted.shrink_to(1 << 10);
         }
     }
 

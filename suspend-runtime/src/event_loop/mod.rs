@@ -109,6 +109,7 @@ impl EventLoop {
 
     /// Sleeps until there is work, the home is notified, or `limit` has passed, or less.
     pub fn sleep(&self, limit: Option<Duration>) {
+        self.here.trim();
         let limit = clock::time_to_sleep().into_iter().chain(limit).min();
         if limit == Some(Duration::ZERO) {
             return;
@@ -142,6 +143,7 @@ impl Drop for EventLoop {
         here.collect_mail();
         self.run_ready(here.ready_count());
         here.set_loops(here.loops() - 1);
+        here.trim();
         here.collect_mail();
         for _ in 0..here.ready_count() {
             if let Some(resumption) = here.pop().filter(|resumption| resumption.has_home()) {

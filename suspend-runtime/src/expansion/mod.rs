@@ -44,4 +44,6 @@ pub use values::{Compared, Never, any, lasting, unit, unreachable, write_back};
 pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]
 pub use crate::{job::cancellation::await_future, scope::block_on};
+#[cfg(feature = "jobs")]
+pub(crate) use probe::QuietDeref;
 pub use suspend_macro::suspending;

@@ -57,7 +57,8 @@ fn cancellation_is_sticky() {
             attempt("yield", suspending!(|| yield_now().suspend)).suspend;
             attempt("ensureActive", suspending!(|| ensure_active().suspend)).suspend;
             attempt("delay", suspending!(|| delay(ms(1)).suspend)).suspend;
-            let plain = suspending!(|| suspend_coroutine(|continuation| continuation.resume(1)).suspend);
+            let plain =
+                suspending!(|| suspend_coroutine(|continuation| continuation.resume(1)).suspend);
             attempt("suspendCoroutine", plain).suspend;
         }),
     );
@@ -70,7 +71,11 @@ fn scopes_when_already_cancelled() {
         "early",
         suspending!(|| {
             let block = suspending!(|| say("withContext block"));
-            attempt("withContext", suspending!(move || with_context(A(1), block).suspend)).suspend;
+            attempt(
+                "withContext",
+                suspending!(move || with_context(A(1), block).suspend),
+            )
+            .suspend;
             let scope = suspending!(|| {
                 coroutine_scope(suspending!(|_| {
                     say("coroutineScope block");
@@ -93,7 +98,11 @@ fn non_cancellable_cleanup() {
                 delay(ms(5)).suspend;
                 format!("active={}", is_active().suspend)
             });
-            attempt("cleanup", suspending!(move || non_cancellable(cleanup).suspend)).suspend;
+            attempt(
+                "cleanup",
+                suspending!(move || non_cancellable(cleanup).suspend),
+            )
+            .suspend;
             attempt("afterwards", suspending!(|| yield_now().suspend)).suspend;
         }),
     );
@@ -114,7 +123,9 @@ fn prompt_cancellation() {
     let slot = Cell::new(None);
     in_scope(suspending!(|scope| {
         let wait = suspending!(|| wait_with_hook(&slot, |_| say("invokeOnCancellation")).suspend);
-        let job = scope.local().launch(suspending!(move || attempt("wait", wait).suspend));
+        let job = scope
+            .local()
+            .launch(suspending!(move || attempt("wait", wait).suspend));
         yield_now().suspend;
         slot.take().unwrap().resume(Finally("the value is dropped"));
         say("resumed");
@@ -128,8 +139,13 @@ fn prompt_cancellation() {
 fn resume_after_cancel() {
     let slot = Cell::new(None);
     in_scope(suspending!(|scope| {
-        let wait = suspending!(|| wait_with_hook(&slot, |cause| say(format!("hook {}", show(cause)))).suspend);
-        let job = scope.local().launch(suspending!(move || attempt("wait", wait).suspend));
+        let wait =
+            suspending!(
+                || wait_with_hook(&slot, |cause| say(format!("hook {}", show(cause)))).suspend
+            );
+        let job = scope
+            .local()
+            .launch(suspending!(move || attempt("wait", wait).suspend));
         yield_now().suspend;
         job.cancel_with(stop("why"));
         say("cancel returned");
@@ -144,8 +160,11 @@ fn resume_after_cancel() {
 fn plain_suspension_ignores_cancel() {
     let slot = Cell::new(None);
     in_scope(suspending!(|scope| {
-        let wait = suspending!(|| suspend_coroutine(|continuation| slot.set(Some(continuation))).suspend);
-        let job = scope.local().launch(suspending!(move || attempt("wait", wait).suspend));
+        let wait =
+            suspending!(|| suspend_coroutine(|continuation| slot.set(Some(continuation))).suspend);
+        let job = scope
+            .local()
+            .launch(suspending!(move || attempt("wait", wait).suspend));
         yield_now().suspend;
         job.cancel();
         yield_now().suspend;
@@ -221,6 +240,10 @@ fn timeout_without_suspension() {
         attempt_within("suspended once", 5, stubborn).suspend;
         SAID.take()
     });
-    SAID.set(run_blocking(suspending!(move || with_context(Dispatcher::thread("worker"), block).suspend)));
+    SAID.set(run_blocking(suspending!(move || with_context(
+        Dispatcher::thread("worker"),
+        block
+    )
+    .suspend)));
     same_trace!("threw Timeout" => "ok Err(Timeout)");
 }

@@ -13,7 +13,9 @@ fn order(context: &CoroutineContext) -> String {
         names.push(match element.downcast_ref::<CoroutineName>() {
             Some(name) => format!("name={name}"),
             None if element.downcast_ref::<Job>().is_some() => "job".into(),
-            None if element.by_key::<dyn ContinuationInterceptor>().is_some() => "interceptor".into(),
+            None if element.by_key::<dyn ContinuationInterceptor>().is_some() => {
+                "interceptor".into()
+            }
             None => format!("{element:?}").replace('(', "=").replace(')', ""),
         });
         names
@@ -31,11 +33,27 @@ fn get_and_minus_key() {
     let context = &a + B(2) + C(3);
     let is_self = ptr::eq(a.get::<A>().unwrap(), context.get().unwrap());
     let absent = a.get::<B>().map_or("null", |_| "present");
-    say(format!("B={} self={is_self} absent={absent}", context.get::<B>().unwrap().0));
-    say(format!("without B {}, original {}", order(&context.minus_key::<B>()), order(&context)));
-    say(format!("absent key keeps the object: {}", context.minus_key::<Job>().ptr_eq(&context)));
-    say(format!("one left is the element: {}", context.minus_key::<B>().minus_key::<C>() == a));
-    say(format!("none left is empty: {}", a.minus_key::<A>().ptr_eq(&EMPTY)));
+    say(format!(
+        "B={} self={is_self} absent={absent}",
+        context.get::<B>().unwrap().0
+    ));
+    say(format!(
+        "without B {}, original {}",
+        order(&context.minus_key::<B>()),
+        order(&context)
+    ));
+    say(format!(
+        "absent key keeps the object: {}",
+        context.minus_key::<Job>().ptr_eq(&context)
+    ));
+    say(format!(
+        "one left is the element: {}",
+        context.minus_key::<B>().minus_key::<C>() == a
+    ));
+    say(format!(
+        "none left is empty: {}",
+        a.minus_key::<A>().ptr_eq(&EMPTY)
+    ));
     assert_eq!(context.get::<C>().unwrap().0, 3);
     same_trace!();
 }
@@ -57,7 +75,11 @@ fn interceptor_folds_last() {
     say(order(&(A(1) + &d + B(1))));
     say(order(&(A(1) + (&d + B(1)) + A(2))));
     let replaced = d + A(1) + e.clone();
-    say(format!("replaced: {} {}", has_dispatcher(&replaced, &e), order(&replaced)));
+    say(format!(
+        "replaced: {} {}",
+        has_dispatcher(&replaced, &e),
+        order(&replaced)
+    ));
     same_trace!();
 }
 
@@ -65,11 +87,25 @@ fn interceptor_folds_last() {
 fn identity_and_associativity() {
     let (a, b) = (EMPTY + A(1), EMPTY + B(1));
     let ab = &a + &b;
-    say(format!("right identity, same object: {}", (&ab + EMPTY).ptr_eq(&ab)));
-    say(format!("left identity, same object: {}", (EMPTY + &ab).ptr_eq(&ab)));
+    say(format!(
+        "right identity, same object: {}",
+        (&ab + EMPTY).ptr_eq(&ab)
+    ));
+    say(format!(
+        "left identity, same object: {}",
+        (EMPTY + &ab).ptr_eq(&ab)
+    ));
     say(format!("equal in any order: {}", ab == b + &a));
     let pump = || Pump::new().context();
-    let samples = [EMPTY, a, A(2).into(), ab, pump(), pump() + B(2), C(1) + A(3)];
+    let samples = [
+        EMPTY,
+        a,
+        A(2).into(),
+        ab,
+        pump(),
+        pump() + B(2),
+        C(1) + A(3),
+    ];
     let mut holds = true;
     for x in &samples {
         for y in &samples {
@@ -89,10 +125,16 @@ fn child_context_formula() {
     fn child(outer: CoroutineContext) {
         let own = coroutine_context().suspend;
         say(order(&own));
-        say(format!("same dispatcher: {}", has_dispatcher(&own, outer.interceptor().unwrap())));
+        say(format!(
+            "same dispatcher: {}",
+            has_dispatcher(&own, outer.interceptor().unwrap())
+        ));
         let (job, outer_job) = (own.get::<Job>().unwrap(), outer.get::<Job>());
         let parent_is_outer = job.parent().as_ref() == outer_job;
-        say(format!("same job: {}, parent is outer: {parent_is_outer}", Some(job) == outer_job));
+        say(format!(
+            "same job: {}, parent is outer: {parent_is_outer}",
+            Some(job) == outer_job
+        ));
     }
 
     let launcher = suspending!(|| {
@@ -102,10 +144,20 @@ fn child_context_formula() {
             inner.launch(suspending!(move || child(outer).suspend));
         }))
         .suspend;
-        let global = GlobalScope.spawn(suspending!(|| coroutine_context().suspend)).wait().suspend;
-        say(format!("falls back to Default: {}", has_dispatcher(&global, &Dispatchers::Default)));
+        let global = GlobalScope
+            .spawn(suspending!(|| coroutine_context().suspend))
+            .wait()
+            .suspend;
+        say(format!(
+            "falls back to Default: {}",
+            has_dispatcher(&global, &Dispatchers::Default)
+        ));
     });
-    run_test(suspending!(move || with_context(A(1) + CoroutineName::new("outer"), launcher).suspend));
+    run_test(suspending!(move || with_context(
+        A(1) + CoroutineName::new("outer"),
+        launcher
+    )
+    .suspend));
     same_trace!();
 }
 
@@ -116,7 +168,13 @@ fn explicit_job_becomes_parent() {
     in_scope(suspending!(|scope| {
         let outer = scope.launch(suspending!(|| {
             coroutine_scope(suspending!(|scope| {
-                stray.set(scope.with(&given).launch(suspending!(|| park("stray").suspend))).unwrap();
+                stray
+                    .set(
+                        scope
+                            .with(&given)
+                            .launch(suspending!(|| park("stray").suspend)),
+                    )
+                    .unwrap();
                 park("outer").suspend;
             }))
             .suspend
@@ -125,10 +183,16 @@ fn explicit_job_becomes_parent() {
         yield_now().suspend;
         let stray: &Job = stray.get().unwrap();
         let is_child = stray.parent().as_ref() == Some(&*given);
-        say(format!("is the given job: {}, is its child: {is_child}", *stray == *given));
+        say(format!(
+            "is the given job: {}, is its child: {is_child}",
+            *stray == *given
+        ));
         outer.cancel();
         delay(crate::support::ms(1)).suspend;
-        assert!(!outer.is_completed(), "a borrowing scope waits for the stray");
+        assert!(
+            !outer.is_completed(),
+            "a borrowing scope waits for the stray"
+        );
         say(format!("stray {}", flags(stray)));
         given.cancel_and_join().suspend;
         outer.join().suspend;
@@ -149,12 +213,24 @@ fn key_matching() {
         }
     }
 
-    say(format!("found with an equal key: {}", (EMPTY + Item::<1>).get::<Item<1>>().is_some()));
+    say(format!(
+        "found with an equal key: {}",
+        (EMPTY + Item::<1>).get::<Item<1>>().is_some()
+    ));
     let (equal, different) = (EMPTY + Item::<1> + Item::<1>, EMPTY + Item::<1> + Item::<2>);
-    say(format!("equal keys: {}, different keys: {}", equal.iter().len(), different.iter().len()));
+    say(format!(
+        "equal keys: {}, different keys: {}",
+        equal.iter().len(),
+        different.iter().len()
+    ));
     let pump = Pump::new();
     let context = pump.context() + A(1);
-    let found = context.get::<Pump>().is_some_and(|found| found.same_as(&pump));
-    say(format!("derived key: {found}, removes it: {}", order(&context.minus_key::<Pump>())));
+    let found = context
+        .get::<Pump>()
+        .is_some_and(|found| found.same_as(&pump));
+    say(format!(
+        "derived key: {found}, removes it: {}",
+        order(&context.minus_key::<Pump>())
+    ));
     same_trace!();
 }

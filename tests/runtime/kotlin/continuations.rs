@@ -2,8 +2,8 @@ use std::cell::Cell;
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex};
 
-use suspend_runtime::{CoroutineId, DeepRecursiveScope};
 use suspend_runtime::intrinsics::*;
+use suspend_runtime::{CoroutineId, DeepRecursiveScope};
 
 use super::*;
 
@@ -100,7 +100,13 @@ fn runner_as_context_element() {
     fn pass() {
         suspend_coroutine(|continuation| {
             let context = continuation.context();
-            context.get::<Turns>().unwrap().0.lock().unwrap().push_back(continuation);
+            context
+                .get::<Turns>()
+                .unwrap()
+                .0
+                .lock()
+                .unwrap()
+                .push_back(continuation);
         })
         .suspend
     }
@@ -114,7 +120,11 @@ fn runner_as_context_element() {
             }
             name
         });
-        turns.0.lock().unwrap().push_back(create_coroutine(turns.clone(), body, report));
+        turns
+            .0
+            .lock()
+            .unwrap()
+            .push_back(create_coroutine(turns.clone(), body, report));
     }
     let next = || turns.0.lock().unwrap().pop_front();
     while let Some(continuation) = next() {
@@ -152,7 +162,10 @@ fn resume_unrolls_deep_chain() {
     while let Some(continuation) = SAVED.take() {
         continuation.resume(0);
     }
-    say(format!("distinct stack depths on the way up: {}", DEPTHS.take().len()));
+    say(format!(
+        "distinct stack depths on the way up: {}",
+        DEPTHS.take().len()
+    ));
     same_trace!();
 }
 
@@ -179,13 +192,17 @@ fn failure_climbs_resumed_chain() {
         middle().suspend;
     });
     start_coroutine(EMPTY, body, report);
-    attempt_plain("resumer", || saved().resume_with(Err(Failure::new("Boom(first)"))));
+    attempt_plain("resumer", || {
+        saved().resume_with(Err(Failure::new("Boom(first)")))
+    });
     same_trace!();
 }
 
 #[test]
 fn completion_throws_at_resumer() {
-    start_coroutine(EMPTY, suspending!(|| save().suspend), |_| boom("completion"));
+    start_coroutine(EMPTY, suspending!(|| save().suspend), |_| {
+        boom("completion")
+    });
     attempt_plain("resumer", || saved().resume(0));
     same_trace!();
 }
@@ -249,9 +266,16 @@ fn sequence_is_lazy() {
     };
     let mut cursor = numbers().peekable();
     say("iterator made");
-    say(format!("hasNext {} {}", cursor.peek().is_some(), cursor.peek().is_some()));
+    say(format!(
+        "hasNext {} {}",
+        cursor.peek().is_some(),
+        cursor.peek().is_some()
+    ));
     say(format!("next {}", cursor.next().unwrap()));
-    say(format!("take(1) {:?}", numbers().take(1).collect::<Vec<_>>()));
+    say(format!(
+        "take(1) {:?}",
+        numbers().take(1).collect::<Vec<_>>()
+    ));
     say(format!("all {:?}", numbers().collect::<Vec<_>>()));
     same_trace!("take(1)" => "finally\ntake(1)");
 }
@@ -259,7 +283,11 @@ fn sequence_is_lazy() {
 #[test]
 fn deep_recursion() {
     let sum = suspending!(|this: &DeepRecursiveScope<u64, u64>, n: u64| {
-        if n == 0 { 0 } else { n + this.call(n - 1).suspend }
+        if n == 0 {
+            0
+        } else {
+            n + this.call(n - 1).suspend
+        }
     });
     say(deep_recursive(500_000, sum));
     attempt_plain("fall", || {
@@ -267,7 +295,11 @@ fn deep_recursion() {
             2,
             suspending!(|this, n: u32| {
                 let _finally = Finally(format!("leave {n}"));
-                if n == 0 { boom("bottom") } else { this.call(n - 1).suspend }
+                if n == 0 {
+                    boom("bottom")
+                } else {
+                    this.call(n - 1).suspend
+                }
             }),
         )
     });

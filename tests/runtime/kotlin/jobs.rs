@@ -9,7 +9,8 @@ fn flags_normal_life() {
     in_scope(suspending!(|scope| {
         let job = scope.start(CoroutineStart::Lazy).launch(suspending!(|| {
             let gate = gate.clone();
-            CoroutineScope::new(coroutine_context().suspend).launch(suspending!(move || gate.join().suspend));
+            CoroutineScope::new(coroutine_context().suspend)
+                .launch(suspending!(move || gate.join().suspend));
             say("body end");
         }));
         say(format!("new {}", flags(&job)));
@@ -90,7 +91,11 @@ fn async_failure_cancels_parent() {
         }))
         .suspend
     }
-    run_test(suspending!(|| attempt("scope", suspending!(|| run().suspend)).suspend));
+    run_test(suspending!(|| attempt(
+        "scope",
+        suspending!(|| run().suspend)
+    )
+    .suspend));
     same_trace!();
 }
 
@@ -118,7 +123,9 @@ fn supervisor_scope_isolates() {
     #[suspend]
     fn run() -> &'static str {
         supervisor_scope(suspending!(|scope| {
-            scope.with(handler("child")).launch(suspending!(|| boom("x")));
+            scope
+                .with(handler("child"))
+                .launch(suspending!(|| boom("x")));
             scope.launch(suspending!(|| {
                 yield_now().suspend;
                 say("sibling ends");
@@ -127,7 +134,11 @@ fn supervisor_scope_isolates() {
         }))
         .suspend
     }
-    run_test(suspending!(|| attempt("scope", suspending!(|| run().suspend)).suspend));
+    run_test(suspending!(|| attempt(
+        "scope",
+        suspending!(|| run().suspend)
+    )
+    .suspend));
     same_trace!();
 }
 
@@ -142,7 +153,9 @@ fn handler_root_child_async() {
         }));
         root.join().suspend;
         scope.launch(suspending!(|| boom("2"))).join().suspend;
-        let deferred = scope.with(handler("async")).spawn(suspending!(|| boom("3")));
+        let deferred = scope
+            .with(handler("async"))
+            .spawn(suspending!(|| boom("3")));
         deferred.join().suspend;
         attempt("await", suspending!(move || deferred.wait().suspend)).suspend;
     }));
@@ -162,7 +175,11 @@ fn second_failure_is_suppressed() {
         }))
         .suspend
     }
-    run_test(suspending!(|| attempt("scope", suspending!(|| run().suspend)).suspend));
+    run_test(suspending!(|| attempt(
+        "scope",
+        suspending!(|| run().suspend)
+    )
+    .suspend));
     same_trace!();
 }
 
@@ -185,7 +202,12 @@ fn manual_job_completion() {
         scope.with(&job).launch(suspending!(|| ())).join().suspend;
         say(format!("idle {}", flags(&job)));
         scope.with(&job).launch(suspending!(|| say("child")));
-        say(format!("complete {} {} {}", job.complete(), job.complete(), flags(&job)));
+        say(format!(
+            "complete {} {} {}",
+            job.complete(),
+            job.complete(),
+            flags(&job)
+        ));
         job.join().suspend;
         let late = scope.with(&job).launch(suspending!(|| say("unreachable")));
         late.join().suspend;

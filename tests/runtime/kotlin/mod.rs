@@ -38,7 +38,9 @@ fn say(line: impl Display) {
 #[track_caller]
 fn compare(traces: &str, path: &str, differences: &[(&str, &str)]) {
     let name = path.rsplit("::").nth(1).unwrap();
-    let (_, rest) = traces.split_once(&format!("== {name}\n")).expect("no such scenario");
+    let (_, rest) = traces
+        .split_once(&format!("== {name}\n"))
+        .expect("no such scenario");
     let mut expected = rest.split("== ").next().unwrap().to_owned();
     for (kotlin, ours) in differences {
         assert!(expected.contains(kotlin), "Kotlin does not say {kotlin:?}");
@@ -75,10 +77,16 @@ fn show(failure: &Failure) -> String {
     let suppressed: Vec<_> = failure.suppressed().iter().map(show).collect();
     match failure.cause() {
         _ if !suppressed.is_empty() => {
-            format!("{} suppressed=[{}]", failure.message(), suppressed.join(", "))
+            format!(
+                "{} suppressed=[{}]",
+                failure.message(),
+                suppressed.join(", ")
+            )
         }
         _ if failure.is_timeout() => "Timeout".into(),
-        _ if failure.is_panic() || failure.message().starts_with("Stop(") => failure.message().into(),
+        _ if failure.is_panic() || failure.message().starts_with("Stop(") => {
+            failure.message().into()
+        }
         Some(cause) => format!("Cancelled(cause={})", show(cause)),
         None => "Cancelled".into(),
     }
@@ -103,7 +111,10 @@ fn attempt<T: Debug>(label: &str, block: Suspending<impl FnOnce() -> T>) {
 
 fn attempt_plain<T: Debug>(label: &str, block: impl FnOnce() -> T) {
     let result = std::panic::catch_unwind(std::panic::AssertUnwindSafe(block));
-    say(format!("{label}: {}", outcome(result.map_err(Failure::from_panic))));
+    say(format!(
+        "{label}: {}",
+        outcome(result.map_err(Failure::from_panic))
+    ));
 }
 
 fn report<T: Debug>(result: Result<T, Failure>) {
@@ -116,7 +127,9 @@ fn flags(job: &Job) -> String {
 }
 
 fn handler(name: &'static str) -> CoroutineExceptionHandler {
-    CoroutineExceptionHandler::new(move |_, failure| say(format!("handler {name}: {}", show(failure))))
+    CoroutineExceptionHandler::new(move |_, failure| {
+        say(format!("handler {name}: {}", show(failure)))
+    })
 }
 
 #[suspend]
@@ -155,5 +168,7 @@ macro_rules! tags {
 tags!(A B C);
 
 fn value_of_a(context: &CoroutineContext) -> String {
-    context.get::<A>().map_or("null".into(), |a| a.0.to_string())
+    context
+        .get::<A>()
+        .map_or("null".into(), |a| a.0.to_string())
 }

@@ -26,7 +26,10 @@ fn start_modes() {
         for _ in 0..3 {
             yield_now().suspend;
         }
-        say(format!("start() returns {:?}", jobs.each_ref().map(Job::start)));
+        say(format!(
+            "start() returns {:?}",
+            jobs.each_ref().map(Job::start)
+        ));
     }));
     same_trace!();
 }
@@ -82,7 +85,13 @@ fn yield_is_round_robin() {
 #[test]
 fn delay_order_and_ties() {
     in_scope(suspending!(|scope| {
-        for (name, time) in [("slow", 500), ("tie1", 300), ("tie2", 300), ("quick", 100), ("tie3", 300)] {
+        for (name, time) in [
+            ("slow", 500),
+            ("tie1", 300),
+            ("tie2", 300),
+            ("quick", 100),
+            ("tie3", 300),
+        ] {
             scope.launch(suspending!(move || {
                 delay(ms(time)).suspend;
                 say(name);
@@ -98,7 +107,11 @@ fn delay_zero() {
         scope.launch(suspending!(|| {
             own_job().suspend.cancel();
             attempt("delay(0)", suspending!(|| delay(Duration::ZERO).suspend)).suspend;
-            attempt("delay(-1)", suspending!(|| delay(ms(1).saturating_sub(ms(2))).suspend)).suspend;
+            attempt(
+                "delay(-1)",
+                suspending!(|| delay(ms(1).saturating_sub(ms(2))).suspend),
+            )
+            .suspend;
             attempt("delay(1)", suspending!(|| delay(ms(1)).suspend)).suspend;
         }));
         scope.launch(suspending!(|| say("sibling")));
@@ -110,11 +123,13 @@ fn delay_zero() {
 fn unconfined_runs_in_resumer() {
     let gate = CompletableDeferred::new();
     let waiter = gate.clone();
-    GlobalScope.with(Dispatchers::Unconfined).launch(suspending!(move || {
-        say("begins");
-        let value = waiter.wait().suspend;
-        say(format!("got {value}"));
-    }));
+    GlobalScope
+        .with(Dispatchers::Unconfined)
+        .launch(suspending!(move || {
+            say("begins");
+            let value = waiter.wait().suspend;
+            say(format!("got {value}"));
+        }));
     say("launched");
     gate.complete(3);
     say("complete returned");
@@ -123,20 +138,22 @@ fn unconfined_runs_in_resumer() {
 
 #[test]
 fn unconfined_nested_event_loop() {
-    GlobalScope.with(Dispatchers::Unconfined).launch(suspending!(|| {
-        coroutine_scope(suspending!(|scope| {
-            scope.launch(suspending!(move || {
-                say("a");
-                scope.launch(suspending!(|| say("a.1")));
-                say("a end");
-            }));
-            scope.launch(suspending!(|| say("b")));
-            say("outer yields");
-            yield_now().suspend;
-            say("outer end");
-        }))
-        .suspend
-    }));
+    GlobalScope
+        .with(Dispatchers::Unconfined)
+        .launch(suspending!(|| {
+            coroutine_scope(suspending!(|scope| {
+                scope.launch(suspending!(move || {
+                    say("a");
+                    scope.launch(suspending!(|| say("a.1")));
+                    say("a end");
+                }));
+                scope.launch(suspending!(|| say("b")));
+                say("outer yields");
+                yield_now().suspend;
+                say("outer end");
+            }))
+            .suspend
+        }));
     say("launch returned");
     same_trace!();
 }

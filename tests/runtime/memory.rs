@@ -1,0 +1,104 @@
+//! What the runtime asks of the global allocator.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::task::Poll;
+
+use suspend_runtime::prelude::*;
+
+use crate::support::*;
+
+struct Counting;
+
+thread_local! {
+    static CALLS: Cell<usize> = const { Cell::new(0) };
+    static BYTES: Cell<isize> = const { Cell::new(0) };
+}
+
+// SAFETY: it forwards to `System`, and its counters need no allocation.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        CALLS.set(CALLS.get() + 1);
+        BYTES.set(BYTES.get() + layout.size() as isize);
+        // SAFETY: the contract is the same.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        BYTES.set(BYTES.get() - layout.size() as isize);
+        // SAFETY: the contract is the same.
+        unsafe { System.dealloc(block, layout) }
+    }
+}
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+#[suspend]
+fn assert_no_allocation_when_warm(name: &str, operation: Suspending<impl Fn()>) {
+    operation().suspend;
+    let before = CALLS.get();
+    for _ in 0..20 {
+        operation().suspend;
+    }
+    assert_eq!(CALLS.get() - before, 0, "{name}");
+}
+
+#[test]
+fn warm_operations_do_not_allocate() {
+    in_scope(suspending!(|scope| {
+        assert_no_allocation_when_warm("yield", suspending!(|| yield_now().suspend)).suspend;
+        assert_no_allocation_when_warm("delay", suspending!(|| delay(ms(1)).suspend)).suspend;
+        assert_no_allocation_when_warm(
+            "context",
+            suspending!(|| drop(coroutine_context().suspend)),
+        )
+        .suspend;
+        let callback =
+            suspending!(|| suspend_coroutine(|continuation| continuation.resume(())).suspend);
+        assert_no_allocation_when_warm("callback", callback).suspend;
+        let spawn = suspending!(|| scope
+            .spawn(suspending!(|| yield_now().suspend))
+            .wait()
+            .suspend);
+        assert_no_allocation_when_warm("spawn and wait", spawn).suspend;
+        let nested = suspending!(|| coroutine_scope(suspending!(|_| yield_now().suspend)).suspend);
+        assert_no_allocation_when_warm("scope", nested).suspend;
+        let limited = suspending!(|| with_timeout(ms(9), suspending!(|| yield_now().suspend))
+            .suspend
+            .unwrap());
+        assert_no_allocation_when_warm("timeout", limited).suspend;
+        let awaited = suspending!(|| {
+            let mut polled = false;
+            poll_fn(|context| {
+                context.waker().clone().wake();
+                if std::mem::replace(&mut polled, true) {
+                    Poll::Ready(())
+                } else {
+                    Poll::Pending
+                }
+            })
+            .await
+        });
+        assert_no_allocation_when_warm("await", awaited).suspend;
+    }));
+}
+
+#[test]
+fn the_memory_of_cancelled_sleepers_comes_back() {
+    const SLEEPERS: isize = 200_000;
+    let before = BYTES.get();
+    let parked = in_scope(suspending!(|scope| {
+        for _ in 0..SLEEPERS {
+            scope.launch(suspending!(|| delay(ms(1_000)).suspend));
+        }
+        delay(ms(1)).suspend;
+        let parked = BYTES.get() - before;
+        scope.job().cancel_children();
+        parked
+    }));
+    let kept = BYTES.get() - before;
+    assert!(parked / SLEEPERS <= 240, "{} bytes each", parked / SLEEPERS);
+    assert!(kept < 1 << 20, "{kept} bytes kept");
+}

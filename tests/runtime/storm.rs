@@ -1,0 +1,204 @@
+//! Seeded random job trees across threads, with cancels, panics, timeouts and foreign resumes.
+//! Every coroutine must end once, and every value drop once.
+
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use fastrand::Rng;
+use suspend_runtime::intrinsics::catching_any;
+use suspend_runtime::prelude::*;
+
+use crate::support::*;
+
+type Errand = Box<dyn FnOnce() + Send>;
+
+struct World {
+    census: Census,
+    /// Jobs that were launched and have not completed.
+    open: Census,
+    operations: AtomicUsize,
+    dispatchers: Vec<CoroutineContext>,
+    elsewhere: mpsc::Sender<Errand>,
+}
+
+#[suspend]
+fn wait_somehow(world: &World, random: &mut Rng) {
+    let value = world.census.value();
+    let elsewhere = |errand: Errand| world.elsewhere.send(errand).unwrap();
+    match random.u8(..20) {
+        0 => delay(Duration::from_micros(1)).suspend,
+        1 => quiet_panic("storm"),
+        2 | 3 => drop(suspend_coroutine(|it| elsewhere(Box::new(|| it.resume(value)))).suspend),
+        4..8 => {
+            let hook = world.census.value();
+            suspend_cancellable_coroutine(|it| {
+                it.invoke_on_cancellation(|_| drop(hook));
+                elsewhere(Box::new(|| it.resume(value)));
+            })
+            .suspend;
+        }
+        8 => drop(
+            suspend_cancellable_coroutine::<Counted>(|it| elsewhere(Box::new(|| drop(it)))).suspend,
+        ),
+        9 => {
+            let job = coroutine_context().suspend.get::<Job>().unwrap().clone();
+            elsewhere(Box::new(move || job.cancel()));
+            await_cancellation().suspend;
+        }
+        _ => yield_now().suspend,
+    }
+}
+
+#[suspend]
+fn have_children<'s>(
+    world: &'s World,
+    scope: &Launcher<'s>,
+    lent: &'s [u64],
+    random: &mut Rng,
+    depth: u8,
+) {
+    use CoroutineStart::*;
+    let mut children = Vec::new();
+    for _ in 0..random.u8(1..5) {
+        let start = [Default, Default, Lazy, Atomic, Undispatched][random.usize(..5)];
+        let launcher = scope
+            .with(random.choice(&world.dispatchers).unwrap())
+            .start(start);
+        let (seed, capture, open) = (random.u64(..), world.census.value(), world.open.value());
+        let body = suspending!(move || {
+            let value = act(world, seed, depth).suspend;
+            assert_eq!(lent.iter().sum::<u64>(), 6);
+            (value, capture)
+        });
+        let child = if random.u8(..4) == 0 {
+            launcher.local().spawn(body)
+        } else {
+            launcher.spawn(body)
+        };
+        child.invoke_on_completion(move |_| drop(open));
+        children.push(child);
+    }
+    match random.u8(..6) {
+        0 => drop(wait_all(children).suspend),
+        1 => drop(race(children).suspend),
+        _ => {
+            for child in children {
+                match random.u8(..5) {
+                    0 => child.cancel(),
+                    1 => child.join().suspend,
+                    2 => drop(child.try_wait().suspend),
+                    _ => wait_somehow(world, random).suspend,
+                }
+            }
+        }
+    }
+}
+
+#[suspend]
+fn act(world: &World, seed: u64, depth: u8) -> Counted {
+    let mut random = Rng::with_seed(seed);
+    let (value, lent) = (world.census.value(), vec![1, 2, 3]);
+    let lent = &lent[..];
+    for _ in 0..random.u8(1..4) {
+        world.operations.fetch_add(1, SeqCst);
+        let (seed, below) = (random.u64(..), depth.saturating_sub(1));
+        let deeper = suspending!(move || act(world, seed, below).suspend);
+        match if depth == 0 { 0 } else { random.u8(..12) } {
+            0 | 1 => wait_somehow(world, &mut random).suspend,
+            2..5 => {
+                coroutine_scope(suspending!(move |scope| {
+                    have_children(world, scope, lent, &mut Rng::with_seed(seed), below).suspend
+                }))
+                .suspend
+            }
+            5 | 6 => {
+                supervisor_scope(suspending!(move |scope| {
+                    have_children(world, scope, lent, &mut Rng::with_seed(seed), below).suspend
+                }))
+                .suspend
+            }
+            7 => drop(with_timeout(Duration::from_micros(1), deeper).suspend),
+            8 | 9 => drop(with_context(random.choice(&world.dispatchers).unwrap(), deeper).suspend),
+            10 => drop(catching(deeper).suspend),
+            _ => drop(try_finally(deeper, suspending!(|_| yield_now().suspend)).suspend),
+        }
+    }
+    value
+}
+
+/// `SUSPEND_STORM` sets the number of operations.
+#[test]
+fn every_coroutine_ends_and_every_value_drops() {
+    let operations = std::env::var("SUSPEND_STORM").map_or(30_000, |count| count.parse().unwrap());
+    let (elsewhere, errands) = mpsc::channel::<Errand>();
+    let helper = std::thread::spawn(|| errands.into_iter().for_each(|errand| errand()));
+    let pool = Dispatcher::pool("storm", 3);
+    let dispatchers = vec![
+        CoroutineContext::EMPTY,
+        CoroutineContext::EMPTY,
+        Dispatchers::Unconfined.into(),
+        Dispatcher::elastic("storm", 4).into(),
+        pool.limited_parallelism(2).into(),
+        pool.into(),
+    ];
+    let (census, open) = (Census::default(), Census::default());
+    let world = World {
+        census: census.clone(),
+        open: open.clone(),
+        operations: 0.into(),
+        dispatchers,
+        elsewhere,
+    };
+    let check = |failure: &Failure| {
+        let expected = [
+            "storm",
+            "a continuation was dropped",
+            "waited for a `Deferred`",
+        ];
+        failure.is_cancellation()
+            || expected
+                .iter()
+                .any(|start| failure.message().starts_with(start))
+    };
+    let surprises = Log::default();
+    let log = surprises.clone();
+    let note = move |failure: &Failure| {
+        for failure in failure
+            .suppressed()
+            .iter()
+            .chain([failure])
+            .filter(|failure| !check(failure))
+        {
+            log.add(failure);
+        }
+    };
+    let (world_ref, note) = (&world, &note);
+    in_real_time(suspending!(|scope| {
+        let report = note.clone();
+        let scope = scope.with(CoroutineExceptionHandler::new(move |_, failure| {
+            report(failure)
+        }));
+        for lane in 0..16_u64 {
+            scope.launch(suspending!(move || {
+                let mut seeds = Rng::with_seed(lane);
+                while world_ref.operations.load(SeqCst) < operations {
+                    let seed = seeds.u64(..);
+                    let tree = suspending!(move || act(world_ref, seed, 4).suspend);
+                    let isolated = suspending!(move || non_cancellable(tree).suspend);
+                    if let Err(failure) = catching_any(isolated).suspend {
+                        note(&failure);
+                    }
+                }
+            }));
+        }
+    }));
+    drop(world);
+    helper.join().unwrap();
+    assert_eq!(surprises.take(), [""; 0]);
+    assert_eq!((census.alive(), open.alive()), (0, 0));
+}
+
+fn in_real_time<'env>(block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>)>) {
+    run_blocking(suspending!(move || coroutine_scope(block).suspend))
+}
