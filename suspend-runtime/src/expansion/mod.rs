@@ -35,7 +35,7 @@ pub use exit::Returns;
 pub use layout::{Moved, OneOf, Slot};
 pub use machine::{blocking_call, call, ready};
 pub use place::{assign_part, detach, read, type_of, typed, view};
-pub use probe::{derefs, if_copy, if_reference, never_moved, never_split, quiet_index};
+pub use probe::{and, derefs, if_copy, if_reference, never_moved, never_split, quiet_index};
 pub use route::route;
 pub use shadow::{Anchor, awaited, resumed, shadow, while_borrowed};
 pub use stand_in::forget_part;

@@ -123,16 +123,21 @@ impl<T: Copy> IfCopy<T> {
 
     /// A closure that uses a `Copy` value only borrows it.
     #[inline(always)]
-    pub fn capture<'a, const FIRST: bool, S: Source>(&self, source: S) -> &'a Captured<S::Value> {
+    pub fn capture<'a, S: Source, Earlier>(
+        &self,
+        source: S,
+        _: PhantomData<Earlier>,
+    ) -> &'a Captured<S::Value> {
         // SAFETY: the shadow's closure borrows the same place.
         unsafe { &*source.pointer().cast() }
     }
 
     /// As `capture`, for a closure that may also change it.
     #[inline(always)]
-    pub fn capture_mut<'a, const FIRST: bool, S: Source>(
+    pub fn capture_mut<'a, S: Source, Earlier>(
         &self,
         source: S,
+        _: PhantomData<Earlier>,
     ) -> &'a mut Captured<S::Value> {
         borrow(source.pointer())
     }
@@ -153,15 +158,19 @@ impl<T: ?Sized> Otherwise<T> {
 }
 
 impl<T> Otherwise<T> {
-    /// `FIRST` unless the closure takes another part of the same variable.
+    /// `Earlier` are the other parts of the same variable that the closure has captured.
     #[inline(always)]
-    pub fn capture<'a, const FIRST: bool, S: Source>(&self, source: S) -> S::Taken<'a>
+    pub fn capture<'a, S: Source, Earlier>(
+        &self,
+        source: S,
+        _: PhantomData<Earlier>,
+    ) -> S::Taken<'a>
     where
         S::Value: 'a,
     {
         const {
             assert!(
-                FIRST || !S::IS_BOX,
+                !S::IS_BOX || !needs_drop::<Earlier>(),
                 "#[suspend] cannot let this closure take several fields out of a `Box`: write `move`",
             );
         }
@@ -169,11 +178,15 @@ impl<T> Otherwise<T> {
     }
 
     #[inline(always)]
-    pub fn capture_mut<'a, const FIRST: bool, S: Source>(&self, source: S) -> S::Taken<'a>
+    pub fn capture_mut<'a, S: Source, Earlier>(
+        &self,
+        source: S,
+        earlier: PhantomData<Earlier>,
+    ) -> S::Taken<'a>
     where
         S::Value: 'a,
     {
-        self.capture::<FIRST, S>(source)
+        self.capture(source, earlier)
     }
 
     #[inline(always)]
@@ -340,4 +353,9 @@ pub fn never_split<T: ?Sized>(_: *const T) {
              pattern: take the local apart with `let` before the closure",
         );
     }
+}
+
+#[inline(always)]
+pub fn and<T, Rest>(_: &T, _: PhantomData<Rest>) -> PhantomData<(T, Rest)> {
+    PhantomData
 }

@@ -14,7 +14,7 @@ use super::{Access, Cx, Lowerer};
 use crate::analyse::{PlaceUse, by_variable, splits, uses_of_outer};
 use crate::machine::{Projection, project, steps};
 use crate::model::*;
-use crate::tokens::{code, is_2024, name_of};
+use crate::tokens::{code, is_2024, is_punct, name_of};
 
 /// What comes before a closure.
 #[derive(Default)]
@@ -71,8 +71,10 @@ impl Lowerer<'_, '_> {
                         && one.expr.is_some_and(|place| is_last(place, one.how))
                 };
                 let moves: Vec<_> = uses.iter().filter(may_move).collect();
-                let path = moves.first()?.path();
-                let is_all = |one: &&PlaceUse| one.path() == path && !splits(&it.body, one);
+                let widest = uses
+                    .iter()
+                    .min_by_key(|one| (one.fields.len(), splits(&it.body, one)))?;
+                let path = widest.path();
                 // rustc does not know yet whether a closure is `Copy`.
                 let is_certain = |one: &&PlaceUse| {
                     one.how == Use::Value && self.var(var).class != Class::Closure
@@ -82,7 +84,7 @@ impl Lowerer<'_, '_> {
                         && one.path().starts_with(&path)
                         && (!one.recaptured || one.path() == path)
                 };
-                let fits = moves.iter().all(is_all)
+                let fits = !splits(&it.body, widest)
                     && !moves.iter().all(is_certain)
                     && !moves.iter().any(|one| is_certain(one) && one.is_whole())
                     && uses.iter().all(is_inside);
@@ -91,7 +93,7 @@ impl Lowerer<'_, '_> {
                     uses.len() == 1,
                 );
                 (fits && !self.var(var).owns_nothing())
-                    .then(|| (likelihood, var, moves[0].fields.clone()))
+                    .then(|| (likelihood, var, widest.fields.clone()))
             });
         let (_, var, members) = candidates.max_by_key(|(likelihood, ..)| *likelihood)?;
         Some((
@@ -162,67 +164,43 @@ impl Lowerer<'_, '_> {
         settled: Option<VarId>,
         prelude: &mut Prelude,
     ) -> TokenStream {
-        let (mut forced, mut forced_here) = (TokenStream::new(), Vec::new());
-        for (var, mut uses) in by_variable(uses_of_outer(&it.body, it.first_var)) {
-            // A `move` closure takes a reference, and not the fields behind it.
-            uses.iter_mut()
-                .filter(|one| one.recaptured && self.var(var).owns_nothing())
-                .for_each(|one| one.fields.clear());
-            if settled == Some(var)
-                || matches!(self.access.get(&var), None | Some(Access::Renamed(_)))
-            {
-                continue;
-            }
-            // A macro may not use a name that it mentions, and a pattern may not use all of it.
-            let uncertain = uses
-                .iter()
-                .filter(|one| one.expr.is_none() || it.is_move && one.how == Use::Matched);
-            for one in uncertain {
-                let (name, fields) = (
-                    &self.var(var).ident,
-                    if it.is_move {
-                        one.field_tokens()
-                    } else {
-                        quote!()
-                    },
-                );
-                forced.extend(code!(let _ = &#name #fields;));
-                forced_here.extend(it.is_move.then_some((var, fields)));
-            }
-            let may_own = !self.var(var).owns_nothing();
-            for one in uses
-                .iter()
-                .filter(|one| may_own && (it.is_move || one.recaptured))
-            {
-                let is_taken = |other: &PlaceUse| {
-                    !other.is_matched()
-                        && (it.is_move || other.how == Use::Value)
-                        && one.path().starts_with(&other.path())
-                };
-                if self.closures == 0 && splits(&it.body, one) && !uses.iter().any(is_taken) {
-                    let (place, fields) = (
-                        self.var_place(var, &self.var(var).ident).tokens,
-                        one.field_tokens(),
-                    );
-                    prelude.taken.push((
-                        code!(_),
-                        code!(__rt::never_split(&raw const #place #fields)),
-                    ));
-                }
+        let (mut forced, mut first_lines) = (TokenStream::new(), TokenStream::new());
+        let mut captured = by_variable(uses_of_outer(&it.body, it.first_var));
+        captured
+            .retain(|(var, _)| !matches!(self.access.get(var), None | Some(Access::Renamed(_))));
+        for (var, uses) in captured.iter_mut().filter(|(var, _)| settled != Some(*var)) {
+            let (var, declared) = (*var, self.var(*var));
+            if declared.owns_nothing() {
+                // A `move` closure takes a reference, and not the fields behind it.
+                uses.iter_mut()
+                    .filter(|one| one.recaptured)
+                    .for_each(|one| one.fields.clear());
+            } else if self.closures == 0 {
+                self.refuse_splits(it, var, uses, prelude);
             }
             if it.is_move {
-                self.capture_by_move(expr, var, &uses, prelude);
+                self.capture_by_move(expr, var, uses, prelude);
             } else if self.closures == 0 {
-                self.capture_by_use(var, &uses, prelude);
+                self.capture_by_use(var, uses, &it.body, prelude);
+            }
+            // A macro may not use a name that it mentions, and a pattern may not use all of it.
+            for one in uses
+                .iter()
+                .filter(|one| one.expr.is_none() || it.is_move && one.how == Use::Matched)
+            {
+                let (name, fields) = (&declared.ident, it.is_move.then(|| one.field_tokens()));
+                forced.extend(code!(let _ = &#name #fields;));
+                if it.is_move {
+                    let place = self.var_place(var, name).tokens;
+                    first_lines.extend(code!(let _ = &#place #fields;));
+                }
             }
         }
-        let forced_here = forced_here.into_iter().map(|(var, fields)| {
-            let place = self.var_place(var, &self.var(var).ident).tokens;
-            code!(let _ = &#place #fields;)
-        });
-        let forced_here: TokenStream = forced_here.collect();
         if !forced.is_empty() {
             self.shared.notes.captures.insert(expr.id, forced);
+        }
+        if !it.is_move && self.closures == 0 {
+            first_lines = self.in_capture_order(&captured);
         }
 
         self.closures += 1;
@@ -241,10 +219,66 @@ impl Lowerer<'_, '_> {
                 })
                 .collect();
         }
-        if forced_here.is_empty() {
+        if first_lines.is_empty() {
             quote!(#head #body)
         } else {
-            quote_spanned!(expr.span=> #head { #forced_here #body })
+            quote_spanned!(expr.span=> #head { #first_lines #body })
+        }
+    }
+
+    /// Has rustc refuse a value with a destructor of which a `move` closure may take only a part,
+    /// through a pattern.
+    fn refuse_splits(
+        &mut self,
+        it: &Closure,
+        var: VarId,
+        uses: &[PlaceUse],
+        prelude: &mut Prelude,
+    ) {
+        for one in uses
+            .iter()
+            .filter(|one| (it.is_move || one.recaptured) && splits(&it.body, one))
+        {
+            let takes =
+                |other: &PlaceUse| !other.is_matched() && (it.is_move || other.how == Use::Value);
+            if !uses
+                .iter()
+                .any(|other| takes(other) && one.path().starts_with(&other.path()))
+            {
+                let (place, fields) = (
+                    self.var_place(var, &self.var(var).ident).tokens,
+                    one.field_tokens(),
+                );
+                prelude.taken.push((
+                    code!(_),
+                    code!(__rt::never_split(&raw const #place #fields)),
+                ));
+            }
+        }
+    }
+
+    /// rustc drops captures in the order in which their variables are first used. Where one has
+    /// come to stand under several names, these statements keep that order.
+    fn in_capture_order(&self, captured: &[(VarId, Vec<PlaceUse>)]) -> TokenStream {
+        let parts = captured
+            .iter()
+            .filter_map(|(var, _)| match self.access.get(var) {
+                Some(Access::Captured(parts)) => Some(parts),
+                _ => None,
+            });
+        let is_borrowed =
+            |tokens: &TokenStream| is_punct(tokens.clone().into_iter().next().as_ref(), '*');
+        let owned: Vec<_> = parts
+            .clone()
+            .flatten()
+            .map(|(_, tokens)| tokens)
+            .filter(|it| !is_borrowed(it))
+            .collect();
+        let is_needed = owned.len() > 1 && parts.clone().any(|parts| parts.len() > 1);
+        if is_needed {
+            code!(#(let _ = &#owned;)*)
+        } else {
+            TokenStream::new()
         }
     }
 
@@ -358,7 +392,13 @@ impl Lowerer<'_, '_> {
         }))
     }
 
-    fn capture_by_use(&mut self, var: VarId, uses: &[PlaceUse], prelude: &mut Prelude) {
+    fn capture_by_use(
+        &mut self,
+        var: VarId,
+        uses: &[PlaceUse],
+        body: &Expr,
+        prelude: &mut Prelude,
+    ) {
         let it = self.var(var);
         let path_of = |one: &PlaceUse| {
             if one.expr.is_some() {
@@ -369,7 +409,8 @@ impl Lowerer<'_, '_> {
         };
         let whole = self.var_place(var, &it.ident);
         whole.within.into_iter().for_each(|slot| self.expose(slot));
-        let mut parts: Vec<(Vec<Step>, TokenStream)> = Vec::new();
+        let (mut parts, first): (Vec<(Vec<Step>, TokenStream)>, _) =
+            (Vec::new(), prelude.taken.len());
         for one in uses.iter().filter(|one| one.how == Use::Value) {
             let Some(place) = one
                 .expr
@@ -385,7 +426,12 @@ impl Lowerer<'_, '_> {
                 .map(path_of)
                 .filter(|other| one.path().starts_with(other));
             let unit = &one.fields[..around.map(|other| other.len()).min().unwrap_or(0)];
-            if !is_last || parts.iter().any(|(known, _)| *known == steps(unit)) {
+            let is_split = uses.iter().any(|other| {
+                one.path().starts_with(&other.path())
+                    && other.fields.len() < one.fields.len()
+                    && splits(body, other)
+            });
+            if !is_last || is_split || parts.iter().any(|(known, _)| *known == steps(unit)) {
                 continue;
             }
             let Some(source) = self.capture_source(&whole, one, unit) else {
@@ -399,13 +445,17 @@ impl Lowerer<'_, '_> {
             let is_changed = uses
                 .iter()
                 .any(|other| changes(other) && (other.how != Use::Value || !other.is_whole()));
-            let (method, is_first) = (
-                if is_changed {
-                    code!(capture_mut)
-                } else {
-                    code!(capture)
-                },
-                parts.is_empty(),
+            let method = if is_changed {
+                code!(capture_mut)
+            } else {
+                code!(capture)
+            };
+            let earlier = prelude.taken[first..]
+                .iter()
+                .filter_map(|(pattern, _)| pattern.clone().into_iter().last());
+            let earlier = earlier.fold(
+                code!(__rt::PhantomData::<()>),
+                |rest, name| code!(__rt::and(&#name, #rest)),
             );
             let value = match one.recaptured {
                 true => [whole.tokens.clone(), one.field_tokens()]
@@ -414,10 +464,9 @@ impl Lowerer<'_, '_> {
                 false => project(whole.tokens.clone(), &projections(place)),
             };
             let probe = code!(__rt::if_copy(if false { &raw const #value } else { __rt::null() }));
-            prelude.taken.push((
-                code!(mut #name),
-                code!(#probe.#method::<#is_first, _>(#source)),
-            ));
+            prelude
+                .taken
+                .push((code!(mut #name), code!(#probe.#method(#source, #earlier))));
             parts.push((steps(unit), code!(#name.0 #(.#unit)*)));
         }
         let is_taken =
