@@ -4,6 +4,7 @@ use std::any::Any;
 use std::borrow::Cow;
 use std::error::Error;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fmt, mem};
 
@@ -36,6 +37,9 @@ struct Details {
     /// What `catch_unwind` returned, until the panic is raised again.
     payload: Mutex<Option<Payload>>,
     suppressed: Mutex<Vec<Failure>>,
+    /// Whether it is among those that another has suppressed.
+    #[cfg_attr(not(feature = "jobs"), expect(dead_code))]
+    is_attached: AtomicBool,
     trace: Mutex<Trace>,
 }
 
@@ -62,6 +66,7 @@ impl Failure {
             message,
             payload: Mutex::new(payload),
             suppressed: Mutex::default(),
+            is_attached: AtomicBool::new(false),
             trace: Mutex::default(),
         }))
     }
@@ -194,7 +199,11 @@ impl Failure {
         // One at a time, or two threads could each add half of a cycle.
         static ATTACHING: Mutex<()> = Mutex::new(());
         let _attaching = lock(&ATTACHING);
-        if !later.includes(self) && !self.includes(&later) {
+        let was_attached = later
+            .0
+            .is_attached
+            .swap(true, std::sync::atomic::Ordering::Relaxed);
+        if !(later.includes(self) || was_attached && self.includes(&later)) {
             lock(&self.0.suppressed).push(later);
         }
     }

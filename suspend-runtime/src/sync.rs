@@ -26,6 +26,32 @@ impl<T> Mutex<T> {
     }
 }
 
+/// A lock for a few instructions at a time. It takes one byte, and one atomic operation where a
+/// mutex takes two.
+#[cfg(not(suspend_loom))]
+pub(crate) type BriefLock<T> = spin::mutex::SpinMutex<T, Patience>;
+#[cfg(all(not(suspend_loom), feature = "jobs"))]
+pub(crate) type BriefGuard<'a, T> = spin::mutex::SpinMutexGuard<'a, T>;
+#[cfg(suspend_loom)]
+pub(crate) use self::{Mutex as BriefLock, MutexGuard as BriefGuard};
+
+/// Mostly spins, since the holder is about to finish, and sometimes yields, in case it is not running.
+#[cfg(not(suspend_loom))]
+pub(crate) struct Patience;
+
+#[cfg(not(suspend_loom))]
+impl spin::RelaxStrategy for Patience {
+    fn relax() {
+        thread_local! {
+            static SPINS: std::cell::Cell<u8> = const { std::cell::Cell::new(0) };
+        }
+        match SPINS.replace((SPINS.get() + 1) % 64) {
+            0 => std::thread::yield_now(),
+            _ => std::hint::spin_loop(),
+        }
+    }
+}
+
 /// `thread_local!` for constant initialisers, with a value for each of loom's threads too.
 macro_rules! per_thread {
     ($($(#[$attribute:meta])* static $name:ident: $type:ty = $value:expr;)*) => {

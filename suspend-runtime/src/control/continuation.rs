@@ -11,10 +11,10 @@ use std::{fmt, mem};
 use crate::coroutine::{CoroutineRef, Current, wait};
 use crate::failure::contain;
 use crate::frame::Half;
-use crate::sync::Mutex;
+use crate::sync::{BriefLock, Mutex};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
-type Exchange<T> = Half<Mutex<Stage<T>>>;
+type Exchange<T> = Half<BriefLock<Stage<T>>>;
 
 enum Stage<T> {
     /// The block that received the continuation is still running.
@@ -83,7 +83,7 @@ impl<T> Receiver<T> {
     #[track_caller]
     #[inline]
     pub fn unconnected() -> (Self, impl FnOnce(CoroutineRef) -> Continuation<T>) {
-        let (ours, theirs) = Half::pair(Mutex::new(Stage::Registering));
+        let (ours, theirs) = Half::pair(BriefLock::new(Stage::Registering));
         let site = Location::caller();
         let connect = move |coroutine| Continuation {
             exchange: Some(theirs),

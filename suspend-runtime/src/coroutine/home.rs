@@ -108,15 +108,15 @@ impl Home {
         self.local.residents.load(Ordering::Relaxed)
     }
 
-    /// Queues `resumption` if an event loop will collect it, and gives it back otherwise.
-    pub fn offer(&self, resumption: Resumption) -> Result<(), Resumption> {
+    /// Queues `resumption` if an event loop will collect it, and gives it back otherwise. The loop is
+    /// woken when the result is dropped.
+    pub fn offer(&self, resumption: Resumption) -> Result<Bell, Resumption> {
         let mut mailbox = self.mailbox.lock();
         if !mailbox.open {
             return Err(resumption);
         }
         mailbox.posted.push(resumption);
-        self.ring(mailbox);
-        Ok(())
+        Ok(self.ring(mailbox))
     }
 
     /// Queues the resumption of a resident from another thread. If no event loop is running there,
@@ -157,11 +157,18 @@ impl Home {
         self.ring(self.mailbox.lock());
     }
 
-    fn ring(&self, mut mailbox: MutexGuard<'_, Mailbox>) {
+    fn ring(&self, mut mailbox: MutexGuard<'_, Mailbox>) -> Bell {
         self.has_mail.store(true, Ordering::Relaxed);
-        let sleepers = mem::take(&mut mailbox.sleepers);
-        drop(mailbox);
-        for sleeper in sleepers {
+        Bell(mem::take(&mut mailbox.sleepers))
+    }
+}
+
+/// Wakes a home's event loop when it is dropped, which should be outside of any lock.
+pub(crate) struct Bell(SmallVec<[Waker; 1]>);
+
+impl Drop for Bell {
+    fn drop(&mut self) {
+        for sleeper in self.0.drain(..) {
             contain(|| sleeper.wake());
         }
     }

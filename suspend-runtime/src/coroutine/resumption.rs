@@ -253,14 +253,14 @@ impl Current<'_> {
     #[inline(always)]
     unsafe fn advance(self) -> Stop {
         loop {
-            let passage = match self.gate.take() {
-                None => Passage::Open,
+            let passage = self.gate.get().map_or(Passage::Open, |gate| {
+                self.gate.set(None);
                 // SAFETY: the gate was installed for this moment.
-                Some(gate) => Failure::catch(|| unsafe { gate(self) }).unwrap_or_else(|panic| {
+                Failure::catch(|| unsafe { gate(self) }).unwrap_or_else(|panic| {
                     self.stack.check_nothing_is_abandoned();
                     Passage::Failed(panic)
-                }),
-            };
+                })
+            });
             let entry = match passage {
                 Passage::Open => Some(None),
                 Passage::Failed(failure) => Some(Some(failure)),

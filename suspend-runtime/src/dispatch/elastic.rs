@@ -51,9 +51,9 @@ impl Elastic {
             .or_else(|| state.owned.pop_if(|_| at_limit))
         {
             // A thread that finds itself unlisted does not end, so the home stays open.
-            let refused = home.offer(resumption);
+            let bell = home.offer(resumption);
             drop(state);
-            drop(refused);
+            drop(bell);
         } else if at_limit {
             state.backlog.push_back(resumption);
         } else {

@@ -83,7 +83,10 @@ impl Clock {
 /// Rings the alarms of this thread that are due.
 #[inline]
 pub(super) fn ring_due() {
-    if LOCAL.try_with(|local| !local.borrow().timers.is_empty()) == Ok(true) {
+    if LOCAL
+        .try_with(|local| !local.borrow().timers.is_empty())
+        .unwrap_or(false)
+    {
         let now = virtual_now().unwrap_or_else(real_now);
         while let Some(mut alarms) = local(|local| local.timers.take_due(now)) {
             ring_all(&mut alarms);

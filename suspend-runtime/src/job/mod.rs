@@ -97,7 +97,7 @@ impl Job {
 
     /// The job that waits for this one, until it is complete.
     pub fn parent(&self) -> Option<Job> {
-        self.lock().parent.clone()
+        self.lock().parent.as_deref().cloned()
     }
 
     /// The children that are not complete, oldest first.

@@ -6,6 +6,10 @@
 //!
 //! `CANCELLED` may be set at any point before `SEALED`. These flags change only under the node's
 //! lock. No user code runs, and no `Job` is dropped, under that lock, and no thread holds two.
+//!
+//! The links of the tree are not counted. Instead a job counts itself, from when it is made if it has
+//! a body and from when it is attached if not, until it is complete and has left its parent. A parent
+//! with a body therefore outlives its children, and one without is counted by each of them.
 
 use std::cell::Cell;
 use std::mem::{ManuallyDrop, needs_drop};
@@ -16,7 +20,7 @@ use super::listeners::Listeners;
 use crate::coroutine::state::FIRST_ROLE_FLAG;
 use crate::coroutine::{Coroutine, CoroutineRef, Current, Role};
 use crate::frame::Pooled;
-use crate::sync::{Mutex, MutexGuard};
+use crate::sync::{BriefGuard, BriefLock};
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) mod flag {
@@ -35,6 +39,8 @@ pub(crate) mod flag {
     pub const MANUAL: u32 = FIRST << 4;
     /// It has no body, and keeps a scope open for a child that has another parent.
     pub const TETHER: u32 = FIRST << 5;
+    /// Either kind without a body.
+    pub const IDLE: u32 = MANUAL | TETHER;
     /// Its body starts even if it is cancelled.
     pub const ATOMIC: u32 = FIRST << 6;
 
@@ -64,20 +70,23 @@ pub(crate) struct Node {
     /// The neighbours in the ring of the parent's children, guarded by the parent's lock.
     previous: Cell<NonNull<Coroutine>>,
     next: Cell<NonNull<Coroutine>>,
-    guarded: Mutex<Guarded>,
+    guarded: BriefLock<Guarded>,
 }
 
 #[derive(Default)]
 pub(super) struct Guarded {
     /// Set while it is among that job's children.
-    pub parent: Option<Job>,
+    pub parent: Option<Uncounted>,
     pub children: Children,
     /// The first panic, or else the first cancellation.
     pub cause: Option<Failure>,
     pub extras: Option<Pooled<Extras>>,
 }
 
-pub(super) type Locked<'a> = MutexGuard<'a, Guarded>;
+/// A job that something else keeps alive.
+pub(super) type Uncounted = ManuallyDrop<Job>;
+
+pub(super) type Locked<'a> = BriefGuard<'a, Guarded>;
 
 pub(crate) type Hook = Box<dyn FnOnce(&Failure) + Send>;
 
@@ -99,11 +108,13 @@ impl Guarded {
 
 impl Node {
     #[inline]
-    pub fn new(parent: Option<Job>) -> Self {
+    pub fn new(parent: Option<&Job>) -> Self {
+        // SAFETY: `attach` follows while the parent is borrowed, and then keeps it or forgets it.
+        let parent = parent.map(|parent| unsafe { Job::borrow(parent.0.as_ptr()) });
         Self {
             previous: Cell::new(NonNull::dangling()),
             next: Cell::new(NonNull::dangling()),
-            guarded: Mutex::new(Guarded {
+            guarded: BriefLock::new(Guarded {
                 parent,
                 ..Guarded::default()
             }),
@@ -157,6 +168,15 @@ impl Job {
     pub(crate) fn of<'a>(this: Current<'a>) -> Option<impl std::ops::Deref<Target = Self> + 'a> {
         // SAFETY: the flag marks a job, and one that runs is alive.
         (this.state.has(flag::JOB)).then(|| unsafe { Self::borrow(this.reference().as_ptr()) })
+    }
+
+    /// # Safety
+    ///
+    /// The caller owns a count that was forgotten, and this takes it over.
+    #[inline(always)]
+    pub(super) unsafe fn reclaim(&self) -> Self {
+        // SAFETY: by the contract.
+        ManuallyDrop::into_inner(unsafe { Self::borrow(self.0.as_ptr()) })
     }
 
     #[inline(always)]
@@ -228,8 +248,8 @@ fn release_lazy(coroutine: CoroutineRef) {
     if !job.has(flag::LAZY) {
         return drop(locked);
     }
-    // Besides handles, the coroutine counts itself and the parent counts its child.
-    if coroutine.count() > 2 + u32::from(locked.parent.is_some()) {
+    // One count is the job's own, and one is this handle.
+    if coroutine.count() > 2 {
         // Under the lock, so that of two last handles one sees that it is alone.
         drop(coroutine);
         return;
@@ -240,11 +260,11 @@ fn release_lazy(coroutine: CoroutineRef) {
     ));
 }
 
-/// A ring of jobs in the order in which they were attached. It holds a count of each.
+/// A ring of jobs in the order in which they were attached.
 #[derive(Default)]
 pub(super) struct Children(Option<NonNull<Coroutine>>);
 
-// SAFETY: it stands for a list of `Job`s, whose links only its owner touches.
+// SAFETY: it stands for a list of `&Job`s, whose links only its owner touches.
 unsafe impl Send for Children {}
 
 impl Children {
@@ -255,13 +275,12 @@ impl Children {
 
     /// # Safety
     ///
-    /// `child` has never been in a ring.
+    /// `child` has never been in a ring, and stays alive until it is removed.
     #[inline]
-    pub unsafe fn push(&mut self, child: Job) {
-        let child = ManuallyDrop::new(child);
+    pub unsafe fn push(&mut self, child: &Job) {
         let this = child.0.as_ptr();
         let first = *self.0.get_or_insert(this);
-        // SAFETY: the ring keeps its members alive, and `&mut self` guards their links.
+        // SAFETY: the members are alive, and `&mut self` guards their links.
         unsafe {
             let last = if first == this {
                 this
@@ -275,13 +294,11 @@ impl Children {
         }
     }
 
-    /// Returns the ring's count.
-    ///
     /// # Safety
     ///
     /// `child` is in this ring.
     #[inline]
-    pub unsafe fn remove(&mut self, child: &Job) -> Job {
+    pub unsafe fn remove(&mut self, child: &Job) {
         let this = child.0.as_ptr();
         let (previous, next) = (child.node().previous.get(), child.node().next.get());
         if self.0 == Some(this) {
@@ -291,7 +308,6 @@ impl Children {
         unsafe {
             Job::borrow(previous).node().next.set(next);
             Job::borrow(next).node().previous.set(previous);
-            ManuallyDrop::into_inner(Job::borrow(this))
         }
     }
 

@@ -36,7 +36,7 @@ impl Plan<'_> {
             flags,
             site,
         } = self;
-        let node = Node::new(parent.cloned());
+        let node = Node::new(parent);
         // SAFETY: the caller answers for the body, and a node holds only what is `Send`.
         let (coroutine, resumption) =
             unsafe { allocate(context, flags | flag::JOB, site, node, body) };
@@ -54,7 +54,7 @@ impl Plan<'_> {
             flags,
             site,
         } = self;
-        let node = Node::new(parent.cloned());
+        let node = Node::new(parent);
         // SAFETY: the body borrows nothing and never runs.
         let (coroutine, resumption) =
             unsafe { allocate(context, flags | flag::JOB, site, node, Idle) };

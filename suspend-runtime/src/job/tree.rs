@@ -2,12 +2,12 @@
 //!
 //! Every walk is a loop, so the depth of the tree does not matter, and none of them unwinds.
 
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 
 use smallvec::SmallVec;
 
 use super::listeners::{Listener, ListenerKey};
-use super::node::{Hook, Locked, flag};
+use super::node::{Hook, Locked, Uncounted, flag};
 use super::{Job, handler};
 use crate::failure::contain;
 use crate::trace::Step;
@@ -18,6 +18,13 @@ enum Visit {
     Mark(Job),
     /// After its children, so that they see the cancellation first.
     Interrupt(Job),
+}
+
+/// What is left to do for a job that has just completed.
+struct Completed {
+    /// The caller of its scope, which is to continue.
+    caller: Option<Resumption>,
+    parent: Option<Uncounted>,
 }
 
 type Walk = SmallVec<[Visit; 4]>;
@@ -34,14 +41,18 @@ impl Job {
         let mut locked = parent.lock();
         let state = parent.0.state.get();
         if state & flag::SEALED == 0 {
-            // SAFETY: the job is new.
-            unsafe { locked.children.push(self.clone()) };
+            // A job without a body does not count itself yet. `leave` takes these back.
+            for idle in [self, parent].into_iter().filter(|job| job.has(flag::IDLE)) {
+                mem::forget(idle.clone());
+            }
+            // SAFETY: the job is new, and counts itself until it has left.
+            unsafe { locked.children.push(self) };
         }
         if state & (flag::SEALED | flag::CANCELLED) != 0 {
             let cause = locked.cause.clone();
             drop(locked);
             if state & flag::SEALED != 0 {
-                let _parent = self.lock().parent.take();
+                self.lock().parent = None;
             }
             self.cancel_with(
                 cause.unwrap_or_else(|| Failure::cancellation("its parent is complete")),
@@ -132,7 +143,10 @@ impl Job {
     }
 
     fn parent_that_fails_too(&self, locked: &Locked<'_>) -> Option<Job> {
-        let parent = locked.parent.as_ref().filter(|_| !self.has(flag::SCOPED))?;
+        let parent = locked
+            .parent
+            .as_deref()
+            .filter(|_| !self.has(flag::SCOPED))?;
         (!parent.has(flag::SUPERVISOR)).then(|| parent.clone())
     }
 
@@ -158,11 +172,14 @@ impl Job {
         self.end_body(0)
     }
 
-    /// Returns the caller of a scope, if the job completed and that can continue on this thread.
+    /// Takes the job's own count. Returns the caller of a scope, if the job completed and that can
+    /// continue on this thread.
     pub(super) fn end_body(self, flags: u32) -> Option<Resumption> {
-        let (caller, parent) = self.complete_if_done(self.lock(), flag::BODY_ENDED | flags);
-        self.leave(parent);
-        caller
+        // Unless it completes here, its last child may free it as soon as the lock is released.
+        let this = ManuallyDrop::new(self);
+        let completed = this.complete_if_done(this.lock(), flag::BODY_ENDED | flags)?;
+        this.leave(completed.parent);
+        completed.caller
     }
 
     /// Ends the body that a manual job or a tether stands in for. Returns false if it had ended.
@@ -171,39 +188,44 @@ impl Job {
         if self.has(flag::BODY_ENDED) {
             return false;
         }
-        let (_, parent) = self.complete_if_done(locked, flag::BODY_ENDED);
-        self.clone().leave(parent);
+        if let Some(completed) = self.complete_if_done(locked, flag::BODY_ENDED) {
+            self.leave(completed.parent);
+        }
         true
     }
 
-    /// Takes a completed job out of `parent`, and completes the ancestors that waited only for it.
+    /// Takes a job that this thread has just completed out of `parent`, gives up its own count, and
+    /// does the same for the ancestors that waited only for it.
     #[inline]
-    fn leave(self, mut parent: Option<Job>) {
-        let mut child = self;
-        while let Some(job) = parent {
+    fn leave(&self, mut parent: Option<Uncounted>) {
+        // SAFETY: these are the counts that `create` and `attach` left for this moment.
+        let own_count = |job: &Job, attached| {
+            (attached || !job.has(flag::IDLE)).then(|| unsafe { job.reclaim() })
+        };
+        let mut child = own_count(self, parent.is_some());
+        while let (Some(job), Some(leaving)) = (parent, &child) {
+            // SAFETY: as above.
+            let _childs_count = job.has(flag::IDLE).then(|| unsafe { job.reclaim() });
             let mut locked = job.lock();
             // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
-            let counted = unsafe { locked.children.remove(&child) };
-            let caller;
-            (caller, parent) = job.complete_if_done(locked, 0);
-            if let Some(caller) = caller {
+            unsafe { locked.children.remove(leaving) };
+            let Some(completed) = job.complete_if_done(locked, 0) else {
+                return;
+            };
+            if let Some(caller) = completed.caller {
                 contain(|| caller.dispatch());
             }
-            drop(counted);
-            child = job;
+            parent = completed.parent;
+            child = own_count(&job, parent.is_some());
         }
     }
 
-    /// Sets `flags`, and completes the job if its body and its children have ended. Returns the
-    /// caller that waited for it, and the parent that it now has to leave.
+    /// Sets `flags`, and completes the job if its body and its children have ended. If not, it does
+    /// not touch the job after it has released the lock.
     #[inline]
-    fn complete_if_done<'a>(
-        &'a self,
-        mut locked: Locked<'a>,
-        flags: u32,
-    ) -> (Option<Resumption>, Option<Job>) {
+    fn complete_if_done<'a>(&'a self, mut locked: Locked<'a>, flags: u32) -> Option<Completed> {
         if (self.0.state.get() | flags) & flag::BODY_ENDED == 0 {
-            return (None, None);
+            return None;
         }
         if !locked.children.is_empty() {
             if flags != 0 {
@@ -212,7 +234,7 @@ impl Job {
             if locked.children.are_all_lazy() {
                 cancel_lazy_children(locked);
             }
-            return (None, None);
+            return None;
         }
         if let Some(panic) = locked
             .cause
@@ -236,7 +258,7 @@ impl Job {
             }
             contain(|| drop(extras));
         }
-        (caller, parent)
+        Some(Completed { caller, parent })
     }
 
     /// Sees to it that somebody learns of the panic with which the job ends.

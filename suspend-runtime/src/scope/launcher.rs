@@ -96,8 +96,19 @@ impl<'scope> Launcher<'scope> {
         if context.interceptor().is_none() {
             context = context + Dispatchers::Default;
         }
+        let flags = dispatch_flags(&context);
+        Self::with_flags(context, flags, parent, lender)
+    }
+
+    #[inline]
+    fn with_flags(
+        context: CoroutineContext,
+        dispatch_flags: u32,
+        parent: Option<Job>,
+        lender: Lender,
+    ) -> Self {
         Self {
-            dispatch_flags: dispatch_flags(&context),
+            dispatch_flags,
             context,
             parent,
             lender,
@@ -110,12 +121,13 @@ impl<'scope> Launcher<'scope> {
     ///
     /// Whatever outlives `'scope` stays valid until `job` is complete, and the launcher and its
     /// copies are used only by the job's body and by what they launch.
+    #[inline]
     pub(super) unsafe fn borrowing(job: &Job) -> Self {
-        Self::new(
-            job.coroutine().context.clone(),
-            Some(job.clone()),
-            Lender::Parent,
-        )
+        let (context, parent) = (job.coroutine().context.clone(), Some(job.clone()));
+        if !job.has(state::QUEUES_AT_HOME) {
+            return Self::new(context, parent, Lender::Parent);
+        }
+        Self::with_flags(context, state::QUEUES_AT_HOME, parent, Lender::Parent)
     }
 
     pub(super) fn parent(&self) -> &Job {
@@ -243,7 +255,11 @@ impl<'scope> Launcher<'scope> {
         }
         match resumption {
             Some(resumption) if self.start == CoroutineStart::Undispatched => resumption.run(),
-            Some(resumption) => resumption.dispatch(),
+            // The launcher keeps the dispatcher alive, which saves the coroutine a count.
+            Some(resumption) => match self.context.interceptor() {
+                Some(builtin) if self.dispatch_flags != 0 => builtin.intercept(resumption),
+                _ => resumption.dispatch(),
+            },
             None => {}
         }
     }

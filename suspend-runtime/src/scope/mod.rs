@@ -151,7 +151,7 @@ fn open_scope<'c, 'env: 'c, T: 'c>(
 #[inline]
 #[track_caller]
 unsafe fn run_nested<'c, T: 'c>(
-    nesting: Nesting,
+    nesting: Nesting<'c>,
     closure: Suspending<impl FnOnce() -> T + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
@@ -239,8 +239,7 @@ pub fn non_cancellable<'c, T: 'c>(
     block: Suspending<impl FnOnce() -> T + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let mut nesting = Nesting::under(&cont);
-    nesting.parent = None;
+    let nesting = Nesting::under(&cont).detached();
     // SAFETY: it does not move.
     unsafe { run_nested(nesting, block, cont) }
 }

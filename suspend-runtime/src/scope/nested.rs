@@ -11,29 +11,31 @@ use crate::job::{Listener, flag};
 use crate::{Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption};
 
 /// How a nested job differs from its caller.
-pub(super) struct Nesting {
+pub(super) struct Nesting<'c> {
     context: CoroutineContext,
-    pub parent: Option<Job>,
+    parent: Parent<'c>,
     pub flags: u32,
     /// It has another dispatcher, and may start on another thread.
     moves: bool,
 }
 
-impl Nesting {
+enum Parent<'c> {
+    Caller(Current<'c>),
+    Other(Option<Job>),
+}
+
+impl<'c> Nesting<'c> {
     /// A child of the caller with the same context.
     #[inline]
     #[track_caller]
-    pub fn under<X>(cont: &Cont<'_, X>) -> Self {
+    pub fn under<X>(cont: &Cont<'c, X>) -> Self {
         let this = Current::of(cont).unrestricted();
-        let (context, parent, flags) = match Job::of(this) {
-            Some(job) => {
-                let flags = this.state.get() & state::QUEUES_AT_HOME;
-                (this.context.clone(), Some(job.clone()), flags)
-            }
-            None => {
-                let (context, parent) = split_job(this.context.clone());
-                (context, parent, 0)
-            }
+        let flags = this.state.get() & state::QUEUES_AT_HOME;
+        let (context, parent) = if this.state.has(flag::JOB) {
+            (this.context.clone(), Parent::Caller(this))
+        } else {
+            let (context, job) = split_job(this.context.clone());
+            (context, Parent::Other(job))
         };
         Self {
             context,
@@ -51,8 +53,16 @@ impl Nesting {
             self.flags = dispatch_flags(&elements);
         }
         self.context = self.context + elements;
-        self.parent = job.or(self.parent);
+        if job.is_some() {
+            self.parent = Parent::Other(job);
+        }
         self
+    }
+
+    /// Nothing cancels the job from above.
+    pub fn detached(self) -> Self {
+        let parent = Parent::Other(None);
+        Self { parent, ..self }
     }
 
     pub fn moves(&self) -> bool {
@@ -66,9 +76,17 @@ impl Nesting {
     #[inline]
     #[track_caller]
     pub unsafe fn create<B: Body>(self, body: B) -> Nested<B::Output> {
+        let caller;
+        let parent = match &self.parent {
+            Parent::Caller(this) => {
+                caller = Job::of(*this);
+                caller.as_deref()
+            }
+            Parent::Other(job) => job.as_ref(),
+        };
         let plan = Plan {
             context: self.context,
-            parent: self.parent.as_ref(),
+            parent,
             flags: self.flags | flag::SCOPED | flag::DEFERRED,
             site: Location::caller(),
         };
