@@ -31,7 +31,7 @@ impl<T> Mutex<T> {
 #[cfg(not(suspend_loom))]
 pub(crate) type BriefLock<T> = spin::mutex::SpinMutex<T, Patience>;
 #[cfg(all(not(suspend_loom), feature = "jobs"))]
-pub(crate) type BriefGuard<'a, T> = spin::mutex::SpinMutexGuard<'a, T>;
+pub(crate) type BriefGuard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, Patience>;
 #[cfg(suspend_loom)]
 pub(crate) use self::{Mutex as BriefLock, MutexGuard as BriefGuard};
 
