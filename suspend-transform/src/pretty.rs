@@ -13,7 +13,7 @@ use syn::{Attribute, Expr, Meta};
 ///
 /// ```
 /// let expansion = suspend_transform::expand("#[suspend] fn pause() { yield_now().suspend; }")?;
-/// assert!(expansion.contains("match frame_.label"));
+/// assert!(expansion.contains("match label_"));
 /// # Ok::<(), syn::Error>(())
 /// ```
 ///

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use super::exit::{Exit, Returns};
 use super::layout::{Layout, Params, for_tuples};
-use super::machine::{Frame, enter};
+use super::machine::{Frame, Labels, enter};
 use super::place::Place;
 use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
@@ -116,19 +116,20 @@ macro_rules! tuple {
 }
 for_tuples!(tuple);
 
-struct Code<const MOVABLE: bool, C, F, Types> {
+struct Code<const MOVABLE: bool, const ARMS: u32, C, F, Types> {
     captures: C,
     switch: F,
     _types: PhantomData<Types>,
 }
 
-impl<'k, const MOVABLE: bool, C, F, A, L, R, W> Body<A, R> for Code<MOVABLE, C, F, (&'k (), L, W)>
+impl<'k, const MOVABLE: bool, const ARMS: u32, C, F, A, L, R, W> Body<A, R>
+    for Code<MOVABLE, ARMS, C, F, (&'k (), L, W)>
 where
     C: Ends,
     A: Params,
     L: Layout,
     W: Exit<R>,
-    F: FnMut(Frame<'k, R, W>, C::Places, A::Places, L) -> W,
+    F: FnMut(u32, Frame<'k, R, W>, C::Places, A::Places, L) -> W,
 {
     const NEEDS_DROP: bool = C::NEEDS_DROP || needs_drop::<F>();
 
@@ -137,13 +138,13 @@ where
         // SAFETY: the closure stays put until the call has finished, and its switch was generated
         // beside the shadow that is its type.
         unsafe {
-            enter::<MOVABLE, A, L, R, W, _>(
+            enter::<MOVABLE, ARMS, A, L, R, W, _>(
                 stack,
                 args,
                 #[inline(always)]
-                move |frame, params, locals| {
+                move |label, frame, params, locals| {
                     let captures = C::places(&raw mut (*this).captures);
-                    ((*this).switch)(frame, captures, params, locals)
+                    ((*this).switch)(label, frame, captures, params, locals)
                 },
             )
         }
@@ -165,13 +166,14 @@ macro_rules! placements {
     ($($name:ident = $movable:literal)*) => {$(
         /// Builds the closure, with frames placed as by the method of `Call` of this name.
         #[inline(always)]
-        pub fn $name<'k, C: Ends, L: Layout, W: Exit<S::Output>>(
+        pub fn $name<'k, const ARMS: u32, C: Ends, L: Layout, W: Exit<S::Output>>(
             self,
             captures: C,
+            _: Labels<ARMS>,
             _: Returns<S::Output, W>,
-            switch: impl FnMut(Frame<'k, S::Output, W>, C::Places, A::Places, L) -> W,
+            switch: impl FnMut(u32, Frame<'k, S::Output, W>, C::Places, A::Places, L) -> W,
         ) -> Suspending<S> {
-            let code = Code::<$movable, _, _, (&'k (), L, W)> {
+            let code = Code::<$movable, ARMS, _, _, (&'k (), L, W)> {
                 captures,
                 switch,
                 _types: PhantomData,

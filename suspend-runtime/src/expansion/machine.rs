@@ -15,7 +15,6 @@ use crate::frame::{Cont, FrameVTable, Header, Outcome, Stack, pool};
 ///
 /// `'k` outlasts the switch, so a callee can be lent slots but nothing on the native stack.
 pub struct Frame<'k, R, W> {
-    pub label: u32,
     stack: NonNull<Stack>,
     header: *mut Header,
     value: *mut R,
@@ -105,9 +104,12 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     }
 }
 
+/// How many numbered arms a switch has.
+pub struct Labels<const ARMS: u32>;
+
 /// A frame in memory.
 #[repr(C)]
-struct Machine<'k, P: Params, L: Layout, R, W, F> {
+struct Machine<'k, const ARMS: u32, P: Params, L: Layout, R, W, F> {
     header: Header,
     body: Body<P, L, F>,
     _types: PhantomData<Frame<'k, R, W>>,
@@ -130,12 +132,12 @@ impl<F: FnMut()> Drop for OnUnwind<F> {
     }
 }
 
-impl<'k, P, L, R, W, F> Machine<'k, P, L, R, W, F>
+impl<'k, const ARMS: u32, P, L, R, W, F> Machine<'k, ARMS, P, L, R, W, F>
 where
     P: Params,
     L: Layout,
     W: Exit<R>,
-    F: FnMut(Frame<'k, R, W>, P::Places, L) -> W,
+    F: FnMut(u32, Frame<'k, R, W>, P::Places, L) -> W,
 {
     const NEEDS_DROP: bool = needs_drop::<P>() || L::NEEDS_DROP;
 
@@ -160,7 +162,6 @@ where
     #[inline(always)]
     unsafe fn step(this: *mut Self, stack: NonNull<Stack>, step: Step, value: *mut R) -> Step {
         let frame = Frame {
-            label: step.0,
             stack,
             header: this as *mut Header,
             value,
@@ -177,7 +178,7 @@ where
                 &raw mut (*body).locals,
                 &raw mut (*body).flags.1 as *mut bool,
             );
-            match ((*body).switch)(frame, params, locals).split() {
+            match ((*body).switch)(step.0, frame, params, locals).split() {
                 Ok(next) => next,
                 Err(early) => {
                     value.write(early);
@@ -210,9 +211,31 @@ where
                 unwound();
             },
         );
-        while step.0 <= Step::CLEAN_UP.0 {
-            // SAFETY: the label is one that the switch gave.
-            step = unsafe { Self::step(this, stack, step, value) };
+        macro_rules! try_each {
+            ($($label:literal)*) => {$(
+                if const { $label < ARMS } && step.0 == $label {
+                    // SAFETY: the label is one that the switch gave.
+                    step = unsafe { Self::step(this, stack, Step($label), value) };
+                }
+            )*};
+        }
+        if const { ARMS <= 32 && !cfg!(debug_assertions) } {
+            // With each label a constant, the optimiser turns `goto` into a plain jump.
+            loop {
+                try_each!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+                if step.0 >= ARMS {
+                    break;
+                }
+            }
+            if step == Step::CLEAN_UP {
+                // SAFETY: as above.
+                step = unsafe { Self::step(this, stack, Step::CLEAN_UP, value) };
+            }
+        } else {
+            while step.0 <= Step::CLEAN_UP.0 {
+                // SAFETY: as above.
+                step = unsafe { Self::step(this, stack, step, value) };
+            }
         }
         mem::forget(guard);
         step
@@ -315,7 +338,7 @@ where
 /// dropping, and `params` stay valid until the call has finished. If the frame is `MOVABLE`, nothing
 /// points into it when it suspends.
 #[inline(always)]
-pub(super) unsafe fn enter<'k, const MOVABLE: bool, P, L, R, W, F>(
+pub(super) unsafe fn enter<'k, const MOVABLE: bool, const ARMS: u32, P, L, R, W, F>(
     stack: NonNull<Stack>,
     params: P,
     switch: F,
@@ -324,9 +347,9 @@ where
     P: Params,
     L: Layout,
     W: Exit<R>,
-    F: FnMut(Frame<'k, R, W>, P::Places, L) -> W,
+    F: FnMut(u32, Frame<'k, R, W>, P::Places, L) -> W,
 {
-    let mut native = MaybeUninit::<Machine<'k, P, L, R, W, F>>::uninit();
+    let mut native = MaybeUninit::<Machine<'k, ARMS, P, L, R, W, F>>::uninit();
     let mut value = MaybeUninit::<R>::uninit();
     let this = if MOVABLE {
         native.as_mut_ptr()
@@ -385,14 +408,15 @@ macro_rules! placements {
     ($($(#[$doc:meta])* $name:ident = $movable:literal)*) => {$(
         $(#[$doc])*
         #[inline(always)]
-        pub fn $name<'k, L: Layout, R, W: Exit<R>>(
+        pub fn $name<'k, const ARMS: u32, L: Layout, R, W: Exit<R>>(
             self,
+            _: Labels<ARMS>,
             _: Returns<R, W>,
-            switch: impl FnMut(Frame<'k, R, W>, P::Places, L) -> W,
+            switch: impl FnMut(u32, Frame<'k, R, W>, P::Places, L) -> W,
         ) -> Outcome<'c, R> {
             // SAFETY: by the contract of `call`. The outermost frame linked finishes with an `R`.
             unsafe {
-                match enter::<$movable, P, L, R, W, _>(self.cont.stack(), self.params, switch) {
+                match enter::<$movable, ARMS, P, L, R, W, _>(self.cont.stack(), self.params, switch) {
                     Some(value) => self.cont.ready(value),
                     None => self.cont.propagate(),
                 }

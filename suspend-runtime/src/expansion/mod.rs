@@ -33,7 +33,7 @@ pub use std::{clone::Clone, convert::identity};
 pub use closure::{Borrowed, Closure, Owned, coercion, unsize};
 pub use exit::Returns;
 pub use layout::{Moved, OneOf, Slot};
-pub use machine::{blocking_call, call, ready};
+pub use machine::{Labels, blocking_call, call, ready};
 pub use place::{assign_part, detach, read, type_of, typed, view};
 pub use probe::{and, derefs, if_copy, if_reference, never_moved, never_split, quiet_index};
 pub use route::route;

@@ -115,9 +115,13 @@ pub fn function(
         },
         Switch::new(machine),
     );
-    let (placement, switch) = (switch.placement(), switch.closure(true, false));
+    let (placement, labels, switch) = (
+        switch.placement(),
+        switch.labels(),
+        switch.closure(true, false),
+    );
     let mut run =
-        code!(unsafe { __rt::#start(cont_, (#(#names,)*)) }.#placement(#returns, #switch));
+        code!(unsafe { __rt::#start(cont_, (#(#names,)*)) }.#placement(#labels, #returns, #switch));
     if options.blocking {
         run = code!(__rt::block_on(move |cont_| #run));
     }
@@ -172,7 +176,11 @@ pub fn closure(
     captures: Vec<TokenStream>,
 ) -> TokenStream {
     let switch = Switch::new(machine);
-    let (placement, switch) = (switch.placement(), switch.closure(it.is_move, true));
+    let (placement, labels, switch) = (
+        switch.placement(),
+        switch.labels(),
+        switch.closure(it.is_move, true),
+    );
     let (captures, quiet) = (tuple_tree(captures), quiet());
     let early = machine.exits_early.then(|| code!(.or_early()));
     // The copies end with their block, so rustc must not check how long they are borrowed.
@@ -188,7 +196,7 @@ pub fn closure(
             }
             let returns_ = closure_.returns()#early;
             #quiet
-            let built_ = closure_.#placement(#captures, returns_, #switch);
+            let built_ = closure_.#placement(#captures, #labels, returns_, #switch);
             built_
         },
     )

@@ -92,6 +92,12 @@ impl<'a> Switch<'a> {
         }
     }
 
+    /// Tells the runtime how many labels there are.
+    pub fn labels(&self) -> TokenStream {
+        let count = Literal::usize_unsuffixed(self.arms.len());
+        code!(__rt::Labels::<#count>)
+    }
+
     pub fn closure(&self, is_move: bool, has_captures: bool) -> TokenStream {
         let of_role = |role| {
             self.machine
@@ -110,13 +116,13 @@ impl<'a> Switch<'a> {
             code!(#number => { #arm })
         });
         let clean_up = self.ends((0..self.machine.slots.len()).map(SlotId).collect());
-        let mut body = code!(match frame_.label { #(#arms)* _ => { #clean_up frame_.finished() } });
+        let mut body = code!(match label_ { #(#arms)* _ => { #clean_up frame_.finished() } });
         if let Some(name) = &self.machine.captured_self {
             let this = proc_macro2::Ident::new("self", name.span());
             body = code!({ let mut #name = __rt::view(&raw const #this); #body });
         }
         let keyword = is_move.then(|| code!(move));
-        code!(#[inline(always)] #keyword |frame_, #(#captures,)* #params, #locals| #body)
+        code!(#[inline(always)] #keyword |label_, frame_, #(#captures,)* #params, #locals| #body)
     }
 
     fn number(&self, label: Label) -> TokenStream {

@@ -261,8 +261,8 @@ impl<'s, 'a> Lowerer<'s, 'a> {
 
     /// A name that nothing else has: `stem_`, then `stem_2`.
     fn fresh(&mut self, stem: &str, span: Span) -> Ident {
-        const RESERVED: [&str; 8] = [
-            "anchor", "call", "closure", "cont", "frame", "never", "rest", "this",
+        const RESERVED: [&str; 9] = [
+            "anchor", "call", "closure", "cont", "frame", "label", "never", "rest", "this",
         ];
         let count = self
             .shared
