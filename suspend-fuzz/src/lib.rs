@@ -17,5 +17,5 @@ mod ty;
 pub use batch::{Fault, Verdict, judge};
 pub use campaign::{Campaign, Finding, Report};
 pub use generate::{Edition, Grammar};
-pub use rustc::CompileError;
-pub use toolchain::{Subject, Toolchain, plain};
+pub use rustc::{CompileError, compile};
+pub use toolchain::{IMPORT, Subject, Toolchain, build_runtime, plain};

@@ -144,7 +144,7 @@ impl Toolchain {
 }
 
 /// Builds the runtime and copies it into `folder`, where a rebuild cannot disturb a long run.
-fn build_runtime(folder: &Path, release: bool, optimised_macro: bool) -> Result<PathBuf> {
+pub fn build_runtime(folder: &Path, release: bool, optimised_macro: bool) -> Result<PathBuf> {
     #[derive(Deserialize)]
     struct Artifact {
         target: Target,

@@ -1,0 +1,85 @@
+//! Builds and runs programs against the runtime.
+
+use std::fs;
+use std::process::{Command, Output};
+
+use suspend_fuzz::CompileError;
+use tempfile::TempDir;
+
+/// A program and the name that it is reported by.
+#[derive(Clone)]
+pub struct Program {
+    pub name: String,
+    pub source: String,
+}
+
+pub struct Compiler {
+    folder: TempDir,
+    flags: Vec<String>,
+}
+
+impl Compiler {
+    pub fn new(edition: u32) -> Self {
+        let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+        let runtime = suspend_fuzz::build_runtime(folder.path(), false, false).unwrap();
+        let flags = vec![
+            format!("--edition={edition}"),
+            format!("-L{}", folder.path().display()),
+            format!("--extern=suspend_runtime={}", runtime.display()),
+        ];
+        Self { folder, flags }
+    }
+
+    pub fn with_flag(mut self, flag: &str) -> Self {
+        self.flags.push(flag.into());
+        self
+    }
+
+    /// The errors in `source`. If there are none, it is ready to [`run`](Self::run).
+    pub fn errors(&self, source: &str) -> Vec<CompileError> {
+        suspend_fuzz::compile(self.folder.path(), "program", source, &self.flags).unwrap()
+    }
+
+    pub fn build(&self, source: &str) {
+        let errors = self.errors(source);
+        assert!(errors.is_empty(), "{}", rendered(&errors));
+    }
+
+    /// Runs the program that was built last.
+    pub fn run(&self, arguments: &[&str]) -> Output {
+        let program = self.folder.path().join("program");
+        Command::new(program).args(arguments).output().unwrap()
+    }
+
+    /// What each program prints. They are the modules of one crate, so that rustc runs once.
+    pub fn outputs(&self, programs: &[Program]) -> Vec<String> {
+        let (mut modules, mut arms) = (String::new(), String::new());
+        for Program { name, source } in programs {
+            let module = format!("{source}\npub fn run_main() {{ main() }}\n");
+            fs::write(self.folder.path().join(format!("{name}.rs")), module).unwrap();
+            modules += &format!("mod {name};\n");
+            arms += &format!("{name:?} => {name}::run_main(),\n");
+        }
+        let chosen = "std::env::args().nth(1).unwrap().as_str()";
+        self.build(&format!(
+            "{modules} fn main() {{ match {chosen} {{ {arms} _ => unreachable!() }} }}"
+        ));
+        let output = |Program { name, .. }: &Program| stdout(name, self.run(&[name]));
+        programs.iter().map(output).collect()
+    }
+}
+
+/// What a program that has to succeed printed.
+pub fn stdout(name: &str, output: Output) -> String {
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    assert!(
+        output.status.success(),
+        "{name}: {}\n{stderr}",
+        output.status
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
+pub fn rendered(errors: &[CompileError]) -> String {
+    errors.iter().map(|error| &*error.rendered).collect()
+}

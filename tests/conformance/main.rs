@@ -1,0 +1,7 @@
+//! Whole programs, built by calling rustc: those that must behave as plain Rust does, and those that
+//! must not compile.
+
+mod cases;
+mod compiler;
+mod refusals;
+mod sources;

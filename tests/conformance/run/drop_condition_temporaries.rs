@@ -1,0 +1,47 @@
+//! Temporaries die before an if body or an else block, but last through an if-let body.
+//! edition: 2024
+
+use suspend_runtime::{suspend, yield_now};
+
+struct Noisy(&'static str);
+
+impl Drop for Noisy {
+    fn drop(&mut self) {
+        println!("drop {}", self.0);
+    }
+}
+
+#[suspend]
+fn echo<T>(value: T) -> T {
+    yield_now().suspend;
+    value
+}
+
+#[suspend]
+fn pause(label: &str) {
+    println!("before {label}");
+    yield_now().suspend;
+    println!("after {label}");
+}
+
+#[suspend(blocking)]
+fn main() {
+    if Noisy("if").0.len() == 2 {
+        pause("if body").suspend;
+    }
+    for wanted in ['i', 'z'] {
+        if let Some(at) = Noisy("if let").0.find(wanted) {
+            pause("then").suspend;
+            println!("{at}");
+        } else {
+            pause("else").suspend;
+        }
+    }
+    let mut n = 0;
+    while let 0..2 = Noisy("while let").0.len().min(n) {
+        pause("while body").suspend;
+        n += 1;
+    }
+    let both = Noisy("lhs").0.len() == 3 && echo(Noisy("rhs")).suspend.0.is_empty();
+    println!("{both}");
+}

@@ -1,0 +1,60 @@
+//! What a crate's edition, line endings and panic strategy change.
+
+use crate::compiler::{Compiler, rendered, stdout};
+
+fn output(compiler: &Compiler, source: &str) -> String {
+    compiler.build(source);
+    stdout("the program", compiler.run(&[]))
+}
+
+/// The macro tells the edition from how rustc prints `gen (..)`. If that stops working, one of these
+/// orders is taken for the other.
+#[test]
+fn temporaries_are_dropped_by_the_rules_of_the_edition() {
+    let source = include_str!("programs/editions.rs");
+    let before_2024 = "else scrutinee local tail ";
+    for (edition, order) in [
+        (2018, before_2024),
+        (2021, before_2024),
+        (2024, "scrutinee else tail local "),
+    ] {
+        assert_eq!(output(&Compiler::new(edition), source), order, "{edition}");
+    }
+}
+
+#[test]
+fn edition_2018_keeps_its_own_meanings() {
+    let source = include_str!("programs/edition_2018.rs");
+    assert_eq!(output(&Compiler::new(2018), source), "3 {gen} ");
+}
+
+#[test]
+fn a_closure_that_captures_more_than_its_fields_is_refused() {
+    let source = "#[suspend_runtime::suspend(blocking)]
+        fn main() {
+            let pair = (String::new(), String::new());
+            suspend_runtime::yield_now().suspend;
+            let first = move || pair.0.len();
+        }";
+    Compiler::new(2021).build(source);
+    let errors = rendered(&Compiler::new(2018).errors(source));
+    assert!(errors.contains("cannot tell how much of a local this `move` closure captures"));
+}
+
+#[test]
+fn crlf_line_endings_change_nothing() {
+    let source = include_str!("programs/line_endings.rs").replace('\n', "\r\n");
+    assert_eq!(
+        output(&Compiler::new(2024), &source),
+        "\"one\\ntwo 2\" at line 13\nassertion failed: echo(count) > 2\n"
+    );
+}
+
+#[test]
+fn cancellation_needs_no_unwinding() {
+    let compiler = Compiler::new(2024).with_flag("-Cpanic=abort");
+    assert_eq!(
+        output(&compiler, include_str!("programs/panic_abort.rs")),
+        "inner outer cancelled inner outer timed out "
+    );
+}
