@@ -249,17 +249,20 @@ impl ContinuationInterceptor for Gui {
 #[test]
 fn a_users_loop_gets_timers_timeouts_and_other_threads_without_ours() {
     let (sender, events) = mpsc::channel();
-    let home = here();
+    let (home, (finish, finished)) = (here(), mpsc::channel());
     let result = CoroutineScope::new(Gui(sender)).spawn(suspending!(move || {
         delay(ms(1)).suspend;
         let late = with_timeout(ms(1), suspending!(|| await_cancellation().suspend)).suspend;
         let worker = with_context(Dispatchers::Default, suspending!(|| here())).suspend;
+        finish.send(()).unwrap();
         (late, worker != home, here() == home)
     }));
-    while !result.is_completed() {
+    // The job may complete on the worker, so the loop cannot wait for that.
+    while finished.try_recv().is_err() {
         events.recv().unwrap().run();
     }
-    assert_eq!(result.get(), Some(&(Err(Timeout), true, true)));
+    let result = futures::executor::block_on(result.into_future());
+    assert_eq!(result.unwrap(), (Err(Timeout), true, true));
 }
 
 #[test]
