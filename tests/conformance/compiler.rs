@@ -20,12 +20,16 @@ pub struct Compiler {
 
 impl Compiler {
     pub fn new(edition: u32) -> Self {
+        Self::naming_runtime("suspend_runtime", edition)
+    }
+
+    pub fn naming_runtime(name: &str, edition: u32) -> Self {
         let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
         let runtime = suspend_fuzz::build_runtime(folder.path(), false, false).unwrap();
         let flags = vec![
             format!("--edition={edition}"),
             format!("-L{}", folder.path().display()),
-            format!("--extern=suspend_runtime={}", runtime.display()),
+            format!("--extern={name}={}", runtime.display()),
         ];
         Self { folder, flags }
     }

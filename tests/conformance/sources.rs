@@ -1,4 +1,4 @@
-//! What a crate's edition, line endings and panic strategy change.
+//! What a crate's edition, line endings, dependency names and panic strategy change.
 
 use crate::compiler::{Compiler, rendered, stdout};
 
@@ -56,5 +56,32 @@ fn cancellation_needs_no_unwinding() {
     assert_eq!(
         output(&compiler, include_str!("programs/panic_abort.rs")),
         "inner outer cancelled inner outer timed out "
+    );
+}
+
+#[test]
+fn the_runtime_may_have_another_name() {
+    let source = "mod library { pub use ::renamed as runtime; }
+        use library::runtime::{suspend, suspending, yield_now};
+
+        #[suspend(crate = library::runtime)]
+        fn one(#[cfg(test)] absent: u8) -> u8 {
+            yield_now().suspend;
+            async { 1 }.await
+        }
+
+        #[suspend(blocking, crate = ::renamed)]
+        fn main() {
+            let two = suspending!(|| one().suspend + one().suspend);
+            print!(\"{} \", two().suspend);
+            outside();
+        }
+
+        fn outside() {
+            print!(\"{}\", renamed::run_blocking(suspending!(one())));
+        }";
+    assert_eq!(
+        output(&Compiler::naming_runtime("renamed", 2024), source),
+        "2 1"
     );
 }

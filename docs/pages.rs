@@ -1,0 +1,13 @@
+//! Runs the code blocks of the manual as doctests. `tests/manual.rs` checks that no page is missing.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    fuzzing: "fuzzing.md",
+}

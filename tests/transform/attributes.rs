@@ -1,0 +1,107 @@
+//! Attributes, options and names.
+
+use suspend_runtime::prelude::*;
+
+use crate::echo;
+
+#[test]
+fn attributes_and_docs_stay_on_the_function() {
+    let source = "/// Before.
+        #[suspend]
+        #[inline]
+        /// After.
+        pub(crate) fn f() { #![allow(unused)] g().suspend; h().suspend; }";
+    let expansion = suspend_transform::expand(source).unwrap();
+    let (head, _) = expansion.split_once("pub(crate) fn f").unwrap();
+    for attribute in ["/// Before.", "#[inline]", "/// After.", "#[allow(unused)]"] {
+        assert_eq!(head.matches(attribute).count(), 1, "{attribute} in {head}");
+    }
+}
+
+#[suspend(blocking)]
+#[test]
+#[should_panic = "after the resume"]
+fn test_attributes_may_follow() {
+    yield_now().suspend;
+    panic!("after the resume");
+}
+
+#[test]
+#[suspend(blocking)]
+fn a_test_may_return_a_result() -> Result<(), std::num::ParseIntError> {
+    assert_eq!(echo("7").suspend.parse::<u8>()?, 7);
+    Ok(())
+}
+
+#[test]
+fn a_blocking_function_is_an_ordinary_one() {
+    #[suspend(blocking)]
+    fn first<T>(items: &[T]) -> &T {
+        &echo(items).suspend[0]
+    }
+    let pointer: fn(&[u8]) -> &u8 = first;
+    assert_eq!(pointer(&[4, 5]), &4);
+}
+
+#[test]
+#[suspend(blocking)]
+fn locations_are_those_of_the_source() {
+    let first = line!();
+    yield_now().suspend;
+    let location = std::panic::Location::caller();
+    assert_eq!((location.file(), location.line()), (file!(), first + 2));
+}
+
+#[test]
+#[suspend(blocking)]
+fn raw_and_non_ascii_identifiers() {
+    struct Fields {
+        r#suspend: u8,
+        r#type: u8,
+    }
+    #[suspend]
+    fn r#match(r#in: u8, größe: u8) -> String {
+        let 名前 = echo(r#in + größe).suspend;
+        let r#loop = echo(名前 * 2).suspend;
+        'ñ: loop {
+            if echo(true).suspend {
+                break 'ñ;
+            }
+        }
+        format!("{in} {größe} {名前} {loop}")
+    }
+    let fields = Fields {
+        r#suspend: 1,
+        r#type: 2,
+    };
+    assert_eq!(r#match(fields.r#suspend, fields.r#type).suspend, "1 2 3 6");
+}
+
+#[test]
+#[suspend(blocking)]
+fn cfg_on_parameters_statements_fields_and_arms() {
+    struct Point {
+        #[cfg(test)]
+        x: u8,
+        #[cfg(not(test))]
+        y: Missing,
+    }
+    #[suspend]
+    fn point(#[cfg(not(test))] absent: Missing, #[cfg(test)] x: u8) -> Point {
+        #[cfg(not(test))]
+        let x = missing(absent).suspend;
+        #[cfg(test)]
+        let x = echo(x + 1).suspend;
+        Point {
+            #[cfg(not(test))]
+            y: missing().suspend,
+            #[cfg(test)]
+            x: match x {
+                #[cfg(not(test))]
+                2 => missing().suspend,
+                x => echo(x * 10).suspend,
+            },
+        }
+    }
+    assert_eq!(point(1).suspend.x, 20);
+}

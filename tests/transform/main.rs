@@ -1,0 +1,25 @@
+//! The transform, as its users meet it. `tests/conformance` compares whole programs with plain Rust.
+
+mod attributes;
+mod awaiting;
+mod closures;
+mod destructors;
+mod hidden_parameter;
+mod lints;
+mod macros;
+mod memory;
+mod methods;
+mod results;
+mod select;
+#[allow(dead_code)]
+#[path = "../runtime/support.rs"]
+mod support;
+
+use suspend_runtime::{suspend, yield_now};
+
+/// Returns its argument after a real suspension.
+#[suspend]
+fn echo<T>(value: T) -> T {
+    yield_now().suspend;
+    value
+}
