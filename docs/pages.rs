@@ -9,5 +9,6 @@ macro_rules! pages {
 }
 
 pages! {
+    expansion: "expansion.md",
     fuzzing: "fuzzing.md",
 }
