@@ -37,7 +37,7 @@ fn compare_with_plain_rust(edition: u32, cases: &[Program]) {
         cases
             .iter_mut()
             .for_each(|case| case.source = rewrite(&case.source));
-        compiler.outputs(&cases)
+        compiler.outputs(&rewrite(include_str!("programs/shared.rs")), &cases)
     };
     let expected = outputs(plain);
     let mut differences = String::new();

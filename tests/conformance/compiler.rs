@@ -55,8 +55,9 @@ impl Compiler {
         Command::new(program).args(arguments).output().unwrap()
     }
 
-    /// What each program prints. They are the modules of one crate, so that rustc runs once.
-    pub fn outputs(&self, programs: &[Program]) -> Vec<String> {
+    /// What each program prints. They are the modules of one crate, so that rustc runs once, and
+    /// they share the items of its `root`.
+    pub fn outputs(&self, root: &str, programs: &[Program]) -> Vec<String> {
         let (mut modules, mut arms) = (String::new(), String::new());
         for Program { name, source } in programs {
             let module = format!("{source}\npub fn run_main() {{ main() }}\n");
@@ -66,7 +67,7 @@ impl Compiler {
         }
         let chosen = "std::env::args().nth(1).unwrap().as_str()";
         self.build(&format!(
-            "{modules} fn main() {{ match {chosen} {{ {arms} _ => unreachable!() }} }}"
+            "{root}{modules} fn main() {{ match {chosen} {{ {arms} _ => unreachable!() }} }}"
         ));
         let output = |Program { name, .. }: &Program| stdout(name, self.run(&[name]));
         programs.iter().map(output).collect()

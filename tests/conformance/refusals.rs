@@ -82,7 +82,7 @@ fn each_rewrite_runs() {
         }
     };
     let rewrites: Vec<_> = refusals().into_iter().map(rewrite).collect();
-    Compiler::new(2024).outputs(&rewrites);
+    Compiler::new(2024).outputs("", &rewrites);
 }
 
 fn list(count: usize, separator: &str, item: impl Fn(usize) -> String) -> String {

@@ -3,26 +3,7 @@
 
 use suspend_runtime::{suspend, yield_now};
 
-struct Noisy(&'static str);
-
-impl Drop for Noisy {
-    fn drop(&mut self) {
-        println!("drop {}", self.0);
-    }
-}
-
-#[suspend]
-fn echo<T>(value: T) -> T {
-    yield_now().suspend;
-    value
-}
-
-#[suspend]
-fn pause(label: &str) {
-    println!("before {label}");
-    yield_now().suspend;
-    println!("after {label}");
-}
+use crate::{Noisy, echo, pause};
 
 #[suspend(blocking)]
 fn main() {

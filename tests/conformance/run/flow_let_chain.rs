@@ -3,20 +3,7 @@
 
 use suspend_runtime::{suspend, yield_now};
 
-struct Noisy(&'static str);
-
-impl Drop for Noisy {
-    fn drop(&mut self) {
-        println!("drop {}", self.0);
-    }
-}
-
-#[suspend]
-fn step<T>(label: &str, value: T) -> T {
-    println!("step {label}");
-    yield_now().suspend;
-    value
-}
+use crate::{Noisy, step};
 
 #[suspend]
 fn probe(depth: u8) {
