@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use super::exit::{Exit, Returns};
 use super::layout::{Layout, Params, for_tuples};
-use super::machine::{Frame, Labels, enter};
+use super::machine::{Frame, Labels, Machine};
 use super::place::Place;
 use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
@@ -24,14 +24,14 @@ pub struct Owned<T>(MaybeUninit<T>, bool);
 pub struct Borrowed<T>(*const T);
 
 impl<T> Owned<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(value: T) -> Self {
         Self(MaybeUninit::new(value), true)
     }
 }
 
 impl<T> Borrowed<T> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn new(variable: *const T) -> Self {
         Self(variable)
     }
@@ -46,7 +46,7 @@ pub trait Ends: Captures {
 impl<T> Captures for Owned<T> {
     type Places = Place<T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn places(this: *mut Self) -> Place<T> {
         // SAFETY: `this` is part of a live closure; only addresses are computed.
         unsafe { Place::new((&raw mut (*this).0).cast(), &raw mut (*this).1) }
@@ -56,7 +56,7 @@ impl<T> Captures for Owned<T> {
 impl<T> Ends for Owned<T> {
     const NEEDS_DROP: bool = needs_drop::<T>();
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(this: *mut Self) {
         Self::places(this).end();
     }
@@ -65,7 +65,7 @@ impl<T> Ends for Owned<T> {
 impl<T> Captures for Borrowed<T> {
     type Places = Place<T>;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn places(this: *mut Self) -> Place<T> {
         // SAFETY: `this` is part of a live closure.
         Place::borrowed(unsafe { (*this).0 })
@@ -75,7 +75,7 @@ impl<T> Captures for Borrowed<T> {
 impl<T> Ends for Borrowed<T> {
     const NEEDS_DROP: bool = false;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn end(_: *mut Self) {}
 }
 
@@ -83,7 +83,7 @@ impl<T> Ends for Borrowed<T> {
 struct Ending<C: Ends>(*mut C);
 
 impl<C: Ends> Drop for Ending<C> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         C::end(self.0);
     }
@@ -95,7 +95,7 @@ macro_rules! tuple {
         impl<$($name: Captures),*> Captures for ($($name,)*) {
             type Places = ($($name::Places,)*);
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn places(this: *mut Self) -> Self::Places {
                 // SAFETY: `this` is part of a live closure; only addresses are computed.
                 unsafe { ($($name::places(&raw mut (*this).$index),)*) }
@@ -106,7 +106,7 @@ macro_rules! tuple {
         impl<$($name: Ends),*> Ends for ($($name,)*) {
             const NEEDS_DROP: bool = false $(|| $name::NEEDS_DROP)*;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(this: *mut Self) {
                 // SAFETY: as above.
                 let _in_order = unsafe { ($(Ending(&raw mut (*this).$index),)*) };
@@ -116,14 +116,14 @@ macro_rules! tuple {
 }
 for_tuples!(tuple);
 
-struct Code<const MOVABLE: bool, const ARMS: u32, C, F, Types> {
+struct Code<const MOVABLE: bool, const LABELS: u32, C, F, Types> {
     captures: C,
     switch: F,
     _types: PhantomData<Types>,
 }
 
-impl<'k, const MOVABLE: bool, const ARMS: u32, C, F, A, L, R, W> Body<A, R>
-    for Code<MOVABLE, ARMS, C, F, (&'k (), L, W)>
+impl<'k, const MOVABLE: bool, const LABELS: u32, C, F, A, L, R, W> Body<A, R>
+    for Code<MOVABLE, LABELS, C, F, (&'k (), L, W)>
 where
     C: Ends,
     A: Params,
@@ -133,15 +133,15 @@ where
 {
     const NEEDS_DROP: bool = C::NEEDS_DROP || needs_drop::<F>();
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn call(this: *mut Self, args: A, stack: NonNull<Stack>) -> Option<R> {
         // SAFETY: the closure stays put until the call has finished, and its switch was generated
         // beside the shadow that is its type.
         unsafe {
-            enter::<MOVABLE, ARMS, A, L, R, W, _>(
+            Machine::<MOVABLE, LABELS, A, L, R, W, _>::enter(
                 stack,
                 args,
-                #[inline(always)]
+                #[cfg_attr(not(debug_assertions), inline(always))]
                 move |label, frame, params, locals| {
                     let captures = C::places(&raw mut (*this).captures);
                     ((*this).switch)(label, frame, captures, params, locals)
@@ -165,15 +165,15 @@ pub struct Closure<S, A>(PhantomData<fn(S, A) -> (S, A)>);
 macro_rules! placements {
     ($($name:ident = $movable:literal)*) => {$(
         /// Builds the closure, with frames placed as by the method of `Call` of this name.
-        #[inline(always)]
-        pub fn $name<'k, const ARMS: u32, C: Ends, L: Layout, W: Exit<S::Output>>(
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        pub fn $name<'k, const LABELS: u32, C: Ends, L: Layout, W: Exit<S::Output>>(
             self,
             captures: C,
-            _: Labels<ARMS>,
+            _: Labels<LABELS>,
             _: Returns<S::Output, W>,
             switch: impl FnMut(u32, Frame<'k, S::Output, W>, C::Places, A::Places, L) -> W,
         ) -> Suspending<S> {
-            let code = Code::<$movable, ARMS, _, _, (&'k (), L, W)> {
+            let code = Code::<$movable, LABELS, _, _, (&'k (), L, W)> {
                 captures,
                 switch,
                 _types: PhantomData,
@@ -188,7 +188,7 @@ impl<S, A> Closure<S, A> {
     /// # Safety
     ///
     /// The closure is built from the captures and the switch that the macro generated for `S`.
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn new() -> Self {
         Self(PhantomData)
     }
@@ -204,7 +204,7 @@ impl<S, A> Closure<S, A> {
 }
 
 impl<S: Takes<A>, A: Params> Closure<S, A> {
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn returns(&self) -> Returns<S::Output> {
         Returns::IT
     }
@@ -218,12 +218,12 @@ pub struct Coercion(());
 /// # Safety
 ///
 /// The function given to `unsize` is `|it| it`, which compiles only if `S` unsizes to `D`.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn coercion() -> Coercion {
     Coercion(())
 }
 
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub fn unsize<S, D: ?Sized>(
     closure: Suspending<S>,
     _: Coercion,

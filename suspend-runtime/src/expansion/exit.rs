@@ -23,18 +23,19 @@ impl Step {
 /// A [`Step`], or an early result `R`.
 pub trait Exit<R> {
     fn step(step: Step) -> Self;
-    fn split(self) -> Result<Step, R>;
+    /// The step. An early result is left in `value`, which has room for one.
+    fn finish(self, value: *mut R) -> Step;
 }
 
 impl<R> Exit<R> for Step {
-    #[inline(always)]
+    #[inline]
     fn step(step: Step) -> Self {
         step
     }
 
-    #[inline(always)]
-    fn split(self) -> Result<Step, R> {
-        Ok(self)
+    #[inline]
+    fn finish(self, _: *mut R) -> Step {
+        self
     }
 }
 
@@ -56,14 +57,14 @@ pub struct NoEarlyExit<R>(PhantomData<fn(R) -> R>);
 impl<R> Deref for Returns<R> {
     type Target = NoEarlyExit<R>;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &NoEarlyExit<R> {
         &NoEarlyExit(PhantomData)
     }
 }
 
 impl<R> NoEarlyExit<R> {
-    #[inline(always)]
+    #[inline]
     pub fn or_early(&self) -> Returns<R> {
         Returns::IT
     }
@@ -72,22 +73,26 @@ impl<R> NoEarlyExit<R> {
 macro_rules! exits {
     ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
         impl<$($param),*> Exit<$result> for $exit {
-            #[inline(always)]
+            #[inline]
             fn step(step: Step) -> Self {
                 $step(step)
             }
 
-            #[inline(always)]
-            fn split(self) -> Result<Step, $result> {
+            #[inline]
+            fn finish(self, value: *mut $result) -> Step {
                 match self {
-                    $step(step) => Ok(step),
-                    $early => Err($value),
+                    $step(step) => step,
+                    $early => {
+                        // SAFETY: the driver provides the place, and it is read once.
+                        unsafe { value.write($value) };
+                        Step::CLEAN_UP
+                    }
                 }
             }
         }
 
         impl<$($param),*> Returns<$result> {
-            #[inline(always)]
+            #[inline]
             pub fn or_early(self) -> Returns<$result, $exit> {
                 Returns::IT
             }

@@ -11,7 +11,7 @@ use super::place::{Flag, Place};
 pub trait Layout {
     type Values;
     /// One `bool` for each slot.
-    type Flags;
+    type Flags: Copy;
     const NEEDS_DROP: bool;
     fn at(values: *mut Self::Values, flags: *mut bool) -> Self;
 }
@@ -25,7 +25,7 @@ pub trait Alternatives: Layout {
 /// A tuple of arguments, which are the first slots.
 pub trait Params {
     type Places;
-    type Flags;
+    type Flags: Copy;
     /// The flags at the start of a call.
     const LIVE: Self::Flags;
     fn at(values: *mut Self, flags: *mut bool) -> Self::Places;
@@ -46,7 +46,7 @@ impl<T> Layout for Slot<T> {
     type Flags = bool;
     const NEEDS_DROP: bool = needs_drop::<T>();
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
         Self(Place::new(values as *mut T, flags))
     }
@@ -57,7 +57,7 @@ impl Layout for Moved {
     type Flags = bool;
     const NEEDS_DROP: bool = false;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at(_: *mut (), flags: *mut bool) -> Self {
         Self(Flag(flags))
     }
@@ -68,7 +68,7 @@ impl<L: Alternatives> Layout for OneOf<L> {
     type Flags = L::Flags;
     const NEEDS_DROP: bool = L::NEEDS_DROP;
 
-    #[inline(always)]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
         Self(L::all_at(values as *mut u8, flags))
     }
@@ -87,7 +87,7 @@ macro_rules! tuple {
             type Flags = ($($name::Flags,)*);
             const NEEDS_DROP: bool = false $(|| $name::NEEDS_DROP)*;
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
                 let flags = flags as *mut Self::Flags;
                 // SAFETY: both pointers are to tuples in one frame; only addresses are computed.
@@ -104,7 +104,7 @@ macro_rules! tuple {
         impl<$($name: Layout),*> Alternatives for ($($name,)*) {
             type Shared = overlap!($($name::Values),*);
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn all_at(values: *mut u8, flags: *mut bool) -> Self {
                 let flags = flags as *mut Self::Flags;
                 // SAFETY: as above. The union is large and aligned enough for each member.
@@ -123,7 +123,7 @@ macro_rules! tuple {
             type Flags = [bool; <[u8]>::len(&[$($index),*])];
             const LIVE: Self::Flags = [$(needs_drop::<$name>()),*];
 
-            #[inline(always)]
+            #[cfg_attr(not(debug_assertions), inline(always))]
             fn at(values: *mut Self, flags: *mut bool) -> Self::Places {
                 // SAFETY: both pointers are into one frame; only addresses are computed.
                 unsafe { ($(Place::new(&raw mut (*values).$index, flags.add($index)),)*) }

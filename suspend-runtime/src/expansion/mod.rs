@@ -10,6 +10,7 @@
 )]
 
 mod closure;
+mod driver;
 mod exit;
 mod layout;
 mod machine;

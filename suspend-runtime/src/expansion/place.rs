@@ -20,7 +20,7 @@ pub struct Place<T> {
 }
 
 impl<T> Clone for Place<T> {
-    #[inline(always)]
+    #[inline]
     fn clone(&self) -> Self {
         *self
     }
@@ -29,7 +29,7 @@ impl<T> Clone for Place<T> {
 impl<T> Copy for Place<T> {}
 
 impl<T> Place<T> {
-    #[inline(always)]
+    #[inline]
     pub(super) fn new(value: *mut T, live: *mut bool) -> Self {
         Self {
             value,
@@ -39,12 +39,12 @@ impl<T> Place<T> {
     }
 
     /// A place that belongs to someone else. Generated code only ever calls `get` on it.
-    #[inline(always)]
+    #[inline]
     pub(super) fn borrowed(value: *const T) -> Self {
         Self::new(value.cast_mut(), ptr::null_mut())
     }
 
-    #[inline(always)]
+    #[inline]
     pub(super) fn set_live(self, live: bool) {
         if const { needs_drop::<T>() } {
             // SAFETY: the flag is in the running frame.
@@ -53,24 +53,24 @@ impl<T> Place<T> {
     }
 
     /// Whether there is a value to drop, which the caller then owns.
-    #[inline(always)]
+    #[inline]
     fn release(self) -> bool {
         // SAFETY: the flag is in the running frame.
         (const { needs_drop::<T>() }) && unsafe { self.live.replace(false) }
     }
 
     /// States the type of the slot.
-    #[inline(always)]
+    #[inline]
     pub fn typed(self, _: PhantomData<T>) {}
 
     /// The type of the slot, for [`typed`].
-    #[inline(always)]
+    #[inline]
     pub fn kind(self) -> PhantomData<T> {
         PhantomData
     }
 
     /// Initialises the slot.
-    #[inline(always)]
+    #[inline]
     pub fn set(self, value: T) {
         // SAFETY: the slot is in the running frame, and empty.
         unsafe { self.value.write(value) };
@@ -80,20 +80,20 @@ impl<T> Place<T> {
     }
 
     /// Initialises the slot of a temporary that is used at once.
-    #[inline(always)]
+    #[inline]
     pub fn with(self, value: T) -> Self {
         self.set(value);
         self
     }
 
     /// Takes charge of the result that a callee left in the slot.
-    #[inline(always)]
+    #[inline]
     pub fn resumed(self) {
         self.set_live(true);
     }
 
     /// Moves or copies the value out.
-    #[inline(always)]
+    #[inline]
     pub fn take(self) -> T {
         if const { needs_drop::<T>() } {
             self.set_live(false);
@@ -103,7 +103,7 @@ impl<T> Place<T> {
     }
 
     /// Moves a binding out of a pattern that leaves nothing else to drop.
-    #[inline(always)]
+    #[inline]
     pub fn take_part<U>(self, part: *const U) -> U {
         if const { needs_drop::<U>() } {
             self.set_live(false);
@@ -113,7 +113,7 @@ impl<T> Place<T> {
 
     /// `**slot.get()` is the slot as a place expression. The two levels let rustc borrow exactly
     /// the part that the expression names, shared or unique as it needs.
-    #[inline(always)]
+    #[inline]
     pub fn get<'a>(&mut self) -> &'a mut &'a mut T {
         // SAFETY: `value` is a valid pointer, and the outer reference is used up by the
         // dereference that follows, while `self` is still there.
@@ -121,14 +121,14 @@ impl<T> Place<T> {
     }
 
     /// `x = value`, whether or not `x` holds a value.
-    #[inline(always)]
+    #[inline]
     pub fn assign(self, value: T) {
         let _then = Fill(self.value, self.live, mem::ManuallyDrop::new(value));
         self.end();
     }
 
     /// Drops the value, if there is one.
-    #[inline(always)]
+    #[inline]
     pub fn end(self) {
         if const { needs_drop::<T>() } && self.release() {
             // SAFETY: the flag said that the slot is initialised.
@@ -138,7 +138,7 @@ impl<T> Place<T> {
 
     /// Drops a value from which parts have been moved: `replay` moves them again and forgets them,
     /// and rustc drops the rest. It also lowers the flags of those parts.
-    #[inline(always)]
+    #[inline]
     pub fn end_rest(self, replay: impl FnOnce(T)) {
         if self.release() {
             replay(read(self.value));
@@ -151,7 +151,7 @@ impl<T> Place<T> {
 struct Fill<T>(*mut T, *mut bool, mem::ManuallyDrop<T>);
 
 impl<T> Drop for Fill<T> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         // SAFETY: the target has just been emptied, and the value is taken once.
         unsafe { self.0.write_unaligned(mem::ManuallyDrop::take(&mut self.2)) };
@@ -166,20 +166,20 @@ impl<T> Drop for Fill<T> {
 pub struct Flag(pub(super) *mut bool);
 
 impl Flag {
-    #[inline(always)]
+    #[inline]
     pub fn is_set(self) -> bool {
         // SAFETY: the flag is in the running frame.
         unsafe { self.0.read() }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn set(self, moved: bool) {
         // SAFETY: the flag is in the running frame.
         unsafe { self.0.write(moved) }
     }
 
     /// Moves or copies the part out.
-    #[inline(always)]
+    #[inline]
     pub fn take_part<U>(self, part: *const U) -> U {
         if const { needs_drop::<U>() } {
             self.set(true);
@@ -189,14 +189,14 @@ impl Flag {
 }
 
 /// Copies the bits of a value that the shadow moves or copies here.
-#[inline(always)]
+#[inline]
 pub fn read<T>(value: *const T) -> T {
     // SAFETY: the shadow proves that the value is initialised. It may be a packed field.
     unsafe { value.read_unaligned() }
 }
 
 /// `*part = value`, where `replay` drops what is left of the old value if some of it was `moved`.
-#[inline(always)]
+#[inline]
 pub fn assign_part<T>(part: *mut T, value: T, moved: bool, replay: impl FnOnce(T)) {
     let _then = Fill(part, ptr::null_mut(), mem::ManuallyDrop::new(value));
     if moved {
@@ -210,24 +210,24 @@ pub fn assign_part<T>(part: *mut T, value: T, moved: bool, replay: impl FnOnce(T
 }
 
 /// A local of the native stack as a [`Place`].
-#[inline(always)]
+#[inline]
 pub fn view<T>(local: *const T) -> Place<T> {
     Place::borrowed(local)
 }
 
-#[inline(always)]
+#[inline]
 pub fn type_of<T>(_: *const T) -> PhantomData<T> {
     PhantomData
 }
 
 /// Evaluates `value` where a `T` is expected, so that it is coerced or reborrowed.
-#[inline(always)]
+#[inline]
 pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
     value
 }
 
 /// Copies a `ref` binding out of a guard. It borrows a slot, so its lifetime is the shadow's to check.
-#[inline(always)]
+#[inline]
 pub fn detach<R: Detach<D>, D>(binding: &R) -> D {
     read((binding as *const R).cast())
 }

@@ -25,7 +25,7 @@ macro_rules! fallback {
         impl<T: ?Sized> Deref for $probe<T> {
             type Target = $fallback<T>;
 
-            #[inline(always)]
+            #[inline]
             fn deref(&self) -> &$fallback<T> {
                 &self.0
             }
@@ -43,19 +43,19 @@ fallback! {
 pub struct Otherwise<T: ?Sized>(Option<*const T>, PhantomData<fn(&T) -> &T>);
 
 impl<T: ?Sized> Otherwise<T> {
-    #[inline(always)]
+    #[inline]
     fn at(value: *const T) -> Self {
         Self(Some(value), PhantomData)
     }
 
-    #[inline(always)]
+    #[inline]
     fn pointer(&self) -> *const T {
         // SAFETY: only the probes of `Deref`, which never ask, are made without a value.
         unsafe { self.0.unwrap_unchecked() }
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn if_copy<T: ?Sized>(value: *const T) -> IfCopy<T> {
     IfCopy(Otherwise::at(value))
 }
@@ -64,7 +64,7 @@ pub fn if_copy<T: ?Sized>(value: *const T) -> IfCopy<T> {
 #[repr(transparent)]
 pub struct Captured<T>(pub T);
 
-#[inline(always)]
+#[inline]
 fn borrow<'a, T>(place: *mut T) -> &'a mut Captured<T> {
     // SAFETY: the place is in a slot, and the closure uses it as the shadow's does.
     unsafe { &mut *place.cast() }
@@ -91,13 +91,13 @@ macro_rules! sources {
             type Taken<'a> = $taken where T: 'a;
             const IS_BOX: bool = $box;
 
-            #[inline(always)]
+            #[inline]
             fn pointer(&self) -> *mut T {
                 let $it = self;
                 $pointer
             }
 
-            #[inline(always)]
+            #[inline]
             fn take<'a>(self) -> Self::Taken<'a> where T: 'a {
                 let $it = self;
                 $take
@@ -116,13 +116,13 @@ sources! {
 
 impl<T: Copy> IfCopy<T> {
     /// The left side of a comparison. A primitive is read before the right side runs.
-    #[inline(always)]
+    #[inline]
     pub fn hold(&self) -> ManuallyDrop<T> {
         ManuallyDrop::new(read(self.pointer()))
     }
 
     /// A closure that uses a `Copy` value only borrows it.
-    #[inline(always)]
+    #[inline]
     pub fn capture<'a, S: Source, Earlier>(
         &self,
         source: S,
@@ -133,7 +133,7 @@ impl<T: Copy> IfCopy<T> {
     }
 
     /// As `capture`, for a closure that may also change it.
-    #[inline(always)]
+    #[inline]
     pub fn capture_mut<'a, S: Source, Earlier>(
         &self,
         source: S,
@@ -143,14 +143,14 @@ impl<T: Copy> IfCopy<T> {
     }
 
     /// As `capture`, for a suspending closure.
-    #[inline(always)]
+    #[inline]
     pub fn enclose(&self, _: T) -> Borrowed<T> {
         Borrowed::new(self.pointer())
     }
 }
 
 impl<T: ?Sized> Otherwise<T> {
-    #[inline(always)]
+    #[inline]
     pub fn hold<'a>(&self) -> &'a T {
         // SAFETY: the shadow borrows the same place until the comparison.
         unsafe { &*self.pointer() }
@@ -159,7 +159,7 @@ impl<T: ?Sized> Otherwise<T> {
 
 impl<T> Otherwise<T> {
     /// `Earlier` are the other parts of the same variable that the closure has captured.
-    #[inline(always)]
+    #[inline]
     pub fn capture<'a, S: Source, Earlier>(
         &self,
         source: S,
@@ -177,7 +177,7 @@ impl<T> Otherwise<T> {
         source.take()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn capture_mut<'a, S: Source, Earlier>(
         &self,
         source: S,
@@ -189,18 +189,18 @@ impl<T> Otherwise<T> {
         self.capture(source, earlier)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn enclose(&self, value: T) -> Owned<T> {
         Owned::new(value)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn guard_binding(&self) -> GuardBinding<T> {
         GuardBinding(self.pointer(), MaybeUninit::uninit())
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn if_reference<T>(binding: *const T) -> IfReference<T> {
     IfReference(Otherwise::at(binding))
 }
@@ -214,14 +214,14 @@ impl<T: ?Sized> Reference for &T {}
 impl<T: ?Sized> Reference for &mut T {}
 
 impl<T: Reference> IfReference<T> {
-    #[inline(always)]
+    #[inline]
     pub fn guard_binding(&self) -> GuardBinding<T> {
         GuardBinding(std::ptr::null(), MaybeUninit::new(read(self.pointer())))
     }
 }
 
 impl<T> Place<GuardBinding<T>> {
-    #[inline(always)]
+    #[inline]
     pub fn target(self) -> Place<T> {
         // SAFETY: the slot was set when the pattern matched.
         unsafe {
@@ -332,7 +332,7 @@ impl<T: ?Sized> Otherwise<T> {
 
 /// Refuses to assign a part that needs dropping, where it may have been moved in a way that cannot
 /// be replayed for that part alone.
-#[inline(always)]
+#[inline]
 pub fn never_moved<T>(_: &T) {
     const {
         assert!(
@@ -344,7 +344,7 @@ pub fn never_moved<T>(_: &T) {
 }
 
 /// Refuses a value that needs dropping, where a `move` closure may capture only some of it.
-#[inline(always)]
+#[inline]
 pub fn never_split<T: ?Sized>(_: *const T) {
     const {
         assert!(
@@ -355,7 +355,7 @@ pub fn never_split<T: ?Sized>(_: *const T) {
     }
 }
 
-#[inline(always)]
+#[inline]
 pub fn and<T, Rest>(_: &T, _: PhantomData<Rest>) -> PhantomData<(T, Rest)> {
     PhantomData
 }

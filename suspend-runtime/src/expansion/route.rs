@@ -25,7 +25,7 @@ pub struct IfDrop<T, C: ?Sized, const PLAIN: bool>(Route<T, C, PLAIN>);
 impl<T, C: ?Sized, const PLAIN: bool> Deref for IfDeref<T, C, PLAIN> {
     type Target = IfDrop<T, C, PLAIN>;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Self::Target {
         &self.0
     }
@@ -34,13 +34,13 @@ impl<T, C: ?Sized, const PLAIN: bool> Deref for IfDeref<T, C, PLAIN> {
 impl<T, C: ?Sized, const PLAIN: bool> Deref for IfDrop<T, C, PLAIN> {
     type Target = Route<T, C, PLAIN>;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Self::Target {
         &self.0
     }
 }
 
-#[inline(always)]
+#[inline]
 fn probe<T, C: ?Sized, const PLAIN: bool>(whole: *mut T, part: *mut u8) -> IfDeref<T, C, PLAIN> {
     IfDeref(IfDrop(Route {
         whole,
@@ -50,7 +50,7 @@ fn probe<T, C: ?Sized, const PLAIN: bool>(whole: *mut T, part: *mut u8) -> IfDer
 }
 
 /// Starts a route at a slot or at a part of one.
-#[inline(always)]
+#[inline]
 pub fn route<T>(whole: *const T) -> IfDeref<T, T, true> {
     probe(whole.cast_mut(), whole.cast_mut().cast())
 }
@@ -59,13 +59,13 @@ macro_rules! opaque {
     ($($probe:ident: $bound:path),*) => {$(
         #[allow(drop_bounds)]
         impl<T, C: $bound + ?Sized, const PLAIN: bool> $probe<T, C, PLAIN> {
-            #[inline(always)]
+            #[inline]
             pub fn field<U: ?Sized>(&self, _: impl FnOnce(&C) -> *const U) -> IfDeref<T, U, false> {
                 probe(self.whole, self.part)
             }
 
             /// A `move` closure takes all of such a value.
-            #[inline(always)]
+            #[inline]
             pub fn capture<M>(&self, all: impl FnOnce(*const T) -> T, _: impl FnOnce(&C) -> M) -> T {
                 all(self.whole)
             }
@@ -76,33 +76,33 @@ macro_rules! opaque {
 opaque!(IfDeref: Deref, IfDrop: Drop);
 
 impl<T, C: ?Sized> Route<T, C, false> {
-    #[inline(always)]
+    #[inline]
     pub fn field<U: ?Sized>(&self, _: impl FnOnce(&C) -> *const U) -> IfDeref<T, U, false> {
         probe(self.whole, self.part)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn receiver<M>(&self, _: Flag, _mirror: impl FnOnce(()) -> M) -> Part<T, false> {
         Part(self.whole, None)
     }
 }
 
 impl<T, C> Route<T, C, true> {
-    #[inline(always)]
+    #[inline]
     pub fn field<U>(&self, project: impl FnOnce(&C) -> *const U) -> IfDeref<T, U, true> {
         // SAFETY: the part is in a slot that was initialised, and only an address is taken.
         let field = project(unsafe { &*self.part.cast() });
         probe(self.whole, self.whole.with_addr(field.addr()).cast())
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn receiver<M>(&self, moved: Flag, _mirror: impl FnOnce(C) -> M) -> Part<M, true> {
         const { assert!(size_of::<M>() == size_of::<C>()) };
         Part(self.part.cast(), needs_drop::<C>().then_some(moved))
     }
 
     /// A `move` closure takes the fields that it uses, which `some` puts in a mirror.
-    #[inline(always)]
+    #[inline]
     pub fn capture<M>(&self, _: impl FnOnce(*const T) -> T, some: impl FnOnce(&C) -> M) -> M {
         // SAFETY: the slot was initialised, and the shadow proves that these fields still are.
         some(unsafe { &*self.part.cast() })
@@ -111,7 +111,7 @@ impl<T, C> Route<T, C, true> {
 
 impl<T, C: ?Sized, const PLAIN: bool> Route<T, C, PLAIN> {
     /// Confirms that a `move` closure captures just this part.
-    #[inline(always)]
+    #[inline]
     pub fn captured_alone(&self) {
         const {
             assert!(
@@ -126,7 +126,7 @@ impl<T, C: ?Sized, const PLAIN: bool> Route<T, C, PLAIN> {
 impl<T> Place<T> {
     /// Confirms that a `move` closure captures all that was `taken` for it, and no more. `_probe`
     /// captures as that closure does.
-    #[inline(always)]
+    #[inline]
     pub fn captured<M, C>(self, taken: M, _probe: impl FnOnce(T) -> C) -> M {
         const {
             assert!(
@@ -139,7 +139,7 @@ impl<T> Place<T> {
     }
 
     /// Prepares to look through a `Box`, out of which fields can be moved.
-    #[inline(always)]
+    #[inline]
     pub fn contents(self) -> IfBox<T> {
         IfBox(Unboxed(self))
     }
@@ -151,7 +151,7 @@ pub struct Boxed<T>(pub(super) Place<T>);
 impl<T> Deref for Boxed<T> {
     type Target = Place<T>;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Place<T> {
         &self.0
     }
@@ -164,12 +164,12 @@ pub struct Unboxed<T>(Place<T>);
 pub struct Whole<T, C: ?Sized>(Place<T>, PhantomData<fn(&C) -> &C>);
 
 impl<T, C: ?Sized> Whole<T, C> {
-    #[inline(always)]
+    #[inline]
     pub fn field<U: ?Sized>(&self, _: impl FnOnce(&C) -> *const U) -> Whole<T, U> {
         Whole(self.0, PhantomData)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn receiver<M>(&self, _: Flag, _mirror: impl FnOnce(()) -> M) -> Boxed<T> {
         Boxed(self.0)
     }
@@ -178,25 +178,25 @@ impl<T, C: ?Sized> Whole<T, C> {
 impl<T> Deref for IfBox<T> {
     type Target = Unboxed<T>;
 
-    #[inline(always)]
+    #[inline]
     fn deref(&self) -> &Unboxed<T> {
         &self.0
     }
 }
 
 impl<T> IfBox<Box<T>> {
-    #[inline(always)]
+    #[inline]
     pub fn route(&self) -> IfDeref<T, T, true> {
         // SAFETY: the slot holds a `Box` of a sized type, which is laid out as a pointer.
         route(unsafe { self.0.0.value.cast::<*const T>().read() })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn route_or_whole(&self) -> Whole<Box<T>, T> {
         Whole(self.0.0, PhantomData)
     }
 
-    #[inline(always)]
+    #[inline]
     #[allow(clippy::boxed_local)]
     pub fn unbox(&self, rest: Box<T>) -> T {
         *rest
@@ -204,17 +204,17 @@ impl<T> IfBox<Box<T>> {
 }
 
 impl<T> Unboxed<T> {
-    #[inline(always)]
+    #[inline]
     pub fn route(&self) -> IfDeref<T, T, true> {
         route(self.0.value)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn route_or_whole(&self) -> IfDeref<T, T, true> {
         self.route()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn unbox(&self, rest: T) -> T {
         rest
     }

@@ -17,7 +17,7 @@ pub struct StandIn<T>(pub T, Owned);
 struct Owned;
 
 impl Drop for Owned {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {}
 }
 
@@ -25,7 +25,7 @@ impl Drop for Owned {
 pub struct Bound<F, E>(F, E);
 
 impl<F, E> Bound<F, E> {
-    #[inline(always)]
+    #[inline]
     pub fn with<A, R>(self, args: A) -> R
     where
         F: FnOnce(E, A) -> R,
@@ -35,7 +35,7 @@ impl<F, E> Bound<F, E> {
 }
 
 /// Builds the closure `F` over `receiver`, and says whether that moved it.
-#[inline(always)]
+#[inline]
 fn rebuild<T, F, Site>(receiver: *mut T) -> (F, bool) {
     const {
         assert!(
@@ -57,14 +57,14 @@ fn rebuild<T, F, Site>(receiver: *mut T) -> (F, bool) {
         (read(receiver as *const F), true)
     } else {
         // SAFETY: `F` is one reference to a `StandIn<T>`, and the shadow borrows the same value.
-        (unsafe { mem::transmute_copy(&receiver) }, false)
+        (unsafe { (&raw const receiver as *const F).read() }, false)
     }
 }
 
 impl<T> Place<T> {
     /// `site` never runs. It assigns the closure to its second parameter, which gives `F` its type
     /// and has rustc check its lifetimes. `env` is what else that closure needs.
-    #[inline(always)]
+    #[inline]
     pub fn via<E, A, R, F, Site>(self, env: E, _site: Site) -> Bound<F, E>
     where
         F: FnOnce(E, A) -> R,
@@ -83,7 +83,7 @@ pub struct Part<T, const MOVABLE: bool>(pub(super) *mut T, pub(super) Option<Fla
 
 impl<T, const MOVABLE: bool> Part<T, MOVABLE> {
     /// As [`Place::via`].
-    #[inline(always)]
+    #[inline]
     pub fn via<E, A, R, F, Site>(self, env: E, _site: Site) -> Bound<F, E>
     where
         F: FnOnce(E, A) -> R,
@@ -105,7 +105,7 @@ impl<T, const MOVABLE: bool> Part<T, MOVABLE> {
 }
 
 /// Forgets a part that a replay has moved again. A `&mut` is only reborrowed.
-#[inline(always)]
+#[inline]
 pub fn forget_part<T>(_: PhantomData<T>, part: T) {
     mem::forget(part);
 }

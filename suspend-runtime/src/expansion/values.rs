@@ -17,7 +17,7 @@ impl<T> Diverges for fn() -> T {
 }
 
 /// The value of a block without a tail: `()`, unless the block diverges and may have any type.
-#[inline(always)]
+#[inline]
 pub fn unit<T>() -> T {
     assert!(
         typeid::of::<T>() == typeid::of::<()>(),
@@ -28,28 +28,28 @@ pub fn unit<T>() -> T {
 
 impl<T> Place<T> {
     /// The slot of an awaited future or of `pin!`, which has no name by which it could be moved.
-    #[inline(always)]
+    #[inline]
     pub fn pin<'a>(self) -> Pin<&'a mut T> {
         // SAFETY: the frame of such a slot does not move, and drops the value where it is.
         unsafe { Pin::new_unchecked(&mut *self.value) }
     }
 
     /// `&mut [..]` or `&mut |..| ..`, whose type may depend on the one that is expected.
-    #[inline(always)]
+    #[inline]
     pub fn lend_mut<'a>(self, value: T) -> &'a mut T {
         self.set(value);
         // SAFETY: the slot is initialised, and the shadow borrows the same temporary.
         unsafe { &mut *self.value }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn lend<'a>(self, value: T) -> &'a T {
         self.lend_mut(value)
     }
 
     /// `&CONSTANT`, which rustc may or may not promote. The borrow is of a static twin, so it can
     /// last as long as the shadow allows, and the slot runs any destructor on time.
-    #[inline(always)]
+    #[inline]
     pub fn twin(self, constant: &T) -> &T {
         self.set(read(constant));
         constant
@@ -88,13 +88,13 @@ pub fn lasting<T: ?Sized>(_: &'static T) {}
 /// Copies a number back from the local in which a macro may have changed it.
 pub struct WriteBack<T: Copy>(*mut T, *const T);
 
-#[inline(always)]
+#[inline]
 pub fn write_back<T: Copy>(slot: *mut T, local: *const T) -> WriteBack<T> {
     WriteBack(slot, local)
 }
 
 impl<T: Copy> Drop for WriteBack<T> {
-    #[inline(always)]
+    #[inline]
     fn drop(&mut self) {
         let bytes =
             |value: *const T| std::ptr::slice_from_raw_parts(value.cast::<u8>(), size_of::<T>());

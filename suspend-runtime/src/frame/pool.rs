@@ -91,22 +91,61 @@ const fn layout_of(class: usize) -> Layout {
     }
 }
 
-const fn block_for<T>() -> Layout {
-    match class_of(Layout::new::<T>()) {
-        Some(class) => layout_of(class),
-        None => Layout::new::<T>(),
+/// The kind of block that holds some type: its layout, and its list if it has one.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    layout: Layout,
+    class: Option<usize>,
+}
+
+impl Block {
+    pub const fn of<T>() -> Self {
+        let class = class_of(Layout::new::<T>());
+        let layout = match class {
+            Some(class) => layout_of(class),
+            None => Layout::new::<T>(),
+        };
+        Self { layout, class }
+    }
+
+    /// Uninitialised memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn allocate(self) -> *mut u8 {
+        if let Some(class) = self.class
+            && let Some(block) = list(class).pop()
+        {
+            return block.as_ptr();
+        }
+        allocate_block(self.layout)
+    }
+
+    /// Frees the memory without dropping what is in it.
+    ///
+    /// # Safety
+    ///
+    /// `block` came from `allocate` of the same kind, and is not used again.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn free(self, block: *mut u8) {
+        if let Some(class) = self.class
+            && let list = list(class)
+            && let Some(room) = list.room.get().checked_sub(1)
+        {
+            list.room.set(room);
+            // SAFETY: the block is unused, and large and aligned enough for a pointer.
+            unsafe { block.cast::<*mut u8>().write(list.head.replace(block)) };
+        } else {
+            // SAFETY: `allocate` used this layout.
+            unsafe { alloc::dealloc(block, self.layout) };
+        }
     }
 }
 
-/// Uninitialised memory for a `T`.
+/// This thread's list, for use at once.
 #[inline(always)]
-pub(crate) fn allocate<T>() -> *mut T {
-    if let Some(class) = const { class_of(Layout::new::<T>()) }
-        && let Some(block) = LISTS.with(|lists| lists[class].pop())
-    {
-        return block.as_ptr().cast();
-    }
-    allocate_block(const { block_for::<T>() }).cast()
+fn list<'a>(class: usize) -> &'a List {
+    // SAFETY: the lists have no destructor, so they last as long as the thread, and they are not
+    // `Sync`.
+    unsafe { &(*LISTS.with(ptr::from_ref))[class] }
 }
 
 #[cold]
@@ -122,6 +161,12 @@ fn allocate_block(layout: Layout) -> *mut u8 {
     block
 }
 
+/// Uninitialised memory for a `T`.
+#[inline(always)]
+pub(crate) fn allocate<T>() -> *mut T {
+    const { Block::of::<T>() }.allocate().cast()
+}
+
 /// Frees the memory without dropping the `T`.
 ///
 /// # Safety
@@ -129,24 +174,6 @@ fn allocate_block(layout: Layout) -> *mut u8 {
 /// `block` came from `allocate::<T>` and is not used again.
 #[inline(always)]
 pub(crate) unsafe fn free<T>(block: *mut T) {
-    let listed = const { class_of(Layout::new::<T>()) }.is_some_and(|class| {
-        LISTS.with(|lists| {
-            let list = &lists[class];
-            let Some(room) = list.room.get().checked_sub(1) else {
-                return false;
-            };
-            list.room.set(room);
-            // SAFETY: the block is unused, and large and aligned enough for a pointer.
-            unsafe {
-                block
-                    .cast::<*mut u8>()
-                    .write(list.head.replace(block.cast()))
-            };
-            true
-        })
-    });
-    if !listed {
-        // SAFETY: `allocate` used this layout.
-        unsafe { alloc::dealloc(block.cast(), const { block_for::<T>() }) };
-    }
+    // SAFETY: the caller's contract.
+    unsafe { const { Block::of::<T>() }.free(block.cast()) }
 }

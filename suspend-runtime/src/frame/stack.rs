@@ -133,13 +133,20 @@ impl Stack {
     /// That call returns a `T`, and the next operation on the stack is a resume without a failure.
     #[inline(always)]
     pub unsafe fn deliver<T>(&self, value: T) {
+        // SAFETY: the place was made for this call's result.
+        unsafe { self.result_place().cast::<T>().write(value) };
+    }
+
+    /// Where the top frame keeps the result of the call at which it is suspended.
+    ///
+    /// # Safety
+    ///
+    /// The stack is not empty.
+    #[inline(always)]
+    pub unsafe fn result_place(&self) -> *mut u8 {
         let top = self.top();
-        // SAFETY: `result` was measured from the place for this call's result.
-        unsafe {
-            top.byte_add((*top).result as usize)
-                .cast::<T>()
-                .write(value)
-        };
+        // SAFETY: `result` is an offset within the frame.
+        unsafe { top.byte_add((*top).result as usize).cast() }
     }
 
     /// Enters the innermost frame, and passes each result or failure to the caller's frame until
