@@ -16,7 +16,7 @@ mod pretty;
 mod tokens;
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 
 use self::parse::function::{Function, Options};
@@ -65,14 +65,12 @@ fn transform(
         return Ok(emit::immediate(function, options, &unit));
     }
     let mut shared = lower::Shared::new(&unit);
-    let machine = shared.function(matches!(function.sig.output, syn::ReturnType::Default))?;
-    Ok(emit::function(
-        function,
-        options,
-        &unit,
-        &machine,
-        &shared.notes,
-    ))
+    let returns_unit = matches!(function.sig.output, syn::ReturnType::Default);
+    let is_opaque = tokens::contains_word(function.sig.output.to_token_stream(), "impl");
+    let machine = shared.function(returns_unit, !returns_unit && !is_opaque)?;
+    Ok(tokens::located(function.sig.ident.span(), || {
+        emit::function(function, options, &unit, &machine, &shared.notes)
+    }))
 }
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.

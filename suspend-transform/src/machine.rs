@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::Member;
 
@@ -96,6 +96,7 @@ pub enum Deferred {
         path: Vec<Projection>,
         place: TokenStream,
         value: TokenStream,
+        span: Span,
     },
 }
 

@@ -1,18 +1,37 @@
 //! Small questions about tokens, and the hygiene of generated ones.
 
+use std::cell::Cell;
+
 use proc_macro2::{Delimiter, Group, Ident, Span, TokenStream, TokenTree};
 
 /// `quote!` for generated code: its locals and labels are invisible to the user's.
 macro_rules! code {
     ($($tokens:tt)*) => {
-        quote::quote_spanned!(proc_macro2::Span::mixed_site()=> $($tokens)*)
+        quote::quote_spanned!($crate::tokens::here()=> $($tokens)*)
     };
 }
 pub(crate) use code;
 
+thread_local! {
+    static HERE: Cell<Option<Span>> = const { Cell::new(None) };
+}
+
+/// The span of generated code.
+pub fn here() -> Span {
+    HERE.get().unwrap_or_else(Span::mixed_site)
+}
+
+/// Generates code that rustc reports at the user's `span`.
+pub fn located<T>(span: Span, generate: impl FnOnce() -> T) -> T {
+    let outer = HERE.replace(Some(Span::mixed_site().located_at(span)));
+    let generated = generate();
+    HERE.set(outer);
+    generated
+}
+
 /// A generated name.
 pub fn hygienic(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
+    Ident::new(name, here())
 }
 
 pub fn group(delimiter: Delimiter, span: Span, stream: TokenStream) -> TokenStream {

@@ -3,6 +3,7 @@
 //! An arm returns a [`Step`]. Where the function's own result supports `?`, the step is wrapped in
 //! the same way, so that `?` and a `return Err(..)` hidden in a macro work as written.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ops::{ControlFlow, Deref};
 use std::task::Poll;
@@ -12,6 +13,8 @@ use std::task::Poll;
 pub struct Step(pub(super) u32);
 
 impl Step {
+    /// No step has been left aside.
+    pub(super) const NONE: Self = Self(u32::MAX - 4);
     /// The `_` arm, which drops every live slot.
     pub(super) const CLEAN_UP: Self = Self(u32::MAX - 3);
     pub(super) const FINISHED: Self = Self(u32::MAX - 2);
@@ -20,21 +23,21 @@ impl Step {
     pub(super) const SUSPENDED_IN_TAIL: Self = Self(u32::MAX);
 }
 
-/// A [`Step`], or an early result `R`.
+/// A [`Step`], or an early result `R`. A type without room for a step leaves it in `aside`.
 pub trait Exit<R> {
-    fn step(step: Step) -> Self;
+    fn step(step: Step, aside: &Cell<Step>) -> Self;
     /// The step. An early result is left in `value`, which has room for one.
-    fn finish(self, value: *mut R) -> Step;
+    fn finish(self, value: *mut R, aside: Step) -> Step;
 }
 
 impl<R> Exit<R> for Step {
     #[inline]
-    fn step(step: Step) -> Self {
+    fn step(step: Step, _: &Cell<Step>) -> Self {
         step
     }
 
     #[inline]
-    fn finish(self, _: *mut R) -> Step {
+    fn finish(self, _: *mut R, _: Step) -> Step {
         self
     }
 }
@@ -44,6 +47,11 @@ pub struct Returns<R, W = Step>(PhantomData<fn(R, W) -> (R, W)>);
 
 impl<R, W> Returns<R, W> {
     pub const IT: Self = Self(PhantomData);
+
+    /// Checks a result. In a tuple, a mismatch is reported without naming this function.
+    pub fn result(&self, value: (R,)) -> R {
+        value.0
+    }
 
     /// Ties `R` to an `impl Trait` result before the body is checked against it.
     pub fn outcome<'c>(&self) -> crate::Outcome<'c, R> {
@@ -74,12 +82,12 @@ macro_rules! exits {
     ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
         impl<$($param),*> Exit<$result> for $exit {
             #[inline]
-            fn step(step: Step) -> Self {
+            fn step(step: Step, _: &Cell<Step>) -> Self {
                 $step(step)
             }
 
             #[inline]
-            fn finish(self, value: *mut $result) -> Step {
+            fn finish(self, value: *mut $result, _: Step) -> Step {
                 match self {
                     $step(step) => step,
                     $early => {
@@ -109,3 +117,36 @@ exits! {
     <T, E> Poll<Option<Result<T, E>>> => Result<Step, E>, Ok,
         Err(error) => Poll::Ready(Some(Err(error)));
 }
+
+/// A switch that returns the function's own result type takes any hidden `return`. It needs a value
+/// to return with each step, so this is for types whose default means and costs nothing.
+macro_rules! exits_as_itself {
+    ($($result:ty)*) => {$(
+        impl Exit<$result> for $result {
+            #[inline]
+            fn step(step: Step, aside: &Cell<Step>) -> Self {
+                aside.set(step);
+                Self::default()
+            }
+
+            #[inline]
+            fn finish(self, value: *mut $result, aside: Step) -> Step {
+                if aside != Step::NONE {
+                    return aside;
+                }
+                // SAFETY: the driver provides the place, and it is read once.
+                unsafe { value.write(self) };
+                Step::CLEAN_UP
+            }
+        }
+
+        impl Returns<$result> {
+            #[inline]
+            pub fn or_early(self) -> Returns<$result, $result> {
+                Returns::IT
+            }
+        }
+    )*};
+}
+
+exits_as_itself!(() bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);

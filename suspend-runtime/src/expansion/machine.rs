@@ -1,8 +1,9 @@
 //! The frame of a label switch, with its types.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit, needs_drop, offset_of};
-use std::panic::Location;
+use std::panic::{AssertUnwindSafe, Location};
 use std::ptr::NonNull;
 
 use super::driver::{self, Shape};
@@ -20,10 +21,17 @@ pub struct Frame<'k, R, W> {
     stack: NonNull<Stack>,
     header: *mut Header,
     value: *mut R,
+    aside: *const Cell<Step>,
     _types: PhantomData<fn(&'k (), R, W) -> (&'k (), R, W)>,
 }
 
 impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn step(&self, step: Step) -> W {
+        // SAFETY: the cell outlives the arm that was given this frame.
+        W::step(step, unsafe { &*self.aside })
+    }
+
     /// The hidden argument for a callee.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn cont<'c: 'k, Args>(&self) -> Cont<'c, Args> {
@@ -45,14 +53,14 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn goto(&self, label: u32) -> W {
-        W::step(Step(label))
+        self.step(Step(label))
     }
 
     /// Continues at `label` with the callee's value in `result`, now or when it is resumed.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn call<T>(&self, label: u32, result: Place<T>, outcome: Outcome<'_, T>) -> W {
-        W::step(self.receive(label, result, outcome, Step::SUSPENDED))
+        self.step(self.receive(label, result, outcome, Step::SUSPENDED))
     }
 
     /// As `call`, where the arm at `label` does nothing but return the result.
@@ -65,7 +73,7 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
         } else {
             Step::SUSPENDED
         };
-        W::step(self.receive(label, result, outcome, suspended))
+        self.step(self.receive(label, result, outcome, suspended))
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -92,17 +100,29 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
         Step(label)
     }
 
+    /// Runs a macro that may change locals. They are moved out of their slots for it, so it is in a
+    /// closure, which nothing can leave without passing here.
+    pub fn enclosed(&self, call: impl FnOnce() -> W) -> std::thread::Result<W> {
+        std::panic::catch_unwind(AssertUnwindSafe(call))
+    }
+
+    /// As [`Returns::result`].
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn result(&self, value: (R,)) -> R {
+        value.0
+    }
+
     /// Returns `value`, after the live slots are dropped.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ready(&self, value: R) -> W {
         // SAFETY: the driver provides the place, and it is read once.
         unsafe { self.value.write(value) };
-        W::step(Step::CLEAN_UP)
+        self.step(Step::CLEAN_UP)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn finished(&self) -> W {
-        W::step(Step::FINISHED)
+        self.step(Step::FINISHED)
     }
 }
 
@@ -206,11 +226,12 @@ where
         stack: NonNull<Stack>,
         value: *mut u8,
     ) -> Step {
-        let value = value as *mut R;
+        let (value, aside) = (value as *mut R, Cell::new(Step::NONE));
         let frame = Frame {
             stack,
             header,
             value,
+            aside: &aside,
             _types: PhantomData,
         };
         // SAFETY: the driver is running this frame, and `value` has room for an `R`.
@@ -224,7 +245,7 @@ where
                 &raw mut (*body).locals,
                 &raw mut (*body).flags.1 as *mut bool,
             );
-            ((*body).switch)(step.0, frame, params, locals).finish(value)
+            ((*body).switch)(step.0, frame, params, locals).finish(value, aside.get())
         }
     }
 

@@ -27,6 +27,7 @@ pub use std::iter::{IntoIterator, Iterator};
 pub use std::marker::PhantomData;
 pub use std::mem::forget;
 pub use std::option::Option::{None, Some};
+pub use std::panic::resume_unwind;
 pub use std::ptr::null;
 pub use std::result::Result::{Err, Ok};
 pub use std::{clone::Clone, convert::identity};
@@ -38,7 +39,7 @@ pub use machine::{Labels, blocking_call, call, ready};
 pub use place::{assign_part, detach, read, type_of, typed, view};
 pub use probe::{and, derefs, if_copy, if_reference, never_moved, never_split, quiet_index};
 pub use route::route;
-pub use shadow::{Anchor, awaited, resumed, shadow, while_borrowed};
+pub use shadow::{Anchor, awaited, shadow, while_borrowed};
 pub use stand_in::forget_part;
 pub use values::{Compared, Never, any, lasting, unit, unreachable, write_back};
 

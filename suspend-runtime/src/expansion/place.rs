@@ -63,12 +63,6 @@ impl<T> Place<T> {
     #[inline]
     pub fn typed(self, _: PhantomData<T>) {}
 
-    /// The type of the slot, for [`typed`].
-    #[inline]
-    pub fn kind(self) -> PhantomData<T> {
-        PhantomData
-    }
-
     /// Initialises the slot.
     #[inline]
     pub fn set(self, value: T) {
@@ -77,6 +71,13 @@ impl<T> Place<T> {
         if const { needs_drop::<T>() } {
             self.set_live(true);
         }
+    }
+
+    /// Puts back a value that was read out, whose flag was left as it is.
+    #[inline]
+    pub fn restore(self, value: T) {
+        // SAFETY: the slot is in the running frame, and its bits are stale.
+        unsafe { self.value.write(value) };
     }
 
     /// Initialises the slot of a temporary that is used at once.
@@ -123,8 +124,14 @@ impl<T> Place<T> {
     /// `x = value`, whether or not `x` holds a value.
     #[inline]
     pub fn assign(self, value: T) {
+        self.assign_after(value, || self.end());
+    }
+
+    /// `x = value`, where `end` drops what is left of the old value.
+    #[inline]
+    pub fn assign_after(self, value: T, end: impl FnOnce()) {
         let _then = Fill(self.value, self.live, mem::ManuallyDrop::new(value));
-        self.end();
+        end();
     }
 
     /// Drops the value, if there is one.

@@ -13,9 +13,12 @@ impl Anchor {
     }
 }
 
-/// `call(..).suspend`
-pub fn resumed<T>(_: Outcome<'_, T>) -> T {
-    unreachable!()
+impl<T> Outcome<'_, T> {
+    /// `call(..).suspend`
+    #[doc(hidden)]
+    pub fn suspend(self) -> T {
+        unreachable!("only a shadow, which never runs, can wait for an outcome")
+    }
 }
 
 /// `future.await`

@@ -126,12 +126,14 @@ pub fn function(
         run = code!(__rt::block_on(move |cont_| #run));
     }
 
+    let declared =
+        (!notes.returned.is_empty()).then(|| code!(let returns_ = __rt::Returns::<#result>::IT;));
     let boxed = rewritten.returned_closure.as_ref();
     let body = Shadow::new(notes, boxed.is_some()).returned(&unit.body.value);
     let shadow = rewritten.as_closure(
         function,
         boxed.unwrap_or(result),
-        code!(let anchor_ = __rt::Anchor;),
+        code!(let anchor_ = __rt::Anchor; #declared),
         &body,
     );
     let quiet = quiet();
@@ -168,10 +170,12 @@ fn typed_closure(params: TokenStream, rest: TokenStream) -> TokenStream {
 }
 
 /// A suspending closure. `copies` declares, for the shadow, the variables that are in slots.
+/// Unless it `is_checked`, the shadow is out of the borrow checker's sight.
 pub fn closure(
     machine: &Machine,
     it: &Suspending,
     copies: TokenStream,
+    is_checked: bool,
     shadow: TokenStream,
     captures: Vec<TokenStream>,
 ) -> TokenStream {
@@ -183,8 +187,7 @@ pub fn closure(
     );
     let (captures, quiet) = (tuple_tree(captures), quiet());
     let early = machine.exits_early.then(|| code!(.or_early()));
-    // The copies end with their block, so rustc must not check how long they are borrowed.
-    let unchecked = (!copies.is_empty() && !it.is_move).then(|| code!(loop {}));
+    let unchecked = (!is_checked).then(|| code!(loop {}));
     let params = it.body.params.iter().map(|_| code!(_));
     typed_closure(
         code!((#(#params,)*)),

@@ -194,7 +194,7 @@ fn replay_all(all: Vec<Move>) -> TokenStream {
                 replay(&moves, 0),
                 paths.into_iter().map(|path| code!(#(.#path)*)),
             );
-            code!(#moves __rt::forget(move || { #(let _ = &rest_ #paths;)* });)
+            code!(#moves __rt::forget(move || { #(let _ = &raw const rest_ #paths;)* });)
         };
         // A closure may have copied a field that `..base` copies too, and moved another.
         let updates = excluded
@@ -267,7 +267,7 @@ pub fn assign(
             true if slot.may_drop => code!(#place.assign(#value)),
             true => code!(#place.set(#value)),
             false => {
-                code!((match __rt::typed(#place.kind(), #value) { value_ => { #end #place.set(value_) } }))
+                code!(#place.assign_after(#value, move || { #end }))
             }
         };
     }

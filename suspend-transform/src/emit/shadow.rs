@@ -5,7 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 
 use crate::lower::Notes;
 use crate::model::*;
-use crate::tokens::{code, group};
+use crate::tokens::{code, group, located};
 
 #[derive(Clone, Copy)]
 pub struct Shadow<'a> {
@@ -28,15 +28,26 @@ impl<'a> Shadow<'a> {
             notes: None,
             boxes_result: false,
         }
-        .expr(body)
+        .last(body)
     }
 
     fn noted(self, test: impl FnOnce(&Notes) -> bool) -> bool {
         self.notes.is_some_and(test)
     }
 
+    /// An expression that generated code puts at the end of a block. Braces that the user needed
+    /// would be reported as unnecessary there.
+    fn last(self, expr: &Expr) -> TokenStream {
+        let tokens = self.expr(expr);
+        if matches!(&expr.kind, Kind::Block(it) if it.block.stmts.is_empty()) {
+            code!((#tokens))
+        } else {
+            tokens
+        }
+    }
+
     pub fn returned(self, value: &Expr) -> TokenStream {
-        let value = self.expr(value);
+        let value = self.last(value);
         if self.boxes_result {
             code!(__rt::Box::new(#value))
         } else {
@@ -56,14 +67,14 @@ impl<'a> Shadow<'a> {
         let (keyword, output, body) = (
             it.is_move.then(|| code!(move)),
             it.output.iter(),
-            inner.expr(&it.body.value),
+            inner.last(&it.body.value),
         );
         let anchor = it
             .body
             .value
             .suspends
             .then(|| code!(let anchor_ = __rt::Anchor;));
-        let forced = self.notes.and_then(|notes| notes.captures.get(&expr.id));
+        let forced = self.notes.and_then(|notes| notes.before.get(&expr.id));
         // In edition 2024 whatever the user's is, so that it captures just what it names.
         let span = Span::mixed_site().located_at(expr.span);
         quote_spanned!(span=> #keyword |#(#params),*| #(-> #output)* { #forced #anchor #body })
@@ -77,6 +88,9 @@ impl<'a> Shadow<'a> {
         let (attrs, mut tokens) = (&expr.attrs, self.bare(expr));
         if self.noted(|notes| notes.unpromoted.contains(&expr.id)) {
             tokens = code!(__rt::identity(#tokens));
+        }
+        if self.noted(|notes| notes.returned.contains(&expr.id)) {
+            tokens = code!(returns_.result((#tokens,)));
         }
         if attrs.is_empty() {
             tokens
@@ -108,11 +122,13 @@ impl<'a> Shadow<'a> {
             ]
             .into_iter()
             .collect(),
-            Kind::Operation(it) => it
-                .template
-                .fill(self.all(it.operands.iter().map(|(_, operand)| operand))),
+            Kind::Operation(it) => it.template.fill(
+                self.all(it.operands.iter().map(|(_, operand)| operand))
+                    .into_iter()
+                    .chain([self.named(it)]),
+            ),
             Kind::Call(it) => self.call(expr, it),
-            Kind::Await(future) => enclose("awaited", self.expr(future), span),
+            Kind::Await(future) => enclose("awaited", self.expr(future.without_parens()), span),
             Kind::Assign(place, value) => pair(place, quote_spanned!(span=> =), value),
             Kind::Compound(place, op, value) => pair(place, op.clone(), value),
             Kind::And(left, right) => pair(left, quote_spanned!(span=> &&), right),
@@ -122,7 +138,13 @@ impl<'a> Shadow<'a> {
                     .into_iter()
                     .collect()
             }
-            Kind::Macro(it) => it.tokens.clone(),
+            Kind::Macro(it) => match (
+                self.notes.and_then(|notes| notes.before.get(&expr.id)),
+                &it.tokens,
+            ) {
+                (Some(before), call) => code!({ #before #call }),
+                (None, call) => call.clone(),
+            },
             Kind::Scoped(inner) => self.expr(inner),
             Kind::Sugar(written, meaning)
                 if !meaning.suspends
@@ -136,20 +158,32 @@ impl<'a> Shadow<'a> {
         }
     }
 
+    fn named(self, it: &Operation) -> TokenStream {
+        let named = it
+            .implicit
+            .iter()
+            .flatten()
+            .filter(|name| self.noted(|notes| notes.named.contains(&name.id)));
+        let names = self.all(named);
+        quote!(#(, #names = #names)*)
+    }
+
     fn any_closure(self, expr: &Expr) -> TokenStream {
         match &expr.kind {
             Kind::Closure(it) => {
-                let (head, body) = (
+                let (head, inner) = (
                     &it.head,
                     Self {
                         boxes_result: false,
                         ..self
-                    }
-                    .expr(&it.body),
+                    },
                 );
-                match self.notes.and_then(|notes| notes.captures.get(&expr.id)) {
-                    Some(forced) => code!(#head { #forced #body }),
-                    None => quote!(#head #body),
+                match self.notes.and_then(|notes| notes.before.get(&expr.id)) {
+                    Some(forced) => {
+                        let body = inner.last(&it.body);
+                        code!(#head { #forced #body })
+                    }
+                    None => [head.clone(), inner.expr(&it.body)].into_iter().collect(),
                 }
             }
             Kind::Suspending(it) if self.notes.is_none() => it.written.clone(),
@@ -187,13 +221,10 @@ impl<'a> Shadow<'a> {
         let marker = call
             .marker
             .filter(|_| !matches!(call.callee, Callee::Closure(_)));
-        args.extend(marker.map(|marker| {
-            let anchor = code!(anchor_);
-            quote_spanned!(marker=> #anchor.cont())
-        }));
+        args.extend(marker.map(|marker| located(marker, || code!(anchor_.cont()))));
         callee.extend(group(Delimiter::Parenthesis, expr.span, quote!(#(#args),*)));
         match marker {
-            Some(marker) => enclose("resumed", callee, marker),
+            Some(marker) => quote_spanned!(marker=> #callee.suspend()),
             None => callee,
         }
     }

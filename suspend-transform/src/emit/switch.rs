@@ -5,7 +5,7 @@ use quote::{ToTokens, quote};
 
 use super::replay;
 use crate::machine::*;
-use crate::tokens::{MAX_TUPLE, code, replace_tokens};
+use crate::tokens::{MAX_TUPLE, code, located, replace_tokens};
 
 /// Deeper scopes get space of their own, which keeps the layout within rustc's recursion limit.
 const MAX_OVERLAP_DEPTH: usize = 8;
@@ -224,12 +224,15 @@ impl<'a> Switch<'a> {
                     path,
                     place,
                     value,
-                } => replay::assign(
-                    &self.machine.slots[slot.0],
-                    path,
-                    place,
-                    &self.resolve(value.clone()),
-                ),
+                    span,
+                } => located(*span, || {
+                    replay::assign(
+                        &self.machine.slots[slot.0],
+                        path,
+                        place,
+                        &self.resolve(value.clone()),
+                    )
+                }),
             })
         })
     }

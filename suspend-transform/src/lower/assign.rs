@@ -32,6 +32,7 @@ impl Lowerer<'_, '_> {
                 path: Vec::new(),
                 place,
                 value,
+                span: expr.span,
             });
         }
         let is_local = place.local_place().is_some();
@@ -42,6 +43,7 @@ impl Lowerer<'_, '_> {
                 path: root.path,
                 place,
                 value,
+                span: expr.span,
             }),
             (_, place) => quote_spanned!(expr.span=> #place = #value),
         }

@@ -6,7 +6,7 @@ use quote::{quote, quote_spanned};
 use super::{Cx, Dest, Lowerer, Spill};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, group, is_2024};
+use crate::tokens::{code, group, is_2024, located};
 
 /// What the blocks around a statement provide. A block that is cut into states no longer encloses
 /// its statements, so each of them gets it again.
@@ -219,10 +219,10 @@ impl Lowerer<'_, '_> {
         let depth = self.around.layers.len();
         for stmt in cut {
             match stmt {
-                Stmt::Let(it) => self.cut_let(it),
-                Stmt::Expr(expr, semi) => {
+                Stmt::Let(it) => located(it.span, || self.cut_let(it)),
+                Stmt::Expr(expr, semi) => located(expr.span, || {
                     self.temp_scope(None, |this, cx| this.statement(expr, semi.is_some(), cx))
-                }
+                }),
                 Stmt::Item(Item {
                     tokens,
                     kind: ItemKind::Macro(vars),
@@ -263,7 +263,8 @@ impl Lowerer<'_, '_> {
             (None, Some(Stmt::Expr(last, _))) => last.diverges(),
             _ => false,
         };
-        if block.tail.is_some() && !diverges {
+        if let Some(tail) = block.tail.as_ref().filter(|_| !diverges) {
+            let tokens = self.checked(tail, tokens, dest);
             return self.value_into(tokens, dest);
         }
         if !block.stmts.is_empty() || block.tail.is_some() {
@@ -276,7 +277,7 @@ impl Lowerer<'_, '_> {
     fn statement(&mut self, expr: &Expr, semi: bool, cx: Cx) {
         let bare = expr.without_parens();
         if let Some(call) = bare.suspending_call() {
-            let slot = self.operand_slot("result");
+            let slot = self.result_slot(bare);
             self.machine.slots[slot.0].may_drop = false;
             self.suspending_call("call", bare, call, slot, cx);
             let slot = self.handle(slot);
@@ -325,7 +326,7 @@ impl Lowerer<'_, '_> {
         let slot = self.slot_for(var, Role::Local);
         let handle = self.handle(slot);
         self.temp_scope(Some(block), |this, cx| match &it.ty {
-            Some(ty) if init.suspends => {
+            Some(ty) if init.suspends && init.branches() => {
                 this.emit(code!(#handle.typed(__rt::PhantomData::<#ty>);));
                 this.lower_into(init, Dest::Slot(slot), cx);
             }

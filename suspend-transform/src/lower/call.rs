@@ -8,7 +8,7 @@ use super::{Cx, Lowerer, Spill};
 use crate::analyse::{Constant, constant, uses_of_outer};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, group};
+use crate::tokens::{code, group, located};
 
 impl Lowerer<'_, '_> {
     /// Makes a suspending call, and continues with its value in `slot`.
@@ -31,10 +31,10 @@ impl Lowerer<'_, '_> {
 
     /// The parenthesised arguments, with the hidden one if the call suspends.
     pub(super) fn argument_list(expr: &Expr, call: &Call, args: Vec<TokenStream>) -> TokenStream {
-        let args = args.into_iter().chain(call.marker.map(|marker| {
-            let frame = code!(frame_);
-            quote_spanned!(marker=> #frame.cont())
-        }));
+        let args = args.into_iter().chain(
+            call.marker
+                .map(|marker| located(marker, || code!(frame_.cont()))),
+        );
         group(Delimiter::Parenthesis, expr.span, quote!(#(#args),*))
     }
 

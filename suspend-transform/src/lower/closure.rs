@@ -197,7 +197,7 @@ impl Lowerer<'_, '_> {
             }
         }
         if !forced.is_empty() {
-            self.shared.notes.captures.insert(expr.id, forced);
+            self.shared.notes.before.insert(expr.id, forced);
         }
         if !it.is_move && self.closures == 0 {
             first_lines = self.in_capture_order(&captured);
@@ -324,7 +324,8 @@ impl Lowerer<'_, '_> {
                 &flagged,
             )?;
             let paths = paths.iter().map(|path| quote!(#(.#path)*));
-            let probe = quote_spanned!(expr.span=> move || { #(let _ = &#whole #paths;)* });
+            let probe =
+                quote_spanned!(expr.span=> move || { #(let _ = &raw const #whole #paths;)* });
             Some(code!(#handle.captured(#taken, |whole| #probe)))
         });
         let value = value.unwrap_or_else(|| self.refuse_capture(expr, var));

@@ -8,11 +8,15 @@ use super::{Access, Cx, Lowerer, Spill, numbered};
 use crate::analyse::{Constant, constant, uses_of_outer};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, group};
+use crate::tokens::{code, group, located};
 
 impl Lowerer<'_, '_> {
     /// Lowers the suspending parts of `expr`, and returns the rest.
     pub(super) fn value(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
+        located(expr.span, || self.value_here(expr, cx))
+    }
+
+    fn value_here(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
         match &expr.kind {
             Kind::Atom(tokens, _) => tokens.clone(),
             Kind::Paren(inner) => group(Delimiter::Parenthesis, expr.span, self.value(inner, cx)),
@@ -46,12 +50,23 @@ impl Lowerer<'_, '_> {
 
     /// The value of a suspending call or an `.await`.
     fn result(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
-        let slot = self.operand_slot("result");
+        let slot = self.result_slot(expr);
         self.result_into(expr, slot, cx);
         self.declare_now(slot);
-        let span = expr.span;
+        self.take_result(expr, slot)
+    }
+
+    /// Its name and its use span the call as in the shadow, so that rustc merges equal errors.
+    pub(super) fn result_slot(&mut self, expr: &Expr) -> SlotId {
+        let name = self.fresh_handle("result", expr.start());
+        let slot = self.new_slot(name, Role::Operand, self.scope);
+        self.machine.slots[slot.0].among_temporaries = self.in_outermost;
+        slot
+    }
+
+    pub(super) fn take_result(&self, expr: &Expr, slot: SlotId) -> TokenStream {
         let slot = self.handle(slot);
-        quote_spanned!(span=> #slot.take())
+        quote_spanned!(expr.marker()=> #slot.take())
     }
 
     /// Leaves the value of a suspending call or an `.await` in `slot`.
@@ -65,7 +80,7 @@ impl Lowerer<'_, '_> {
         let awaited = self.value(awaited, cx.operand().before_suspension(true));
         let future = self.generated_slot("future", Role::Operand, self.scope);
         let handle = self.handle(future);
-        let converted = quote_spanned!(expr.span=> __rt::IntoFuture::into_future(#awaited));
+        let converted = code!(__rt::IntoFuture::into_future(#awaited));
         self.emit(code!(#handle.set(#converted);));
         self.expose(future);
         self.suspend(
@@ -148,6 +163,7 @@ impl Lowerer<'_, '_> {
             {
                 let place = self.place(captured, how, cx).tokens;
                 named.extend(quote!(, #name = #place));
+                self.shared.notes.named.insert(captured.id);
             }
         }
         parts.push(named);

@@ -6,7 +6,7 @@ use quote::{quote, quote_spanned};
 use super::{Cx, Dest, Lowerer, Spill, Target};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, is_2024};
+use crate::tokens::{code, is_2024, located};
 
 /// The branches of an expression whose type is not declared. Each has a slot of its own, and they
 /// meet in a `match`, so that rustc finds their common type as it would have.
@@ -250,7 +250,13 @@ impl Lowerer<'_, '_> {
     }
 
     fn native_jump(&mut self, it: &Jump, cx: Cx) -> TokenStream {
-        let value = it.value.as_ref().map(|value| self.value(value, cx));
+        let dest = self
+            .destination(it.kind)
+            .map_or(Dest::Discard, |(dest, _)| dest);
+        let value = it.value.as_ref().map(|expr| {
+            let value = self.value(expr, cx);
+            self.checked(expr, value, dest)
+        });
         let Some((dest, label)) = self.destination(it.kind) else {
             let keyword = &it.tokens;
             return quote!(#keyword #value);
@@ -273,6 +279,10 @@ impl Lowerer<'_, '_> {
 
     /// Lowers `expr`, and puts its value in `dest`.
     pub(super) fn lower_into(&mut self, expr: &Expr, dest: Dest, cx: Cx) {
+        located(expr.span, || self.lower_here(expr, dest, cx));
+    }
+
+    fn lower_here(&mut self, expr: &Expr, dest: Dest, cx: Cx) {
         match &expr.kind {
             Kind::Jump(it) if let Some((dest, label)) = self.destination(it.kind) => {
                 match &it.value {
@@ -293,7 +303,7 @@ impl Lowerer<'_, '_> {
             Kind::Call(call)
                 if call.marker.is_some() && matches!(dest, Dest::Return | Dest::Discard) =>
             {
-                let slot = self.operand_slot("result");
+                let slot = self.result_slot(expr);
                 self.machine.slots[slot.0].may_drop = false;
                 self.suspending_call(
                     if dest == Dest::Return {
@@ -306,8 +316,9 @@ impl Lowerer<'_, '_> {
                     slot,
                     cx,
                 );
-                let slot = self.handle(slot);
-                self.call_value_into(quote_spanned!(expr.span=> #slot.take()), dest);
+                let value = self.take_result(expr, slot);
+                let value = self.checked(expr, value, dest);
+                self.call_value_into(value, dest);
             }
             Kind::If(it) => self.cut_if(expr, it, dest, cx),
             Kind::Match(it) if it.arms_suspend() => self.cut_match(it, dest, cx),
@@ -333,6 +344,17 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// `value`, the tokens for `expr`, checked against the function's result type as in the shadow.
+    pub(super) fn checked(&mut self, expr: &Expr, value: TokenStream, dest: Dest) -> TokenStream {
+        let is_variant =
+            matches!(&expr.kind, Kind::Call(call) if matches!(call.callee, Callee::Constructor(_)));
+        if dest != Dest::Return || !self.returns_declared || is_variant || expr.diverges() {
+            return value;
+        }
+        self.shared.notes.returned.insert(expr.id);
+        code!(frame_.result((#value,)))
+    }
+
     /// A generic result may need to be told that it is `()`.
     fn call_value_into(&mut self, value: TokenStream, dest: Dest) {
         match dest {
@@ -348,6 +370,7 @@ impl Lowerer<'_, '_> {
         } else {
             self.value(expr, cx)
         };
+        let value = self.checked(expr, value, dest);
         match expr.kind {
             Kind::Call(_) | Kind::Await(_) => self.call_value_into(value, dest),
             _ => self.value_into(value, if expr.diverges() { Dest::Discard } else { dest }),
@@ -373,15 +396,14 @@ impl Lowerer<'_, '_> {
                 self.bind_place(pattern, place, self.scope, Some(otherwise));
             }
             _ => self.temp_scope(None, |this, cx| {
-                let is_native = !condition.suspends
-                    && (condition.is_place() || matches!(condition.kind, Kind::Or(..)));
-                let test = if is_native {
-                    this.native_condition(condition, cx)
+                this.outermost = Some(condition.without_parens().id);
+                let test = if condition.suspends {
+                    this.value(condition, cx)
                 } else {
-                    this.terminating_value(condition, cx)
+                    this.native_condition(condition, cx)
                 };
                 let jump = this.jump(otherwise);
-                this.emit(code!(if !(#test) { #jump; }));
+                this.emit(code!(if #test {} else { #jump; }));
             }),
         }
     }
@@ -411,7 +433,7 @@ impl Lowerer<'_, '_> {
                 let slot = self.generated_slot("iter", Role::Local, cx.temps);
                 let (handle, converted) = (
                     self.handle(slot),
-                    quote_spanned!(iterable.span=> __rt::IntoIterator::into_iter(#value)),
+                    code!(__rt::IntoIterator::into_iter(#value)),
                 );
                 self.emit(code!(#handle.set(#converted);));
                 Some(self.slot_place(slot, handle).tokens)

@@ -115,6 +115,7 @@ impl Lowerer<'_, '_> {
         }
         it.hidden.iter().for_each(|var| self.touch(*var));
 
+        let changed = self.changed_by(it, in_closure);
         let mut tokens = it.tokens.clone();
         let mut aliases = Vec::<Alias>::new();
         for mention in it
@@ -123,7 +124,10 @@ impl Lowerer<'_, '_> {
             .filter(|mention| !(in_closure && mention.labels))
         {
             let var = mention.var;
-            if self.is_native(var) || aliases.iter().any(|alias| alias.var == var) {
+            if self.is_native(var)
+                || changed.contains(&var)
+                || aliases.iter().any(|alias| alias.var == var)
+            {
                 continue;
             }
             if self.var(var).is_self() {
@@ -141,6 +145,9 @@ impl Lowerer<'_, '_> {
             }
             aliases.push(self.alias(var));
         }
+        if !changed.is_empty() {
+            return self.lending(expr, &changed, &aliases, tokens);
+        }
         if aliases.is_empty() {
             return tokens;
         }
@@ -157,6 +164,75 @@ impl Lowerer<'_, '_> {
             .calls
             .push((self.machine.deferred.len(), aliases));
         self.machine.defer(Deferred::Code(tokens))
+    }
+
+    /// The `mut` variables that a macro looks as if it changed. A wrong guess costs only acceptance.
+    fn changed_by(&self, it: &Opaque, in_closure: bool) -> Vec<VarId> {
+        // A native local could be moved into the closure, and a jump could not leave it.
+        let is_plain = |mention: &Mention| {
+            !self.is_native(mention.var) || self.var(mention.var).owns_nothing()
+        };
+        if in_closure
+            || it.self_contained
+            || !it.hidden.is_empty()
+            || !it.mentions.iter().all(is_plain)
+        {
+            return Vec::new();
+        }
+        let changed = it.mentions.iter().filter(|mention| {
+            let declared = self.var(mention.var);
+            let is_slot = matches!(self.access.get(&mention.var), Some(Access::Slot(_)));
+            let looks_so =
+                mention.may_change || mention.is_receiver && self.innermost_loop.is_none();
+            is_slot
+                && looks_so
+                && declared.mutable
+                && !declared.deferred
+                && !declared.owns_nothing()
+                && !declared.is_self()
+        });
+        let mut changed: Vec<_> = changed.map(|mention| mention.var).collect();
+        changed.sort();
+        changed.dedup();
+        changed
+    }
+
+    /// Gives a macro native copies of the `changed` variables, and puts them back however it ends.
+    /// The shadow confirms that nothing borrows them meanwhile.
+    fn lending(
+        &mut self,
+        expr: &Expr,
+        changed: &[VarId],
+        aliases: &[Alias],
+        call: TokenStream,
+    ) -> TokenStream {
+        let names: Vec<_> = changed.iter().map(|var| &self.var(*var).ident).collect();
+        self.shared
+            .notes
+            .before
+            .insert(expr.id, code!(#(let _ = &mut #names;)*));
+        let places = changed
+            .iter()
+            .zip(&names)
+            .map(|(var, name)| self.var_place(*var, name));
+        let (places, handles): (Vec<_>, Vec<_>) = places
+            .filter_map(|it| Some((it.tokens, it.root?.handle)))
+            .unzip();
+        let call = self.with_aliases(aliases, code!((#call)), true);
+        code!(({
+            #(let mut #names = __rt::read(&raw const #places);)*
+            let mut value_ = __rt::None;
+            let exit_ = frame_.enclosed(|| {
+                value_ = __rt::Some(#call);
+                frame_.finished()
+            });
+            #(#handles.restore(#names);)*
+            match (value_, exit_) {
+                (_, __rt::Err(panic_)) => __rt::resume_unwind(panic_),
+                (__rt::Some(value_), _) => value_,
+                (__rt::None, __rt::Ok(exit_)) => return exit_,
+            }
+        }))
     }
 
     fn touch(&mut self, var: VarId) {

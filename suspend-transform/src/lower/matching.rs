@@ -23,6 +23,9 @@ use crate::tokens::{code, either, group};
 /// A replay has a branch for each combination of the constructors inside one variant.
 const MAX_GROUPS: usize = 6;
 
+/// The path to a constructor in a pattern, and the bindings directly in it with their flags.
+type Group<'a> = (&'a [PatternStep], Vec<(Ident, Ident)>);
+
 /// An arm as rustc will see it: the pattern, and a guard with the variables that it binds.
 struct Test<'a> {
     pattern: &'a Pattern,
@@ -249,8 +252,7 @@ impl Lowerer<'_, '_> {
         }
         // Bindings inside one variant are replayed together, since a second match could not read it.
         let mut takers = HashMap::new();
-        let mut sites: Vec<(&[PatternStep], Vec<(&[PatternStep], Vec<(Ident, Ident)>)>)> =
-            Vec::new();
+        let mut sites: Vec<(&[PatternStep], Vec<Group>)> = Vec::new();
         for leaf in &leaves {
             let flag = self.flag(root.slot);
             takers.insert(leaf.ident.to_string(), flag.to_token_stream());
@@ -548,7 +550,10 @@ impl Lowerer<'_, '_> {
                         let unit = self.store_unit(dest);
                         code!(#value; #unit)
                     }
-                    _ => self.store(dest, value),
+                    _ => {
+                        let value = self.checked(&arm.body, value, dest);
+                        self.store(dest, value)
+                    }
                 }
             });
         }

@@ -40,10 +40,15 @@ pub struct Notes {
     pub unpromoted: HashSet<ExprId>,
     /// Calls that are taken not to be constructors, so they must not extend temporaries.
     pub unextended: HashSet<ExprId>,
-    /// Statements that make a closure capture what the machine's does.
-    pub captures: HashMap<ExprId, TokenStream>,
+    /// Statements to put before a macro, or first in a closure to make it capture what the
+    /// machine's does.
+    pub before: HashMap<ExprId, TokenStream>,
     /// Method calls whose arguments must leave the receiver unchanged.
     pub frozen_receivers: HashSet<ExprId>,
+    /// Results and names in format strings that the machine spells out. The shadow does the same,
+    /// so that an error in one is the same error in both, which rustc reports once.
+    pub returned: HashSet<ExprId>,
+    pub named: HashSet<ExprId>,
 }
 
 /// What the machines of one invocation have in common.
@@ -57,6 +62,8 @@ pub struct Shared<'a> {
     has_own_self: bool,
     /// The unit is a `suspending!` in code that the macro cannot see.
     stands_alone: bool,
+    /// The function returns an `impl Trait`.
+    returns_opaque: bool,
     refusal: Option<syn::Error>,
 }
 
@@ -69,14 +76,18 @@ impl<'a> Shared<'a> {
             stems: HashMap::new(),
             has_own_self: false,
             stands_alone: false,
+            returns_opaque: false,
             refusal: None,
         }
     }
 
-    /// Lowers a function. `returns_unit` if it has no declared result.
-    pub fn function(&mut self, returns_unit: bool) -> syn::Result<Machine> {
+    /// Lowers a function. `returns_unit` if it has no declared result, and `returns_declared` if it
+    /// has one without `impl Trait`.
+    pub fn function(&mut self, returns_unit: bool, returns_declared: bool) -> syn::Result<Machine> {
+        self.returns_opaque = !returns_unit && !returns_declared;
         let body = &self.unit.body;
         let mut lowerer = Lowerer::new(self, returns_unit);
+        lowerer.returns_declared = returns_declared;
         lowerer.body(body);
         let machine = lowerer.machine;
         self.refusal.take().map_or(Ok(machine), Err)
@@ -196,6 +207,8 @@ struct Lowerer<'s, 'a> {
     /// Slots that something may have kept a pointer to.
     exposed: HashSet<SlotId>,
     returns_unit: bool,
+    /// The result has a declared type, which the shadow can name.
+    returns_declared: bool,
     /// The latest expression that is a temporary scope by itself.
     outermost: Option<ExprId>,
     /// The operands being lowered are that expression's own.
@@ -226,6 +239,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             ranks: 0,
             exposed: HashSet::new(),
             returns_unit,
+            returns_declared: false,
             outermost: None,
             in_outermost: false,
             unannotated: None,

@@ -149,7 +149,7 @@ impl Lowerer<'_, '_> {
 
     /// Has rustc confirm that no `Deref` of the user's is on the way from `place`.
     pub(super) fn quiet_derefs(place: &TokenStream, span: Span) -> TokenStream {
-        quote_spanned!(span=> if false { __rt::derefs(&raw const #place).quiet().quiet().quiet().quiet(); })
+        quote_spanned!(span=> if false { let _ = __rt::derefs(&raw const #place).quiet().quiet().quiet().quiet(); })
     }
 
     fn unexposed_place(

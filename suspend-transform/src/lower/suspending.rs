@@ -47,7 +47,7 @@ impl Lowerer<'_, '_> {
             owned.push(is_owned);
         }
         if !forced.is_empty() {
-            self.shared.notes.captures.insert(expr.id, forced);
+            self.shared.notes.before.insert(expr.id, forced);
         }
 
         self.statement.has_macro |= self.around.has_macros();
@@ -73,7 +73,11 @@ impl Lowerer<'_, '_> {
         if renames_self {
             shadow = unselfed(shadow);
         }
-        emit::closure(&machine, it, copies, shadow, captures)
+        // A shadow around this one has checked it already, and its copies end too soon to be
+        // borrowed. But only the switch says what an `impl Trait` result captures.
+        let is_checked =
+            self.shared.unit.body.value.id == expr.id || it.is_move && self.shared.returns_opaque;
+        emit::closure(&machine, it, copies, is_checked, shadow, captures)
     }
 
     /// The capture of one variable, and whether the closure may own it.

@@ -27,6 +27,8 @@ pub struct Var {
     pub ident: Ident,
     /// Declared `mut`, or without a value.
     pub mutable: bool,
+    /// Declared without a value.
+    pub deferred: bool,
     pub class: Class,
     /// For each assignment to it or to a part of it, the fields that lead there.
     pub assigned: Vec<Vec<Member>>,
@@ -240,6 +242,7 @@ pub struct Loop {
     pub first_var: VarId,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a loop is boxed as a whole")]
 pub enum Head {
     Forever,
     While(Expr),
@@ -307,6 +310,10 @@ pub struct Mention {
     pub formatted: bool,
     /// It is followed by `=` or `:`, so it is more likely a label than a use.
     pub labels: bool,
+    /// It is an argument by itself, or follows `&mut`, or an assignment operator follows it.
+    pub may_change: bool,
+    /// A method is called on it.
+    pub is_receiver: bool,
 }
 
 pub struct Block {
@@ -315,6 +322,7 @@ pub struct Block {
     pub tail: Option<Box<Expr>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most statements are expressions")]
 pub enum Stmt {
     Let(Box<Let>),
     /// An expression, and the semicolon that follows it.

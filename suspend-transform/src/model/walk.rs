@@ -121,6 +121,42 @@ impl Expr {
         }
     }
 
+    /// The span of the first token.
+    pub fn start(&self) -> proc_macro2::Span {
+        let first = |tokens: proc_macro2::TokenStream| {
+            tokens
+                .into_iter()
+                .next()
+                .map_or(self.span, |token| token.span())
+        };
+        match &self.kind {
+            Kind::Atom(tokens, _) | Kind::Sugar(tokens, _) | Kind::Macro(Opaque { tokens, .. }) => {
+                first(tokens.clone())
+            }
+            Kind::Field(base, _)
+            | Kind::Index(base, _)
+            | Kind::Await(base)
+            | Kind::Scoped(base) => base.start(),
+            Kind::Call(it) => it.callee.expr().start(),
+            Kind::Operation(it) if matches!(it.form, Form::Try) => it.operands[0].1.start(),
+            _ => self.span,
+        }
+    }
+
+    /// The span of `suspend` or `await`, if this is a suspension point.
+    pub fn marker(&self) -> proc_macro2::Span {
+        self.suspending_call()
+            .and_then(|call| call.marker)
+            .unwrap_or(self.span)
+    }
+
+    pub fn branches(&self) -> bool {
+        matches!(
+            self.without_parens().kind,
+            Kind::If(_) | Kind::Match(_) | Kind::Loop(_) | Kind::Block(_)
+        )
+    }
+
     pub fn is_borrow(&self) -> bool {
         matches!(
             self.without_parens().kind,

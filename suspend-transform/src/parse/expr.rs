@@ -209,7 +209,11 @@ impl Parser {
                         .into_iter()
                         .collect();
                 for field in &mut it.fields {
-                    field.colon_token.get_or_insert_default();
+                    // A shorthand is spelled out, with a span that keeps clippy from objecting.
+                    if let (None, Member::Named(name)) = (field.colon_token, &mut field.member) {
+                        name.set_span(Span::mixed_site().located_at(name.span()));
+                        field.colon_token = Some(Default::default());
+                    }
                     operands.push((Use::Value, cut(&mut field.expr)));
                 }
                 if let Some(base) = &mut it.rest {

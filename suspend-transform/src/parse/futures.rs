@@ -138,7 +138,7 @@ impl Parser {
             let awaited = quote_spanned!(span=> .await);
             choice = code!(async { #choice } #awaited);
         }
-        self.expr(parse2(code!((match #choice { #(#arms)* })))?)
+        self.expr(parse2(code!((match #choice { #(#arms)* #[allow(unreachable_patterns)] _ => ::core::unreachable!() })))?)
             .map(Some)
     }
 

@@ -91,8 +91,8 @@ fn captured_names(literal: &LitStr) -> Vec<Ident> {
     names.into_iter().map(ident).collect()
 }
 
-/// The text of the condition in `assert!(condition)`, on one line.
-fn condition_text(mac: &Macro, condition: &Syn) -> String {
+/// The text of a macro's only argument, on one line.
+fn argument_text(mac: &Macro, condition: &Syn) -> String {
     let source = mac.delimiter.span().join().source_text();
     let source = source.filter(|text| !["$", "//", "/*"].iter().any(|odd| text.contains(odd)));
     let source = source
@@ -207,6 +207,13 @@ impl Parser {
                 with_arguments(mac, Template::hole()),
                 args.pop().map(|e| (Use::Value, e)),
             )?,
+            ("dbg", [value]) => {
+                let text = argument_text(mac, value);
+                let place =
+                    quote_spanned!(span=> ::core::file!(), ::core::line!(), ::core::column!());
+                let meaning = code!((match (#value) { value => { ::std::eprintln!("[{}:{}:{}] {} = {:#?}", #place, #text, &value); value } }));
+                self.sugar(span, written, parse2(meaning)?)?
+            }
             ("addr_of", [place]) => {
                 self.sugar(span, written, parse2(code!((&raw const #place)))?)?
             }
@@ -229,7 +236,7 @@ impl Parser {
             }
             ("assert", [condition, message @ ..]) => {
                 let text = LitStr::new(
-                    &format!("assertion failed: {}", condition_text(mac, condition)),
+                    &format!("assertion failed: {}", argument_text(mac, condition)),
                     span,
                 );
                 let fail = match message {
@@ -462,6 +469,8 @@ impl Parser {
                             fields: Vec::new(),
                             formatted,
                             labels: false,
+                            may_change: false,
+                            is_receiver: false,
                         });
                     }
                 }
@@ -483,17 +492,38 @@ impl Parser {
                     };
                     let labels =
                         (is_punct(after(1), '=') || is_punct(after(1), ':')) && !joint(index + 1);
+                    let fields = fields(&tokens[index + 1..]);
+                    let rest = &tokens[index + 1 + 2 * fields.len()..];
+                    let ends = |token: Option<&TokenTree>| {
+                        token.is_none() || is_punct(token, ',') || is_punct(token, ';')
+                    };
+                    let may_change = is_word(before(1), "mut")
+                        || ends(before(1)) && (ends(rest.first()) || assigns(rest));
+                    let is_receiver = is_punct(rest.first(), '.');
                     opaque.mentions.push(Mention {
                         var,
-                        fields: fields(&tokens[index + 1..]),
+                        fields,
                         formatted,
                         labels,
+                        may_change,
+                        is_receiver,
                     });
                 }
                 _ => {}
             }
         }
     }
+}
+
+/// Whether `tokens` start with `=`, `+=`, `<-` or the like, or with an index.
+fn assigns(tokens: &[TokenTree]) -> bool {
+    let symbols = tokens.iter().map_while(|token| match token {
+        TokenTree::Punct(it) => Some(it.as_char()),
+        _ => None,
+    });
+    let operator: String = symbols.take(2).collect();
+    matches!(tokens.first(), Some(TokenTree::Group(_)))
+        || operator.contains(['=', '<']) && !is_one_of("== != <= >= <", &operator)
 }
 
 /// The named fields at the start of `tokens`, up to a method call.

@@ -74,9 +74,10 @@ struct Parser {
 /// Parses a function's parameters and body.
 pub fn function(
     function: &function::Function,
-    block: syn::Block,
+    mut block: syn::Block,
     input: TokenStream,
 ) -> Result<Unit> {
+    sugar::annotate_returned_closures(&function.sig.output, &mut block);
     let mut parser = Parser::new(input);
     let once = function.called_once_generics();
     let mut params = Vec::new();
@@ -182,6 +183,7 @@ impl Parser {
         self.vars.push(Var {
             ident,
             mutable,
+            deferred: false,
             class,
             assigned: Vec::new(),
         });

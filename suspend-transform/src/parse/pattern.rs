@@ -67,7 +67,8 @@ impl Parser {
         let lone = matches!(pat, Pat::Ident(_));
         let pattern = self.declare_pattern(pat, lone)?;
         for binding in &pattern.bindings {
-            self.vars[binding.var.0].mutable |= deferred;
+            let var = &mut self.vars[binding.var.0];
+            (var.mutable, var.deferred) = (var.mutable || deferred, deferred);
         }
         if let Some(var) = pattern.single_binding() {
             self.vars[var.0].class = class;

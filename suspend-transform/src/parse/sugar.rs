@@ -5,7 +5,10 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::Parser as _;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
-use syn::{Block, Expr, ExprAssign, ExprClosure, Item, Stmt, Token, parse2};
+use syn::{
+    Block, Expr, ExprAssign, ExprClosure, Item, Pat, PathArguments, ReturnType, Stmt, Token, Type,
+    TypeParamBound, parse2,
+};
 
 use super::{Result, refuse};
 use crate::tokens::{code, hygienic};
@@ -136,4 +139,62 @@ fn declares_items(tokens: TokenStream) -> bool {
             .iter()
             .any(|keyword| word == keyword)
     })
+}
+
+/// Where a function returns `impl Fn(A)`, writes `A` on the closures that it returns. The switch
+/// does not pass on what is expected of them.
+pub fn annotate_returned_closures(output: &ReturnType, body: &mut Block) {
+    struct Returned(Vec<Type>);
+
+    impl Returned {
+        fn block(&self, block: &mut Block) {
+            if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
+                self.value(tail);
+            }
+        }
+
+        fn value(&self, value: &mut Expr) {
+            match value {
+                Expr::Block(it) => self.block(&mut it.block),
+                Expr::Closure(it) => {
+                    for (param, ty) in it
+                        .inputs
+                        .iter_mut()
+                        .zip(&self.0)
+                        .filter(|(param, _)| !matches!(param, Pat::Type(_)))
+                    {
+                        let (attrs, colon_token) = Default::default();
+                        *param = Pat::Type(syn::PatType {
+                            attrs,
+                            pat: Box::new(param.clone()),
+                            colon_token,
+                            ty: Box::new(ty.clone()),
+                        });
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    let ReturnType::Type(_, ty) = output else {
+        return;
+    };
+    let Type::ImplTrait(opaque) = &**ty else {
+        return;
+    };
+    let params = opaque.bounds.iter().find_map(|bound| match bound {
+        TypeParamBound::Trait(it) if it.lifetimes.is_none() => {
+            match &it.path.segments.last()?.arguments {
+                PathArguments::Parenthesized(args) => {
+                    Some(args.inputs.iter().map(|arg| arg.ty.clone()).collect())
+                }
+                _ => None,
+            }
+        }
+        _ => None,
+    });
+    params
+        .into_iter()
+        .for_each(|params| Returned(params).block(body));
 }
