@@ -37,7 +37,9 @@ fn key_of(part: &Part) -> Vec<Step> {
 
 fn any_set<'a>(flags: impl IntoIterator<Item = &'a Ident>) -> TokenStream {
     let flags = flags.into_iter();
-    code!((#(#flags.is_set())||*))
+    let flags: Vec<_> = flags.collect();
+    let any = code!(#(#flags.is_set())||*);
+    if flags.len() > 1 { code!((#any)) } else { any }
 }
 
 /// Every combination of `items` but the empty one, none before a larger one that contains it.

@@ -179,7 +179,7 @@ impl Lowerer<'_, '_> {
 
     /// Lowers a block that may have to be cut into states.
     pub(super) fn block_into(&mut self, block: &Block, dest: Dest, cx: Cx) {
-        if !block.suspends() {
+        if !block.suspends() && block.stmts.iter().any(|stmt| matches!(stmt, Stmt::Item(_))) {
             let tokens = self.native_block(block, cx);
             return self.finish_block(block, tokens, dest);
         }
