@@ -63,7 +63,7 @@ pub use {
         CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, to_future, to_local_future,
     },
     job::{
-        CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
+        CancellableContinuation, CancellationHooks, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, Deferred, DisposableHandle, Job, await_cancellation, delay, ensure_active,
         is_active, suspend_cancellable_coroutine, yield_now,
     },

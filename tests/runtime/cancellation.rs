@@ -158,6 +158,47 @@ fn the_hook_of_a_wait_that_succeeded_never_runs() {
 }
 
 #[test]
+fn a_late_hook_runs_only_if_its_own_wait_was_cancelled() {
+    let (log, handles) = (Log::default(), std::cell::RefCell::new(Vec::new()));
+    in_scope(suspending!(|scope| {
+        let job = scope.local().launch(suspending!(|| {
+            let mut kept = None;
+            for resumes in [true, false] {
+                suspend_cancellable_coroutine(|continuation| {
+                    handles.borrow_mut().push(continuation.cancellation_hooks());
+                    if resumes {
+                        continuation.resume(())
+                    } else {
+                        kept = Some(continuation)
+                    }
+                })
+                .suspend;
+            }
+        }));
+        yield_now().suspend;
+        let add = |index: usize, event: &'static str| {
+            let log = log.clone();
+            handles.borrow()[index].add(move |_| log.add(event));
+        };
+        add(0, "first wait, before");
+        add(1, "second wait, before");
+        job.cancel();
+        add(0, "first wait, after");
+        add(1, "second wait, after");
+        job.join().suspend;
+        add(1, "second wait, at the end");
+    }));
+    assert_eq!(
+        log.take(),
+        [
+            "second wait, before",
+            "second wait, after",
+            "second wait, at the end"
+        ]
+    );
+}
+
+#[test]
 fn a_hook_can_interrupt_a_blocking_call() {
     let blocked = CompletableJob::new();
     in_scope(suspending!(|scope| {

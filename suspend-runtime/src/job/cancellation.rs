@@ -1,17 +1,14 @@
 //! Waits that a cancellation ends.
 
-use std::fmt;
 use std::pin::Pin;
-use std::task::{Context, Poll, ready};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use super::Job;
 use super::node::flag;
-use super::tree::run_hooks;
-use crate::control::continuation::Receiver;
 use crate::coroutine::{CoroutineRef, Current, Here, Pause, fail, pause, state, wait};
 use crate::event_loop::{Alarm, Clock, Key, virtual_now};
-use crate::{Cont, Continuation, CoroutineContext, Failure, Outcome, SharedContinuation, or_fail};
+use crate::{Cont, Failure, Outcome, or_fail};
 
 /// The cancellation of the running coroutine, if there is one.
 #[inline(always)]
@@ -180,141 +177,4 @@ pub fn await_future<'c, F: Future>(
     cont: Cont<'c>,
 ) -> Outcome<'c, F::Output> {
     wait_cancellably(cont, move |context| future.as_mut().poll(context))
-}
-
-/// A [`Continuation`] whose coroutine stops waiting when it is cancelled. A value that comes too
-/// late is dropped. See [`suspend_cancellable_coroutine`].
-#[must_use = "dropping a continuation fails its coroutine"]
-pub struct CancellableContinuation<T>(Continuation<T>);
-
-impl<T> CancellableContinuation<T> {
-    /// Has `hook` called if the wait ends in a cancellation: inside `cancel`, or now if that is past.
-    /// It may run on any thread, and should be quick.
-    pub fn invoke_on_cancellation(&self, hook: impl FnOnce(&Failure) + Send + 'static) {
-        let Some(job) = self.job() else { return };
-        let mut hook = Some(Box::new(hook) as _);
-        self.0
-            .while_waiting(|| hook = hook.take().and_then(|hook| job.add_hook(hook)));
-        if let (Some(hook), Some(cause)) = (hook, job.failure()) {
-            hook(&cause.into_cancellation());
-        }
-    }
-
-    fn job(&self) -> Option<Job> {
-        let coroutine = &self.0.coroutine;
-        coroutine
-            .state
-            .has(flag::JOB)
-            .then(|| Job::from_coroutine(coroutine.clone()))
-    }
-
-    /// Whether the coroutine has been cancelled, so that a resume would be ignored.
-    pub fn is_cancelled(&self) -> bool {
-        self.0.coroutine.state.has(flag::CANCELLED)
-    }
-
-    /// See [`Continuation::context`].
-    pub fn context(&self) -> CoroutineContext {
-        self.0.context()
-    }
-
-    /// See [`Continuation::resume`].
-    #[track_caller]
-    pub fn resume(self, value: T) {
-        self.0.resume(value);
-    }
-
-    /// See [`Continuation::resume_with`].
-    #[track_caller]
-    pub fn resume_with(self, result: Result<T, Failure>) {
-        self.0.resume_with(result);
-    }
-
-    /// Lets several callbacks hold the continuation. The wait stays cancellable.
-    pub fn shared(self) -> SharedContinuation<T> {
-        self.0.shared()
-    }
-}
-
-impl<T> fmt::Debug for CancellableContinuation<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Cancellable{:?}", self.0)
-    }
-}
-
-/// Ends the wait and withdraws its hooks, also if the registering block panics.
-struct CancellableWait<T> {
-    receiver: Receiver<T>,
-    job: Option<Job>,
-}
-
-impl<T> Drop for CancellableWait<T> {
-    fn drop(&mut self) {
-        if let Some(job) = &self.job {
-            let _result = self.receiver.close();
-            job.take_hooks();
-        }
-    }
-}
-
-/// As [`suspend_coroutine`](crate::suspend_coroutine), but a cancellation ends the wait. That holds
-/// even if the resume has come and the coroutine has not run yet.
-///
-/// ```
-/// # use std::sync::{Arc, atomic::{AtomicBool, Ordering}};
-/// # use suspend_runtime::prelude::*;
-/// # #[suspend(blocking)] fn main() {
-/// let aborted = Arc::new(AtomicBool::new(false));
-/// let flag = aborted.clone();
-/// let mut pending = None;
-/// coroutine_scope(suspending!(|scope| {
-///     let request = scope.launch(suspending!(|| {
-///         suspend_cancellable_coroutine(|continuation| {
-///             continuation.invoke_on_cancellation(move |_| flag.store(true, Ordering::Relaxed));
-///             pending = Some(continuation);
-///         })
-///         .suspend
-///     }));
-///     yield_now().suspend;
-///     request.cancel();
-/// }))
-/// .suspend;
-/// assert!(aborted.load(Ordering::Relaxed) && pending.unwrap().is_cancelled());
-/// # }
-/// ```
-#[track_caller]
-pub fn suspend_cancellable_coroutine<'c, T: 'c>(
-    block: impl FnOnce(CancellableContinuation<T>),
-    cont: Cont<'c>,
-) -> Outcome<'c, T> {
-    let this = Current::of(&cont).unrestricted();
-    let (receiver, continuation) = Receiver::new(this.reference().clone());
-    let job = Job::of(this).map(|job| job.clone());
-    let mut waiting = CancellableWait { receiver, job };
-    // `cancel` leaves the hooks to a coroutine that has been woken, and the block may be blocked.
-    this.state.absorb_wakes();
-    block(CancellableContinuation(continuation.intercepted()));
-    wait(cont, move |this| {
-        let result = if this.state.has(flag::CANCELLED) {
-            waiting.receiver.close()
-        } else {
-            Some(ready!(waiting.receiver.poll()))
-        };
-        // The hooks go first: after that, a cancellation cannot run one for a wait that succeeds.
-        let hooks = waiting
-            .job
-            .take()
-            .map(|job| job.take_hooks())
-            .unwrap_or_default();
-        let Err(cancellation) = check(this) else {
-            return Poll::Ready(
-                result.expect("only a cancellation ends the wait without a result"),
-            );
-        };
-        run_hooks(hooks, &cancellation);
-        Poll::Ready(Err(match result {
-            Some(Err(failure)) if failure.is_panic() => failure,
-            _ => cancellation,
-        }))
-    })
 }

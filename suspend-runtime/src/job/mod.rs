@@ -1,5 +1,6 @@
 //! The tree of jobs: who waits for whom, who is cancelled with whom, and where a panic goes.
 
+mod cancellable;
 pub(crate) mod cancellation;
 mod completable;
 mod deferred;
@@ -14,10 +15,8 @@ use std::fmt;
 use std::mem::ManuallyDrop;
 use std::task::Poll;
 
-pub use cancellation::{
-    CancellableContinuation, await_cancellation, delay, ensure_active, is_active,
-    suspend_cancellable_coroutine, yield_now,
-};
+pub use cancellable::{CancellableContinuation, CancellationHooks, suspend_cancellable_coroutine};
+pub use cancellation::{await_cancellation, delay, ensure_active, is_active, yield_now};
 pub use completable::{CompletableDeferred, CompletableJob};
 pub use deferred::Deferred;
 pub(crate) use deferred::failure_for_waiter;

@@ -96,6 +96,8 @@ pub(super) struct Extras {
     pub listeners: Listeners,
     /// Those of the cancellable continuation that the body is waiting on.
     pub hooks: Vec<Hook>,
+    /// Tells that wait from earlier ones, which ended without a cancellation.
+    pub wait: u64,
     /// The context with the job in it, once somebody has asked.
     pub context: Option<CoroutineContext>,
 }

@@ -292,25 +292,6 @@ impl Job {
                 .map(|extras| extras.listeners.remove(key));
         }
     }
-
-    /// Gives the hook back if the job is cancelled.
-    pub(super) fn add_hook(&self, hook: Hook) -> Option<Hook> {
-        let mut locked = self.lock();
-        if self.is_cancelled() {
-            return Some(hook);
-        }
-        locked.extras().hooks.push(hook);
-        None
-    }
-
-    pub(super) fn take_hooks(&self) -> Vec<Hook> {
-        let mut locked = self.lock();
-        locked
-            .extras
-            .as_mut()
-            .map(|extras| mem::take(&mut extras.hooks))
-            .unwrap_or_default()
-    }
 }
 
 pub(super) fn run_hooks(hooks: Vec<Hook>, cause: &Failure) {

@@ -1,0 +1,204 @@
+//! Continuations whose wait a cancellation ends.
+
+use std::task::{Poll, ready};
+use std::{fmt, mem};
+
+use super::Job;
+use super::node::{Hook, flag};
+use super::tree::run_hooks;
+use crate::control::continuation::Receiver;
+use crate::coroutine::{Current, wait};
+use crate::{Cont, Continuation, CoroutineContext, Failure, Outcome, SharedContinuation};
+
+/// A [`Continuation`] whose coroutine stops waiting when it is cancelled. A value that comes too
+/// late is dropped. See [`suspend_cancellable_coroutine`].
+#[must_use = "dropping a continuation fails its coroutine"]
+pub struct CancellableContinuation<T>(Continuation<T>);
+
+impl<T> CancellableContinuation<T> {
+    /// Has `hook` called if the wait ends in a cancellation: inside `cancel`, or now if that is past.
+    /// It may run on any thread, and should be quick.
+    pub fn invoke_on_cancellation(&self, hook: impl FnOnce(&Failure) + Send + 'static) {
+        self.cancellation_hooks().add(hook);
+    }
+
+    /// Lets hooks be added after the continuation has been given away, which is when a callback API
+    /// returns the handle that aborts it.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # struct Request;
+    /// # impl Request { fn abort(self) {} }
+    /// # fn fetch(callback: impl FnOnce(u16)) -> Request { callback(200); Request }
+    /// # #[suspend(blocking)] fn main() {
+    /// let status = suspend_cancellable_coroutine(|continuation| {
+    ///     let hooks = continuation.cancellation_hooks();
+    ///     let request = fetch(|status| continuation.resume(status));
+    ///     hooks.add(|_| request.abort());
+    /// })
+    /// .suspend;
+    /// assert_eq!(status, 200);
+    /// # }
+    /// ```
+    pub fn cancellation_hooks(&self) -> CancellationHooks {
+        let coroutine = &self.0.coroutine;
+        CancellationHooks(coroutine.state.has(flag::JOB).then(|| {
+            let job = Job::from_coroutine(coroutine.clone());
+            // Only a cancellation ends a wait while its continuation is there to ask.
+            let wait = self.0.while_waiting(|| job.lock().extras().wait);
+            (job, wait)
+        }))
+    }
+
+    /// Whether the coroutine has been cancelled, so that a resume would be ignored.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.coroutine.state.has(flag::CANCELLED)
+    }
+
+    /// See [`Continuation::context`].
+    pub fn context(&self) -> CoroutineContext {
+        self.0.context()
+    }
+
+    /// See [`Continuation::resume`].
+    #[track_caller]
+    pub fn resume(self, value: T) {
+        self.0.resume(value);
+    }
+
+    /// See [`Continuation::resume_with`].
+    #[track_caller]
+    pub fn resume_with(self, result: Result<T, Failure>) {
+        self.0.resume_with(result);
+    }
+
+    /// Lets several callbacks hold the continuation. The wait stays cancellable.
+    pub fn shared(self) -> SharedContinuation<T> {
+        self.0.shared()
+    }
+}
+
+impl<T> fmt::Debug for CancellableContinuation<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Cancellable{:?}", self.0)
+    }
+}
+
+/// What [`CancellableContinuation::cancellation_hooks`] returns.
+#[derive(Debug)]
+pub struct CancellationHooks(Option<(Job, Option<u64>)>);
+
+impl CancellationHooks {
+    /// As [`CancellableContinuation::invoke_on_cancellation`]. Once the whole job is complete, the
+    /// hook runs if that was cancelled.
+    pub fn add(&self, hook: impl FnOnce(&Failure) + Send + 'static) {
+        let Some((job, wait)) = &self.0 else { return };
+        let mut locked = job.lock();
+        let current = locked.extras.as_ref().map(|extras| extras.wait);
+        if wait
+            .zip(current)
+            .is_some_and(|(wait, current)| wait != current)
+        {
+            return;
+        }
+        match locked.cause.clone() {
+            Some(cause) => {
+                drop(locked);
+                hook(&cause.into_cancellation());
+            }
+            None if wait.is_some() && current.is_some() => {
+                locked.extras().hooks.push(Box::new(hook))
+            }
+            None => {}
+        }
+    }
+}
+
+/// The coroutine's side. Dropping it withdraws the hooks, also if the registering block panics.
+struct CancellableWait<T> {
+    receiver: Receiver<T>,
+    job: Option<Job>,
+}
+
+impl<T> CancellableWait<T> {
+    /// Takes the hooks and decides, under one lock, whether the wait ends in a cancellation.
+    fn end(&mut self) -> (Vec<Hook>, Option<Failure>) {
+        let Some(job) = self.job.take() else {
+            return (Vec::new(), None);
+        };
+        let mut locked = job.lock();
+        let cause = locked.cause.clone();
+        let hooks = locked.extras.as_mut().map(|extras| {
+            extras.wait += u64::from(cause.is_none());
+            mem::take(&mut extras.hooks)
+        });
+        drop(locked);
+        (
+            hooks.unwrap_or_default(),
+            cause.map(Failure::into_cancellation),
+        )
+    }
+}
+
+impl<T> Drop for CancellableWait<T> {
+    fn drop(&mut self) {
+        let _result = self.receiver.close();
+        self.end();
+    }
+}
+
+/// As [`suspend_coroutine`](crate::suspend_coroutine), but a cancellation ends the wait. That holds
+/// even if the resume has come and the coroutine has not run yet.
+///
+/// ```
+/// # use std::sync::{Arc, atomic::{AtomicBool, Ordering}};
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let aborted = Arc::new(AtomicBool::new(false));
+/// let flag = aborted.clone();
+/// let mut pending = None;
+/// coroutine_scope(suspending!(|scope| {
+///     let request = scope.launch(suspending!(|| {
+///         suspend_cancellable_coroutine(|continuation| {
+///             continuation.invoke_on_cancellation(move |_| flag.store(true, Ordering::Relaxed));
+///             pending = Some(continuation);
+///         })
+///         .suspend
+///     }));
+///     yield_now().suspend;
+///     request.cancel();
+/// }))
+/// .suspend;
+/// assert!(aborted.load(Ordering::Relaxed) && pending.unwrap().is_cancelled());
+/// # }
+/// ```
+#[track_caller]
+pub fn suspend_cancellable_coroutine<'c, T: 'c>(
+    block: impl FnOnce(CancellableContinuation<T>),
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    let this = Current::of(&cont).unrestricted();
+    let (receiver, continuation) = Receiver::new(this.reference().clone());
+    let job = Job::of(this).map(|job| job.clone());
+    let mut waiting = CancellableWait { receiver, job };
+    // `cancel` leaves the hooks to a coroutine that has been woken, and the block may be blocked.
+    this.state.absorb_wakes();
+    block(CancellableContinuation(continuation.intercepted()));
+    wait(cont, move |this| {
+        let result = if this.state.has(flag::CANCELLED) {
+            waiting.receiver.close()
+        } else {
+            Some(ready!(waiting.receiver.poll()))
+        };
+        let (hooks, Some(cancellation)) = waiting.end() else {
+            return Poll::Ready(
+                result.expect("only a cancellation ends the wait without a result"),
+            );
+        };
+        run_hooks(hooks, &cancellation);
+        Poll::Ready(Err(match result {
+            Some(Err(failure)) if failure.is_panic() => failure,
+            _ => cancellation,
+        }))
+    })
+}
