@@ -9,6 +9,10 @@ macro_rules! pages {
 }
 
 pages! {
+    async_: "async.md",
+    debugging: "debugging.md",
     expansion: "expansion.md",
     fuzzing: "fuzzing.md",
+    guide: "guide.md",
+    kotlin: "kotlin.md",
 }

@@ -13,10 +13,11 @@ use suspend_runtime::{
 };
 
 type Condition = Box<dyn Fn() -> bool + Send>;
+type Waiting = VecDeque<(Condition, Continuation<()>)>;
 
 /// The suspended coroutines, each with the condition under which it continues.
 #[derive(Clone, Default)]
-struct Runner(Arc<Mutex<VecDeque<(Condition, Continuation<()>)>>>);
+struct Runner(Arc<Mutex<Waiting>>);
 context_element!(Runner);
 
 impl Runner {

@@ -207,7 +207,8 @@ fn a_hook_can_interrupt_a_blocking_call() {
                 let (interrupt, call) = mpsc::channel();
                 continuation.invoke_on_cancellation(move |_| interrupt.send(()).unwrap());
                 blocked.complete();
-                continuation.resume(call.recv().unwrap());
+                call.recv().unwrap();
+                continuation.resume(());
             })
             .suspend
         }));

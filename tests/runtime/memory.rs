@@ -72,7 +72,8 @@ fn warm_operations_do_not_allocate() {
         let awaited = suspending!(|| {
             let mut polled = false;
             poll_fn(|context| {
-                context.waker().clone().wake();
+                let waker = context.waker().clone();
+                waker.wake_by_ref();
                 if std::mem::replace(&mut polled, true) {
                     Poll::Ready(())
                 } else {

@@ -73,6 +73,9 @@ fn a_panicking_parent_outlives_its_borrowing_children() {
 
 #[test]
 fn forgetting_handles_does_not_let_a_scope_end_early() {
+    if in_own_process("scopes::forgetting_handles_does_not_let_a_scope_end_early").is_some() {
+        return;
+    }
     let mut done = [false; 2];
     let [first, second] = &mut done;
     let outsider = CompletableJob::new();

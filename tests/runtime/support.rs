@@ -154,7 +154,7 @@ impl Drop for Counted {
 }
 
 /// Runs the test of this name alone in a new process, checks that it passes, and returns its stderr.
-/// In that process it returns `None`.
+/// In that process it returns `None`, and may leak.
 pub fn in_own_process(test: &str) -> Option<String> {
     const MARKER: &str = "SUSPEND_TEST_IN_OWN_PROCESS";
     if std::env::var_os(MARKER).is_some() {
@@ -164,6 +164,7 @@ pub fn in_own_process(test: &str) -> Option<String> {
     let output = command
         .args(["--exact", test, "--nocapture"])
         .env(MARKER, "1")
+        .env("ASAN_OPTIONS", "detect_leaks=0")
         .output()
         .unwrap();
     let (stdout, stderr) = (

@@ -30,12 +30,14 @@ pub(crate) struct FrameVTable {
     /// Continues the frame, whose callee's result is in place.
     pub resume: unsafe fn(*mut Header, NonNull<Stack>) -> bool,
     /// Continues the frame with its callee's failure. A root has this.
-    pub catch: Option<unsafe fn(*mut Header, NonNull<Stack>, Failure) -> bool>,
+    pub catch: Option<Catch>,
     /// Drops the frame's locals, frees it and takes it off the stack.
     pub discard: unsafe fn(*mut Header, NonNull<Stack>),
     /// The type name of the frame's code, which holds the path of its function.
     pub name: fn() -> &'static str,
 }
+
+type Catch = unsafe fn(*mut Header, NonNull<Stack>, Failure) -> bool;
 
 /// The frames of one coroutine. It does not move while it runs.
 pub(crate) struct Stack {

@@ -198,8 +198,8 @@ impl Job {
     /// does the same for the ancestors that waited only for it.
     #[inline]
     fn leave(&self, mut parent: Option<Uncounted>) {
-        // SAFETY: these are the counts that `create` and `attach` left for this moment.
         let own_count = |job: &Job, attached| {
+            // SAFETY: these are the counts that `create` and `attach` left for this moment.
             (attached || !job.has(flag::IDLE)).then(|| unsafe { job.reclaim() })
         };
         let mut child = own_count(self, parent.is_some());

@@ -6,8 +6,8 @@ use std::marker::PhantomData;
 use crate::intrinsics::catching_any;
 use crate::sync::Mutex;
 use crate::{
-    CoroutineContext, Deferred, Failure, Job, Launcher, Suspending, coroutine_scope, or_fail,
-    suspend, suspending,
+    CoroutineContext, Deferred, Failure, Job, Launcher, Scope, Suspending, coroutine_scope,
+    or_fail, suspend, suspending,
 };
 
 /// What the block of [`try_scope`] launches its children with. They return a `Result`, and the
@@ -45,6 +45,17 @@ fn run_checked<T, E>(errors: Errors<'_, E>, body: Suspending<impl FnOnce() -> Re
 }
 
 impl<'scope, E> TryScope<'scope, '_, E> {
+    fn new(scope: &'scope Scope<'scope, '_>, first: &'scope Mutex<Option<E>>) -> Self {
+        Self {
+            launcher: Launcher::clone(scope),
+            errors: Errors {
+                first,
+                scope: scope.job(),
+            },
+            _invariant: PhantomData,
+        }
+    }
+
     /// The job of the block, and the parent of its children.
     pub fn job(&self) -> &Job {
         self.errors.scope
@@ -131,15 +142,8 @@ fn run_scope<'first, 'env: 'first, T, E>(
     block: Suspending<impl for<'scope> FnOnce(TryScope<'scope, 'env, E>) -> Result<T, E>>,
 ) -> T {
     coroutine_scope(suspending!(move |scope| {
-        let errors = Errors {
-            first,
-            scope: scope.job(),
-        };
-        let scope = TryScope {
-            launcher: Launcher::clone(scope),
-            errors,
-            _invariant: PhantomData,
-        };
+        let scope = TryScope::new(scope, first);
+        let errors = scope.errors;
         let result = block.call_once((scope,)).suspend;
         or_fail(errors.check(result)).suspend
     }))
