@@ -102,5 +102,5 @@ fn pinning_statements() {
     tokio::pin!(first);
     futures::pin_mut!(second);
     yield_now().suspend;
-    assert_eq!(first.as_mut().await + second.as_mut().await, 3);
+    assert_eq!((&mut first).await + second.as_mut().await, 3);
 }

@@ -83,7 +83,7 @@ same_as_async!(
     |it| {
         let (mut whole, mut pair) = (it.make("old"), (it.make("old field"), it.make("other")));
         pause().await;
-        it.log.add(format_args!("{}", whole.name));
+        it.log.add(whole.name);
         whole = it.make("new");
         pair.0 = it.make("new field");
         pause().await;

@@ -8,7 +8,7 @@
     rust_2018_idioms,
     missing_docs
 )]
-#![deny(unused_lifetimes, trivial_casts)]
+#![deny(unused_lifetimes, unused_qualifications, unused_results, trivial_casts)]
 
 use std::fmt::Display;
 use std::num::ParseIntError;
@@ -43,13 +43,13 @@ impl Shape for Polygon {
 impl Polygon {
     #[suspend]
     fn parse(text: &str) -> Result<Self, ParseIntError> {
-        let mut numbers = Vec::new();
+        let mut corners = Vec::new();
         for word in text.split(' ') {
-            numbers.push(echo(word).suspend.parse()?);
+            corners.push(echo(word).suspend.parse()?);
         }
         Ok(Self {
             name: text.to_owned(),
-            corners: numbers,
+            corners,
         })
     }
 
@@ -67,10 +67,9 @@ fn forward(value: u8) -> u8 {
     echo(value).suspend
 }
 
+#[rustfmt::skip]
 #[suspend]
-fn pause() {
-    yield_now().suspend;
-}
+fn on_one_line() -> bool { echo(true).suspend }
 
 #[suspend]
 fn first_even((numbers, fallback): (Vec<u8>, Option<String>)) -> String {
@@ -80,8 +79,8 @@ fn first_even((numbers, fallback): (Vec<u8>, Option<String>)) -> String {
             break None;
         };
         match forward(number).suspend {
-            even if even % 2 == 0 && echo(true).suspend => break Some(even),
-            _ => pause().suspend,
+            even if even % 2 == 0 && on_one_line().suspend => break Some(even),
+            _ => yield_now().suspend,
         }
     };
     match (found, fallback) {

@@ -10,7 +10,7 @@ use crate::echo;
 fn prefixer(prefix: &str) -> impl Fn(&str) -> String {
     let prefix = echo(prefix).suspend.to_uppercase();
     yield_now().suspend;
-    move |text: &str| format!("{prefix}{text}")
+    move |text| format!("{prefix}{text}")
 }
 
 #[suspend]

@@ -61,7 +61,6 @@ fn futures_sum(numbers: &[i32]) -> Result<i32, String> {
     let mut stream = futures::stream::iter(numbers).fuse();
     let mut sum = 0;
     loop {
-        yield_now().suspend;
         futures::select! {
             next = stream.next() => match next {
                 Some(n) if *n > 0 => sum += echo(n).suspend,
