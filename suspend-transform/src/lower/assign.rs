@@ -64,7 +64,8 @@ impl Lowerer<'_, '_> {
             [Step::Field(_)] => self.var(var).class == Class::Reference && self.var(var).is_self(),
             _ => false,
         });
-        if !place.suspends && (!value.suspends || is_inert) {
+        if !place.suspends && (!value.suspends || is_inert || matches!(place.kind, Kind::Atom(..)))
+        {
             let value = self.value(value, cx);
             let place = self.place(place, Use::Write, cx).tokens;
             return quote!(#place #op #value);

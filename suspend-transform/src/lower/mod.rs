@@ -215,6 +215,8 @@ struct Lowerer<'s, 'a> {
     in_outermost: bool,
     /// The latest initialiser of a `let` without a type.
     unannotated: Option<ExprId>,
+    /// The latest closure that is made only after a suspension.
+    held_closure: Option<ExprId>,
     /// How many plain closures are around the expression.
     closures: usize,
     /// It is in a closure of generated code, and may name only handles.
@@ -243,6 +245,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             outermost: None,
             in_outermost: false,
             unannotated: None,
+            held_closure: None,
             closures: 0,
             in_stand_in: false,
             around: Default::default(),

@@ -7,6 +7,28 @@ use crate::analyse::{Constant, constant, is_trivial, makes_temporary};
 use crate::model::*;
 use crate::tokens::{code, is_capitalised};
 
+/// The borrowing closure in `&|x| ..`, `Box::new(|x| ..)` or `Some(|x| ..)`. Such an argument has
+/// no effect that can be seen, so it is made after the suspension, where its type is known.
+fn wrapped(expr: &Expr) -> Option<&Expr> {
+    let is_wrapper = |call: &Call| match &call.callee {
+        Callee::Constructor(_) => true,
+        Callee::Function(Expr {
+            kind: Kind::Atom(path, _),
+            ..
+        }) => matches!(
+            &*path.to_string().replace(' ', ""),
+            "Box::new" | "Rc::new" | "Arc::new"
+        ),
+        _ => false,
+    };
+    match &expr.without_parens().kind {
+        Kind::Closure(it) => (it.has_params && !it.is_move).then_some(expr.without_parens()),
+        Kind::Operation(it) if expr.is_borrow() => wrapped(&it.operands[0].1),
+        Kind::Call(it) if it.args.len() == 1 && is_wrapper(it) => wrapped(&it.args[0]),
+        _ => None,
+    }
+}
+
 impl Lowerer<'_, '_> {
     /// Lowers an expression that is a temporary scope by itself: a tail, an arm or a condition.
     ///
@@ -129,6 +151,10 @@ impl Lowerer<'_, '_> {
                 Kind::Closure(_) | Kind::Suspending(_) if bare.has_params() => {
                     self.closure(bare, true)
                 }
+                _ if let Some(closure) = wrapped(bare) => {
+                    self.held_closure = Some(closure.id);
+                    self.value(bare, cx)
+                }
                 Kind::Await(_) => self.value(bare, cx),
                 _ if bare.suspending_call().is_some() => self.value(bare, cx),
                 _ => {
@@ -197,7 +223,9 @@ impl Lowerer<'_, '_> {
         for (arg, tokens) in args.iter().zip(&lowered).take(last) {
             let declared =
                 matches!(arg.kind, Kind::Local(var, _) if self.var(var).class == Class::Reference);
-            if declared || arg.is_borrow() && constant(arg) == Constant::No {
+            if declared
+                || arg.is_borrow() && wrapped(arg).is_none() && constant(arg) == Constant::No
+            {
                 self.statement
                     .checks
                     .extend(Self::quiet_derefs(&code!(*#tokens), arg.span));

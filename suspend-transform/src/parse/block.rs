@@ -39,6 +39,18 @@ fn declared_names(item: &syn::Item) -> Vec<Option<Ident>> {
     names
 }
 
+/// Whether `value` is a path, or a choice between paths.
+fn names_an_item(value: &Expr) -> bool {
+    let in_block = |block: &Block| block.tail.as_deref().is_some_and(names_an_item);
+    match &value.kind {
+        Kind::Atom(_, atom) => *atom == Atom::Item,
+        Kind::Block(it) => in_block(&it.block),
+        Kind::If(it) => in_block(&it.then),
+        Kind::Match(it) => it.arms.iter().any(|arm| names_an_item(&arm.body)),
+        _ => false,
+    }
+}
+
 fn macro_name(item: &syn::Item) -> Option<&Ident> {
     match item {
         syn::Item::Macro(it) => it.ident.as_ref(),
@@ -225,15 +237,7 @@ impl Parser {
                 .map(|(_, block)| self.expr(*block))
                 .transpose()?;
         }
-        if ty.is_none()
-            && matches!(
-                init,
-                Some(Expr {
-                    kind: Kind::Atom(_, Atom::Item),
-                    ..
-                })
-            )
-        {
+        if ty.is_none() && init.as_ref().is_some_and(names_an_item) {
             class = Class::Named;
         }
         let pattern = match otherwise {

@@ -77,7 +77,7 @@ pub fn function(
     mut block: syn::Block,
     input: TokenStream,
 ) -> Result<Unit> {
-    sugar::annotate_returned_closures(&function.sig.output, &mut block);
+    sugar::annotate_returned_closure(&function.sig.output, &mut block)?;
     let mut parser = Parser::new(input);
     let once = function.called_once_generics();
     let mut params = Vec::new();

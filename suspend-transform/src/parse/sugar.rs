@@ -141,60 +141,54 @@ fn declares_items(tokens: TokenStream) -> bool {
     })
 }
 
-/// Where a function returns `impl Fn(A)`, writes `A` on the closures that it returns. The switch
-/// does not pass on what is expected of them.
-pub fn annotate_returned_closures(output: &ReturnType, body: &mut Block) {
-    struct Returned(Vec<Type>);
-
-    impl Returned {
-        fn block(&self, block: &mut Block) {
-            if let Some(Stmt::Expr(tail, None)) = block.stmts.last_mut() {
-                self.value(tail);
-            }
-        }
-
-        fn value(&self, value: &mut Expr) {
-            match value {
-                Expr::Block(it) => self.block(&mut it.block),
-                Expr::Closure(it) => {
-                    for (param, ty) in it
-                        .inputs
-                        .iter_mut()
-                        .zip(&self.0)
-                        .filter(|(param, _)| !matches!(param, Pat::Type(_)))
-                    {
-                        let (attrs, colon_token) = Default::default();
-                        *param = Pat::Type(syn::PatType {
-                            attrs,
-                            pat: Box::new(param.clone()),
-                            colon_token,
-                            ty: Box::new(ty.clone()),
-                        });
-                    }
-                }
-                _ => {}
-            }
-        }
-    }
-
-    let ReturnType::Type(_, ty) = output else {
-        return;
+/// Where a function returns `impl Fn(A) -> R`, tells that to the closure at the end of its body.
+/// The switch does not pass on what is expected of it.
+pub fn annotate_returned_closure(output: &ReturnType, body: &mut Block) -> syn::Result<()> {
+    let (ReturnType::Type(_, ty), Some(Stmt::Expr(tail @ Expr::Closure(_), None))) =
+        (output, body.stmts.last_mut())
+    else {
+        return Ok(());
     };
     let Type::ImplTrait(opaque) = &**ty else {
-        return;
+        return Ok(());
     };
-    let params = opaque.bounds.iter().find_map(|bound| match bound {
-        TypeParamBound::Trait(it) if it.lifetimes.is_none() => {
-            match &it.path.segments.last()?.arguments {
-                PathArguments::Parenthesized(args) => {
-                    Some(args.inputs.iter().map(|arg| arg.ty.clone()).collect())
-                }
-                _ => None,
-            }
-        }
+    let Some((bound, signature)) = opaque.bounds.iter().find_map(|bound| match bound {
+        TypeParamBound::Trait(it) => match &it.path.segments.last()?.arguments {
+            PathArguments::Parenthesized(signature) => Some((it, signature)),
+            _ => None,
+        },
         _ => None,
-    });
-    params
-        .into_iter()
-        .for_each(|params| Returned(params).block(body));
+    }) else {
+        return Ok(());
+    };
+    // Only a bound can tie the lifetime of a closure's result to that of a parameter.
+    let borrows = |tokens: &dyn ToTokens| {
+        tokens
+            .to_token_stream()
+            .to_string()
+            .replace("& '", "")
+            .contains('&')
+    };
+    if bound.lifetimes.is_some() || borrows(&signature.output) {
+        *tail = parse2(code!({
+            fn with_signature<F: #bound>(closure: F) -> F { closure }
+            with_signature(#tail)
+        }))?;
+    } else if let Expr::Closure(closure) = tail {
+        for (param, arg) in closure
+            .inputs
+            .iter_mut()
+            .zip(&signature.inputs)
+            .filter(|(param, _)| !matches!(param, Pat::Type(_)))
+        {
+            let (attrs, colon_token) = Default::default();
+            *param = Pat::Type(syn::PatType {
+                attrs,
+                pat: Box::new(param.clone()),
+                colon_token,
+                ty: Box::new(arg.ty.clone()),
+            });
+        }
+    }
+    Ok(())
 }
