@@ -24,8 +24,16 @@ use self::parse::{Stop, cfg};
 #[cfg(feature = "pretty")]
 pub use self::pretty::expand;
 
+/// Every pass recurses, and unoptimised the deepest body allowed needs more stack than rustc has.
+/// Only the pages that are used cost anything.
+const STACK_BYTES: usize = 128 << 20;
+
 /// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
 pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
+    stacker::grow(STACK_BYTES, || expand_attribute(options, item))
+}
+
+fn expand_attribute(options: TokenStream, item: TokenStream) -> TokenStream {
     let parsed = syn::parse2::<Options>(options.clone())
         .and_then(|parsed| Ok((parsed, syn::parse2::<Function>(item.clone())?)));
     let (parsed, mut function) = match parsed {
@@ -75,6 +83,10 @@ fn transform(
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.
 pub fn closure(input: TokenStream) -> TokenStream {
+    stacker::grow(STACK_BYTES, || expand_closure(input))
+}
+
+fn expand_closure(input: TokenStream) -> TokenStream {
     let split = |input: ParseStream| {
         let runtime: TokenStream = input.step(|cursor| {
             let (mut path, mut rest) = (TokenStream::new(), *cursor);

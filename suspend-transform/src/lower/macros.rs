@@ -18,6 +18,9 @@ use crate::model::*;
 use crate::parse::macros::{FORMATTING, is_one_of};
 use crate::tokens::{code, contains_word, group, is_punct, name_of, unselfed};
 
+/// Aliases nest, so a statement with more macro calls than this gives each its own.
+const MAX_SHARED_CALLS: usize = 32;
+
 /// What the statement being lowered needs around it.
 #[derive(Default)]
 pub struct Statement {
@@ -253,9 +256,12 @@ impl Lowerer<'_, '_> {
             for_definitions: mut outer,
             ..
         } = std::mem::take(&mut self.statement);
+        let is_long = calls.len() > MAX_SHARED_CALLS;
         for (index, aliases) in calls {
             let may_change = |alias: &Alias| {
-                self.var(alias.var).mutable && alias.slot.is_none_or(|slot| touched.contains(&slot))
+                is_long
+                    || self.var(alias.var).mutable
+                        && alias.slot.is_none_or(|slot| touched.contains(&slot))
             };
             let (narrow, wide): (Vec<_>, Vec<_>) = aliases.into_iter().partition(may_change);
             if let Deferred::Code(call) = &self.machine.deferred[index] {

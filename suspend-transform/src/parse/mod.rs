@@ -20,7 +20,7 @@ use self::names::Names;
 use crate::model::*;
 use crate::tokens::{for_each_ident, hygiene_of, name_of};
 
-/// How deep expressions may nest. The passes recurse, on the compiler's stack.
+/// How deep expressions may nest. The passes recurse.
 const MAX_DEPTH: usize = 600;
 const MAX_CLOSURE_PARAMS: usize = 12;
 
