@@ -21,6 +21,13 @@ pub struct StackFrame {
 
 impl StackFrame {
     /// The path of the function, or of the one around a suspending closure.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// # #[suspend(blocking)] fn main() {
+    /// assert!(logical_stack().suspend[0].function().ends_with("main"));
+    /// # }
+    /// ```
     pub fn function(&self) -> &'static str {
         let name = (self.type_name)();
         // The frame of a closure runs an adapter, which has the user's code among its type arguments.
@@ -30,6 +37,13 @@ impl StackFrame {
     }
 
     /// The file, line and column of the call.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// # #[suspend(blocking)] fn main() {
+    /// assert_eq!(logical_stack().suspend[0].location().file(), file!());
+    /// # }
+    /// ```
     pub fn location(&self) -> &'static Location<'static> {
         self.location
     }

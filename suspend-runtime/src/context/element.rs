@@ -69,11 +69,23 @@ impl<E: Element> AnyElement for E {}
 
 impl dyn AnyElement {
     /// The element, if it is an `E`.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let context = CoroutineContext::from(Dispatchers::Io);
+    /// assert_eq!(context.iter().next().unwrap().downcast_ref(), Some(&Dispatchers::Io));
+    /// ```
     pub fn downcast_ref<E: Element>(&self) -> Option<&E> {
         (self as &dyn Any).downcast_ref()
     }
 
     /// The element as its key, if that is `K`.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let context = CoroutineContext::from(Dispatchers::Io);
+    /// assert!(context.iter().all(|element| element.by_key::<dyn ContinuationInterceptor>().is_some()));
+    /// ```
     #[inline]
     pub fn by_key<K: ?Sized + 'static>(&self) -> Option<&K> {
         self.view().downcast_ref::<View<K>>()?(self)

@@ -41,6 +41,11 @@ struct Entry {
 
 impl CoroutineContext {
     /// The context without elements, which is the identity of `+`.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert_eq!(CoroutineContext::EMPTY + Dispatchers::Io, Dispatchers::Io.into());
+    /// ```
     pub const EMPTY: Self = Self(None);
 
     fn of(entries: Entries) -> Self {

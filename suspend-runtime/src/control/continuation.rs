@@ -250,6 +250,13 @@ impl<T> Continuation<T> {
     }
 
     /// Lets several callbacks hold the continuation. See [`SharedContinuation`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// assert_eq!(suspend_coroutine(|continuation| _ = continuation.shared().resume(1)).suspend, 1);
+    /// # }
+    /// ```
     pub fn shared(self) -> SharedContinuation<T> {
         SharedContinuation(Arc::new(Mutex::new(Some(self))))
     }
@@ -303,12 +310,35 @@ pub struct SharedContinuation<T>(Arc<Mutex<Option<Continuation<T>>>>);
 
 impl<T> SharedContinuation<T> {
     /// Continues the coroutine with `value`. Returns false, and drops it, if another owner was first.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// suspend_coroutine(|continuation| {
+    ///     let shared = continuation.shared();
+    ///     assert!(shared.resume(()) && !shared.resume(()));
+    /// })
+    /// .suspend;
+    /// # }
+    /// ```
     #[track_caller]
     pub fn resume(&self, value: T) -> bool {
         self.resume_with(Ok(value))
     }
 
     /// As [`resume`](Self::resume), with a value or a failure.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// suspend_coroutine(|continuation| {
+    ///     let shared = continuation.shared();
+    ///     assert!(shared.resume_with(Ok(())));
+    ///     assert!(!shared.resume_with(Err(Failure::new("too late"))));
+    /// })
+    /// .suspend;
+    /// # }
+    /// ```
     #[track_caller]
     pub fn resume_with(&self, result: Result<T, Failure>) -> bool {
         let Some(continuation) = self.0.lock().take() else {

@@ -6,6 +6,16 @@ use crate::coroutine::{Body, Restricted, call_from_runner};
 use crate::{Cont, Outcome, Suspending};
 
 /// How the function given to [`deep_recursive`] calls itself.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # use suspend_runtime::DeepRecursiveScope;
+/// #[suspend]
+/// fn factorial(this: &DeepRecursiveScope<'_, u64, u64>, n: u64) -> u64 {
+///     if n == 0 { 1 } else { n * this.call(n - 1).suspend }
+/// }
+/// assert_eq!(deep_recursive(5, suspending!(|this, n| factorial(this, n).suspend)), 120);
+/// ```
 pub struct DeepRecursiveScope<'f, A, R> {
     function: &'f dyn Recursive<A, R>,
 }
@@ -36,6 +46,15 @@ impl<A, R, S: Fn(&DeepRecursiveScope<'_, A, R>, A) -> R> Recursive<A, R> for Sus
 
 impl<A, R> DeepRecursiveScope<'_, A, R> {
     /// Calls the function again, without growing the native stack.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let is_even = deep_recursive(7, suspending!(|this, n: u32| n == 0 || {
+    ///     let below: bool = this.call(n - 1).suspend;
+    ///     !below
+    /// }));
+    /// assert!(!is_even);
+    /// ```
     #[inline]
     pub fn call<'c, 's>(&'s self, argument: A, cont: Cont<'c, (&'s (), A)>) -> Outcome<'c, R>
     where

@@ -49,6 +49,11 @@ impl<T> SequenceScope<T> {
     }
 
     /// Hands `value` to the iterator's caller, and suspends until the next is asked for.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert!(sequence(suspending!(|out| out.yield_value('x').suspend)).eq(['x']));
+    /// ```
     #[inline]
     #[track_caller]
     pub fn yield_value<'c, 's>(&'s self, value: T, cont: Cont<'c, (&'s (), T)>) -> Outcome<'c, ()> {

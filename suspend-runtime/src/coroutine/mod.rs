@@ -175,6 +175,15 @@ pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
 
 /// The suspending calls that led here, innermost first, up to the start of the calling coroutine or
 /// of the block of a scope. It lets no other coroutine run. See [`StackFrame`].
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// # #[suspend(blocking)] fn main() {
+/// for frame in logical_stack().suspend {
+///     println!("at {frame}");
+/// }
+/// # }
+/// ```
 pub fn logical_stack<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
     // Only a suspension links the frames.
     call_from_runner(cont, |cont| {

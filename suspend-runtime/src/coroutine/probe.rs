@@ -41,21 +41,52 @@ pub trait Probe: Send + Sync + 'static {
 }
 
 /// The coroutine that a [`Probe`] is told about.
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// struct Births;
+/// impl Probe for Births {
+///     fn created(&self, coroutine: Probed<'_>) {
+///         println!("{coroutine:?} is born");
+///     }
+/// }
+/// ```
 #[derive(Clone, Copy)]
 pub struct Probed<'a>(pub(crate) &'a CoroutineRef);
 
 impl Probed<'_> {
     /// Which coroutine it is.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// fn is_same(first: Probed<'_>, second: Probed<'_>) -> bool {
+    ///     first.id() == second.id()
+    /// }
+    /// ```
     pub fn id(self) -> CoroutineId {
         self.0.id()
     }
 
     /// Its context.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// fn name_of(coroutine: Probed<'_>) -> Option<CoroutineName> {
+    ///     coroutine.context().get().cloned()
+    /// }
+    /// ```
     pub fn context(self) -> CoroutineContext {
         self.0.full_context()
     }
 
     /// The call that made it.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// fn is_from_a_test(coroutine: Probed<'_>) -> bool {
+    ///     coroutine.site().file().starts_with("tests")
+    /// }
+    /// ```
     pub fn site(self) -> &'static Location<'static> {
         self.0.site()
     }
@@ -77,6 +108,18 @@ static PROBES: OnceLock<Box<Installed>> = OnceLock::new();
 
 /// Adds a [`Probe`] for the rest of the process. Coroutines that were made before the first probe
 /// stay unobserved, and so do sequences.
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// struct Endings;
+/// impl Probe for Endings {
+///     fn ended(&self, coroutine: Probed<'_>) {
+///         println!("the coroutine from {} has ended", coroutine.site());
+///     }
+/// }
+/// install_probe(Endings);
+/// run_blocking(suspending!(|| ()));
+/// ```
 pub fn install_probe(probe: impl Probe) {
     let (probe, next) = (Box::new(probe), OnceLock::new());
     let mut new = Box::new(Installed { probe, next });

@@ -65,11 +65,25 @@ impl Resumption {
     }
 
     /// The context of the coroutine.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn is_urgent(resumption: &Resumption) -> bool {
+    ///     resumption.context().get() == Some(&CoroutineName::new("urgent"))
+    /// }
+    /// ```
     pub fn context(&self) -> CoroutineContext {
         self.current().reference().full_context()
     }
 
     /// Which coroutine this is.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn in_a_fixed_order(queue: &mut [Resumption]) {
+    ///     queue.sort_by_key(Resumption::coroutine);
+    /// }
+    /// ```
     pub fn coroutine(&self) -> CoroutineId {
         self.current().reference().id()
     }
@@ -103,6 +117,13 @@ impl Resumption {
     ///
     /// If that thread is running no event loop. A panic of the coroutine does not come out here,
     /// but one of a completion that was given to [`start_coroutine`](crate::start_coroutine) does.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn drain(queue: &std::sync::mpsc::Receiver<Resumption>) {
+    ///     queue.try_iter().for_each(Resumption::run);
+    /// }
+    /// ```
     #[inline]
     pub fn run(self) {
         let home = self.current().home.get();

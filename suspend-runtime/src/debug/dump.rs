@@ -10,6 +10,13 @@ use crate::job::flag;
 use crate::{CoroutineId, CoroutineName, Job};
 
 /// One job in a [`Dump`].
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// let dump = dump(&CompletableJob::new());
+/// let report: &JobReport = &dump.jobs()[0];
+/// assert_eq!((report.depth, report.state), (0, "active"));
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct JobReport {
@@ -29,6 +36,11 @@ pub struct JobReport {
 /// Jobs with their states and logical stacks. `Display` prints them as an indented tree.
 ///
 /// Each job is read at one moment, but not all at the same one.
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// assert!(dump(&CompletableJob::new()).to_string().starts_with("job active, started at"));
+/// ```
 #[derive(Clone, Debug)]
 pub struct Dump(Vec<JobReport>);
 
@@ -80,6 +92,12 @@ pub fn dump_all() -> Dump {
 
 /// Keeps a list of the coroutines that are made from now on, for [`dump_all`]. Each resume then
 /// takes a global lock.
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// track_coroutines();
+/// run_blocking(suspending!(|| eprintln!("{}", dump_all())));
+/// ```
 pub fn track_coroutines() {
     static INSTALLED: Once = Once::new();
     INSTALLED.call_once(|| install_probe(Tracker));
@@ -137,12 +155,24 @@ impl Dump {
     }
 
     /// The jobs, each before its children.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// let parent = CompletableJob::new();
+    /// let _child = CompletableJob::child_of(&parent);
+    /// assert!(dump(&parent).jobs().iter().map(|job| job.depth).eq([0, 1]));
+    /// ```
     pub fn jobs(&self) -> &[JobReport] {
         &self.0
     }
 
     /// An array of the roots. Each job has `name`, `state`, `site`, `stack` and `children`, and each
     /// frame `function`, `file` and `line`.
+    ///
+    /// ```
+    /// # use suspend_runtime::{debug::*, prelude::*};
+    /// assert!(dump(&CompletableJob::new()).to_json().starts_with(r#"[{"name":null,"state":"active""#));
+    /// ```
     pub fn to_json(&self) -> String {
         Json(&self.0).to_string()
     }

@@ -62,6 +62,14 @@ pub enum Dispatchers {
 
 impl Dispatchers {
     /// See [`Dispatcher::limited_parallelism`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let one_at_a_time = Dispatchers::Default.limited_parallelism(1);
+    /// assert_eq!(with_context(one_at_a_time, suspending!(|| 1)).suspend, 1);
+    /// # }
+    /// ```
     #[track_caller]
     pub fn limited_parallelism(self, limit: usize) -> Dispatcher {
         Dispatcher::new(self).limited_parallelism(limit)
@@ -115,6 +123,13 @@ impl Dispatcher {
     }
 
     /// Starts a dedicated thread. It ends when the last handle and the last coroutine are gone.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// assert_eq!(with_context(Dispatcher::thread("audio"), suspending!(|| 1)).suspend, 1);
+    /// # }
+    /// ```
     pub fn thread(name: impl Into<String>) -> Self {
         let name = name.into();
         let pool = Pool::start(1, |_| name.clone());

@@ -13,6 +13,12 @@ use crate::job::{Listener, Watch};
 use crate::{CompletableJob, CoroutineStart, GlobalScope, Job, Suspending};
 
 /// What [`to_local_future`] returns.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// let future: suspend_runtime::LocalCoroutineFuture<u8> = to_local_future(suspending!(|| 1));
+/// assert_eq!(futures::executor::block_on(future), 1);
+/// ```
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct LocalCoroutineFuture<T> {
     /// `None` only while it is dropped.

@@ -79,6 +79,12 @@ impl<T> Future for WaitFuture<T> {
 }
 
 /// What [`to_future`] returns.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// let future: suspend_runtime::CoroutineFuture<u8> = to_future(Dispatchers::Io, suspending!(|| 1));
+/// assert_eq!(futures::executor::block_on(future), 1);
+/// ```
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct CoroutineFuture<T> {
     job: Job,

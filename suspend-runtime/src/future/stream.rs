@@ -44,10 +44,29 @@ struct Handover<T> {
 }
 
 /// What the body of [`to_stream`] hands its items to.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # use suspend_runtime::{Emitter, to_stream};
+/// #[suspend]
+/// fn greet(mut out: Emitter<&str>) {
+///     out.emit("hello").suspend;
+/// }
+/// let greetings = to_stream(Dispatchers::Default, suspending!(|out| greet(out).suspend));
+/// assert!(futures::executor::block_on_stream(greetings).eq(["hello"]));
+/// ```
 pub struct Emitter<T>(Arc<Mutex<Handover<T>>>);
 
 impl<T> Emitter<T> {
     /// Hands `item` to the consumer, and suspends until that asks for the next. It is cancellable.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let ones = suspend_runtime::to_stream(Dispatchers::Default, suspending!(|mut out| loop {
+    ///     out.emit(1).suspend;
+    /// }));
+    /// assert!(futures::executor::block_on_stream(ones).take(2).eq([1, 1]));
+    /// ```
     #[track_caller]
     pub fn emit<'c, 's>(&'s mut self, item: T, cont: Cont<'c, (&'s (), T)>) -> Outcome<'c, ()> {
         let mut item = Some(item);
@@ -71,6 +90,13 @@ impl<T> Emitter<T> {
 }
 
 /// What [`to_stream`] returns.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # use suspend_runtime::{CoroutineStream, to_stream};
+/// let nothing: CoroutineStream<u8> = to_stream(Dispatchers::Default, suspending!(|_| ()));
+/// assert_eq!(futures::executor::block_on_stream(nothing).count(), 0);
+/// ```
 #[must_use = "streams do nothing unless they are polled"]
 pub struct CoroutineStream<T> {
     handover: Arc<Mutex<Handover<T>>>,

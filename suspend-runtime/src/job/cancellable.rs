@@ -12,12 +12,34 @@ use crate::{Cont, Continuation, CoroutineContext, Failure, Outcome, SharedContin
 
 /// A [`Continuation`] whose coroutine stops waiting when it is cancelled. A value that comes too
 /// late is dropped. See [`suspend_cancellable_coroutine`].
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let answer = suspend_cancellable_coroutine(|continuation: CancellableContinuation<u32>| {
+///     std::thread::spawn(|| continuation.resume(42));
+/// })
+/// .suspend;
+/// assert_eq!(answer, 42);
+/// # }
+/// ```
 #[must_use = "dropping a continuation fails its coroutine"]
 pub struct CancellableContinuation<T>(Continuation<T>);
 
 impl<T> CancellableContinuation<T> {
     /// Has `hook` called if the wait ends in a cancellation: inside `cancel`, or now if that is past.
     /// It may run on any thread, and should be quick.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// suspend_cancellable_coroutine(|continuation| {
+    ///     continuation.invoke_on_cancellation(|cause| println!("giving up: {cause}"));
+    ///     continuation.resume(());
+    /// })
+    /// .suspend;
+    /// # }
+    /// ```
     pub fn invoke_on_cancellation(&self, hook: impl FnOnce(&Failure) + Send + 'static) {
         self.cancellation_hooks().add(hook);
     }
@@ -51,28 +73,63 @@ impl<T> CancellableContinuation<T> {
     }
 
     /// Whether the coroutine has been cancelled, so that a resume would be ignored.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn forget_those_who_left(waiting: &mut Vec<CancellableContinuation<()>>) {
+    ///     waiting.retain(|continuation| !continuation.is_cancelled());
+    /// }
+    /// ```
     pub fn is_cancelled(&self) -> bool {
         self.0.coroutine.state.has(flag::CANCELLED)
     }
 
     /// See [`Continuation::context`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn name_of(continuation: &CancellableContinuation<()>) -> Option<CoroutineName> {
+    ///     continuation.context().get().cloned()
+    /// }
+    /// ```
     pub fn context(&self) -> CoroutineContext {
         self.0.context()
     }
 
     /// See [`Continuation::resume`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// assert_eq!(suspend_cancellable_coroutine(|continuation| continuation.resume(1)).suspend, 1);
+    /// # }
+    /// ```
     #[track_caller]
     pub fn resume(self, value: T) {
         self.0.resume(value);
     }
 
     /// See [`Continuation::resume_with`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// assert_eq!(suspend_cancellable_coroutine(|it| it.resume_with(Ok(1))).suspend, 1);
+    /// # }
+    /// ```
     #[track_caller]
     pub fn resume_with(self, result: Result<T, Failure>) {
         self.0.resume_with(result);
     }
 
     /// Lets several callbacks hold the continuation. The wait stays cancellable.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// assert_eq!(suspend_cancellable_coroutine(|it| _ = it.shared().resume(1)).suspend, 1);
+    /// # }
+    /// ```
     pub fn shared(self) -> SharedContinuation<T> {
         self.0.shared()
     }
@@ -85,12 +142,28 @@ impl<T> fmt::Debug for CancellableContinuation<T> {
 }
 
 /// What [`CancellableContinuation::cancellation_hooks`] returns.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// fn send(continuation: CancellableContinuation<()>) -> suspend_runtime::CancellationHooks {
+///     let hooks = continuation.cancellation_hooks();
+///     std::thread::spawn(|| continuation.resume(()));
+///     hooks
+/// }
+/// ```
 #[derive(Debug)]
 pub struct CancellationHooks(Option<(Job, Option<u64>)>);
 
 impl CancellationHooks {
     /// As [`CancellableContinuation::invoke_on_cancellation`]. Once the whole job is complete, the
     /// hook runs if that was cancelled.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn close_on_cancellation(hooks: suspend_runtime::CancellationHooks, socket: std::net::TcpStream) {
+    ///     hooks.add(move |_| _ = socket.shutdown(std::net::Shutdown::Both));
+    /// }
+    /// ```
     pub fn add(&self, hook: impl FnOnce(&Failure) + Send + 'static) {
         let Some((job, wait)) = &self.0 else { return };
         let mut locked = job.lock();

@@ -40,6 +40,11 @@ impl CompletableJob {
     }
 
     /// A job without a parent. A child's panic cancels it and the other children.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert!(CompletableJob::new().is_active());
+    /// ```
     #[track_caller]
     pub fn new() -> Self {
         Self::create(None, 0)
@@ -72,6 +77,14 @@ impl CompletableJob {
     }
 
     /// As [`supervisor`](Self::supervisor), but `parent` cancels it and waits for it.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let parent = CompletableJob::new();
+    /// let supervisor = CompletableJob::supervisor_of(&parent);
+    /// CompletableJob::child_of(&supervisor).fail(Failure::new("contained"));
+    /// assert!(parent.is_active() && supervisor.is_active());
+    /// ```
     #[track_caller]
     pub fn supervisor_of(parent: &Job) -> Self {
         Self::create(Some(parent), flag::SUPERVISOR)
@@ -79,6 +92,12 @@ impl CompletableJob {
 
     /// Lets the job complete as soon as its children have. Returns false if it was completed or
     /// cancelled before.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let job = CompletableJob::new();
+    /// assert!(job.complete() && job.is_completed() && !job.complete());
+    /// ```
     pub fn complete(&self) -> bool {
         self.0.end_manually() && !self.is_cancelled()
     }
@@ -154,6 +173,11 @@ pub struct CompletableDeferred<T> {
 
 impl<T> CompletableDeferred<T> {
     /// One without a value or a parent.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert!(CompletableDeferred::<u8>::new().is_active());
+    /// ```
     #[track_caller]
     pub fn new() -> Self {
         Self {
@@ -163,16 +187,36 @@ impl<T> CompletableDeferred<T> {
     }
 
     /// Sets the value. Returns false if it was completed or cancelled before.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let answer = CompletableDeferred::new();
+    /// assert!(answer.complete(42) && !answer.complete(43));
+    /// ```
     pub fn complete(&self, value: T) -> bool {
         self.job.is_active() && self.value.set(value).is_ok() && self.job.complete()
     }
 
     /// Fails the waiters. Returns false if it was completed or cancelled before.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let answer = CompletableDeferred::new();
+    /// assert!(answer.fail(Failure::new("no answer")) && !answer.complete(42));
+    /// ```
     pub fn fail(&self, failure: Failure) -> bool {
         self.job.fail(failure)
     }
 
     /// The value, if it has completed normally.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let answer = CompletableDeferred::new();
+    /// assert_eq!(answer.get(), None);
+    /// answer.complete(42);
+    /// assert_eq!(answer.get(), Some(&42));
+    /// ```
     pub fn get(&self) -> Option<&T> {
         self.value
             .get()
@@ -180,6 +224,15 @@ impl<T> CompletableDeferred<T> {
     }
 
     /// Suspends until there is a value. It fails as [`Deferred::wait`](crate::Deferred::wait) does.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let answer = CompletableDeferred::new();
+    /// answer.complete(42);
+    /// assert_eq!(answer.wait().suspend, &42);
+    /// # }
+    /// ```
     #[track_caller]
     pub fn wait<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, &'s T> {
         wait_for(&*self.job, cont, move |this, job| match job.failure() {

@@ -49,6 +49,15 @@ impl<T> Deferred<T> {
     ///
     /// The job's panic becomes the caller's. If the job was cancelled and the caller was not, the
     /// caller fails as with a panic; use [`try_wait`](Self::try_wait) where that is expected.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// assert_eq!(scope.spawn(suspending!(|| 42)).wait().suspend, 42);
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     #[track_caller]
     pub fn wait<'c>(self, cont: Cont<'c>) -> Outcome<'c, T>

@@ -20,11 +20,22 @@ context_element!(CoroutineName);
 
 impl CoroutineName {
     /// Makes a name from a literal or a `String`.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let name = CoroutineName::new(format!("worker {}", 1));
+    /// assert_eq!(name.to_string(), "worker 1");
+    /// ```
     pub fn new(name: impl Into<Cow<'static, str>>) -> Self {
         Self(name.into())
     }
 
     /// The name as text.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert!(CoroutineName::new("worker 1").as_str().starts_with("worker"));
+    /// ```
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -61,6 +72,12 @@ type HandlerFn = dyn Fn(&CoroutineContext, &Failure) + Send + Sync;
 
 impl CoroutineExceptionHandler {
     /// `handler` gets the context of the coroutine that failed. It may be called on any thread.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let handler = CoroutineExceptionHandler::new(|_, failure| eprintln!("{failure:#}"));
+    /// let sessions = CoroutineScope::new(CompletableJob::supervisor() + handler);
+    /// ```
     pub fn new(handler: impl Fn(&CoroutineContext, &Failure) + Send + Sync + 'static) -> Self {
         Self(Arc::new(handler))
     }

@@ -67,24 +67,53 @@ impl Job {
     }
 
     /// Whether it has started, and is neither complete nor cancelled.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert!(CompletableJob::new().is_active());
+    /// ```
     #[inline]
     pub fn is_active(&self) -> bool {
         !self.has(flag::LAZY | flag::CANCELLED | flag::COMPLETED)
     }
 
     /// Whether it and all its children have ended, in whatever way.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// let job = scope.launch(suspending!(|| ()));
+    /// assert!(!job.is_completed());
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     pub fn is_completed(&self) -> bool {
         self.has(flag::COMPLETED)
     }
 
     /// Whether it was cancelled or has failed. It may still be cleaning up.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let job = CompletableJob::new();
+    /// job.fail(Failure::new("broken"));
+    /// assert!(job.is_cancelled());
+    /// ```
     #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.has(flag::CANCELLED)
     }
 
     /// Why it is cancelled: its first panic, or else its first cancellation.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let job = CompletableJob::new();
+    /// job.cancel();
+    /// assert!(job.failure().unwrap().is_cancellation());
+    /// ```
     #[inline]
     pub fn failure(&self) -> Option<Failure> {
         if self.is_cancelled() {
@@ -95,11 +124,30 @@ impl Job {
     }
 
     /// The job that waits for this one, until it is complete.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// assert_eq!(scope.launch(suspending!(|| ())).parent().as_ref(), Some(scope.job()));
+    /// # })).suspend;
+    /// # }
+    /// ```
     pub fn parent(&self) -> Option<Job> {
         self.lock().parent.as_deref().cloned()
     }
 
     /// The children that are not complete, oldest first.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// let job = scope.launch(suspending!(|| ()));
+    /// assert_eq!(scope.job().children(), [job]);
+    /// # })).suspend;
+    /// # }
+    /// ```
     pub fn children(&self) -> Vec<Job> {
         let mut children = Vec::new();
         self.lock().children.for_each(|child| {
@@ -111,6 +159,16 @@ impl Job {
     }
 
     /// Starts a [lazy](crate::CoroutineStart::Lazy) job. Returns false if it needed no start.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// let job = scope.start(CoroutineStart::Lazy).launch(suspending!(|| ()));
+    /// assert!(job.start() && !job.start());
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     pub fn start(&self) -> bool {
         self.claim_lazy()
@@ -119,6 +177,15 @@ impl Job {
     }
 
     /// Cancels the job and its descendants. Each stops at its next cancellable call.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// scope.launch(suspending!(|| await_cancellation().suspend)).cancel();
+    /// # })).suspend;
+    /// # }
+    /// ```
     pub fn cancel(&self) {
         if !self.has(flag::CANCELLED | flag::SEALED) {
             self.cancel_with(Failure::cancellation("cancelled"));
@@ -127,6 +194,13 @@ impl Job {
 
     /// As [`cancel`](Self::cancel), with the cancellation that they will see. A panic becomes the
     /// [`cause`](Failure::cause) of one.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let job = CompletableJob::new();
+    /// job.cancel_with(Failure::cancellation("shutting down"));
+    /// assert_eq!(job.failure().unwrap().message(), "shutting down");
+    /// ```
     pub fn cancel_with(&self, cause: Failure) {
         self.cancel_tree(cause.into_cancellation(), 0);
     }
@@ -152,6 +226,17 @@ impl Job {
 
     /// Suspends until the job is complete, and starts it if it is lazy. How it ended does not affect
     /// the caller. It is cancellable.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// let job = scope.launch(suspending!(|| yield_now().suspend));
+    /// job.join().suspend;
+    /// assert!(job.is_completed());
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[track_caller]
     pub fn join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
         let mut watch = Watch::new(self);
@@ -159,6 +244,17 @@ impl Job {
     }
 
     /// [`cancel`](Self::cancel), then [`join`](Self::join).
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// let job = scope.launch(suspending!(|| await_cancellation().suspend));
+    /// job.cancel_and_join().suspend;
+    /// assert!(job.is_completed());
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[track_caller]
     pub fn cancel_and_join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
         self.cancel();
@@ -225,11 +321,26 @@ impl fmt::Debug for Job {
 }
 
 /// Withdraws a handler given to [`Job::invoke_on_completion`]. Dropping it leaves the handler.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// let job = CompletableJob::new();
+/// let handle: suspend_runtime::DisposableHandle = job.invoke_on_completion(|_| println!("done"));
+/// drop(handle);
+/// job.complete();
+/// ```
 #[derive(Debug)]
 pub struct DisposableHandle(Option<(Job, ListenerKey)>);
 
 impl DisposableHandle {
     /// Drops the handler, unless it has run or is running.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let job = CompletableJob::new();
+    /// job.invoke_on_completion(|_| std::process::abort()).dispose();
+    /// job.complete();
+    /// ```
     pub fn dispose(self) {
         if let Some((job, key)) = self.0 {
             job.unlisten(key);

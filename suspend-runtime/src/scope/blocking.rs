@@ -114,6 +114,11 @@ pub fn run_test<T>(block: Suspending<impl FnOnce() -> T>) -> T {
 /// # Panics
 ///
 /// On a thread that is not inside `run_test`.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// assert!(run_test(suspending!(|| suspend_runtime::virtual_time())).is_zero());
+/// ```
 #[track_caller]
 pub fn virtual_time() -> Duration {
     Duration::from_nanos(virtual_now().expect("time is virtual only inside `run_test`"))

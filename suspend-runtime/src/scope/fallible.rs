@@ -12,6 +12,19 @@ use crate::{
 
 /// What the block of [`try_scope`] launches its children with. They return a `Result`, and the
 /// handle of each stands for its `Ok` value.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let result = try_scope(suspending!(|scope| {
+///     let scope: TryScope<'_, '_, &str> = scope;
+///     scope.launch(suspending!(|| Err("refused")));
+///     Ok(())
+/// }))
+/// .suspend;
+/// assert_eq!(result, Err("refused"));
+/// # }
+/// ```
 pub struct TryScope<'scope, 'env: 'scope, E> {
     launcher: Launcher<'scope>,
     errors: Errors<'scope, E>,
@@ -57,11 +70,36 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     }
 
     /// The job of the block, and the parent of its children.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(suspending!(|scope| {
+    ///     assert!(scope.job().is_active());
+    ///     scope.launch(suspending!(|| Err("refused")));
+    ///     Ok(())
+    /// }))
+    /// .suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
     pub fn job(&self) -> &Job {
         self.errors.scope
     }
 
     /// See [`Launcher::with`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(suspending!(|scope| {
+    ///     scope.with(Dispatchers::Io).launch(suspending!(|| Err("refused")));
+    ///     Ok(())
+    /// }))
+    /// .suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
     #[must_use]
     pub fn with(&self, context: impl Into<CoroutineContext>) -> Self {
         Self {
@@ -71,6 +109,19 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     }
 
     /// Starts a child whose error ends the scope.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(suspending!(|scope| {
+    ///     scope.launch(suspending!(|| Err("refused")));
+    ///     await_cancellation().suspend;
+    ///     Ok(())
+    /// }))
+    /// .suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
     #[track_caller]
     pub fn launch(&self, body: Suspending<impl FnOnce() -> Result<(), E> + Send + 'scope>) -> Job
     where
@@ -82,6 +133,19 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     }
 
     /// As [`launch`](Self::launch), for a child with a value.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(suspending!(|scope| {
+    ///     assert_eq!(scope.spawn(suspending!(|| Ok(1))).wait().suspend, 1);
+    ///     scope.spawn(suspending!(|| Err::<u8, _>("refused")));
+    ///     Ok(())
+    /// }))
+    /// .suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
     #[track_caller]
     pub fn spawn<T: Send + 'scope>(
         &self,
@@ -96,6 +160,19 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     }
 
     /// As [`spawn`](Self::spawn), on this thread, so that the child needs no `Send`.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(suspending!(|scope| {
+    ///     let shared = std::rc::Rc::new("refused");
+    ///     scope.spawn_local(suspending!(move || Err::<(), _>(*shared)));
+    ///     Ok(())
+    /// }))
+    /// .suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
     #[track_caller]
     pub fn spawn_local<T: 'scope>(
         &self,

@@ -140,6 +140,15 @@ impl<'scope> Launcher<'scope> {
     ///
     /// A [`Job`] among them becomes their parent. A borrowing scope then no longer cancels them or
     /// fails with them, but still waits for them.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// scope.with(Dispatchers::Io + CoroutineName::new("backup")).launch(suspending!(|| ()));
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[must_use]
     pub fn with(&self, context: impl Into<CoroutineContext>) -> Self {
         let (context, job) = split_job(context.into());
@@ -155,6 +164,15 @@ impl<'scope> Launcher<'scope> {
     }
 
     /// A launcher whose children start in this way.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// assert!(scope.start(CoroutineStart::Undispatched).launch(suspending!(|| ())).is_completed());
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[must_use]
     pub fn start(&self, start: CoroutineStart) -> Self {
         Self {
@@ -183,6 +201,16 @@ impl<'scope> Launcher<'scope> {
     }
 
     /// Starts a child. Its panic cancels its siblings and goes to the parent.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// scope.launch(suspending!(|| println!("second")));
+    /// println!("first");
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     #[track_caller]
     pub fn launch(&self, body: Suspending<impl FnOnce() + Send + 'scope>) -> Job {
@@ -191,6 +219,15 @@ impl<'scope> Launcher<'scope> {
     }
 
     /// As [`launch`](Self::launch), for a child with a value. Kotlin calls it `async`.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// assert_eq!(scope.spawn(suspending!(|| 6 * 7)).wait().suspend, 42);
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     #[track_caller]
     pub fn spawn<T: Send + 'scope>(
@@ -276,11 +313,30 @@ impl fmt::Debug for Launcher<'_> {
 }
 
 /// What [`Launcher::local`] returns. Call `with` and `start` before `local`.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// # coroutine_scope(suspending!(|scope| {
+/// scope.with(CoroutineName::new("view")).local().launch(suspending!(|| ()));
+/// # })).suspend;
+/// # }
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct LocalLauncher<'a, 'scope>(&'a Launcher<'scope>);
 
 impl<'scope> LocalLauncher<'_, 'scope> {
     /// As [`Launcher::launch`], on this thread.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// let shared = std::rc::Rc::new(1);
+    /// scope.local().launch(suspending!(move || println!("{shared}")));
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     #[track_caller]
     pub fn launch(self, body: Suspending<impl FnOnce() + 'scope>) -> Job {
@@ -289,6 +345,15 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     }
 
     /// As [`Launcher::spawn`], on this thread.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// assert_eq!(*scope.local().spawn(suspending!(|| std::rc::Rc::new(1))).wait().suspend, 1);
+    /// # })).suspend;
+    /// # }
+    /// ```
     #[inline]
     #[track_caller]
     pub fn spawn<T: 'scope>(self, body: Suspending<impl FnOnce() -> T + 'scope>) -> Deferred<T> {
@@ -318,6 +383,12 @@ pub struct CoroutineScope(Launcher<'static>);
 
 impl CoroutineScope {
     /// The job in `context`, or else a new one, is the parent of the children.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let parent = CompletableJob::new();
+    /// assert_eq!(*CoroutineScope::new(&parent).job(), *parent);
+    /// ```
     #[track_caller]
     pub fn new(context: impl Into<CoroutineContext>) -> Self {
         let (context, job) = split_job(context.into());
@@ -329,11 +400,23 @@ impl CoroutineScope {
     }
 
     /// The parent of the children.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// assert!(CoroutineScope::new(Dispatchers::Io).job().children().is_empty());
+    /// ```
     pub fn job(&self) -> &Job {
         self.0.parent()
     }
 
     /// Cancels the children, and any that are launched later.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// let scope = CoroutineScope::new(Dispatchers::Default);
+    /// scope.cancel();
+    /// assert!(scope.launch(suspending!(|| ())).is_cancelled());
+    /// ```
     pub fn cancel(&self) {
         self.job().cancel();
     }

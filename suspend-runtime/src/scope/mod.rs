@@ -35,6 +35,17 @@ use nested::Nesting;
 ///
 /// As with `std::thread::scope`, children may borrow for `'scope`: the scope itself, and whatever
 /// lives outside the block (`'env`), but not the block's own locals.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// fn start_worker<'scope>(scope: &Scope<'scope, '_>, name: &'scope str) {
+///     scope.launch(suspending!(move || println!("{name}")));
+/// }
+/// let name = String::from("worker");
+/// run_blocking(suspending!(|| {
+///     coroutine_scope(suspending!(|scope| start_worker(scope, &name))).suspend
+/// }));
+/// ```
 pub struct Scope<'scope, 'env: 'scope> {
     launcher: Launcher<'scope>,
     _invariant: PhantomData<fn(&'env ()) -> &'env ()>,
@@ -42,6 +53,15 @@ pub struct Scope<'scope, 'env: 'scope> {
 
 impl Scope<'_, '_> {
     /// The job of the block, and the parent of its children.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(suspending!(|scope| {
+    /// assert!(scope.job().is_active());
+    /// # })).suspend;
+    /// # }
+    /// ```
     pub fn job(&self) -> &Job {
         self.launcher.parent()
     }

@@ -12,6 +12,11 @@ use crate::job::flag;
 use crate::{Cont, Failure, Job, Outcome, Suspending};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// assert_eq!(std::io::Error::from(Timeout).kind(), std::io::ErrorKind::TimedOut);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Timeout;
 
