@@ -231,8 +231,13 @@ fn a_resume_from_another_thread_is_loud_without_an_event_loop_and_not_lost() {
 
 #[test]
 fn a_thread_may_end_under_a_suspended_coroutine() {
-    if in_own_process("continuations::a_thread_may_end_under_a_suspended_coroutine").is_some() {
-        return;
+    if let Some(stderr) =
+        in_own_process("continuations::a_thread_may_end_under_a_suspended_coroutine")
+    {
+        return assert!(
+            stderr.contains("a thread ended with 1 suspended coroutine"),
+            "{stderr}"
+        );
     }
     let (sender, receiver) = mpsc::channel();
     let body = suspending!(move || suspend_coroutine(|continuation| sender

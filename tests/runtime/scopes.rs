@@ -111,6 +111,12 @@ fn local_children_stay_on_the_thread_whatever_the_dispatcher() {
 }
 
 #[test]
+fn a_local_block_cannot_change_its_dispatcher() {
+    let block = suspending!(|| with_local_context(Dispatchers::Io, suspending!(|| ())).suspend);
+    assert!(panic_of(|| run_blocking(block)).contains("only `with_context`"));
+}
+
+#[test]
 fn a_local_child_needs_an_event_loop() {
     assert!(panic_of(|| GlobalScope.local().launch(suspending!(|| ()))).contains("no event loop"));
 }

@@ -25,6 +25,7 @@ pub(crate) struct Home {
     mailbox: Mutex<Mailbox>,
     /// Something was posted, or the loop was notified, since it last collected.
     has_mail: AtomicBool,
+    has_thread: AtomicBool,
     local: Local,
 }
 
@@ -64,11 +65,9 @@ per_thread! {
 impl Drop for Tenancy {
     fn drop(&mut self) {
         let Some(home) = self.0.take() else { return };
-        let waiting = Here::of(&home).ready_count() + home.mailbox.lock().posted.len();
-        if waiting > 0 {
-            eprintln!("a thread ended with {waiting} coroutine(s) ready to continue on it");
-        }
-        if waiting > 0 || home.residents() > 0 {
+        let left = home.residents();
+        if left > 0 || Here::of(&home).ready_count() + home.mailbox.lock().posted.len() > 0 {
+            eprintln!("a thread ended with {left} suspended coroutine(s), which cannot continue");
             // Their frames may lend to children on other threads, so they stay as they are.
             mem::forget(home);
         } else {
@@ -85,12 +84,9 @@ impl Home {
         Arc::new(home)
     }
 
-    /// Makes this the home of the calling thread.
-    ///
-    /// # Safety
-    ///
-    /// The thread has no home, and the home has no thread.
-    pub unsafe fn move_in(self: Arc<Self>) {
+    /// Makes this the home of the calling thread, which must have none.
+    pub fn move_in(self: Arc<Self>) {
+        assert!(HOME.with(Cell::get).is_null() && !self.has_thread.swap(true, Ordering::Relaxed));
         HOME.with(|current| current.set(Arc::as_ptr(&self)));
         // While the thread is ending there is no tenancy, and the home is leaked.
         let home = mem::ManuallyDrop::new(self);
@@ -194,8 +190,7 @@ impl Here {
     pub fn get() -> Self {
         #[cold]
         fn make() -> *const Home {
-            // SAFETY: the thread has no home, and this one is new.
-            unsafe { Arc::new(Home::default()).move_in() };
+            Arc::new(Home::default()).move_in();
             HOME.with(Cell::get)
         }
         let home = HOME.with(Cell::get);

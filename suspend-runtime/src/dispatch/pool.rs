@@ -169,8 +169,7 @@ impl Shared {
 
     fn work(&self, index: usize) {
         let me = &*self.workers[index];
-        // SAFETY: the thread is new, and this home was made for it alone.
-        unsafe { me.home.clone().move_in() };
+        me.home.clone().move_in();
         super::mark_as_worker();
         EventLoop::run(|event_loop| self.serve(me, event_loop));
     }

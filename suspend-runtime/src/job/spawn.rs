@@ -7,7 +7,7 @@ use super::listeners::Listener;
 use super::node::{Node, flag};
 use super::{Job, cancellation};
 use crate::coroutine::probe::Event;
-use crate::coroutine::{Body, CoroutineRef, Current, allocate, state};
+use crate::coroutine::{Body, Current, allocate, state};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
 /// Everything about a new job but its body.
@@ -30,45 +30,41 @@ impl Plan<'_> {
     /// - Value: unless the output is `()`, the flags include `DEFERRED`, and a `Deferred` is made.
     #[inline]
     pub unsafe fn create(self, body: impl Body, local: bool) -> (Job, Option<Resumption>) {
-        let Self {
-            context,
-            parent,
-            flags,
-            site,
-        } = self;
-        let node = Node::new(parent);
-        // SAFETY: the caller answers for the body, and a node holds only what is `Send`.
-        let (coroutine, resumption) =
-            unsafe { allocate(context, flags | flag::JOB, site, node, body) };
-        let job = Job::from_coroutine(coroutine);
-        // SAFETY: the job is new.
-        let resumption = unsafe { job.prepare(resumption, parent, local) };
-        (job, resumption)
+        let parent = self.parent;
+        // SAFETY: the caller answers for the body, and the job is new.
+        unsafe {
+            let (job, resumption) = self.allocate(body);
+            let resumption = job.prepare(resumption, parent, local);
+            (job, resumption)
+        }
     }
 
     /// A job without a body: `flags` include `MANUAL` or `TETHER`.
     pub fn create_idle(self) -> Job {
-        let Self {
-            context,
-            parent,
-            flags,
-            site,
-        } = self;
-        let node = Node::new(parent);
-        // SAFETY: the body borrows nothing and never runs.
-        let (coroutine, resumption) =
-            unsafe { allocate(context, flags | flag::JOB, site, node, Idle) };
-        // SAFETY: without its resumption the coroutine never ends, so its own count is given up.
+        let parent = self.parent;
+        // SAFETY: without its resumption the body never runs or ends, so the count that the
+        // coroutine holds until then is given up. The job is new.
         unsafe {
+            let (job, resumption) = self.allocate(Idle);
             mem::forget(resumption);
-            drop(CoroutineRef::from_raw(coroutine.as_ptr()));
+            drop(job.reclaim());
+            if let Some(parent) = parent {
+                job.attach(parent);
+            }
+            job
         }
-        let job = Job::from_coroutine(coroutine);
-        if let Some(parent) = parent {
-            // SAFETY: the job is new.
-            unsafe { job.attach(parent) };
-        }
-        job
+    }
+
+    /// # Safety
+    ///
+    /// As for `create`, and the job is attached before anybody else sees it.
+    #[inline(always)]
+    unsafe fn allocate(self, body: impl Body) -> (Job, Resumption) {
+        let (flags, node) = (self.flags | flag::JOB, Node::new(self.parent));
+        // SAFETY: the caller answers for the body, and a node holds only what is `Send`.
+        let (coroutine, resumption) =
+            unsafe { allocate(self.context, flags, self.site, node, body) };
+        (Job::from_coroutine(coroutine), resumption)
     }
 }
 

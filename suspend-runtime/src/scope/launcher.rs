@@ -202,6 +202,11 @@ impl<'scope> Launcher<'scope> {
 
     /// Starts a child. Its panic cancels its siblings and goes to the parent.
     ///
+    /// # Panics
+    ///
+    /// If the child is local or undispatched, and so stays on this thread, but has a dispatcher with
+    /// threads of ours while this thread is running no event loop.
+    ///
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {

@@ -28,7 +28,7 @@ use crate::coroutine::{Call, Current};
 use crate::frame::Pooled;
 use crate::job::flag;
 use crate::job::spawn::check_start;
-use crate::{Cont, CoroutineContext, Job, Outcome, Suspending};
+use crate::{Cont, CoroutineContext, Failure, Job, Outcome, Suspending};
 use nested::Nesting;
 
 /// What the block of [`coroutine_scope`] launches its children with. See [`Launcher`].
@@ -165,23 +165,16 @@ fn open_scope<'c, 'env: 'c, T: 'c>(
     }
 }
 
-/// # Safety
-///
-/// If `nesting` moves, `closure` and `T` are `Send`.
+/// A block that does not start if its job is cancelled by then.
 #[inline]
-#[track_caller]
-unsafe fn run_nested<'c, T: 'c>(
-    nesting: Nesting<'c>,
-    closure: Suspending<impl FnOnce() -> T + 'c>,
-    cont: Cont<'c>,
-) -> Outcome<'c, T> {
-    let body = Call {
+fn unless_cancelled<S>(closure: Suspending<S>) -> Call<S, Check> {
+    Call {
         closure,
-        prepare: |this: Current<'_>| check_start(this),
-    };
-    // SAFETY: by the contract, and all that it borrows outlives `'c`.
-    unsafe { nesting.create(body) }.run(cont, |job, _| job.into_result())
+        prepare: check_start,
+    }
 }
+
+type Check = fn(Current<'_>) -> Result<(), Failure>;
 
 /// Runs `block` with these elements added to the context, and returns its value.
 ///
@@ -203,8 +196,10 @@ pub fn with_context<'c, T: Send + 'c>(
     block: Suspending<impl FnOnce() -> T + Send + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    // SAFETY: both are `Send`.
-    unsafe { run_nested(Nesting::under(&cont).adding(context.into()), block, cont) }
+    let nesting = Nesting::under(&cont).adding(context.into());
+    nesting
+        .create_anywhere(unless_cancelled(block))
+        .run(cont, |job, _| job.into_result())
 }
 
 /// As [`with_context`], on this thread, so that the block needs no `Send`.
@@ -228,12 +223,9 @@ pub fn with_local_context<'c, T: 'c>(
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).adding(context.into());
-    assert!(
-        !nesting.moves(),
-        "only `with_context` can change the dispatcher"
-    );
-    // SAFETY: it does not move.
-    unsafe { run_nested(nesting, block, cont) }
+    nesting
+        .create(unless_cancelled(block))
+        .run(cont, |job, _| job.into_result())
 }
 
 /// Runs `block` to its end even if the caller is cancelled, before or meanwhile.
@@ -260,6 +252,7 @@ pub fn non_cancellable<'c, T: 'c>(
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).detached();
-    // SAFETY: it does not move.
-    unsafe { run_nested(nesting, block, cont) }
+    nesting
+        .create(unless_cancelled(block))
+        .run(cont, |job, _| job.into_result())
 }

@@ -1,5 +1,6 @@
 //! A job that its caller waits for, whatever happens. That is what lets it borrow.
 
+use std::marker::PhantomData;
 use std::panic::Location;
 use std::task::{Poll, ready};
 
@@ -65,17 +66,32 @@ impl<'c> Nesting<'c> {
         Self { parent, ..self }
     }
 
-    pub fn moves(&self) -> bool {
-        self.moves
+    /// Makes the job, to be run on this thread.
+    #[inline]
+    #[track_caller]
+    pub fn create<B: Body + 'c>(self, body: B) -> Nested<'c, B::Output> {
+        assert!(!self.moves, "only `with_context` can change the dispatcher");
+        // SAFETY: it does not move.
+        unsafe { self.create_unchecked(body) }
+    }
+
+    /// Makes the job, to be run wherever its dispatcher says.
+    #[inline]
+    #[track_caller]
+    pub fn create_anywhere<B: Body<Output: Send> + Send + 'c>(
+        self,
+        body: B,
+    ) -> Nested<'c, B::Output> {
+        // SAFETY: both are `Send`.
+        unsafe { self.create_unchecked(body) }
     }
 
     /// # Safety
     ///
-    /// If it moves, the body and its output are `Send`. What they borrow outlives the `'c` of the
-    /// call of `run`. If the result is dropped instead, the job fails there without starting.
+    /// If it moves, the body and its output are `Send`.
     #[inline]
     #[track_caller]
-    pub unsafe fn create<B: Body>(self, body: B) -> Nested<B::Output> {
+    unsafe fn create_unchecked<B: Body + 'c>(self, body: B) -> Nested<'c, B::Output> {
         let caller;
         let parent = match &self.parent {
             Parent::Caller(this) => {
@@ -97,21 +113,25 @@ impl<'c> Nesting<'c> {
                 deferred: Deferred::new(job),
                 resumption,
                 moves: self.moves,
+                _borrows: PhantomData,
             }
         }
     }
 }
 
-pub(super) struct Nested<T> {
+/// A job that has not started. If this is dropped, it fails here without starting.
+pub(super) struct Nested<'c, T> {
     pub deferred: Deferred<T>,
     resumption: Option<Resumption>,
     moves: bool,
+    /// Also keeps it on this thread.
+    _borrows: PhantomData<Cont<'c>>,
 }
 
-impl<T> Nested<T> {
+impl<'c, T> Nested<'c, T> {
     /// Starts the job, and suspends until it is complete. `finish` is then told whether it had to.
     #[inline]
-    pub fn run<'c, X, R>(
+    pub fn run<X, R>(
         self,
         cont: Cont<'c, X>,
         finish: impl FnOnce(Deferred<T>, bool) -> Result<R, Failure> + 'c,

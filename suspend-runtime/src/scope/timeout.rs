@@ -73,8 +73,7 @@ pub fn with_timeout<'c, T: 'c>(
         closure: block,
         prepare: |_: Current<'_>| Ok(()),
     };
-    // SAFETY: it does not move, and all that it borrows outlives `'c`.
-    let nested = unsafe { nesting.create(body) };
+    let nested = nesting.create(body);
     let target = nested.deferred.coroutine().clone();
     let key = clock.set(
         limit,
