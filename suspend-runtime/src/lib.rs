@@ -63,9 +63,10 @@ pub use {
         CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, to_future, to_local_future,
     },
     job::{
-        CancellableContinuation, CancellationHooks, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
-        CoroutineName, Deferred, DisposableHandle, Job, await_cancellation, delay, ensure_active,
-        is_active, suspend_cancellable_coroutine, yield_now,
+        CancellableContinuation, CancellationHooks, CompletableDeferred, CompletableJob,
+        CoroutineExceptionHandler, CoroutineName, Deferred, DisposableHandle, Job,
+        await_cancellation, delay, ensure_active, is_active, suspend_cancellable_coroutine,
+        yield_now,
     },
     scope::{
         CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, Scope, Timeout,

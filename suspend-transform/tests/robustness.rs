@@ -30,7 +30,10 @@ struct Mark<'a>(&'a mut fastrand::Rng);
 
 impl VisitMut for Mark<'_> {
     fn visit_expr_mut(&mut self, expr: &mut syn::Expr) {
-        if matches!(expr, syn::Expr::Closure(_) | syn::Expr::Async(_) | syn::Expr::Const(_)) {
+        if matches!(
+            expr,
+            syn::Expr::Closure(_) | syn::Expr::Async(_) | syn::Expr::Const(_)
+        ) {
             return;
         }
         visit_mut::visit_expr_mut(self, expr);
@@ -43,10 +46,14 @@ impl VisitMut for Mark<'_> {
 }
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
-    let entries = walkdir::WalkDir::new(folder).sort_by_file_name().into_iter();
+    let entries = walkdir::WalkDir::new(folder)
+        .sort_by_file_name()
+        .into_iter();
     let entries = entries.filter_entry(|entry| entry.file_name() != "target");
     let paths = entries.map(|entry| entry.unwrap().into_path());
-    paths.filter(|path| path.extension().is_some_and(|it| it == "rs")).collect()
+    paths
+        .filter(|path| path.extension().is_some_and(|it| it == "rs"))
+        .collect()
 }
 
 /// Deletes, repeats or swaps about one token in `rarity`.
@@ -54,7 +61,9 @@ fn mutate(tokens: TokenStream, rarity: u32, rng: &mut fastrand::Rng) -> TokenStr
     let mut out: Vec<TokenTree> = Vec::new();
     for token in tokens {
         let token = match token {
-            TokenTree::Group(it) => Group::new(it.delimiter(), mutate(it.stream(), rarity, rng)).into(),
+            TokenTree::Group(it) => {
+                Group::new(it.delimiter(), mutate(it.stream(), rarity, rng)).into()
+            }
             token => token,
         };
         match rng.u32(..rarity * 4) {
@@ -69,7 +78,9 @@ fn mutate(tokens: TokenStream, rarity: u32, rng: &mut fastrand::Rng) -> TokenStr
 }
 
 fn expand(function: &TokenStream) -> TokenStream {
-    let expand = panic::AssertUnwindSafe(|| suspend_transform::attribute(TokenStream::new(), function.clone()));
+    let expand = panic::AssertUnwindSafe(|| {
+        suspend_transform::attribute(TokenStream::new(), function.clone())
+    });
     panic::catch_unwind(expand).unwrap_or_else(|_| panic!("the transform panicked on:\n{function}"))
 }
 
@@ -82,7 +93,9 @@ fn any_function_is_transformed_or_refused() {
     for path in sources(&folder) {
         let text = std::fs::read_to_string(&path).unwrap_or_default();
         let mut functions = Functions::default();
-        syn::parse_file(&text).iter().for_each(|file| functions.visit_file(file));
+        syn::parse_file(&text)
+            .iter()
+            .for_each(|file| functions.visit_file(file));
         for (mut sig, mut block) in functions.0 {
             (sig.asyncness, sig.constness, sig.abi) = (None, None, None);
             Mark(&mut rng).visit_block_mut(&mut block);
@@ -91,7 +104,10 @@ fn any_function_is_transformed_or_refused() {
             count += 1;
             refused += usize::from(expansion.to_string().contains("compile_error"));
             if let Err(error) = syn::parse2::<syn::ItemImpl>(quote!(impl It { #expansion })) {
-                panic!("{error} in the expansion of {}:\n{function}\n{expansion}", path.display());
+                panic!(
+                    "{error} in the expansion of {}:\n{function}\n{expansion}",
+                    path.display()
+                );
             }
             let rarity = block.to_token_stream().to_string().len() as u32 / 4 + 2;
             for _ in 0..3 {
@@ -100,16 +116,41 @@ fn any_function_is_transformed_or_refused() {
         }
     }
     println!("{count} functions, {refused} refused");
-    assert!(refused * 5 < count, "{refused} of {count} functions were refused");
+    assert!(
+        refused * 5 < count,
+        "{refused} of {count} functions were refused"
+    );
 }
 
 #[test]
 fn the_expansion_grows_with_the_input() {
     let bodies: [fn(usize) -> String; 4] = [
-        |n| (0..n).map(|i| format!("total += step({i}).suspend;")).collect(),
-        |n| (0..n).map(|i| format!("let local{i} = step({i}).suspend;")).collect(),
-        |n| format!("match key {{ {} }}", (0..n).map(|i| format!("{i} => step({i}).suspend,")).collect::<String>()),
-        |n| format!("loop {{ {} }}", (0..n).map(|i| format!("let local{i} = make(); if step({i}).suspend {{ continue; }}")).collect::<String>()),
+        |n| {
+            (0..n)
+                .map(|i| format!("total += step({i}).suspend;"))
+                .collect()
+        },
+        |n| {
+            (0..n)
+                .map(|i| format!("let local{i} = step({i}).suspend;"))
+                .collect()
+        },
+        |n| {
+            format!(
+                "match key {{ {} }}",
+                (0..n)
+                    .map(|i| format!("{i} => step({i}).suspend,"))
+                    .collect::<String>()
+            )
+        },
+        |n| {
+            format!(
+                "loop {{ {} }}",
+                (0..n)
+                    .map(|i| format!("let local{i} = make(); if step({i}).suspend {{ continue; }}"))
+                    .collect::<String>()
+            )
+        },
     ];
     for body in bodies {
         let size = |n| {

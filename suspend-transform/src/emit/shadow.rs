@@ -236,7 +236,14 @@ impl<'a> Shadow<'a> {
                 let (condition, then, otherwise) = (
                     self.expr(&it.condition),
                     self.block(&it.then),
-                    self.all(&it.otherwise),
+                    it.otherwise.iter().map(|branch| {
+                        let tokens = self.expr(branch);
+                        if self.noted(|notes| notes.returned.contains(&branch.id)) {
+                            code!({ #tokens })
+                        } else {
+                            tokens
+                        }
+                    }),
                 );
                 quote_spanned!(span=> if #condition #then #(else #otherwise)*)
             }
