@@ -40,3 +40,7 @@ fn is_name(text: &str) -> bool {
         && text.starts_with(|c: char| !c.is_numeric())
         && (text.is_ascii() || syn::Ident::parse_any.parse_str(text).is_ok())
 }
+
+/// Macros that take a format string and arguments, and do nothing else with their tokens.
+pub const FORMATTING: &str = "eprint eprintln format format_args panic print println todo \
+                              unimplemented unreachable write writeln";

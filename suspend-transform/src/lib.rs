@@ -72,7 +72,7 @@ fn transform(
     if !unit.body.value.suspends {
         return Ok(emit::immediate(function, options, &unit));
     }
-    let mut shared = lower::Shared::new(&unit);
+    let mut shared = lower::Shared::new(&unit, emit::closure);
     let returns_unit = matches!(function.sig.output, syn::ReturnType::Default);
     let is_opaque = tokens::contains_word(function.sig.output.to_token_stream(), "impl");
     let machine = shared.function(returns_unit, !returns_unit && !is_opaque)?;
@@ -110,7 +110,7 @@ fn expand_closure(input: TokenStream) -> TokenStream {
         Ok(emit::standalone(
             &runtime,
             &unit,
-            lower::Shared::new(&unit).closure()?,
+            lower::Shared::new(&unit, emit::closure).closure()?,
         ))
     });
     match expansion {

@@ -1,12 +1,13 @@
 //! The result of lowering: slots in scopes, and states.
 
 use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::Member;
 
-use crate::model::{Pattern, Step};
+use crate::model::{Expr, ExprId, Pattern, Step, Suspending};
 use crate::tokens::{code, hygienic};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -192,4 +193,42 @@ impl Machine {
 
 pub fn steps(members: &[Member]) -> Vec<Step> {
     members.iter().map(Step::field).collect()
+}
+
+/// Changes to the shadow that make it check what the machine assumes.
+#[derive(Default)]
+pub struct Notes {
+    /// Temporaries that are in slots, so the shadow must not count on their promotion.
+    pub unpromoted: HashSet<ExprId>,
+    /// Calls that are taken not to be constructors, so they must not extend temporaries.
+    pub unextended: HashSet<ExprId>,
+    /// Statements to put before a macro, or first in a closure to make it capture what the
+    /// machine's does.
+    pub before: HashMap<ExprId, TokenStream>,
+    /// Method calls whose arguments must leave the receiver unchanged.
+    pub frozen_receivers: HashSet<ExprId>,
+    /// Results and names in format strings that the machine spells out. The shadow does the same,
+    /// so that an error in one is the same error in both, which rustc reports once.
+    pub returned: HashSet<ExprId>,
+    pub named: HashSet<ExprId>,
+}
+
+/// `value`, where the type of `place` is expected. The place is not evaluated.
+pub fn expecting(place: &TokenStream, value: &TokenStream) -> TokenStream {
+    code!(__rt::typed(if false { __rt::type_of(&raw const #place) } else { __rt::PhantomData }, #value))
+}
+
+/// A suspending closure that has been lowered.
+pub struct ClosureParts<'a> {
+    pub expr: &'a Expr,
+    pub closure: &'a Suspending,
+    pub machine: Machine,
+    pub notes: &'a Notes,
+    pub captures: Vec<TokenStream>,
+    /// Declares, for the shadow, the variables that are in slots.
+    pub copies: TokenStream,
+    /// One of those is `self`.
+    pub renames_self: bool,
+    /// The shadow has to be in the borrow checker's sight.
+    pub is_checked: bool,
 }

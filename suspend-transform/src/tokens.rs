@@ -162,3 +162,7 @@ pub fn unselfed(tokens: TokenStream) -> TokenStream {
     };
     tokens.iter().enumerate().map(rename).collect()
 }
+
+pub fn is_one_of(names: &str, name: &str) -> bool {
+    names.split(' ').any(|known| known == name)
+}

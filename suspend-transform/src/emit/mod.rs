@@ -11,20 +11,15 @@ use quote::{ToTokens, quote};
 use self::shadow::Shadow;
 use self::signature::Rewritten;
 use self::switch::{Switch, tuple_tree};
-use crate::lower::Notes;
-use crate::machine::Machine;
-use crate::model::{Expr, Suspending, Unit};
+
+use crate::machine::{ClosureParts, Machine, Notes};
+use crate::model::Unit;
 use crate::parse::function::{Function, Options};
-use crate::tokens::{code, group};
+use crate::tokens::{code, group, unselfed};
 
 /// The shadow gives the user's lints, so the machine gives none.
 fn quiet() -> TokenStream {
     quote!(#[allow(warnings, unused, clippy::all, clippy::pedantic)])
-}
-
-/// `value`, where the type of `place` is expected. The place is not evaluated.
-pub fn expecting(place: &TokenStream, value: &TokenStream) -> TokenStream {
-    code!(__rt::typed(if false { __rt::type_of(&raw const #place) } else { __rt::PhantomData }, #value))
 }
 
 /// The function with `body` between its braces, or without a body if it has none.
@@ -153,11 +148,6 @@ pub fn function(
     )
 }
 
-/// The plain closure that gives a suspending one its type.
-pub fn closure_shadow(expr: &Expr, it: &Suspending, notes: &Notes) -> TokenStream {
-    Shadow::new(notes, false).closure(expr, it)
-}
-
 /// A block in which `closure_` has the type that the context expects, and then `rest`.
 fn typed_closure(params: TokenStream, rest: TokenStream) -> TokenStream {
     code!(('closure: {
@@ -169,16 +159,27 @@ fn typed_closure(params: TokenStream, rest: TokenStream) -> TokenStream {
     }))
 }
 
-/// A suspending closure. `copies` declares, for the shadow, the variables that are in slots.
-/// Unless it `is_checked`, the shadow is out of the borrow checker's sight.
-pub fn closure(
-    machine: &Machine,
-    it: &Suspending,
-    copies: TokenStream,
-    is_checked: bool,
-    shadow: TokenStream,
-    captures: Vec<TokenStream>,
-) -> TokenStream {
+/// The expression that makes a suspending closure.
+pub fn closure(parts: ClosureParts) -> TokenStream {
+    let ClosureParts {
+        expr,
+        closure: it,
+        machine,
+        notes,
+        captures,
+        copies,
+        renames_self,
+        is_checked,
+    } = parts;
+    let shadow = Shadow::new(notes, false).closure(expr, it);
+    let (machine, shadow) = (
+        &machine,
+        if renames_self {
+            unselfed(shadow)
+        } else {
+            shadow
+        },
+    );
     let switch = Switch::new(machine);
     let (placement, labels, switch) = (
         switch.placement(),

@@ -289,7 +289,7 @@ pub fn assign(
     } else {
         any_set(flags.iter().copied())
     };
-    let (value, replay) = (super::expecting(place, value), replay_all(moves.clone()));
+    let (value, replay) = (expecting(place, value), replay_all(moves.clone()));
     let check = is_unclear.then(|| code!(__rt::never_moved(&value_);));
     code!((match #value {
         value_ => {

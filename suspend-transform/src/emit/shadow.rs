@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
-use crate::lower::Notes;
+use crate::machine::Notes;
 use crate::model::*;
 use crate::tokens::{code, group, located};
 

@@ -277,7 +277,7 @@ impl Lowerer<'_, '_> {
         let place = place.tokens;
         if base.local_place().is_some() {
             for (value, member) in values.iter_mut().zip(written) {
-                *value = crate::emit::expecting(&code!((#place).#member), value);
+                *value = expecting(&code!((#place).#member), value);
             }
         }
         let names = numbered("field", values.len());

@@ -13,9 +13,10 @@ use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 
 use super::{Access, Cx, Dest, Lowerer, Spill};
+use crate::format::FORMATTING;
 use crate::machine::*;
 use crate::model::*;
-use crate::parse::macros::{FORMATTING, is_one_of};
+use crate::tokens::is_one_of;
 use crate::tokens::{code, contains_word, group, is_punct, name_of, unselfed};
 
 /// Aliases nest, so a statement with more macro calls than this gives each its own.

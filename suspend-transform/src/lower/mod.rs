@@ -13,8 +13,10 @@ mod assign;
 mod block;
 mod builder;
 mod call;
+mod captures;
 mod closure;
 mod expr;
+mod extract;
 mod flow;
 mod macros;
 mod matching;
@@ -33,29 +35,13 @@ use crate::machine::*;
 use crate::model::*;
 use crate::tokens::{code, hygienic, name_of};
 
-/// Changes to the shadow that make it check what the machine assumes.
-#[derive(Default)]
-pub struct Notes {
-    /// Temporaries that are in slots, so the shadow must not count on their promotion.
-    pub unpromoted: HashSet<ExprId>,
-    /// Calls that are taken not to be constructors, so they must not extend temporaries.
-    pub unextended: HashSet<ExprId>,
-    /// Statements to put before a macro, or first in a closure to make it capture what the
-    /// machine's does.
-    pub before: HashMap<ExprId, TokenStream>,
-    /// Method calls whose arguments must leave the receiver unchanged.
-    pub frozen_receivers: HashSet<ExprId>,
-    /// Results and names in format strings that the machine spells out. The shadow does the same,
-    /// so that an error in one is the same error in both, which rustc reports once.
-    pub returned: HashSet<ExprId>,
-    pub named: HashSet<ExprId>,
-}
-
 /// What the machines of one invocation have in common.
 pub struct Shared<'a> {
     pub unit: &'a Unit,
     pub notes: Notes,
     liveness: Liveness,
+    /// A suspending closure is an expression in the code around it, so it is emitted at once.
+    emit_closure: fn(ClosureParts) -> TokenStream,
     /// How often each stem has been used for a name.
     stems: HashMap<String, usize>,
     /// Macros may name `self` as it is.
@@ -68,9 +54,10 @@ pub struct Shared<'a> {
 }
 
 impl<'a> Shared<'a> {
-    pub fn new(unit: &'a Unit) -> Self {
+    pub fn new(unit: &'a Unit, emit_closure: fn(ClosureParts) -> TokenStream) -> Self {
         Self {
             unit,
+            emit_closure,
             notes: Notes::default(),
             liveness: Liveness::of(unit),
             stems: HashMap::new(),

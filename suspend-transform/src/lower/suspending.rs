@@ -6,7 +6,7 @@ use quote::quote;
 use super::closure::Prelude;
 use super::{Access, Lowerer};
 use crate::analyse::{PlaceUse, by_variable, uses_of_outer};
-use crate::emit;
+
 use crate::machine::*;
 use crate::model::*;
 use crate::tokens::{code, unselfed};
@@ -69,15 +69,21 @@ impl Lowerer<'_, '_> {
         inner.body(&it.body);
         let machine = inner.machine;
 
-        let mut shadow = emit::closure_shadow(expr, it, &self.shared.notes);
-        if renames_self {
-            shadow = unselfed(shadow);
-        }
         // A shadow around this one has checked it already, and its copies end too soon to be
         // borrowed. But only the switch says what an `impl Trait` result captures.
         let is_checked =
             self.shared.unit.body.value.id == expr.id || it.is_move && self.shared.returns_opaque;
-        emit::closure(&machine, it, copies, is_checked, shadow, captures)
+        let notes = &self.shared.notes;
+        (self.shared.emit_closure)(ClosureParts {
+            expr,
+            closure: it,
+            machine,
+            notes,
+            captures,
+            copies,
+            renames_self,
+            is_checked,
+        })
     }
 
     /// The capture of one variable, and whether the closure may own it.

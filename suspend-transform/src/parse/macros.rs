@@ -4,13 +4,14 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser as _};
 use syn::punctuated::Punctuated;
-use syn::{Expr as Syn, Lit, LitStr, Macro, Member, Pat, Token, parse2};
+use syn::{Expr as Syn, Lit, LitStr, Macro, Pat, Token, parse2};
 
 use super::expr::cut;
 use super::{Parser, Result, Within, refuse};
-use crate::format;
+use crate::format::{self, FORMATTING};
 use crate::model::*;
-use crate::tokens::{code, group, is_2024, is_punct, is_word, name_of, replace_tokens};
+use crate::tokens::is_one_of;
+use crate::tokens::{code, group, is_2024, is_punct, is_word, name_of};
 
 /// Macros that evaluate nothing at run time.
 const INERT: &str = "cfg column compile_error concat env file include_bytes include_str line \
@@ -18,13 +19,6 @@ const INERT: &str = "cfg column compile_error concat env file include_bytes incl
 /// Macros of well-known crates that leave no temporary behind.
 const SELF_CONTAINED: &str = "anyhow bail debug debug_span ensure error error_span event eyre format_err \
                               info info_span json log span trace trace_span warn warn_span";
-/// Macros that take a format string and arguments, and do nothing else with their tokens.
-pub const FORMATTING: &str = "eprint eprintln format format_args panic print println todo \
-                              unimplemented unreachable write writeln";
-
-pub fn is_one_of(names: &str, name: &str) -> bool {
-    names.split(' ').any(|known| known == name)
-}
 
 /// The first `.suspend` or `.await` that would suspend the body around these tokens.
 pub fn find_suspension(tokens: TokenStream) -> Option<Span> {
@@ -75,7 +69,7 @@ fn string_literal(expr: &Syn) -> Option<&LitStr> {
 }
 
 /// The variables that a format string names, with its hygiene.
-fn captured_names(literal: &LitStr) -> Vec<Ident> {
+pub fn captured_names(literal: &LitStr) -> Vec<Ident> {
     let text = literal.value();
     let mut names: Vec<_> = format::captures(&text)
         .into_iter()
@@ -418,131 +412,6 @@ impl Parser {
             _ => Ok(None),
         }
     }
-
-    pub(super) fn opaque(&mut self, mac: &Macro) -> Opaque {
-        let mut mac = mac.clone();
-        // rustc ignores the invisible group around a macro's `$expr` once it has been here.
-        mac.tokens = replace_tokens(mac.tokens, &mut |token| match token {
-            TokenTree::Group(it) if it.delimiter() == Delimiter::None => {
-                let loose = parse2(it.stream()).is_ok_and(|it| {
-                    matches!(
-                        it,
-                        Syn::Binary(_) | Syn::Cast(_) | Syn::Range(_) | Syn::Unary(_)
-                    )
-                });
-                Some(if loose {
-                    group(Delimiter::Parenthesis, Span::mixed_site(), it.stream())
-                } else {
-                    token.to_token_stream()
-                })
-            }
-            _ => None,
-        });
-        let tokens = mac.to_token_stream();
-        let mut opaque = Opaque {
-            tokens: tokens.clone(),
-            mentions: Vec::new(),
-            diverges: false,
-            self_contained: false,
-            hidden: Vec::new(),
-        };
-        self.scan(tokens, false, &mut opaque);
-        opaque
-    }
-
-    fn scan(&mut self, tokens: TokenStream, mut formatted: bool, opaque: &mut Opaque) {
-        let tokens: Vec<_> = tokens.into_iter().collect();
-        let joint = |at: usize| matches!(&tokens[at], TokenTree::Punct(it) if it.spacing() == proc_macro2::Spacing::Joint);
-        for (index, token) in tokens.iter().enumerate() {
-            let before = |distance: usize| index.checked_sub(distance).map(|at| &tokens[at]);
-            let after = |distance: usize| tokens.get(index + distance);
-            match token {
-                TokenTree::Group(it) => self.scan(it.stream(), formatted, opaque),
-                TokenTree::Literal(literal) if let Lit::Str(text) = Lit::new(literal.clone()) => {
-                    formatted |= text.value().contains('{');
-                    for var in captured_names(&text)
-                        .iter()
-                        .filter_map(|name| self.names.resolve(name))
-                    {
-                        opaque.mentions.push(Mention {
-                            var,
-                            fields: Vec::new(),
-                            formatted,
-                            labels: false,
-                            may_change: false,
-                            is_receiver: false,
-                        });
-                    }
-                }
-                TokenTree::Ident(name) if is_punct(after(1), '!') && !is_punct(after(2), '=') => {
-                    opaque
-                        .hidden
-                        .extend(self.names.local_macro(name).unwrap_or_default());
-                }
-                TokenTree::Ident(name) => {
-                    let is_member = is_punct(before(1), '.') && !is_punct(before(2), '.');
-                    let in_path = is_punct(before(1), ':') && is_punct(before(2), ':')
-                        || is_punct(after(1), ':') && is_punct(after(2), ':');
-                    if is_member || in_path || is_punct(before(1), '$') || is_punct(before(1), '\'')
-                    {
-                        continue;
-                    }
-                    let Some(var) = self.names.resolve(name) else {
-                        continue;
-                    };
-                    let labels =
-                        (is_punct(after(1), '=') || is_punct(after(1), ':')) && !joint(index + 1);
-                    let fields = fields(&tokens[index + 1..]);
-                    let rest = &tokens[index + 1 + 2 * fields.len()..];
-                    let ends = |token: Option<&TokenTree>| {
-                        token.is_none() || is_punct(token, ',') || is_punct(token, ';')
-                    };
-                    let may_change = is_word(before(1), "mut")
-                        || ends(before(1)) && (ends(rest.first()) || assigns(rest));
-                    let is_receiver = is_punct(rest.first(), '.');
-                    opaque.mentions.push(Mention {
-                        var,
-                        fields,
-                        formatted,
-                        labels,
-                        may_change,
-                        is_receiver,
-                    });
-                }
-                _ => {}
-            }
-        }
-    }
-}
-
-/// Whether `tokens` start with `=`, `+=`, `<-` or the like, or with an index.
-fn assigns(tokens: &[TokenTree]) -> bool {
-    let symbols = tokens.iter().map_while(|token| match token {
-        TokenTree::Punct(it) => Some(it.as_char()),
-        _ => None,
-    });
-    let operator: String = symbols.take(2).collect();
-    matches!(tokens.first(), Some(TokenTree::Group(_)))
-        || operator.contains(['=', '<']) && !is_one_of("== != <= >= <", &operator)
-}
-
-/// The named fields at the start of `tokens`, up to a method call.
-fn fields(mut tokens: &[TokenTree]) -> Vec<Member> {
-    let mut fields = Vec::new();
-    while let [
-        dot,
-        name @ (TokenTree::Ident(_) | TokenTree::Literal(_)),
-        rest @ ..,
-    ] = tokens
-        && is_punct(Some(dot), '.')
-        && !matches!(rest.first(), Some(TokenTree::Group(_)))
-        && !is_punct(rest.first(), ':')
-        && let Ok(member) = parse2(name.to_token_stream())
-    {
-        fields.push(member);
-        tokens = rest;
-    }
-    fields
 }
 
 /// The operands of `vec![value; length]`.

@@ -2,11 +2,13 @@
 
 mod block;
 pub mod cfg;
+mod control;
 mod expr;
 pub mod function;
 mod futures;
-pub mod macros;
+mod macros;
 mod names;
+mod opaque;
 mod pattern;
 mod sugar;
 
