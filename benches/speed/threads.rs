@@ -1,0 +1,122 @@
+//! Work that crosses threads. Each side starts its threads once, outside the samples.
+
+use std::hint::black_box;
+use std::sync::{LazyLock, Once};
+use std::time::Instant;
+
+use smol::Executor;
+use suspend_runtime::prelude::*;
+use tokio::runtime::{Builder, Runtime};
+
+use crate::harness::{Method, Sample, Target, Workload};
+use crate::peers::{self, block_on};
+use crate::tasks::{async_spawn_batches, joined, spawn_batches, sum_of_children, sum_of_tasks};
+
+const THREADS: usize = 2;
+
+fn on_pool(block: Suspending<impl FnOnce() -> Sample + Send>) -> Sample {
+    static POOL: LazyLock<Dispatcher> = LazyLock::new(|| Dispatcher::pool("bench", THREADS));
+    run_blocking(suspending!(|| with_context(POOL.clone(), block).suspend))
+}
+
+fn on_tokio_pool(future: impl Future<Output = Sample> + Send + 'static) -> Sample {
+    static POOL: LazyLock<Runtime> = LazyLock::new(|| {
+        let mut builder = Builder::new_multi_thread();
+        builder.worker_threads(THREADS).build().unwrap()
+    });
+    POOL.block_on(POOL.spawn(future)).unwrap()
+}
+
+static SMOL: Executor<'static> = Executor::new();
+
+fn on_smol_pool(future: impl Future<Output = Sample> + Send + 'static) -> Sample {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        for _ in 0..THREADS {
+            std::thread::spawn(|| block_on(SMOL.run(std::future::pending::<()>())));
+        }
+    });
+    block_on(SMOL.spawn(future))
+}
+
+fn spawn() -> Workload {
+    let ours = || on_pool(suspending!(|| spawn_batches().suspend));
+    let smol = || on_smol_pool(async_spawn_batches(|n| SMOL.spawn(async move { n })));
+    let spawn_on_tokio = |n| joined(tokio::spawn(async move { n }));
+    Workload::new("spawn and wait, two threads", ours)
+        .peer("smol", smol)
+        .peer("tokio", move || {
+            on_tokio_pool(async_spawn_batches(spawn_on_tokio))
+        })
+        .target(Target::Speed(1.5))
+}
+
+fn round_trip() -> Workload {
+    const TRIPS: u64 = 200;
+    #[suspend(blocking)]
+    fn ours() -> Sample {
+        let (start, mut total) = (Instant::now(), 0);
+        for n in 0..TRIPS {
+            total += with_context(Dispatchers::Io, suspending!(move || n)).suspend;
+        }
+        Sample::since(start, TRIPS, total)
+    }
+    let runtime = Builder::new_current_thread().build().unwrap();
+    let theirs = move || {
+        runtime.block_on(async {
+            let (start, mut total) = (Instant::now(), 0);
+            for n in 0..TRIPS {
+                total += joined(tokio::task::spawn_blocking(move || n)).await;
+            }
+            Sample::since(start, TRIPS, total)
+        })
+    };
+    Workload::new("`with_context` to another thread and back", ours)
+        .peer("`spawn_blocking`", theirs)
+        .target(Target::Speed(1.0))
+}
+
+/// Every coroutine yields between slices of work, and a few have slices 50 times as long.
+fn uneven_load() -> Workload {
+    const TASKS: u64 = 200;
+    const SLICES: u64 = 10;
+    #[inline(never)]
+    fn slice(n: u64) -> u64 {
+        let rounds = if n % 13 == 0 { 25_000 } else { 500 };
+        (0..rounds).fold(n, |value, round| black_box(value ^ round))
+    }
+    let ours = || {
+        on_pool(suspending!(|| {
+            let start = Instant::now();
+            let child = suspending!(|n| {
+                let mut total = 0;
+                for _ in 0..SLICES {
+                    yield_now().suspend;
+                    total += slice(n);
+                }
+                total
+            });
+            Sample::since(start, TASKS, sum_of_children(TASKS, child).suspend)
+        }))
+    };
+    async fn task(n: u64) -> u64 {
+        let mut total = 0;
+        for _ in 0..SLICES {
+            peers::yield_now().await;
+            total += slice(n);
+        }
+        total
+    }
+    async fn theirs() -> Sample {
+        let start = Instant::now();
+        let total = sum_of_tasks(TASKS, |n| tokio::spawn(task(n))).await;
+        Sample::since(start, TASKS, total)
+    }
+    Workload::new("uneven load on two threads, per coroutine", ours)
+        .peer("tokio", || on_tokio_pool(theirs()))
+}
+
+pub fn workloads() -> Vec<Workload> {
+    let workloads = [spawn(), round_trip(), uneven_load()];
+    workloads.map(|it| it.method(Method::Median)).into()
+}
