@@ -100,6 +100,6 @@ fn the_memory_of_cancelled_sleepers_comes_back() {
         parked
     }));
     let kept = BYTES.get() - before;
-    assert!(parked / SLEEPERS <= 240, "{} bytes each", parked / SLEEPERS);
+    assert!(parked / SLEEPERS <= 220, "{} bytes each", parked / SLEEPERS);
     assert!(kept < 1 << 20, "{kept} bytes kept");
 }
