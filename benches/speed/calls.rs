@@ -121,7 +121,8 @@ fn recurse(height: u32, seed: u64) -> u64 {
         return step(seed).suspend;
     }
     let left = recurse(height - 1, seed).suspend;
-    mix(left).wrapping_add(recurse(height - 1, seed + 1).suspend)
+    let right = recurse(height - 1, seed + 1).suspend;
+    mix(left).wrapping_add(right)
 }
 
 async fn async_recurse(height: u32, seed: u64) -> u64 {
@@ -129,7 +130,8 @@ async fn async_recurse(height: u32, seed: u64) -> u64 {
         return async_step(seed).await;
     }
     let left = Box::pin(async_recurse(height - 1, seed)).await;
-    mix(left).wrapping_add(Box::pin(async_recurse(height - 1, seed + 1)).await)
+    let right = Box::pin(async_recurse(height - 1, seed + 1)).await;
+    mix(left).wrapping_add(right)
 }
 
 #[suspend]

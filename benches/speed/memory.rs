@@ -30,8 +30,8 @@ fn ours(before: usize) {
     coroutine_scope(suspending!(|scope| {
         for count in 1..=COROUTINES {
             scope.launch(suspending!(|| {
-                let _sleeper = Sleeper::new();
-                delay(HOUR).suspend;
+                Sleeper::add();
+                delay(HOUR).suspend
             }));
             while count % BATCH == 0 && Sleeper::count() < count {
                 yield_now().suspend;
@@ -61,14 +61,14 @@ pub fn serve_if_child() {
         "smol" => {
             let executor = smol::LocalExecutor::new();
             let task = || async {
-                let _sleeper = Sleeper::new();
+                Sleeper::add();
                 smol::Timer::after(HOUR).await;
             };
             smol::block_on(executor.run(theirs(before, || executor.spawn(task()).detach())));
         }
         _ => peers::on_tokio(theirs(before, || {
             tokio::spawn(async {
-                let _sleeper = Sleeper::new();
+                Sleeper::add();
                 tokio::time::sleep(HOUR).await;
             });
         })),

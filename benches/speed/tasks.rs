@@ -118,8 +118,12 @@ static SLEEPERS: AtomicU64 = AtomicU64::new(0);
 
 impl Sleeper {
     /// Sleepers are all on one thread, so they need not pay for an atomic addition.
-    pub fn new() -> Self {
+    pub fn add() {
         SLEEPERS.store(Self::count() + 1, Relaxed);
+    }
+
+    fn new() -> Self {
+        Self::add();
         Self
     }
 

@@ -3,6 +3,7 @@
 use std::any::Any;
 use std::borrow::Cow;
 use std::error::Error;
+use std::mem::ManuallyDrop;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -28,11 +29,33 @@ type Payload = Box<dyn Any + Send>;
 /// assert_eq!(failure.message(), "out of paper");
 /// # }
 /// ```
-#[derive(Clone)]
-pub struct Failure(Arc<Details>);
+pub struct Failure(ManuallyDrop<Arc<Details>>);
+
+impl Clone for Failure {
+    #[inline]
+    fn clone(&self) -> Self {
+        if !self.0.is_permanent {
+            return Self(self.0.clone());
+        }
+        // SAFETY: the details are never freed, and no copy gives up a count.
+        Self(unsafe { std::ptr::read(&self.0) })
+    }
+}
+
+impl Drop for Failure {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.0.is_permanent {
+            // SAFETY: the field is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.0) };
+        }
+    }
+}
 
 struct Details {
     kind: Kind,
+    /// It lasts for ever, so its clones are not counted.
+    is_permanent: bool,
     message: Cow<'static, str>,
     /// What `catch_unwind` returned, until the panic is raised again.
     payload: Mutex<Option<Payload>>,
@@ -61,14 +84,28 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Failure {
     fn of(kind: Kind, message: Cow<'static, str>, payload: Option<Payload>) -> Self {
-        Self(Arc::new(Details {
+        Self(ManuallyDrop::new(Arc::new(Details {
             kind,
+            is_permanent: false,
             message,
             payload: Mutex::new(payload),
             suppressed: Mutex::default(),
             is_attached: AtomicBool::new(false),
             trace: Mutex::default(),
-        }))
+        })))
+    }
+
+    /// The cancellation without a reason. A tree of jobs makes several clones of it for each job.
+    #[cfg(feature = "jobs")]
+    pub(crate) fn cancelled() -> Self {
+        static CANCELLED: std::sync::LazyLock<Failure> = std::sync::LazyLock::new(|| {
+            let mut failure = Failure::cancellation("cancelled");
+            Arc::get_mut(&mut failure.0)
+                .expect("it is new")
+                .is_permanent = true;
+            failure
+        });
+        CANCELLED.clone()
     }
 
     /// A failure that acts as a panic with this message.

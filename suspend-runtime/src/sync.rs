@@ -6,7 +6,9 @@ use loom as platform;
 use std as platform;
 
 pub(crate) use platform::sync::MutexGuard;
-pub(crate) use platform::sync::atomic::{self, AtomicBool, AtomicU32, AtomicUsize, Ordering};
+pub(crate) use platform::sync::atomic::{
+    self, AtomicBool, AtomicU16, AtomicU32, AtomicUsize, Ordering,
+};
 #[cfg(feature = "jobs")]
 pub(crate) use platform::thread;
 

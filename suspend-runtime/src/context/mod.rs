@@ -162,20 +162,28 @@ impl CoroutineContext {
         self.entries().iter().any(|entry| entry.follows_thread)
     }
 
-    fn plus(&self, right: Self) -> Self {
+    fn plus(&self, mut right: Self) -> Self {
         if self.is_empty() {
             return right;
         }
         if right.is_empty() {
             return self.clone();
         }
-        let kept = self
-            .entries()
-            .iter()
-            .filter(|entry| right.find(entry.key).is_none());
-        let mut entries: Entries = kept.chain(right.entries()).cloned().collect();
-        entries.sort_by_key(|entry| entry.folds_last);
-        Self::of(entries)
+        // The right side is often new, and then its memory is used for the sum.
+        let entries = Arc::make_mut(right.0.get_or_insert_default());
+        let mut front = 0;
+        for entry in self.entries() {
+            if entries.iter().all(|other| other.key != entry.key) {
+                let place = if entry.folds_last {
+                    entries.len()
+                } else {
+                    front
+                };
+                entries.insert(place, entry.clone());
+                front += usize::from(!entry.folds_last);
+            }
+        }
+        right
     }
 }
 

@@ -158,7 +158,7 @@ pub fn sequence<'a, T: 'a>(
 impl<T> Iterator for Sequence<'_, T> {
     type Item = T;
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<T> {
         if let Some(Err(failure)) = self.coroutine.step() {
             failure.resume_unwind();

@@ -68,7 +68,9 @@ impl CoroutineRef {
     #[inline]
     #[cfg(feature = "jobs")]
     pub fn wake(&self) {
-        if let Some(resumption) = self.claim() {
+        if self.state.unpark() {
+            // SAFETY: as in `claim`.
+            let resumption = unsafe { Resumption::new(self.0) };
             crate::failure::contain(|| resumption.dispatch());
         }
     }

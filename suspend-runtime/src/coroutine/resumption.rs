@@ -356,16 +356,33 @@ impl<'a, T> Restricted<'a, T> {
     /// Runs it until it parks. Returns its result when it ends, and does nothing after that.
     #[inline(always)]
     pub fn step(&mut self) -> Option<Result<T, Failure>> {
+        // SAFETY: the owner holds the right to run it. Without a gate, it has not ended.
+        unsafe {
+            let this = Current::new(self.coroutine.as_ptr());
+            if this.gate.get().is_none() {
+                Stack::resume(this.stack(), None);
+                if this.stop() == Stop::Parked {
+                    return None;
+                }
+            }
+        }
+        self.step_through_gate()
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn step_through_gate(&mut self) -> Option<Result<T, Failure>> {
         if self.ended {
             return None;
         }
         // SAFETY: the owner holds the right to run it, and it has not ended.
         unsafe {
             let this = Current::new(self.coroutine.as_ptr());
-            if this.advance() == Stop::Parked {
+            if this.gate.get().is_some() && this.advance() == Stop::Parked {
                 return None;
             }
             self.ended = true;
+            this.gate.set(Some(|_| unreachable!("it has ended")));
             drop(this.end());
             self.coroutine.role::<KeepResult<T>>().0.take()
         }

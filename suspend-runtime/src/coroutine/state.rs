@@ -4,12 +4,15 @@
 //! |---|---|---|
 //! | no | no | A `Resumption`, or the thread that is running it. |
 //! | no | yes | The same. It was woken meanwhile, so it will not park before it has looked again. |
-//! | yes | no | Nobody. The next waker takes it. |
+//! | yes | no | Nobody. The next waker takes it, by clearing `PARKED` or by setting `WOKEN`. |
 //! | yes | yes | Whoever set the second of the two flags. |
 //!
 //! A coroutine that has ended stays in the first two rows, so waking it does nothing.
+//!
+//! The word has two halves. Any thread may change the lower one, with an atomic operation. The
+//! upper one has one writer at a time, for whom a plain store is enough.
 
-use crate::sync::{AtomicU32, Ordering};
+use crate::sync::{AtomicU16, Ordering};
 
 const PARKED: u32 = 1 << 0;
 const WOKEN: u32 = 1 << 1;
@@ -25,42 +28,93 @@ pub(super) const RESTRICTED: u32 = 1 << 5;
 pub(super) const OBSERVED: u32 = 1 << 6;
 /// Another thread is reading its frames. Set only under `PARKED`; the next runner waits for it.
 const INSPECTED: u32 = 1 << 7;
-/// The flags from here on belong to the coroutine's role.
+/// The rest of the lower half belongs to the coroutine's role.
 #[cfg(feature = "jobs")]
-pub(crate) const FIRST_ROLE_FLAG: u32 = 1 << 8;
+pub(crate) const FIRST_SHARED_FLAG: u32 = 1 << 8;
+/// So does the upper half.
+pub(crate) const FIRST_GUARDED_FLAG: u32 = 1 << u16::BITS;
 
-pub(crate) struct State(AtomicU32);
+pub(crate) struct State {
+    shared: AtomicU16,
+    guarded: AtomicU16,
+}
+
+#[inline(always)]
+const fn lower(flags: u32) -> u16 {
+    flags as u16
+}
+
+#[inline(always)]
+const fn upper(flags: u32) -> u16 {
+    (flags / FIRST_GUARDED_FLAG) as u16
+}
 
 impl State {
     #[inline]
     pub(super) fn new(flags: u32) -> Self {
-        Self(AtomicU32::new(flags))
+        Self {
+            shared: AtomicU16::new(lower(flags)),
+            guarded: AtomicU16::new(upper(flags)),
+        }
     }
 
+    /// Those of `flags` that are set.
     #[inline(always)]
-    pub fn get(&self) -> u32 {
-        self.0.load(Ordering::Acquire)
+    pub fn among(&self, flags: u32) -> u32 {
+        let read = |half: &AtomicU16, mask| match mask {
+            0 => 0,
+            _ => u32::from(half.load(Ordering::Acquire) & mask),
+        };
+        read(&self.shared, lower(flags)) | (read(&self.guarded, upper(flags)) * FIRST_GUARDED_FLAG)
     }
 
     /// Whether any of `flags` is set.
     #[inline(always)]
     pub fn has(&self, flags: u32) -> bool {
-        self.get() & flags != 0
+        self.among(flags) != 0
     }
 
-    /// Returns the flags from before.
+    /// Sets flags of the lower half, and returns that half from before.
     #[inline(always)]
     pub fn set(&self, flags: u32) -> u32 {
-        self.0.fetch_or(flags, Ordering::AcqRel)
+        debug_assert_eq!(upper(flags), 0);
+        self.shared.fetch_or(lower(flags), Ordering::AcqRel).into()
     }
 
-    /// Returns whether any of `flags` was set. It writes nothing if none was.
+    #[inline(always)]
+    fn unset(&self, flags: u32) -> u32 {
+        debug_assert_eq!(upper(flags), 0);
+        self.shared
+            .fetch_and(!lower(flags), Ordering::AcqRel)
+            .into()
+    }
+
+    /// Clears flags of the lower half, and returns whether any was set. It writes nothing if not.
     #[inline(always)]
     pub fn clear(&self, flags: u32) -> bool {
-        self.has(flags) && self.0.fetch_and(!flags, Ordering::AcqRel) & flags != 0
+        self.has(flags) && self.unset(flags) & flags != 0
     }
 
-    /// Whether a wake has come since the coroutine last looked.
+    /// Changes flags of the upper half. The caller holds the lock of the role.
+    #[cfg(feature = "jobs")]
+    #[inline(always)]
+    pub fn change_guarded(&self, set: u32, clear: u32) {
+        debug_assert_eq!(lower(set | clear), 0);
+        let flags = (self.guarded.load(Ordering::Relaxed) | upper(set)) & !upper(clear);
+        self.guarded.store(flags, Ordering::Release);
+    }
+
+    /// Changes the lower half unless `change` refuses. Either way it returns that from before.
+    #[cfg(feature = "jobs")]
+    #[inline(always)]
+    fn update(&self, change: impl Fn(u32) -> Option<u32>) -> u32 {
+        let change = |state: u16| change(state.into()).map(lower);
+        let (Ok(before) | Err(before)) =
+            (self.shared).fetch_update(Ordering::AcqRel, Ordering::Acquire, change);
+        before.into()
+    }
+
+    /// Whether a wake has left its mark since the coroutine last looked.
     #[cfg(feature = "jobs")]
     pub fn is_woken(&self) -> bool {
         self.has(WOKEN)
@@ -69,9 +123,7 @@ impl State {
     /// Forgets the wakes so far. The runner calls this before it asks the gate.
     #[inline(always)]
     pub fn absorb_wakes(&self) {
-        if self.has(PARKED | WOKEN)
-            && self.0.fetch_and(!(PARKED | WOKEN), Ordering::AcqRel) & INSPECTED != 0
-        {
+        if self.has(PARKED | WOKEN | INSPECTED) && self.unset(PARKED | WOKEN) & INSPECTED != 0 {
             self.wait_for_inspector();
         }
     }
@@ -87,9 +139,8 @@ impl State {
     #[cfg(feature = "jobs")]
     pub(super) fn inspect<R>(&self, read: impl FnOnce() -> R) -> Option<R> {
         let lock = |state| (state & (PARKED | INSPECTED) == PARKED).then_some(state | INSPECTED);
-        while let Err(state) = self
-            .0
-            .fetch_update(Ordering::AcqRel, Ordering::Acquire, lock)
+        while let state = self.update(lock)
+            && lock(state).is_none()
         {
             if state & PARKED == 0 {
                 return None;
@@ -111,5 +162,16 @@ impl State {
     #[inline(always)]
     pub(super) fn wake(&self) -> bool {
         self.set(WOKEN) & (PARKED | WOKEN) == PARKED
+    }
+
+    /// As `wake`, but leaves no mark on a parked coroutine, which saves its runner clearing one.
+    #[cfg(feature = "jobs")]
+    #[inline(always)]
+    pub(super) fn unpark(&self) -> bool {
+        let is_free = |state| state & (PARKED | WOKEN) == PARKED;
+        is_free(self.update(|state| match is_free(state) {
+            true => Some(state & !PARKED),
+            false => Some(state | WOKEN),
+        }))
     }
 }

@@ -13,7 +13,7 @@ pub(super) type Time = u64;
 /// What to do to which coroutine when the time has come. `ring` must not unwind.
 pub(crate) struct Alarm {
     pub target: CoroutineRef,
-    pub ring: fn(&CoroutineRef),
+    pub ring: fn(CoroutineRef),
 }
 
 /// Where an alarm was put. The place is used again afterwards, so a key counts only together with
@@ -120,6 +120,6 @@ impl Timers {
 /// Rings `alarms` in order, and leaves the list empty.
 pub(super) fn ring_all(alarms: &mut Vec<Option<Alarm>>) {
     for alarm in alarms.drain(..).flatten() {
-        (alarm.ring)(&alarm.target);
+        (alarm.ring)(alarm.target);
     }
 }

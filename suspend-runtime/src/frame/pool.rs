@@ -19,9 +19,17 @@ const LARGE_ALIGN: usize = 2 * SMALL;
 const KEPT_BYTES: usize = 256 << 10;
 
 struct List {
-    head: Cell<*mut u8>,
-    /// How many more blocks the list takes. Zero until `Drain` is registered, and after it ran.
-    room: Cell<usize>,
+    head: Cell<*mut Listed>,
+    /// How many blocks the list takes. Zero until `Drain` is registered, and after it ran.
+    capacity: Cell<usize>,
+}
+
+/// The start of a block on a list.
+struct Listed {
+    next: *mut Listed,
+    /// How many more blocks the list takes after this one. Kept here, it needs no update when a
+    /// block is taken.
+    room: usize,
 }
 
 /// Returns the listed blocks when the thread ends. The lists have no destructor of their own, so
@@ -30,12 +38,12 @@ struct Drain;
 
 thread_local! {
     static LISTS: [List; CLASSES] = const {
-        [const { List { head: Cell::new(ptr::null_mut()), room: Cell::new(0) } }; CLASSES]
+        [const { List { head: Cell::new(ptr::null_mut()), capacity: Cell::new(0) } }; CLASSES]
     };
     static DRAIN: Drain = {
         LISTS.with(|lists| {
             for (class, list) in lists.iter().enumerate() {
-                list.room.set((KEPT_BYTES / layout_of(class).size()).max(2));
+                list.capacity.set((KEPT_BYTES / layout_of(class).size()).max(2));
             }
         });
         Drain
@@ -50,7 +58,7 @@ impl Drop for Drain {
                     // SAFETY: the block was allocated with the layout of its class.
                     unsafe { alloc::dealloc(block.as_ptr(), layout_of(class)) };
                 }
-                list.room.set(0);
+                list.capacity.set(0);
             }
         });
     }
@@ -60,10 +68,18 @@ impl List {
     #[inline(always)]
     fn pop(&self) -> Option<NonNull<u8>> {
         let block = NonNull::new(self.head.get())?;
-        // SAFETY: a listed block starts with the pointer to the next.
-        self.head.set(unsafe { block.cast().read() });
-        self.room.set(self.room.get() + 1);
-        Some(block)
+        // SAFETY: the list owns its blocks.
+        self.head.set(unsafe { block.as_ref() }.next);
+        Some(block.cast())
+    }
+
+    #[inline(always)]
+    fn room(&self) -> usize {
+        // SAFETY: as in `pop`.
+        match unsafe { self.head.get().as_ref() } {
+            Some(head) => head.room,
+            None => self.capacity.get(),
+        }
     }
 }
 
@@ -128,11 +144,11 @@ impl Block {
     pub unsafe fn free(self, block: *mut u8) {
         if let Some(class) = self.class
             && let list = list(class)
-            && let Some(room) = list.room.get().checked_sub(1)
+            && let Some(room) = list.room().checked_sub(1)
         {
-            list.room.set(room);
-            // SAFETY: the block is unused, and large and aligned enough for a pointer.
-            unsafe { block.cast::<*mut u8>().write(list.head.replace(block)) };
+            let next = list.head.replace(block.cast());
+            // SAFETY: the block is unused, and the smallest class has room for two words.
+            unsafe { block.cast::<Listed>().write(Listed { next, room }) };
         } else {
             // SAFETY: `allocate` used this layout.
             unsafe { alloc::dealloc(block, self.layout) };

@@ -158,24 +158,37 @@ impl Stack {
     ///
     /// The stack is suspended, belongs to this thread and ends in a root that does not unwind.
     /// Without a failure, the top frame's result has been delivered.
-    #[inline]
-    pub unsafe fn resume(this: NonNull<Self>, mut failure: Option<Failure>) {
-        loop {
-            // SAFETY: frames that unwind take themselves off the stack, so it stays well-formed.
-            let ran = panic::catch_unwind(AssertUnwindSafe(|| unsafe {
-                let mut running = match failure.take() {
-                    Some(failure) => Self::fail(this, failure),
-                    None => true,
-                };
-                while running {
-                    let top = this.as_ref().top();
-                    running = ((*top).vtable.resume)(top, this);
-                }
-            }));
-            match ran {
-                Ok(()) => return,
-                Err(payload) => failure = Some(Failure::from_panic(payload)),
+    #[inline(always)]
+    pub unsafe fn resume(this: NonNull<Self>, failure: Option<Failure>) {
+        // SAFETY: frames that unwind take themselves off the stack, so it stays well-formed.
+        unsafe {
+            if let Some(failure) = failure.or_else(|| Failure::catch(|| Self::unroll(this)).err()) {
+                Self::resume_failing(this, failure);
             }
+        }
+    }
+
+    /// Enters frames for as long as they finish.
+    #[inline(always)]
+    unsafe fn unroll(this: NonNull<Self>) {
+        // SAFETY: the top frame has its callee's result, first from the caller and then from that.
+        unsafe {
+            while let top = this.as_ref().top()
+                && ((*top).vtable.resume)(top, this)
+            {}
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn resume_failing(this: NonNull<Self>, mut failure: Failure) {
+        // SAFETY: as in `resume`.
+        while let Err(panic) = Failure::catch(|| unsafe {
+            if Self::fail(this, failure) {
+                Self::unroll(this);
+            }
+        }) {
+            failure = panic;
         }
     }
 

@@ -114,7 +114,7 @@ impl Timer {
         let _pending = watch.poll(waker);
         let alarm = Alarm {
             target: watch.job().coroutine().clone(),
-            ring: |job| Job::from_coroutine(job.clone()).cancel(),
+            ring: |job| Job::from_coroutine(job).cancel(),
         };
         Self(watch, Clock::Shared.set(pause, alarm))
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::Job;
 use super::node::flag;
-use crate::coroutine::{CoroutineRef, Current, Here, Pause, fail, pause, state, wait};
+use crate::coroutine::{Current, Here, Pause, fail, pause, state, wait};
 use crate::event_loop::{Alarm, Clock, Key, virtual_now};
 use crate::{Cont, Failure, Outcome, or_fail};
 
@@ -76,13 +76,22 @@ pub fn ensure_active<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
 /// .suspend;
 /// # }
 /// ```
-#[inline]
+#[inline(always)]
 #[track_caller]
 pub fn yield_now<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
-    match check(Current::of(&cont).unrestricted()) {
-        Ok(()) => pause(cont, Pause::ForOthers, |this| Poll::Ready(check(this))),
-        cancelled => or_fail(cancelled, cont),
+    // Out of line, so that a caller stays small enough to be inlined itself.
+    #[inline(never)]
+    #[track_caller]
+    fn suspend<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
+        match check(Current::of(&cont).unrestricted()) {
+            Ok(()) => pause(cont, Pause::ForOthers, |this| Poll::Ready(check(this))),
+            Err(cancellation) => fail(cont, cancellation),
+        }
     }
+    let outcome = suspend(cont);
+    // SAFETY: both arms return the sentinel.
+    unsafe { std::hint::assert_unchecked(outcome.is_suspended()) };
+    outcome
 }
 
 /// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable, except that a
@@ -121,7 +130,7 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
     );
     let alarm = Alarm {
         target: this.reference().clone(),
-        ring: CoroutineRef::wake,
+        ring: |coroutine| coroutine.wake(),
     };
     // Two closures, so that each fits in the coroutine.
     if is_local {

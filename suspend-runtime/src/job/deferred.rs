@@ -117,7 +117,7 @@ impl<T> Deferred<T> {
         unsafe {
             let job = (&raw const ManuallyDrop::new(self).job).read();
             (
-                job.has(flag::HAS_VALUE).then(|| job.0.value::<T>().read()),
+                job.has(flag::RETURNED).then(|| job.0.value::<T>().read()),
                 job.failure(),
             )
         }

@@ -188,7 +188,7 @@ impl Job {
     /// ```
     pub fn cancel(&self) {
         if !self.has(flag::CANCELLED | flag::SEALED) {
-            self.cancel_with(Failure::cancellation("cancelled"));
+            self.cancel_with(Failure::cancelled());
         }
     }
 
@@ -218,7 +218,7 @@ impl Job {
     /// # }
     /// ```
     pub fn cancel_children(&self) {
-        let cause = Failure::cancellation("cancelled");
+        let cause = Failure::cancelled();
         for child in self.children() {
             child.cancel_with(cause.clone());
         }
@@ -296,7 +296,8 @@ impl Job {
     }
 
     pub(crate) fn state_name(&self) -> &'static str {
-        let state = self.0.state.get();
+        let state =
+            (self.0.state).among(flag::LAZY | flag::CANCELLED | flag::BODY_ENDED | flag::COMPLETED);
         match (state & flag::COMPLETED != 0, state & flag::CANCELLED != 0) {
             (true, true) => "cancelled",
             (true, false) => "completed",

@@ -17,14 +17,13 @@ use std::ptr::NonNull;
 
 use super::Job;
 use super::listeners::Listeners;
-use crate::coroutine::state::FIRST_ROLE_FLAG;
 use crate::coroutine::{Coroutine, CoroutineRef, Current, Role};
 use crate::frame::Pooled;
 use crate::sync::{BriefGuard, BriefLock};
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) mod flag {
-    use super::FIRST_ROLE_FLAG as FIRST;
+    use crate::coroutine::state::{FIRST_GUARDED_FLAG as FIRST, FIRST_SHARED_FLAG as SHARED};
 
     // What kind of job it is. These never change.
 
@@ -56,14 +55,17 @@ pub(crate) mod flag {
     /// It takes no more children and no new cause.
     pub const SEALED: u32 = FIRST << 11;
     pub const COMPLETED: u32 = FIRST << 12;
+    /// The body ended with a value.
+    pub const RETURNED: u32 = FIRST << 13;
 
     // Whoever sets `ABANDONED` or one of the other two last deals with what is left.
 
     /// The `Deferred` was dropped.
-    pub const ABANDONED: u32 = FIRST << 13;
-    pub const HAS_VALUE: u32 = FIRST << 14;
+    pub const ABANDONED: u32 = SHARED;
+    /// It has a value that needs dropping.
+    pub const HAS_VALUE: u32 = SHARED << 1;
     /// Only the `Deferred` knows of its panic.
-    pub const UNREPORTED: u32 = FIRST << 15;
+    pub const UNREPORTED: u32 = SHARED << 2;
 }
 
 pub(crate) struct Node {
@@ -138,7 +140,7 @@ impl<T> Role<T> for Node {
                 return job.end_body_with(panic);
             }
         }
-        job.end_body(flag::HAS_VALUE)
+        job.end_body(flag::RETURNED)
     }
 
     unsafe fn context(coroutine: &CoroutineRef) -> CoroutineContext {
@@ -192,6 +194,12 @@ impl Job {
         self.node().guarded.lock()
     }
 
+    /// Sets flags of its progress.
+    #[inline(always)]
+    pub(super) fn advance(&self, _: &Locked<'_>, flags: u32) {
+        self.0.state.change_guarded(flags, 0);
+    }
+
     #[inline(always)]
     pub(crate) fn has(&self, flags: u32) -> bool {
         self.0.state.has(flags)
@@ -225,8 +233,11 @@ impl Job {
             return None;
         }
         let _locked = self.lock();
-        // SAFETY: the flag stands for the resumption.
-        (self.0.state.clear(flag::LAZY)).then(|| unsafe { Resumption::new(self.0.as_ptr()) })
+        self.has(flag::LAZY).then(|| {
+            self.0.state.change_guarded(0, flag::LAZY);
+            // SAFETY: the flag stood for the resumption.
+            unsafe { Resumption::new(self.0.as_ptr()) }
+        })
     }
 }
 

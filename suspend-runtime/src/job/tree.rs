@@ -39,7 +39,7 @@ impl Job {
     #[inline]
     pub(super) unsafe fn attach(&self, parent: &Job) {
         let mut locked = parent.lock();
-        let state = parent.0.state.get();
+        let state = parent.0.state.among(flag::SEALED | flag::CANCELLED);
         if state & flag::SEALED == 0 {
             // A job without a body does not count itself yet. `leave` takes these back.
             for idle in [self, parent].into_iter().filter(|job| job.has(flag::IDLE)) {
@@ -48,7 +48,7 @@ impl Job {
             // SAFETY: the job is new, and counts itself until it has left.
             unsafe { locked.children.push(self) };
         }
-        if state & (flag::SEALED | flag::CANCELLED) != 0 {
+        if state != 0 {
             let cause = locked.cause.clone();
             drop(locked);
             if state & flag::SEALED != 0 {
@@ -96,7 +96,7 @@ impl Job {
 
     fn mark(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32, walk: &mut Walk) {
         locked.cause = Some(cause);
-        self.0.state.set(flag::CANCELLED | flags);
+        self.advance(locked, flag::CANCELLED | flags);
         let start = walk.len();
         locked
             .children
@@ -224,12 +224,12 @@ impl Job {
     /// not touch the job after it has released the lock.
     #[inline]
     fn complete_if_done<'a>(&'a self, mut locked: Locked<'a>, flags: u32) -> Option<Completed> {
-        if (self.0.state.get() | flags) & flag::BODY_ENDED == 0 {
+        if flags & flag::BODY_ENDED == 0 && !self.has(flag::BODY_ENDED) {
             return None;
         }
         if !locked.children.is_empty() {
             if flags != 0 {
-                self.0.state.set(flags);
+                self.advance(&locked, flags);
             }
             if locked.children.are_all_lazy() {
                 cancel_lazy_children(locked);
@@ -242,12 +242,12 @@ impl Job {
             .filter(|cause| cause.is_panic())
             .cloned()
         {
-            self.0.state.set(flags | flag::SEALED);
+            self.advance(&locked, flags | flag::SEALED);
             drop(locked);
             self.report(&panic);
             locked = self.lock();
         }
-        self.0.state.set(flags | flag::SEALED | flag::COMPLETED);
+        self.advance(&locked, flags | flag::SEALED | flag::COMPLETED);
         let (parent, extras) = (locked.parent.take(), locked.extras.take());
         let cause = extras.as_ref().and_then(|_| locked.cause.clone());
         drop(locked);

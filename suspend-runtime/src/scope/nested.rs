@@ -31,7 +31,7 @@ impl<'c> Nesting<'c> {
     #[track_caller]
     pub fn under<X>(cont: &Cont<'c, X>) -> Self {
         let this = Current::of(cont).unrestricted();
-        let flags = this.state.get() & state::QUEUES_AT_HOME;
+        let flags = this.state.among(state::QUEUES_AT_HOME);
         let (context, parent) = if this.state.has(flag::JOB) {
             (this.context.clone(), Parent::Caller(this))
         } else {

@@ -34,8 +34,8 @@ impl From<Timeout> for io::Error {
     }
 }
 
-fn time_out(job: &CoroutineRef) {
-    Job::from_coroutine(job.clone()).cancel_tree(Failure::timeout(), flag::TIMED_OUT);
+fn time_out(job: CoroutineRef) {
+    Job::from_coroutine(job).cancel_tree(Failure::timeout(), flag::TIMED_OUT);
 }
 
 /// Runs `block`, and cancels it after `limit`. It returns when the block has ended, with its value
