@@ -34,8 +34,17 @@ pub fn plain(source: &str) -> String {
         }
         unmarked += piece;
     }
-    unmarked
-        .replace(IMPORT, "fn yield_now() {}")
+    let unmarked = unmarked.replace(IMPORT, "fn yield_now() {}");
+    let lines = unmarked.split_inclusive('\n');
+    let lines = lines.map(|line| {
+        if line.contains("suspend_runtime::") {
+            "\n"
+        } else {
+            line
+        }
+    });
+    lines
+        .collect::<String>()
         .replace("#[suspend]", "")
         .replace("#[suspend(blocking)]", "")
         .replace(".await", ".block()")

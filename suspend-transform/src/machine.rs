@@ -211,6 +211,8 @@ pub struct Notes {
     /// so that an error in one is the same error in both, which rustc reports once.
     pub returned: HashSet<ExprId>,
     pub named: HashSet<ExprId>,
+    /// Expressions that may give the guard of a lock, which is then held across a suspension.
+    pub guards: HashSet<ExprId>,
 }
 
 /// `value`, where the type of `place` is expected. The place is not evaluated.

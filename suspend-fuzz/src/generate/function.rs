@@ -29,7 +29,7 @@ impl Generator<'_> {
         (self.at.flow, self.at.fuel, self.at.returns) = (Flow::default(), 0, None);
         let call = self.call(&subject)?;
         items.push(Node::new(
-            "#[suspend(blocking)]\npub fn run() {\nshow(&$e);\n}",
+            "#[suspend(blocking)]\npub fn run() {\nallow_cancel().suspend;\nshow(&$e);\n}",
             [call],
         ));
         Some(Node::join(items, "\n\n"))

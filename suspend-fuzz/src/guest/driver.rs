@@ -71,9 +71,6 @@ fn record(trial: Trial, run: fn()) -> (String, u32) {
 }
 
 /// Every trial of a case, simplest first, with the trace that the build under test must give.
-///
-/// A mode that cancels at each point belongs here, as one more [`Upset`]. What it must give is
-/// `panicked` with no drop marked as unwinding: each value dropped once, in the order of the panic.
 fn expectations(plain: fn()) -> Vec<(Trial, String)> {
     let (mut calm, mut upset) = (Vec::new(), Vec::new());
     for input in 0..INPUTS {
@@ -97,7 +94,12 @@ fn expectations(plain: fn()) -> Vec<(Trial, String)> {
                 trial(earlier[turn % earlier.len()], Upset::PanicBefore(point)),
                 panicked.clone(),
             ));
+            // A cancellation drops each value once, in the order of the panic, without unwinding.
+            let cancelled = panicked
+                .replace("unwind", "drop")
+                .replace("\"injected", "\"the coroutine was cancelled: injected");
             upset.push((trial(resumed, Upset::PanicAfter(point)), panicked));
+            upset.push((trial(resumed, Upset::Cancel(point)), cancelled));
         }
     }
     calm.append(&mut upset);

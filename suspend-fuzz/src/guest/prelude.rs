@@ -276,6 +276,15 @@ pub fn check<T>(value: T) -> Result<T, Noisy> {
     }
 }
 
+/// The plain build is never cancelled, and loses each line that names the runtime.
+#[suspend]
+pub fn allow_cancel() {
+    let context = suspend_runtime::coroutine_context().suspend;
+    let job = context.get::<suspend_runtime::Job>().unwrap().clone();
+    let cause = suspend_runtime::Failure::cancellation("injected");
+    on_cancel(move || suspend_runtime::Job::cancel_with(&job, cause));
+}
+
 #[suspend]
 pub fn pause() {
     let (point, suspends) = reach_point();

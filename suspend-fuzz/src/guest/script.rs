@@ -1,4 +1,5 @@
-//! What one run of a function is told to do: which way it branches, and where it suspends or panics.
+//! What one run of a function is told to do: which way it branches, and where it suspends, panics
+//! or is cancelled.
 
 use std::cell::Cell;
 
@@ -20,10 +21,13 @@ pub enum Upset {
     Nothing,
     PanicBefore(u32),
     PanicAfter(u32),
+    /// The coroutine is cancelled at this point, and then suspends.
+    Cancel(u32),
 }
 
 thread_local! {
     static TRIAL: Cell<Option<Trial>> = const { Cell::new(None) };
+    static CANCEL: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) };
     static POINTS: Cell<u32> = const { Cell::new(0) };
     static ROLLS: Cell<u32> = const { Cell::new(0) };
     static SERIALS: Cell<u32> = const { Cell::new(0) };
@@ -53,10 +57,19 @@ pub fn reach_point() -> (u32, bool) {
     let point = POINTS.replace(POINTS.get() + 1);
     log(format_args!("point {point}"));
     panic_if(Upset::PanicBefore(point));
+    if TRIAL.get().unwrap().upset == Upset::Cancel(point) {
+        CANCEL.take().unwrap()();
+        return (point, true);
+    }
     (
         point,
         TRIAL.get().unwrap().suspends >> (point % 64) & 1 == 1,
     )
+}
+
+/// Says how to cancel the coroutine of this run.
+pub fn on_cancel(cancel: impl FnOnce() + 'static) {
+    CANCEL.set(Some(Box::new(cancel)));
 }
 
 pub fn leave_point(point: u32) {

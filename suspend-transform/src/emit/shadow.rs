@@ -89,6 +89,10 @@ impl<'a> Shadow<'a> {
         if self.noted(|notes| notes.unpromoted.contains(&expr.id)) {
             tokens = code!(__rt::identity(#tokens));
         }
+        if self.noted(|notes| notes.guards.contains(&expr.id)) {
+            let warning = quote_spanned!(expr.start()=> guard_across_suspension);
+            tokens = code!(__rt::inspected(#tokens, |guard| guard.#warning()));
+        }
         if self.noted(|notes| notes.returned.contains(&expr.id)) {
             tokens = code!(returns_.result((#tokens,)));
         }

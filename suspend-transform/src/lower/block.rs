@@ -219,7 +219,12 @@ impl Lowerer<'_, '_> {
         let depth = self.around.layers.len();
         for stmt in cut {
             match stmt {
-                Stmt::Let(it) => located(it.span, || self.cut_let(it)),
+                Stmt::Let(it) => {
+                    located(it.span, || self.cut_let(it));
+                    it.init
+                        .iter()
+                        .for_each(|init| self.note_guard(&it.pattern, init));
+                }
                 Stmt::Expr(expr, semi) => located(expr.span, || {
                     self.temp_scope(None, |this, cx| this.statement(expr, semi.is_some(), cx))
                 }),

@@ -3,8 +3,10 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::quote_spanned;
 
-use super::{Cx, Lowerer, Spill};
+use super::{Access, Cx, Lowerer, Spill};
+use crate::analyse::takes_lock;
 use crate::machine::*;
+use crate::model::{Expr, Pattern};
 use crate::tokens::code;
 
 impl Lowerer<'_, '_> {
@@ -126,6 +128,15 @@ impl Lowerer<'_, '_> {
         }
     }
 
+    /// Notes that the bindings of `pattern` may hold a guard, if `value` takes a lock.
+    pub(super) fn note_guard(&mut self, pattern: &Pattern, value: &Expr) {
+        for binding in pattern.bindings.iter().filter(|_| takes_lock(value, false)) {
+            if let Some(Access::Slot(slot)) = self.access.get(&binding.var) {
+                self.guards.insert(*slot, value.id);
+            }
+        }
+    }
+
     /// A label in the current scope. A jump to it drops the slots of the scopes that it leaves.
     pub(super) fn label(&mut self) -> Label {
         let state = State {
@@ -195,6 +206,13 @@ impl Lowerer<'_, '_> {
         call: TokenStream,
     ) {
         self.may_suspend();
+        if !self.guards.is_empty() {
+            let held: Vec<_> = self
+                .slots_within(None)
+                .filter_map(|slot| self.guards.get(&slot).copied())
+                .collect();
+            self.shared.notes.guards.extend(held);
+        }
         let next = self.label();
         let number = self.machine.defer(Deferred::Label(next));
         // The method has the span of the marker, which becomes the frame's location.

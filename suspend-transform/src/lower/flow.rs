@@ -394,6 +394,7 @@ impl Lowerer<'_, '_> {
                 };
                 let place = self.scrutinee(scrutinee, &[pattern], cx, None);
                 self.bind_place(pattern, place, self.scope, Some(otherwise));
+                self.note_guard(pattern, scrutinee);
             }
             _ => self.temp_scope(None, |this, cx| {
                 this.outermost = Some(condition.without_parens().id);

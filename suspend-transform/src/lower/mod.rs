@@ -193,6 +193,8 @@ struct Lowerer<'s, 'a> {
     ranks: usize,
     /// Slots that something may have kept a pointer to.
     exposed: HashSet<SlotId>,
+    /// Slots that may hold the guard of a lock, and the expressions that gave them.
+    guards: HashMap<SlotId, ExprId>,
     returns_unit: bool,
     /// The result has a declared type, which the shadow can name.
     returns_declared: bool,
@@ -227,6 +229,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             reachable: true,
             ranks: 0,
             exposed: HashSet::new(),
+            guards: HashMap::new(),
             returns_unit,
             returns_declared: false,
             outermost: None,

@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 
 use super::{Access, Cx, Lowerer, Spill};
-use crate::analyse::{Constant, constant};
+use crate::analyse::{Constant, constant, takes_lock};
 use crate::machine::*;
 use crate::model::*;
 use crate::tokens::{code, group};
@@ -303,6 +303,9 @@ impl Lowerer<'_, '_> {
             }
         };
         self.declare_now(slot);
+        if takes_lock(expr, true) {
+            self.guards.insert(slot, expr.id);
+        }
         self.slot_place(slot, filled)
     }
 
@@ -338,6 +341,7 @@ impl Lowerer<'_, '_> {
         if let Kind::Local(var, ident) = &expr.kind
             && let Some(Access::Slot(slot)) = self.access.get(var)
         {
+            self.guards.remove(slot);
             let handle = respan(&self.machine.slots[slot.0].name, ident.span());
             return quote_spanned!(ident.span()=> #handle.take());
         }
