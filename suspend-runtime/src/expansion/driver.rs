@@ -47,12 +47,14 @@ impl<const LINKED: bool> Drop for Unwind<LINKED> {
     #[cold]
     fn drop(&mut self) {
         let Self(shape, frame, stack) = *self;
-        drop(Watch(stack));
+
         // SAFETY: the stack is running this frame, which is never entered again.
         unsafe {
-            if let Some(clean_up) = shape.clean_up {
-                clean_up(frame, stack);
-            }
+            stack.as_ref().without_suspending(|| {
+                if let Some(clean_up) = shape.clean_up {
+                    clean_up(frame, stack);
+                }
+            });
             release::<LINKED>(shape, frame, stack);
         }
     }

@@ -6,11 +6,12 @@ use std::mem::{self, ManuallyDrop, MaybeUninit, needs_drop, offset_of};
 use std::panic::{AssertUnwindSafe, Location};
 use std::ptr::NonNull;
 
+use super::derefs::Reaches;
 use super::driver::{self, Shape};
 use super::exit::{Exit, Returns, Step};
 use super::layout::{Layout, Params};
 use super::place::Place;
-use crate::closure::{Callable, Takes};
+use crate::closure::Takes;
 use crate::frame::pool::Block;
 use crate::frame::{Cont, FrameVTable, Header, Outcome, Stack};
 
@@ -44,11 +45,11 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn call_closure<S: Takes<A> + ?Sized, A: 'k>(
         &self,
-        closure: &'k Callable<S>,
+        closure: &'k (impl Reaches<Signature = S> + ?Sized),
         args: A,
     ) -> Outcome<'k, S::Output> {
         // SAFETY: the shadow makes the same call on an `S`, and borrows it for as long.
-        unsafe { closure.call(args, self.cont::<()>()) }
+        unsafe { closure.closure().__call.call(args, self.cont::<()>()) }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]

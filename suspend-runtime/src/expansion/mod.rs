@@ -10,6 +10,7 @@
 )]
 
 mod closure;
+mod derefs;
 mod driver;
 mod exit;
 mod layout;
@@ -34,12 +35,13 @@ pub use std::result::Result::{Err, Ok};
 pub use std::{clone::Clone, convert::identity};
 
 pub use closure::{Borrowed, Closure, Owned, coercion, unsize};
+pub use derefs::{derefs, quiet_index};
 pub use exit::Returns;
 pub use layout::{Moved, OneOf, Slot};
 pub use locks::inspected;
 pub use machine::{Labels, blocking_call, call, ready};
 pub use place::{assign_part, detach, read, type_of, typed, view};
-pub use probe::{and, derefs, if_copy, if_reference, never_moved, never_split, quiet_index};
+pub use probe::{and, if_copy, if_reference, never_moved, never_split};
 pub use route::route;
 pub use shadow::{Anchor, awaited, shadow, while_borrowed};
 pub use stand_in::forget_part;
@@ -49,5 +51,5 @@ pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]
 pub use crate::{job::cancellation::await_future, scope::block_on};
 #[cfg(feature = "jobs")]
-pub(crate) use probe::QuietDeref;
+pub(crate) use derefs::QuietDeref;
 pub use suspend_macro::suspending;

@@ -2,16 +2,8 @@
 //!
 //! Each probe dereferences to its fallback, so rustc picks the first method whose bounds hold.
 
-use std::cell::{Ref, RefMut};
-use std::collections::{BTreeMap, HashMap, VecDeque};
-use std::ffi::{CString, OsString};
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
-use std::ops::Deref;
-use std::path::PathBuf;
-use std::pin::Pin;
-use std::rc::Rc;
-use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
 use super::closure::{Borrowed, Owned};
 use super::place::{Place, read};
@@ -22,7 +14,7 @@ macro_rules! fallback {
     ($($probe:ident => $fallback:ident;)*) => {$(
         pub struct $probe<T: ?Sized>($fallback<T>);
 
-        impl<T: ?Sized> Deref for $probe<T> {
+        impl<T: ?Sized> std::ops::Deref for $probe<T> {
             type Target = $fallback<T>;
 
             #[inline]
@@ -33,25 +25,24 @@ macro_rules! fallback {
     )*};
 }
 
+pub(super) use fallback;
+
 fallback! {
     IfCopy => Otherwise;
     IfReference => Otherwise;
-    IfQuietDeref => IfDeref;
-    IfDeref => Otherwise;
 }
 
-pub struct Otherwise<T: ?Sized>(Option<*const T>, PhantomData<fn(&T) -> &T>);
+pub struct Otherwise<T: ?Sized>(*const T, PhantomData<fn(&T) -> &T>);
 
 impl<T: ?Sized> Otherwise<T> {
     #[inline]
     fn at(value: *const T) -> Self {
-        Self(Some(value), PhantomData)
+        Self(value, PhantomData)
     }
 
     #[inline]
     fn pointer(&self) -> *const T {
-        // SAFETY: only the probes of `Deref`, which never ask, are made without a value.
-        unsafe { self.0.unwrap_unchecked() }
+        self.0
     }
 }
 
@@ -230,103 +221,6 @@ impl<T> Place<GuardBinding<T>> {
                 place => Place::borrowed(place),
             }
         }
-    }
-}
-
-/// A standard pointer, whose `deref` may run later than written without anyone seeing.
-#[diagnostic::on_unimplemented(
-    message = "#[suspend] cannot keep the order of `{Self}::deref` and the arguments of this call",
-    label = "dereferenced before the arguments are evaluated",
-    note = "bind the arguments with `let` before the call"
-)]
-pub trait QuietDeref: Deref {}
-
-/// A standard collection, whose `index` may run twice without anyone seeing.
-#[diagnostic::on_unimplemented(
-    message = "#[suspend] cannot hold an element of `{Self}` across a suspension",
-    label = "indexed before the suspension",
-    note = "bind the element with `let element = &mut ..` first, or the suspending part"
-)]
-pub trait QuietIndex {}
-
-macro_rules! implement {
-    ($trait:ident: $([$($generics:tt)*] $type:ty,)*) => {
-        $(impl<$($generics)*> $trait for $type {})*
-    };
-}
-
-implement! { QuietDeref:
-    [T: ?Sized] &T,
-    [T: ?Sized] &mut T,
-    [T: ?Sized] Box<T>,
-    [T: ?Sized] Rc<T>,
-    [T: ?Sized] Arc<T>,
-    [T: ?Sized] Ref<'_, T>,
-    [T: ?Sized] RefMut<'_, T>,
-    [T: ?Sized] MutexGuard<'_, T>,
-    [T: ?Sized] RwLockReadGuard<'_, T>,
-    [T: ?Sized] RwLockWriteGuard<'_, T>,
-    [T: ?Sized] ManuallyDrop<T>,
-    [T: ?Sized + ToOwned] std::borrow::Cow<'_, T>,
-    [T] std::panic::AssertUnwindSafe<T>,
-    [P: QuietDeref] Pin<P>,
-    [T] Vec<T>,
-    [] String,
-    [] CString,
-    [] OsString,
-    [] PathBuf,
-}
-
-implement! { QuietIndex:
-    [T] [T],
-    [T, const N: usize] [T; N],
-    [T] Vec<T>,
-    [T] VecDeque<T>,
-    [K, V, S] HashMap<K, V, S>,
-    [K, V] BTreeMap<K, V>,
-    [] str,
-    [] String,
-    [T: QuietIndex + ?Sized] &T,
-    [T: QuietIndex + ?Sized] &mut T,
-    [T: QuietIndex + ?Sized] Box<T>,
-    [T: QuietIndex + ?Sized] Rc<T>,
-    [T: QuietIndex + ?Sized] Arc<T>,
-    [T: QuietIndex + ?Sized] Ref<'_, T>,
-    [T: QuietIndex + ?Sized] RefMut<'_, T>,
-    [T: QuietIndex + ?Sized] MutexGuard<'_, T>,
-    [T: QuietIndex + ?Sized] RwLockReadGuard<'_, T>,
-    [T: QuietIndex + ?Sized] RwLockWriteGuard<'_, T>,
-}
-
-pub fn quiet_index<T: QuietIndex + ?Sized>(_: *const T) {}
-
-/// Each `.quiet()` checks one step of auto-dereferencing from `T`.
-pub fn derefs<T: ?Sized>(_: *const T) -> IfQuietDeref<T> {
-    unchecked()
-}
-
-fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
-    IfQuietDeref(IfDeref(Otherwise(None, PhantomData)))
-}
-
-impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
-    pub fn quiet(&self) -> IfQuietDeref<T::Target> {
-        unchecked()
-    }
-}
-
-impl<T: Deref + ?Sized> IfDeref<T> {
-    pub fn quiet(&self) -> IfQuietDeref<()>
-    where
-        T: QuietDeref,
-    {
-        unchecked()
-    }
-}
-
-impl<T: ?Sized> Otherwise<T> {
-    pub fn quiet(&self) -> IfQuietDeref<()> {
-        unchecked()
     }
 }
 

@@ -68,7 +68,17 @@ impl Stack {
 
     #[inline(always)]
     pub(super) fn begin_suspension(&self) {
+        self.check_nothing_is_abandoned();
         self.hole.set(self.top.as_ptr());
+    }
+
+    /// Runs destructors for a frame that unwinds. One of them may hold the hidden parameter of the
+    /// call that panicked, and aborts if it suspends with that.
+    pub fn without_suspending(&self, clean_up: impl FnOnce()) {
+        self.check_nothing_is_abandoned();
+        self.hole.set(ptr::dangling_mut());
+        clean_up();
+        self.hole.set(ptr::null_mut());
     }
 
     /// Makes a frame that has not been on the stack the caller of those linked so far.

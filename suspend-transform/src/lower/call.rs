@@ -54,7 +54,7 @@ impl Lowerer<'_, '_> {
                 };
                 let (closure, args) = (closure.tokens, self.arguments(&args, cx.operand()));
                 let frame = code!(frame_);
-                return quote_spanned!(expr.span=> #frame.call_closure(&#closure.__call, (#(#args,)*)));
+                return quote_spanned!(expr.span=> #frame.call_closure(&#closure, (#(#args,)*)));
             }
             Callee::Function(
                 path @ Expr {
@@ -101,6 +101,9 @@ impl Lowerer<'_, '_> {
 
     /// A suspending closure that is borrowed for the call.
     fn closure_place(&mut self, closure: &Expr, cx: Cx) -> Place {
+        if let Kind::Field(..) | Kind::Deref(_) | Kind::Index(..) = closure.without_parens().kind {
+            return self.called_place(closure, cx);
+        }
         let behind_reference =
             matches!(closure.kind, Kind::Local(var, _) if self.var(var).class == Class::Reference);
         self.place(

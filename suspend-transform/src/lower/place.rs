@@ -56,6 +56,9 @@ pub fn respan(name: &Ident, span: Span) -> Ident {
     name
 }
 
+/// Writes a statement that has rustc vouch for the dereferences from a place.
+type Check = fn(&TokenStream, Span) -> TokenStream;
+
 impl Lowerer<'_, '_> {
     pub(super) fn slot_place(&mut self, slot: SlotId, handle: TokenStream) -> Place {
         self.machine.slots[slot.0].as_place = true;
@@ -127,7 +130,7 @@ impl Lowerer<'_, '_> {
         cx: Cx,
         extended: Option<ScopeId>,
     ) -> Place {
-        let place = self.unexposed_place(expr, how, cx, extended, false);
+        let place = self.unexposed_place(expr, how, cx, extended, None);
         self.used(place, how)
     }
 
@@ -142,8 +145,21 @@ impl Lowerer<'_, '_> {
     /// are evaluated now. Its dereferences and indexings happen late, so rustc is asked to confirm
     /// that they are the standard library's, which no one can observe.
     pub(super) fn held_place(&mut self, expr: &Expr, how: Use, cx: Cx) -> Place {
-        let place =
-            self.unexposed_place(expr, how, cx.operand().before_suspension(true), None, true);
+        self.checked_place(expr, how, cx, Self::quiet_derefs)
+    }
+
+    /// Lowers a field, an element or a target that is called as a suspending closure. The switch
+    /// reaches it by shared reference, where the shadow may take a unique one, so both have to
+    /// lead to the same value.
+    pub(super) fn called_place(&mut self, expr: &Expr, cx: Cx) -> Place {
+        self.checked_place(expr, Use::Shared, cx, |place, span| {
+            quote_spanned!(span=> if false { __rt::derefs(&raw const #place).same().same().same().same().end(); })
+        })
+    }
+
+    fn checked_place(&mut self, expr: &Expr, how: Use, cx: Cx, check: Check) -> Place {
+        let cx = cx.operand().before_suspension(true);
+        let place = self.unexposed_place(expr, how, cx, None, Some(check));
         self.used(place, how)
     }
 
@@ -158,7 +174,7 @@ impl Lowerer<'_, '_> {
         how: Use,
         cx: Cx,
         extended: Option<ScopeId>,
-        held: bool,
+        held: Option<Check>,
     ) -> Place {
         let span = expr.span;
         if self.closures > 0
@@ -200,15 +216,15 @@ impl Lowerer<'_, '_> {
         how: Use,
         cx: Cx,
         extended: Option<ScopeId>,
-        held: bool,
+        held: Option<Check>,
     ) -> Place {
         let mut place = self.unexposed_place(base, how, cx.operand(), extended, held);
         if matches!(base.without_parens().kind, Kind::Local(var, _) if self.var(var).class == Class::Reference)
         {
             place.within = None;
         }
-        if held {
-            self.emit(Self::quiet_derefs(&place.tokens, base.span));
+        if let Some(check) = held {
+            self.emit(check(&place.tokens, base.span));
         }
         place
     }
@@ -222,34 +238,38 @@ impl Lowerer<'_, '_> {
         how: Use,
         cx: Cx,
         extended: Option<ScopeId>,
-        held: bool,
+        held: Option<Check>,
     ) -> Place {
         let base_cx = cx.before_suspension(index.suspends);
         let whole = !base.without_parens().is_place()
             || matches!(base.without_parens().kind, Kind::Local(..));
-        let mut base =
-            if !index.suspends || held || whole || matches!(how, Use::Receiver | Use::Matched) {
-                self.base(base, how, base_cx, extended, held || index.suspends)
+        let mut base = if !index.suspends
+            || held.is_some()
+            || whole
+            || matches!(how, Use::Receiver | Use::Matched)
+        {
+            let late = index.suspends.then_some(Self::quiet_derefs as Check);
+            self.base(base, how, base_cx, extended, late.or(held))
+        } else {
+            let unique = matches!(how, Use::Unique | Use::Write);
+            let place = self
+                .place_in(
+                    base,
+                    if unique { Use::Unique } else { Use::Shared },
+                    base_cx.operand(),
+                    extended,
+                )
+                .tokens;
+            let reference = self.keep(if unique {
+                code!(&mut #place)
             } else {
-                let unique = matches!(how, Use::Unique | Use::Write);
-                let place = self
-                    .place_in(
-                        base,
-                        if unique { Use::Unique } else { Use::Shared },
-                        base_cx.operand(),
-                        extended,
-                    )
-                    .tokens;
-                let reference = self.keep(if unique {
-                    code!(&mut #place)
-                } else {
-                    code!(&#place)
-                });
-                Place::native(code!((*#reference)))
-            };
+                code!(&#place)
+            });
+            Place::native(code!((*#reference)))
+        };
         let mut index = self.value(index, cx.operand());
         let tokens = std::mem::take(&mut base.tokens);
-        if held {
+        if held.is_some() {
             let slot = self.generated_slot("index", Role::Local, cx.temps);
             let handle = self.handle(slot);
             let stored = self.slot_place(slot, handle.clone()).tokens;
@@ -269,7 +289,7 @@ impl Lowerer<'_, '_> {
         how: Use,
         cx: Cx,
         extended: Option<ScopeId>,
-        held: bool,
+        held: Option<Check>,
     ) -> Place {
         let Some(scope) = extended.or((cx.spill != Spill::No).then_some(cx.temps)) else {
             return Place::native(self.value(expr, cx));
@@ -295,7 +315,7 @@ impl Lowerer<'_, '_> {
             handle
         } else {
             let value = self.value(expr, cx);
-            if held {
+            if held.is_some() {
                 self.emit(code!(#handle.set(#value);));
                 handle
             } else {

@@ -1,0 +1,188 @@
+//! The `Deref` and `Index` implementations that a switch may call differently from its shadow.
+
+use std::cell::{Ref, RefMut};
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::ffi::{CString, OsString};
+use std::marker::PhantomData;
+use std::mem::ManuallyDrop;
+use std::ops::{Deref, DerefMut};
+use std::path::PathBuf;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+
+use super::probe::fallback;
+use crate::Suspending;
+
+fallback! {
+    IfQuietDeref => IfDerefMut;
+    IfDerefMut => IfDeref;
+    IfDeref => Opaque;
+}
+
+pub struct Opaque<T: ?Sized>(PhantomData<fn(&T) -> &T>);
+
+/// A standard pointer, whose `deref` may run later than written without anyone seeing.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot keep the order of `{Self}::deref` and the arguments of this call",
+    label = "dereferenced before the arguments are evaluated",
+    note = "bind the arguments with `let` before the call"
+)]
+pub trait QuietDeref: Deref {}
+
+/// A standard collection, whose `index` may run twice without anyone seeing.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot hold an element of `{Self}` across a suspension",
+    label = "indexed before the suspension",
+    note = "bind the element with `let element = &mut ..` first, or the suspending part"
+)]
+pub trait QuietIndex {}
+
+macro_rules! implement {
+    ($trait:ident: $([$($generics:tt)*] $type:ty,)*) => {
+        $(impl<$($generics)*> $trait for $type {})*
+    };
+}
+
+implement! { QuietDeref:
+    [T: ?Sized] &T,
+    [T: ?Sized] &mut T,
+    [T: ?Sized] Box<T>,
+    [T: ?Sized] Rc<T>,
+    [T: ?Sized] Arc<T>,
+    [T: ?Sized] Ref<'_, T>,
+    [T: ?Sized] RefMut<'_, T>,
+    [T: ?Sized] MutexGuard<'_, T>,
+    [T: ?Sized] RwLockReadGuard<'_, T>,
+    [T: ?Sized] RwLockWriteGuard<'_, T>,
+    [T: ?Sized] ManuallyDrop<T>,
+    [T: ?Sized + ToOwned] std::borrow::Cow<'_, T>,
+    [T] std::panic::AssertUnwindSafe<T>,
+    [P: QuietDeref] Pin<P>,
+    [T] Vec<T>,
+    [] String,
+    [] CString,
+    [] OsString,
+    [] PathBuf,
+}
+
+implement! { QuietIndex:
+    [T] [T],
+    [T, const N: usize] [T; N],
+    [T] Vec<T>,
+    [T] VecDeque<T>,
+    [K, V, S] HashMap<K, V, S>,
+    [K, V] BTreeMap<K, V>,
+    [] str,
+    [] String,
+    [T: QuietIndex + ?Sized] &T,
+    [T: QuietIndex + ?Sized] &mut T,
+    [T: QuietIndex + ?Sized] Box<T>,
+    [T: QuietIndex + ?Sized] Rc<T>,
+    [T: QuietIndex + ?Sized] Arc<T>,
+    [T: QuietIndex + ?Sized] Ref<'_, T>,
+    [T: QuietIndex + ?Sized] RefMut<'_, T>,
+    [T: QuietIndex + ?Sized] MutexGuard<'_, T>,
+    [T: QuietIndex + ?Sized] RwLockReadGuard<'_, T>,
+    [T: QuietIndex + ?Sized] RwLockWriteGuard<'_, T>,
+}
+
+pub fn quiet_index<T: QuietIndex + ?Sized>(_: *const T) {}
+
+/// Each `.quiet()` or `.same()` checks one step of auto-dereferencing from `T`.
+pub fn derefs<T: ?Sized>(_: *const T) -> IfQuietDeref<T> {
+    unchecked()
+}
+
+fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
+    IfQuietDeref(IfDerefMut(IfDeref(Opaque(PhantomData))))
+}
+
+impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
+    pub fn quiet(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    pub fn same(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+}
+
+impl<T: DerefMut + ?Sized> IfDerefMut<T> {
+    pub fn same(&self) -> IfQuietDeref<()>
+    where
+        T: OneTarget,
+    {
+        unchecked()
+    }
+}
+
+impl<T: Deref + ?Sized> IfDeref<T> {
+    pub fn quiet(&self) -> IfQuietDeref<()>
+    where
+        T: QuietDeref,
+    {
+        unchecked()
+    }
+
+    pub fn same(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    /// Refuses a chain that is longer than the steps that were checked.
+    pub fn end(&self)
+    where
+        T: OneTarget,
+    {
+    }
+}
+
+impl<T: ?Sized> Opaque<T> {
+    pub fn quiet(&self) -> IfQuietDeref<()> {
+        unchecked()
+    }
+
+    pub fn same(&self) -> IfQuietDeref<()> {
+        unchecked()
+    }
+
+    pub fn end(&self) {}
+}
+
+/// A pointer whose `deref` and `deref_mut` are known to agree. Only a refusal asks for it.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot call a suspending closure through `{Self}`",
+    label = "may be dereferenced by `deref` or by `deref_mut`",
+    note = "bind the closure with `let op = &..` or `let op = &mut ..`, and call that"
+)]
+pub trait OneTarget {}
+
+/// A suspending closure, or standard pointers that lead to one.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot call a suspending closure through `{Self}`",
+    label = "neither a `Suspending` nor a standard pointer to one",
+    note = "bind the closure with `let op = &*..` or `let op = &mut *..`, and call that"
+)]
+pub trait Reaches {
+    type Signature: ?Sized;
+    fn closure(&self) -> &Suspending<Self::Signature>;
+}
+
+impl<S: ?Sized> Reaches for Suspending<S> {
+    type Signature = S;
+
+    #[inline(always)]
+    fn closure(&self) -> &Self {
+        self
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<P: QuietDeref<Target: Reaches>> Reaches for P {
+    type Signature = <P::Target as Reaches>::Signature;
+
+    #[inline(always)]
+    fn closure(&self) -> &Suspending<Self::Signature> {
+        (**self).closure()
+    }
+}
