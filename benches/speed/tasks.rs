@@ -11,7 +11,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use crate::harness::{Sample, Target, Workload};
 use crate::peers::{self, block_on, on_local_set, on_tokio};
 
-const BATCH: u64 = 1_000;
+pub const BATCH: u64 = 1_000;
 const BATCHES: u64 = 20;
 pub const HOUR: Duration = Duration::from_secs(3600);
 
@@ -31,15 +31,21 @@ pub fn spawn_batches() -> Sample {
     .suspend
 }
 
-pub async fn async_spawn_batches<F: Future<Output = u64>>(spawn: impl Fn(u64) -> F) -> Sample {
+pub async fn async_spawn_batches<F: Future<Output = u64>>(
+    spawn_batch: impl Fn(&mut Vec<F>),
+) -> Sample {
     let (start, mut total, mut children) = (Instant::now(), 0, Vec::new());
     for _ in 0..BATCHES {
-        children.extend((0..BATCH).map(&spawn));
+        spawn_batch(&mut children);
         for child in children.drain(..) {
             total += child.await;
         }
     }
     Sample::since(start, BATCH * BATCHES, total)
+}
+
+pub fn one_by_one<F>(spawn: impl Fn(u64) -> F) -> impl Fn(&mut Vec<F>) {
+    move |children| children.extend((0..BATCH).map(&spawn))
 }
 
 pub async fn joined(task: JoinHandle<u64>) -> u64 {
@@ -100,13 +106,22 @@ fn spawn() -> Workload {
     let ours = || run_blocking(suspending!(|| spawn_batches().suspend));
     let smol = || {
         let executor = LocalExecutor::new();
-        block_on(executor.run(async_spawn_batches(|n| executor.spawn(async move { n }))))
+        block_on(executor.run(async_spawn_batches(one_by_one(|n| {
+            executor.spawn(async move { n })
+        }))))
+    };
+    let smol_in_bulk = || {
+        let executor = LocalExecutor::new();
+        block_on(executor.run(async_spawn_batches(|children| {
+            executor.spawn_many((0..BATCH).map(|n| async move { n }), children);
+        })))
     };
     let spawn_on_tokio = |n| joined(tokio::spawn(async move { n }));
     Workload::new("spawn and wait", ours)
         .peer("smol", smol)
+        .peer("smol `spawn_many`", smol_in_bulk)
         .peer("tokio", move || {
-            on_tokio(async_spawn_batches(spawn_on_tokio))
+            on_tokio(async_spawn_batches(one_by_one(spawn_on_tokio)))
         })
         .target(Target::Speed(2.0))
 }

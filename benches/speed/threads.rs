@@ -10,7 +10,9 @@ use tokio::runtime::{Builder, Runtime};
 
 use crate::harness::{Method, Sample, Target, Workload};
 use crate::peers::{self, block_on};
-use crate::tasks::{async_spawn_batches, joined, spawn_batches, sum_of_children, sum_of_tasks};
+use crate::tasks::{
+    BATCH, async_spawn_batches, joined, one_by_one, spawn_batches, sum_of_children, sum_of_tasks,
+};
 
 const THREADS: usize = 2;
 
@@ -41,12 +43,22 @@ fn on_smol_pool(future: impl Future<Output = Sample> + Send + 'static) -> Sample
 
 fn spawn() -> Workload {
     let ours = || on_pool(suspending!(|| spawn_batches().suspend));
-    let smol = || on_smol_pool(async_spawn_batches(|n| SMOL.spawn(async move { n })));
+    let smol = || {
+        on_smol_pool(async_spawn_batches(one_by_one(|n| {
+            SMOL.spawn(async move { n })
+        })))
+    };
+    let smol_in_bulk = || {
+        on_smol_pool(async_spawn_batches(|children| {
+            SMOL.spawn_many((0..BATCH).map(|n| async move { n }), children);
+        }))
+    };
     let spawn_on_tokio = |n| joined(tokio::spawn(async move { n }));
     Workload::new("spawn and wait, two threads", ours)
         .peer("smol", smol)
+        .peer("smol `spawn_many`", smol_in_bulk)
         .peer("tokio", move || {
-            on_tokio_pool(async_spawn_batches(spawn_on_tokio))
+            on_tokio_pool(async_spawn_batches(one_by_one(spawn_on_tokio)))
         })
         .target(Target::Speed(1.5))
 }

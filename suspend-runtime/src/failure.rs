@@ -108,6 +108,13 @@ impl Failure {
         CANCELLED.clone()
     }
 
+    /// Whether this is [`cancelled`](Self::cancelled).
+    #[cfg(feature = "jobs")]
+    #[inline]
+    pub(crate) fn is_plain(&self) -> bool {
+        self.0.is_permanent
+    }
+
     /// A failure that acts as a panic with this message.
     ///
     /// ```

@@ -1,6 +1,6 @@
 //! The members of a context.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::fmt::Debug;
 use std::ptr;
 
@@ -88,26 +88,37 @@ impl dyn AnyElement {
     /// ```
     #[inline]
     pub fn by_key<K: ?Sized + 'static>(&self) -> Option<&K> {
-        self.view().downcast_ref::<View<K>>()?(self)
+        let mut key = None::<*const K>;
+        // SAFETY: the place is the one for `K`, and what is left there borrows from `self`.
+        unsafe {
+            self.offer_key(TypeId::of::<K>(), (&raw mut key).cast());
+            key.map(|key| &*key)
+        }
     }
 }
-
-type View<K> = fn(&dyn Any) -> Option<&K>;
 
 pub(super) mod sealed {
     use super::*;
 
     pub trait Erased: Any + Debug + Send + Sync {
-        /// A `View` for the element's key.
-        fn view(&self) -> &'static dyn Any;
+        /// Leaves `as_key` in `place` if `key` is the element's. It takes one virtual call, where
+        /// `Any` would take four.
+        ///
+        /// # Safety
+        ///
+        /// `place` is an `Option<*const K>`, where `key` is the identifier of `K`.
+        unsafe fn offer_key(&self, key: TypeId, place: *mut ());
         fn equals(&self, other: &dyn AnyElement) -> bool;
         fn enter(&self);
         fn exit(&self);
     }
 
     impl<E: Element> Erased for E {
-        fn view(&self) -> &'static dyn Any {
-            &const { (|any| any.downcast_ref().map(E::as_key)) as View<E::Key> }
+        unsafe fn offer_key(&self, key: TypeId, place: *mut ()) {
+            if key == TypeId::of::<E::Key>() {
+                // SAFETY: by the contract of this method.
+                unsafe { *place.cast::<Option<*const E::Key>>() = Some(self.as_key()) };
+            }
         }
 
         fn enter(&self) {

@@ -211,10 +211,15 @@ impl Here {
     #[inline(always)]
     pub fn push(self, resumption: Resumption) {
         self.with_ready(|ready| ready.push_back(resumption));
-        if self.local.asleep.get() {
+        if self.may_be_asleep() {
             self.local.asleep.set(false);
             self.notify();
         }
+    }
+
+    #[inline(always)]
+    pub fn may_be_asleep(self) -> bool {
+        self.local.asleep.get()
     }
 
     #[inline(always)]

@@ -64,13 +64,19 @@ impl CoroutineRef {
             .then(|| unsafe { Resumption::new(self.0) })
     }
 
+    /// As `claim`, and cheaper, but a parked coroutine does not count as woken afterwards.
+    #[inline]
+    #[cfg(feature = "jobs")]
+    pub fn unpark(&self) -> Option<Resumption> {
+        // SAFETY: as in `claim`.
+        (self.state.unpark()).then(|| unsafe { Resumption::new(self.0) })
+    }
+
     /// Has the coroutine look at its gate again. It never unwinds.
     #[inline]
     #[cfg(feature = "jobs")]
     pub fn wake(&self) {
-        if self.state.unpark() {
-            // SAFETY: as in `claim`.
-            let resumption = unsafe { Resumption::new(self.0) };
+        if let Some(resumption) = self.unpark() {
             crate::failure::contain(|| resumption.dispatch());
         }
     }

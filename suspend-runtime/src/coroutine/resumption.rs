@@ -220,6 +220,20 @@ impl Resumption {
         }
     }
 
+    /// Queues the coroutine if this is its thread and no waker has to be told. Else gives it back.
+    #[cfg(feature = "jobs")]
+    #[inline]
+    pub(crate) fn queue_quietly(self) -> Result<(), Self> {
+        if self.has_home()
+            && Home::is_here(self.current().home.get())
+            && !Here::get().may_be_asleep()
+        {
+            Here::get().push(self);
+            return Ok(());
+        }
+        Err(self)
+    }
+
     #[inline(never)]
     fn intercept(self) {
         // The coroutine may end, and take its context with it, before the interceptor returns.

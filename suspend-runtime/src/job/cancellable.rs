@@ -1,5 +1,6 @@
 //! Continuations whose wait a cancellation ends.
 
+use std::ops::Deref;
 use std::task::{Poll, ready};
 use std::{fmt, mem};
 
@@ -188,12 +189,12 @@ impl CancellationHooks {
 }
 
 /// The coroutine's side. Dropping it withdraws the hooks, also if the registering block panics.
-struct CancellableWait<T> {
+struct CancellableWait<T, J: Deref<Target = Job>> {
     receiver: Receiver<T>,
-    job: Option<Job>,
+    job: Option<J>,
 }
 
-impl<T> CancellableWait<T> {
+impl<T, J: Deref<Target = Job>> CancellableWait<T, J> {
     /// Takes the hooks and decides, under one lock, whether the wait ends in a cancellation.
     fn end(&mut self) -> (Vec<Hook>, Option<Failure>) {
         let Some(job) = self.job.take() else {
@@ -213,7 +214,7 @@ impl<T> CancellableWait<T> {
     }
 }
 
-impl<T> Drop for CancellableWait<T> {
+impl<T, J: Deref<Target = Job>> Drop for CancellableWait<T, J> {
     fn drop(&mut self) {
         let _result = self.receiver.close();
         self.end();
@@ -252,7 +253,7 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
 ) -> Outcome<'c, T> {
     let this = Current::of(&cont).unrestricted();
     let (receiver, continuation) = Receiver::new(this.reference().clone());
-    let job = Job::of(this).map(|job| job.clone());
+    let job = Job::of(this);
     let mut waiting = CancellableWait { receiver, job };
     // `cancel` leaves the hooks to a coroutine that has been woken, and the block may be blocked.
     this.state.absorb_wakes();

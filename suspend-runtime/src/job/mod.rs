@@ -116,7 +116,9 @@ impl Job {
     /// ```
     #[inline]
     pub fn failure(&self) -> Option<Failure> {
-        if self.is_cancelled() {
+        if self.has(flag::PLAIN_CAUSE) {
+            Some(Failure::cancelled())
+        } else if self.is_cancelled() {
             self.lock().cause.clone()
         } else {
             None

@@ -5,7 +5,8 @@
 //! ```
 //!
 //! `CANCELLED` may be set at any point before `SEALED`. These flags change only under the node's
-//! lock. No user code runs, and no `Job` is dropped, under that lock, and no thread holds two.
+//! lock. No user code runs, and no `Job` is dropped, under that lock. A thread that holds two took
+//! that of the parent first.
 //!
 //! The links of the tree are not counted. Instead a job counts itself, from when it is made if it has
 //! a body and from when it is attached if not, until it is complete and has left its parent. A parent
@@ -57,6 +58,8 @@ pub(crate) mod flag {
     pub const COMPLETED: u32 = FIRST << 12;
     /// The body ended with a value.
     pub const RETURNED: u32 = FIRST << 13;
+    /// Its cause is `Failure::cancelled`, which can be had without the lock.
+    pub const PLAIN_CAUSE: u32 = FIRST << 14;
 
     // Whoever sets `ABANDONED` or one of the other two last deals with what is left.
 
@@ -198,6 +201,18 @@ impl Job {
     #[inline(always)]
     pub(super) fn advance(&self, _: &Locked<'_>, flags: u32) {
         self.0.state.change_guarded(flags, 0);
+    }
+
+    /// Cancels this job alone, or replaces its cause.
+    #[inline(always)]
+    pub(super) fn set_cause(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32) {
+        let plain = if cause.is_plain() {
+            flag::PLAIN_CAUSE
+        } else {
+            0
+        };
+        locked.cause = Some(cause);
+        (self.0.state).change_guarded(flags | flag::CANCELLED | plain, flag::PLAIN_CAUSE - plain);
     }
 
     #[inline(always)]

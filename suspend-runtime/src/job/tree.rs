@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use super::listeners::{Listener, ListenerKey};
 use super::node::{Hook, Locked, Uncounted, flag};
 use super::{Job, handler};
+use crate::coroutine::state;
 use crate::failure::contain;
 use crate::trace::Step;
 use crate::{CoroutineName, Failure, Resumption};
@@ -18,6 +19,8 @@ enum Visit {
     Mark(Job),
     /// After its children, so that they see the cancellation first.
     Interrupt(Job),
+    /// All that is left to do for a quiet leaf.
+    Dispatch(Resumption),
 }
 
 /// What is left to do for a job that has just completed.
@@ -70,11 +73,13 @@ impl Job {
 
     fn cancel_from(&self, mut locked: Locked<'_>, cause: Failure, flags: u32) {
         let mut walk = Walk::new();
-        self.mark(&mut locked, cause.clone(), flags, &mut walk);
-        drop(locked);
+        self.set_cause(&mut locked, cause.clone(), flags);
         let cause = cause.into_cancellation();
+        visit_children(&locked, &cause, &mut walk);
+        drop(locked);
         while let Some(visit) = walk.pop() {
             match visit {
+                Visit::Dispatch(resumption) => contain(|| resumption.dispatch()),
                 Visit::Interrupt(job) => job.interrupt(job.lock(), &cause),
                 Visit::Mark(job) => {
                     let mut locked = job.lock();
@@ -84,7 +89,8 @@ impl Job {
                     if !locked.children.is_empty() {
                         walk.push(Visit::Interrupt(job.clone()));
                     }
-                    job.mark(&mut locked, cause.clone(), 0, &mut walk);
+                    job.set_cause(&mut locked, cause.clone(), 0);
+                    visit_children(&locked, &cause, &mut walk);
                     if locked.children.is_empty() {
                         job.interrupt(locked, &cause);
                     }
@@ -94,14 +100,22 @@ impl Job {
         self.interrupt(self.lock(), &cause);
     }
 
-    fn mark(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32, walk: &mut Walk) {
-        locked.cause = Some(cause);
-        self.advance(locked, flag::CANCELLED | flags);
-        let start = walk.len();
-        locked
-            .children
-            .for_each(|child| walk.push(Visit::Mark(child.clone())));
-        walk[start..].reverse();
+    /// Cancels a job that has no children, if that takes no user code. Returns whether it did.
+    #[inline]
+    fn cancel_quiet_leaf(&self, cause: &Failure, walk: &mut Walk) -> bool {
+        let mut locked = self.lock();
+        let is_quiet_leaf = self.has(state::QUEUES_AT_HOME)
+            && !self.has(flag::IDLE | flag::LAZY | flag::CANCELLED | flag::SEALED)
+            && locked.children.is_empty()
+            && (locked.extras.as_ref()).is_none_or(|extras| extras.hooks.is_empty());
+        if is_quiet_leaf {
+            self.set_cause(&mut locked, cause.clone(), 0);
+            drop(locked);
+            if let Some(Err(resumption)) = self.0.unpark().map(Resumption::queue_quietly) {
+                walk.push(Visit::Dispatch(resumption));
+            }
+        }
+        is_quiet_leaf
     }
 
     /// Has the body of a job that was just cancelled notice.
@@ -135,7 +149,7 @@ impl Job {
             }
             next = job.parent_that_fails_too(&locked);
             if job.has(flag::CANCELLED) {
-                locked.cause = Some(panic.clone());
+                job.set_cause(&mut locked, panic.clone(), 0);
             } else {
                 job.cancel_from(locked, panic.clone(), 0);
             }
@@ -292,6 +306,21 @@ impl Job {
                 .map(|extras| extras.listeners.remove(key));
         }
     }
+}
+
+/// Has the walk continue with the children of a job, the first of them first.
+///
+/// Those before the first that could run user code are cancelled on the spot, where the parent's
+/// lock keeps them alive without a count.
+fn visit_children(parent: &Locked<'_>, cause: &Failure, walk: &mut Walk) {
+    let (start, mut is_quiet) = (walk.len(), true);
+    parent.children.for_each(|child| {
+        is_quiet = is_quiet && child.cancel_quiet_leaf(cause, walk);
+        if !is_quiet {
+            walk.push(Visit::Mark(child.clone()));
+        }
+    });
+    walk[start..].reverse();
 }
 
 pub(super) fn run_hooks(hooks: Vec<Hook>, cause: &Failure) {
