@@ -107,6 +107,11 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
         std::panic::catch_unwind(AssertUnwindSafe(call))
     }
 
+    /// Ends the closure of `enclosed` when the arm goes on.
+    pub fn stay(&self) -> W {
+        self.step(Step::NONE)
+    }
+
     /// As [`Returns::result`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn result(&self, value: (R,)) -> R {

@@ -26,7 +26,7 @@ mod values;
 pub use std::boxed::Box;
 pub use std::future::IntoFuture;
 pub use std::iter::{IntoIterator, Iterator};
-pub use std::marker::PhantomData;
+pub use std::marker::{Copy, PhantomData};
 pub use std::mem::forget;
 pub use std::option::Option::{None, Some};
 pub use std::panic::resume_unwind;

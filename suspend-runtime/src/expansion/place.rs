@@ -216,7 +216,7 @@ pub fn assign_part<T>(part: *mut T, value: T, moved: bool, replay: impl FnOnce(T
     }
 }
 
-/// A local of the native stack as a [`Place`].
+/// A local of the native stack as a `Place`.
 #[inline]
 pub fn view<T>(local: *const T) -> Place<T> {
     Place::borrowed(local)

@@ -64,16 +64,64 @@ macro_rules! opaque {
                 probe(self.whole, self.part)
             }
 
-            /// A `move` closure takes all of such a value.
-            #[inline]
-            pub fn capture<M>(&self, all: impl FnOnce(*const T) -> T, _: impl FnOnce(&C) -> M) -> T {
-                all(self.whole)
-            }
+
         }
     )*};
 }
 
 opaque!(IfDeref: Deref, IfDrop: Drop);
+
+/// What a `move` closure takes of a value, once `.chosen()` is called.
+pub struct Capture<T, F>(*const T, F);
+
+/// The same for a value with a destructor, which stays behind if only `Copy` fields are used.
+pub struct IfCopied<T, M, Some, All>(Some, Capture<T, All>, PhantomData<fn() -> M>);
+
+impl<T, M, F: Fn(*const T) -> M> Capture<T, F> {
+    #[inline]
+    pub fn chosen(&self) -> M {
+        (self.1)(self.0)
+    }
+}
+
+impl<T, M: Copy, Some: Fn(&T) -> M, All> IfCopied<T, M, Some, All> {
+    #[inline]
+    pub fn chosen(&self) -> M {
+        // SAFETY: nothing is moved out of a value with a destructor, so it is whole.
+        (self.0)(unsafe { &*self.1.0 })
+    }
+}
+
+impl<T, M, Some, All> Deref for IfCopied<T, M, Some, All> {
+    type Target = Capture<T, All>;
+
+    #[inline]
+    fn deref(&self) -> &Self::Target {
+        &self.1
+    }
+}
+
+impl<T: Deref> IfDeref<T, T, true> {
+    #[inline]
+    pub fn capture<M, All>(&self, all: All, _: impl Fn(&T) -> M) -> Capture<T, All>
+    where
+        All: Fn(*const T) -> T,
+    {
+        Capture(self.whole, all)
+    }
+}
+
+#[allow(drop_bounds)]
+impl<T: Drop> IfDrop<T, T, true> {
+    #[inline]
+    pub fn capture<M, Some, All>(&self, all: All, some: Some) -> IfCopied<T, M, Some, All>
+    where
+        Some: Fn(&T) -> M,
+        All: Fn(*const T) -> T,
+    {
+        IfCopied(some, Capture(self.whole, all), PhantomData)
+    }
+}
 
 impl<T, C: ?Sized> Route<T, C, false> {
     #[inline]
@@ -103,9 +151,19 @@ impl<T, C> Route<T, C, true> {
 
     /// A `move` closure takes the fields that it uses, which `some` puts in a mirror.
     #[inline]
-    pub fn capture<M>(&self, _: impl FnOnce(*const T) -> T, some: impl FnOnce(&C) -> M) -> M {
+    pub fn capture<M, All, Some>(
+        &self,
+        _: All,
+        some: Some,
+    ) -> Capture<C, impl Fn(*const C) -> M + use<T, C, M, All, Some>>
+    where
+        All: Fn(*const T) -> T,
+        Some: Fn(&C) -> M,
+    {
         // SAFETY: the slot was initialised, and the shadow proves that these fields still are.
-        some(unsafe { &*self.part.cast() })
+        Capture(self.part.cast_const().cast(), move |part: *const C| {
+            some(unsafe { &*part })
+        })
     }
 }
 
@@ -130,7 +188,8 @@ impl<T> Place<T> {
     pub fn captured<M, C>(self, taken: M, _probe: impl FnOnce(T) -> C) -> M {
         const {
             assert!(
-                !needs_drop::<T>() || size_of::<M>() == size_of::<C>(),
+                !needs_drop::<T>()
+                    || size_of::<M>() == size_of::<C>() && needs_drop::<M>() == needs_drop::<C>(),
                 "#[suspend] cannot tell how much of a local this `move` closure captures: bind \
                  the fields with `let` before the closure",
             );

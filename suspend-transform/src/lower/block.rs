@@ -241,10 +241,9 @@ impl Lowerer<'_, '_> {
         let mut cx = cx;
         let outlives_locals = block.tail.is_some() && !is_2024(block.braces);
         let slots = &self.machine.scopes[self.scope.0].slots;
-        if outlives_locals
-            && cx.spill == Spill::No
-            && slots.iter().any(|slot| self.machine.slots[slot.0].may_drop)
-        {
+        let is_waited_for = self.is_used_within(dest, cx.temps)
+            || slots.iter().any(|slot| self.machine.slots[slot.0].may_drop);
+        if outlives_locals && cx.spill == Spill::No && is_waited_for {
             cx.spill = Spill::Order;
         }
         match &block.tail {
@@ -295,6 +294,9 @@ impl Lowerer<'_, '_> {
                 let call = self.value(expr, cx);
                 self.emit(code!((#call);));
                 self.reachable &= !expr.diverges();
+            }
+            Kind::Match(it) if semi && !it.arms_suspend() => {
+                self.lower_into(expr, Dest::Discard, cx)
             }
             Kind::If(_) | Kind::Match(_) | Kind::Block(_) | Kind::Loop(_)
                 if semi && expr.suspends =>

@@ -53,8 +53,8 @@ fn captured_fields(
             },
         ));
     }
-    let mirror = mirror(&fields)?;
-    Some(code!(__rt::route(#pointer).capture(#all, |whole| #mirror)))
+    let mirror = mirror(&fields, code!(#[derive(__rt::Clone, __rt::Copy)]))?;
+    Some(code!(__rt::route(#pointer).capture(#all, |whole| #mirror).chosen()))
 }
 
 impl Lowerer<'_, '_> {

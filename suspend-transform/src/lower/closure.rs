@@ -163,12 +163,15 @@ impl Lowerer<'_, '_> {
         settled: Option<VarId>,
         prelude: &mut Prelude,
     ) -> TokenStream {
-        let (mut forced, mut first_lines) = (TokenStream::new(), TokenStream::new());
+        let (mut forced, mut last_lines) = (TokenStream::new(), TokenStream::new());
         let mut captured = by_variable(uses_of_outer(&it.body, it.first_var));
-        captured
-            .retain(|(var, _)| !matches!(self.access.get(var), None | Some(Access::Renamed(_))));
-        for (var, uses) in captured.iter_mut().filter(|(var, _)| settled != Some(*var)) {
+        for (var, uses) in &mut captured {
             let (var, declared) = (*var, self.var(*var));
+            if settled == Some(var)
+                || matches!(self.access.get(&var), None | Some(Access::Renamed(_)))
+            {
+                continue;
+            }
             if declared.owns_nothing() {
                 // A `move` closure takes a reference, and not the fields behind it.
                 uses.iter_mut()
@@ -191,16 +194,17 @@ impl Lowerer<'_, '_> {
                 forced.extend(code!(let _ = &#name #fields;));
                 if it.is_move {
                     let place = self.var_place(var, name).tokens;
-                    first_lines.extend(code!(let _ = &#place #fields;));
+                    last_lines.extend(code!(let _ = &#place #fields;));
                 }
             }
         }
         if !forced.is_empty() {
             self.shared.notes.before.insert(expr.id, forced);
         }
-        if !it.is_move && self.closures == 0 {
-            first_lines = self.in_capture_order(&captured);
-        }
+        let first_lines = match !it.is_move && self.closures == 0 {
+            true => self.in_capture_order(&captured),
+            false => TokenStream::new(),
+        };
 
         self.closures += 1;
         let body = self.value(&it.body, Cx::NATIVE);
@@ -218,7 +222,10 @@ impl Lowerer<'_, '_> {
                 })
                 .collect();
         }
-        if first_lines.is_empty() {
+        if !last_lines.is_empty() {
+            // Captures are dropped in the order of their first uses, so these come last.
+            quote_spanned!(expr.span=> #head { if true { #body } else { #last_lines __rt::unreachable() } })
+        } else if first_lines.is_empty() {
             quote!(#head #body)
         } else {
             quote_spanned!(expr.span=> #head { #first_lines #body })
@@ -227,22 +234,29 @@ impl Lowerer<'_, '_> {
 
     /// rustc drops captures in the order in which their variables are first used. Where one has
     /// come to stand under several names, these statements keep that order.
-    fn in_capture_order(&self, captured: &[(VarId, Vec<PlaceUse>)]) -> TokenStream {
-        let parts = captured
-            .iter()
-            .filter_map(|(var, _)| match self.access.get(var) {
-                Some(Access::Captured(parts)) => Some(parts),
-                _ => None,
-            });
+    fn in_capture_order(&mut self, captured: &[(VarId, Vec<PlaceUse>)]) -> TokenStream {
         let is_borrowed =
             |tokens: &TokenStream| is_punct(tokens.clone().into_iter().next().as_ref(), '*');
-        let owned: Vec<_> = parts
-            .clone()
-            .flatten()
-            .map(|(_, tokens)| tokens)
-            .filter(|it| !is_borrowed(it))
-            .collect();
-        let is_needed = owned.len() > 1 && parts.clone().any(|parts| parts.len() > 1);
+        let (mut owned, mut is_split) = (Vec::new(), false);
+        for (var, uses) in captured {
+            if let Some(Access::Captured(parts)) = self.access.get(var) {
+                is_split |= parts.len() > 1;
+                let parts = parts.iter().map(|(_, tokens)| tokens.clone());
+                owned.extend(parts.filter(|it| !is_borrowed(it)));
+                continue;
+            }
+            let is_moved = |one: &&PlaceUse| {
+                matches!(one.how, Use::Value | Use::Receiver)
+                    && one
+                        .expr
+                        .is_some_and(|it| it.root().1.len() == one.fields.len())
+            };
+            if let Some(one) = uses.iter().find(is_moved) {
+                let place = self.var_place(*var, &self.var(*var).ident).tokens;
+                owned.push([place, one.field_tokens()].into_iter().collect());
+            }
+        }
+        let is_needed = is_split && owned.len() > 1;
         if is_needed {
             code!(#(let _ = &#owned;)*)
         } else {

@@ -63,9 +63,25 @@ impl Lowerer<'_, '_> {
         cx: Cx,
         extended: Option<ScopeId>,
     ) -> Place {
+        let leaves_nothing = patterns.iter().all(|pattern| pattern.leaves_nothing());
+        self.matched_place(expr, patterns, leaves_nothing, cx, extended)
+    }
+
+    /// The scrutinee of an `if let` before edition 2024, which outlives a test that fails.
+    pub(super) fn lasting_scrutinee(&mut self, expr: &Expr, pattern: &Pattern, cx: Cx) -> Place {
+        self.matched_place(expr, &[pattern], false, cx, None)
+    }
+
+    fn matched_place(
+        &mut self,
+        expr: &Expr,
+        patterns: &[&Pattern],
+        leaves_nothing: bool,
+        cx: Cx,
+        extended: Option<ScopeId>,
+    ) -> Place {
         let has_ref = patterns.iter().any(|pattern| pattern.has_ref());
-        let is_consumed =
-            expr.is_borrow() || patterns.iter().all(|pattern| pattern.leaves_nothing());
+        let is_consumed = expr.is_borrow() || leaves_nothing;
         let is_reference = matches!(expr.without_parens().kind, Kind::Local(var, _) if self.var(var).class == Class::Reference);
         if !has_ref && (is_consumed && !expr.is_place() || is_reference && self.copyable(expr)) {
             return Place::native(self.value(expr, cx));

@@ -12,6 +12,8 @@ use crate::tokens::{code, is_2024, located};
 /// meet in a `match`, so that rustc finds their common type as it would have.
 pub struct Join {
     scope: ScopeId,
+    /// The scope of the expression's temporaries.
+    temps: ScopeId,
     values: Vec<SlotId>,
     /// The deferred code that says which branch was taken: a value's index, or `None` for `()`.
     marks: Vec<(usize, Option<usize>)>,
@@ -37,6 +39,11 @@ impl Lowerer<'_, '_> {
                 code!(#slot.set(#value); #mark)
             }
         }
+    }
+
+    /// Whether the value for `dest` is used later, but before the temporaries of `temps` end.
+    pub(super) fn is_used_within(&self, dest: Dest, temps: ScopeId) -> bool {
+        matches!(dest, Dest::Join(join) if self.joins[join].temps == temps)
     }
 
     fn mark(&mut self, join: usize, branch: Option<usize>) -> TokenStream {
@@ -89,6 +96,7 @@ impl Lowerer<'_, '_> {
         let (index, scope) = (self.joins.len(), self.scope);
         self.joins.push(Join {
             scope,
+            temps: cx.temps,
             values: Vec::new(),
             marks: Vec::new(),
         });
@@ -392,7 +400,10 @@ impl Lowerer<'_, '_> {
                     spill: Spill::Suspension,
                     extend: None,
                 };
-                let place = self.scrutinee(scrutinee, &[pattern], cx, None);
+                let place = match temps == self.scope {
+                    true => self.scrutinee(scrutinee, &[pattern], cx, None),
+                    false => self.lasting_scrutinee(scrutinee, pattern, cx),
+                };
                 self.bind_place(pattern, place, self.scope, Some(otherwise));
                 self.note_guard(pattern, scrutinee);
             }

@@ -228,7 +228,7 @@ impl Lowerer<'_, '_> {
             let mut value_ = __rt::None;
             let exit_ = frame_.enclosed(|| {
                 value_ = __rt::Some(#call);
-                frame_.finished()
+                frame_.stay()
             });
             #(#handles.restore(#names);)*
             match (value_, exit_) {

@@ -42,7 +42,10 @@ impl Lowerer<'_, '_> {
         scrutinee: &Expr,
         cx: Cx,
     ) -> (TokenStream, TokenStream) {
-        let place = self.scrutinee(scrutinee, &[pattern], cx, None);
+        let place = match cx.spill {
+            Spill::No => self.scrutinee(scrutinee, &[pattern], cx, None),
+            _ => self.lasting_scrutinee(scrutinee, pattern, cx),
+        };
         self.extract_one(place, pattern, true)
     }
 

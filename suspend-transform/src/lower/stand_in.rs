@@ -27,7 +27,7 @@ use crate::tokens::{code, for_each_ident, name_of};
 const MAX_FIELD_SITES: usize = 4;
 
 /// A struct or a tuple with just these fields, and the items that it needs.
-pub fn mirror(fields: &[(&Member, TokenStream)]) -> Option<TokenStream> {
+pub fn mirror(fields: &[(&Member, TokenStream)], attributes: TokenStream) -> Option<TokenStream> {
     let index = |member: &Member| match member {
         Member::Unnamed(it) => Some(it.index as usize),
         Member::Named(_) => None,
@@ -36,7 +36,7 @@ pub fn mirror(fields: &[(&Member, TokenStream)]) -> Option<TokenStream> {
     if members.iter().all(|member| index(member).is_none()) {
         let types = numbered("T", members.len());
         return Some(code!({
-            struct Only<#(#types),*> { #(#members: #types),* }
+            #attributes struct Only<#(#types),*> { #(#members: #types),* }
             Only { #(#members: #values),* }
         }));
     }
@@ -253,7 +253,9 @@ impl Lowerer<'_, '_> {
         let mirror = members
             .iter()
             .rev()
-            .try_fold(code!(part), |inner, member| mirror(&[(member, inner)]))?;
+            .try_fold(code!(part), |inner, member| {
+                mirror(&[(member, inner)], TokenStream::new())
+            })?;
         let flag = flag.or_else(|| self.fields_flag(root, vec![members.to_vec()]))?;
         Some(
             code!(#handle.contents().#route()#(.field(|it| &raw const it.#members))*.receiver(#flag, |part| #mirror)),

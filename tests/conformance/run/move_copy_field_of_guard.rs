@@ -1,0 +1,28 @@
+//! A `move` closure leaves a value with a destructor behind if it only copies fields of it.
+
+use suspend_runtime::{suspend, yield_now};
+
+use crate::{Noisy, pause};
+
+struct Guard {
+    count: u8,
+    name: String,
+}
+
+impl Drop for Guard {
+    fn drop(&mut self) {
+        println!("drop {}", self.name);
+    }
+}
+
+#[suspend(blocking)]
+fn main() {
+    let guard = |name: &str| Guard { count: 1, name: name.into() };
+    let (copied, taken) = (guard("copied"), guard("taken"));
+    let pair = (Noisy("copied part"), Noisy("taken part"));
+    pause("before").suspend;
+    drop(move || copied.count);
+    drop(move || taken.name.len() + usize::from(taken.count));
+    drop(move || (pair.0.0.len(), pair.1));
+    pause("after").suspend;
+}
