@@ -9,10 +9,12 @@ macro_rules! pages {
 }
 
 pages! {
+    architecture: "architecture.md",
     async_: "async.md",
     debugging: "debugging.md",
     expansion: "expansion.md",
     fuzzing: "fuzzing.md",
     guide: "guide.md",
     kotlin: "kotlin.md",
+    readme: "../README.md",
 }

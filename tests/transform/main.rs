@@ -3,6 +3,7 @@
 mod attributes;
 mod awaiting;
 mod closures;
+mod compiler;
 mod destructors;
 mod hidden_parameter;
 mod lints;
