@@ -104,3 +104,21 @@ fn pinning_statements() {
     yield_now().suspend;
     assert_eq!((&mut first).await + second.as_mut().await, 3);
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_stream_macro_takes_the_locals_that_it_names() {
+    let mut words = echo(vec!["a", "b"]).suspend;
+    let suffix = String::from("!");
+    echo(()).suspend;
+    let mut stream = Box::pin(async_stream::stream! {
+        while let Some(word) = async { words.pop() }.await {
+            yield format!("{word}{}", suffix);
+        }
+    });
+    let mut seen = Vec::new();
+    while let Some(word) = futures::StreamExt::next(&mut stream).await {
+        seen.push(word);
+    }
+    assert_eq!(seen, ["b!", "a!"]);
+}

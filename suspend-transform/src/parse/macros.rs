@@ -132,6 +132,11 @@ impl Parser {
                         [(Use::Value, closure.clone())],
                     )?)
                 }
+                // Their `async move` block takes what it names, as a `move` closure does.
+                "stream" | "try_stream" if self.within == Within::Suspending => {
+                    let span = Span::mixed_site().located_at(span);
+                    Some(self.expr(parse2(quote_spanned!(span=> (move || #mac)()))?)?)
+                }
                 _ if standard => self.standard_macro(&mac, &name, span)?,
                 _ => None,
             };
@@ -139,11 +144,8 @@ impl Parser {
                 return Ok(known);
             }
         }
-        let is_stream = is_one_of("stream try_stream", &name);
-        if let Some(marker) = search(
-            mac.tokens.clone(),
-            self.within == Within::Suspending && !is_stream,
-        ) {
+
+        if let Some(marker) = search(mac.tokens.clone(), self.within == Within::Suspending) {
             let message = format!(
                 "#[suspend] cannot tell when `{name}!` evaluates its arguments: bind this with `let` before the macro"
             );
@@ -152,8 +154,7 @@ impl Parser {
         let mut opaque = self.opaque(&mac);
         if self.names.local_macro(&ident).is_none() {
             opaque.diverges = is_one_of("panic unreachable", &name);
-            opaque.self_contained =
-                opaque.diverges || is_stream || is_one_of(SELF_CONTAINED, &name);
+            opaque.self_contained = opaque.diverges || is_one_of(SELF_CONTAINED, &name);
         }
         Ok(self.node(span, Kind::Macro(opaque)))
     }
