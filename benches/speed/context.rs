@@ -10,7 +10,7 @@ use crate::peers::block_on;
 
 const OPERATIONS: u64 = 10_000;
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct RequestId(u64);
 context_element!(RequestId);
 
@@ -20,8 +20,7 @@ tokio::task_local! {
 
 #[suspend]
 fn request_id() -> u64 {
-    let context = coroutine_context().suspend;
-    context.get::<RequestId>().unwrap().0
+    coroutine_element::<RequestId>().suspend.unwrap().0
 }
 
 fn look_up() -> Workload {
@@ -68,6 +67,18 @@ fn scoped_element() -> Workload {
         .peer("tokio `task_local!`", || block_on(theirs()))
 }
 
+fn whole_context() -> Workload {
+    #[suspend(blocking)]
+    fn ours() -> Sample {
+        let (start, mut total) = (Instant::now(), 0);
+        for _ in 0..OPERATIONS {
+            total += black_box(coroutine_context().suspend).iter().len() as u64;
+        }
+        Sample::since(start, OPERATIONS, total)
+    }
+    Workload::new("`coroutine_context()`", ours)
+}
+
 fn plus() -> Workload {
     Workload::new("context `+` an element", || {
         let context = Dispatchers::Default + CoroutineName::new("bench");
@@ -78,5 +89,5 @@ fn plus() -> Workload {
 }
 
 pub fn workloads() -> Vec<Workload> {
-    vec![look_up(), scoped_element(), plus()]
+    vec![look_up(), whole_context(), scoped_element(), plus()]
 }

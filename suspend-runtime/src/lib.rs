@@ -50,7 +50,9 @@ pub use control::{
     create_coroutine, create_local_coroutine, deep_recursive, intrinsics, or_fail, sequence,
     start_coroutine, start_local_coroutine, suspend_coroutine,
 };
-pub use coroutine::{ContinuationInterceptor, CoroutineId, Resumption, coroutine_context};
+pub use coroutine::{
+    ContinuationInterceptor, CoroutineId, Resumption, coroutine_context, coroutine_element,
+};
 pub use failure::Failure;
 pub use frame::{Cont, NeedsDotSuspend, Outcome};
 #[cfg(feature = "stream")]
@@ -90,8 +92,9 @@ pub mod prelude {
     };
     pub use crate::{
         Continuation, ContinuationInterceptor, CoroutineContext, Failure, Resumption,
-        SequenceScope, Suspending, catching, context_element, coroutine_context, create_coroutine,
-        create_local_coroutine, deep_recursive, or_fail, sequence, start_coroutine,
-        start_local_coroutine, suspend, suspend_coroutine, suspending, suspending_dyn,
+        SequenceScope, Suspending, catching, context_element, coroutine_context, coroutine_element,
+        create_coroutine, create_local_coroutine, deep_recursive, or_fail, sequence,
+        start_coroutine, start_local_coroutine, suspend, suspend_coroutine, suspending,
+        suspending_dyn,
     };
 }

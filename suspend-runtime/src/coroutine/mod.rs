@@ -44,7 +44,7 @@ pub use resumption::Resumption;
 use crate::frame::{Header, Stack};
 use crate::sync::AtomicU32;
 use crate::trace::StackFrame;
-use crate::{Cont, CoroutineContext, Outcome};
+use crate::{Cont, CoroutineContext, Element, Outcome};
 
 #[repr(C)]
 pub(crate) struct Coroutine {
@@ -171,6 +171,31 @@ impl Deref for Current<'_> {
 pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
     let context = Current::of(&cont).reference().full_context();
     cont.ready(context)
+}
+
+/// A clone of the element of type `E` in the calling coroutine's context. It never suspends.
+///
+/// It is faster than [`coroutine_context`], which has to count a reference to the context.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// #[derive(Clone, Debug, PartialEq)]
+/// struct RequestId(u64);
+/// context_element!(RequestId);
+///
+/// # #[suspend(blocking)] fn main() {
+/// let block = suspending!(|| coroutine_element::<RequestId>().suspend);
+/// assert_eq!(with_context(RequestId(7), block).suspend, Some(RequestId(7)));
+/// assert_eq!(coroutine_element::<RequestId>().suspend, None);
+/// assert!(coroutine_element::<Job>().suspend.is_some());
+/// # }
+/// ```
+#[inline]
+pub fn coroutine_element<'c, E: Element + Clone>(cont: Cont<'c>) -> Outcome<'c, Option<E>> {
+    let this = Current::of(&cont);
+    let element = this.context.get().cloned();
+    // Only the full context has the coroutine's own job.
+    cont.ready(element.or_else(|| this.reference().full_context().get().cloned()))
 }
 
 /// The suspending calls that led here, innermost first, up to the start of the calling coroutine or

@@ -23,7 +23,7 @@ impl Listener {
         match self {
             Self::Waker(waker) => contain(|| waker.wake()),
             Self::Handler(handler) => contain(|| handler(cause)),
-            Self::Caller(caller) => return caller.claim(),
+            Self::Caller(caller) => return caller.unpark(),
         }
         None
     }
