@@ -16,5 +16,6 @@ pages! {
     fuzzing: "fuzzing.md",
     guide: "guide.md",
     kotlin: "kotlin.md",
+    performance: "performance.md",
     readme: "../README.md",
 }

@@ -94,7 +94,7 @@ fn uneven_load() -> Workload {
     const SLICES: u64 = 10;
     #[inline(never)]
     fn slice(n: u64) -> u64 {
-        let rounds = if n % 13 == 0 { 25_000 } else { 500 };
+        let rounds = if n.is_multiple_of(13) { 25_000 } else { 500 };
         (0..rounds).fold(n, |value, round| black_box(value ^ round))
     }
     let ours = || {

@@ -54,9 +54,11 @@ fn channel() -> Workload {
         .target(Target::Speed(1.3))
 }
 
+type Callback = Box<dyn FnOnce(u64)>;
+
 /// A callback API that another coroutine serves.
 #[derive(Default)]
-struct Device(Cell<Option<Box<dyn FnOnce(u64)>>>);
+struct Device(Cell<Option<Callback>>);
 
 impl Device {
     fn read(&self, callback: impl FnOnce(u64) + 'static) {
