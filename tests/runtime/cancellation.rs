@@ -316,3 +316,52 @@ fn a_real_delay_is_never_early() {
         assert!(start.elapsed() >= Duration::from_micros(2_500));
     }
 }
+
+#[test]
+fn siblings_are_cancelled_in_order_whether_or_not_they_have_hooks() {
+    let ended = std::cell::RefCell::new(Vec::new());
+    let (seen, seen_by_hook) = std::sync::mpsc::channel();
+    let (ended, seen) = (&ended, &seen);
+    run_blocking(suspending!(|| {
+        let family = suspending!(|| coroutine_scope(suspending!(|scope| {
+            let parent = scope.job().clone();
+            for index in 0..5 {
+                let parent = parent.clone();
+                scope.local().launch(suspending!(move || {
+                    let wait = suspending!(move || {
+                        let mut kept = None;
+                        suspend_cancellable_coroutine(
+                            |continuation: CancellableContinuation<()>| {
+                                if index == 2 {
+                                    let seen = seen.clone();
+                                    continuation.invoke_on_cancellation(move |_| {
+                                        let siblings = parent.children();
+                                        let cancelled = siblings.iter().map(Job::is_cancelled);
+                                        seen.send(Vec::from_iter(cancelled)).unwrap();
+                                    });
+                                }
+                                kept = Some(continuation);
+                            },
+                        )
+                        .suspend;
+                    });
+                    suspend_runtime::intrinsics::catching_any(wait)
+                        .suspend
+                        .unwrap_err();
+                    ended.borrow_mut().push(index);
+                }));
+            }
+            yield_now().suspend;
+            parent.cancel();
+        }))
+        .suspend);
+        suspend_runtime::intrinsics::catching_any(family)
+            .suspend
+            .unwrap_err();
+    }));
+    assert_eq!(
+        seen_by_hook.try_recv(),
+        Ok(vec![true, true, true, false, false])
+    );
+    assert_eq!(*ended.borrow(), [0, 1, 2, 3, 4]);
+}

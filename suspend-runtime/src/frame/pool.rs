@@ -78,7 +78,10 @@ impl List {
         // SAFETY: as in `pop`.
         match unsafe { self.head.get().as_ref() } {
             Some(head) => head.room,
-            None => self.capacity.get(),
+            None => {
+                std::hint::cold_path();
+                self.capacity.get()
+            }
         }
     }
 }
