@@ -31,25 +31,42 @@ impl<T> Mutex<T> {
 /// A lock for a few instructions at a time. It takes one byte, and one atomic operation where a
 /// mutex takes two.
 #[cfg(not(suspend_loom))]
-pub(crate) type BriefLock<T> = spin::mutex::SpinMutex<T, Patience>;
-#[cfg(all(not(suspend_loom), feature = "jobs"))]
-pub(crate) type BriefGuard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, Patience>;
+pub(crate) struct BriefLock<T>(spin::mutex::SpinMutex<T>);
+#[cfg(not(suspend_loom))]
+pub(crate) type BriefGuard<'a, T> = spin::mutex::SpinMutexGuard<'a, T>;
 #[cfg(suspend_loom)]
 pub(crate) use self::{Mutex as BriefLock, MutexGuard as BriefGuard};
 
-/// Mostly spins, since the holder is about to finish, and sometimes yields, in case it is not running.
 #[cfg(not(suspend_loom))]
-pub(crate) struct Patience;
+impl<T> BriefLock<T> {
+    #[inline]
+    pub fn new(value: T) -> Self {
+        Self(spin::mutex::SpinMutex::new(value))
+    }
 
-#[cfg(not(suspend_loom))]
-impl spin::RelaxStrategy for Patience {
-    fn relax() {
-        thread_local! {
-            static SPINS: std::cell::Cell<u8> = const { std::cell::Cell::new(0) };
-        }
-        match SPINS.replace((SPINS.get() + 1) % 64) {
-            0 => std::thread::yield_now(),
-            _ => std::hint::spin_loop(),
+    #[inline]
+    pub fn lock(&self) -> BriefGuard<'_, T> {
+        self.0.try_lock().unwrap_or_else(|| self.lock_contended())
+    }
+
+    /// Spins for ever longer, which leaves the holder its cache line. It yields only when the holder
+    /// seems not to be running, since on a busy machine a yield gives away milliseconds.
+    #[cold]
+    fn lock_contended(&self) -> BriefGuard<'_, T> {
+        const MOST_SPINS: u32 = 512;
+        let mut spins = 4;
+        loop {
+            if spins <= MOST_SPINS {
+                (0..spins).for_each(|_| std::hint::spin_loop());
+                spins *= 2;
+            } else {
+                std::thread::yield_now();
+            }
+            if !self.0.is_locked()
+                && let Some(guard) = self.0.try_lock()
+            {
+                return guard;
+            }
         }
     }
 }
