@@ -160,8 +160,8 @@ impl<T, C> Route<T, C, true> {
         All: Fn(*const T) -> T,
         Some: Fn(&C) -> M,
     {
-        // SAFETY: the slot was initialised, and the shadow proves that these fields still are.
         Capture(self.part.cast_const().cast(), move |part: *const C| {
+            // SAFETY: the slot was initialised, and the shadow proves that these fields still are.
             some(unsafe { &*part })
         })
     }
