@@ -1,6 +1,10 @@
 //! The runtime, through its public API.
 
+mod auto_traits;
 mod cancellation;
+#[expect(dead_code, reason = "only its errors are used here")]
+#[path = "../conformance/compiler.rs"]
+mod compiler;
 mod context;
 mod continuations;
 mod debugging;
@@ -12,6 +16,7 @@ mod futures;
 mod generators;
 mod kotlin;
 mod memory;
+mod rejected;
 mod scopes;
 mod storm;
 mod support;
