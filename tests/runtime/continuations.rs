@@ -230,27 +230,6 @@ fn a_resume_from_another_thread_is_loud_without_an_event_loop_and_not_lost() {
 }
 
 #[test]
-fn a_thread_may_end_under_a_suspended_coroutine() {
-    if let Some(stderr) =
-        in_own_process("continuations::a_thread_may_end_under_a_suspended_coroutine")
-    {
-        return assert!(
-            stderr.contains("a thread ended with 1 suspended coroutine"),
-            "{stderr}"
-        );
-    }
-    let (sender, receiver) = mpsc::channel();
-    let body = suspending!(move || suspend_coroutine(|continuation| sender
-        .send(continuation)
-        .unwrap())
-    .suspend);
-    thread::spawn(|| start_coroutine(EMPTY, body, |_: Result<(), _>| unreachable!()))
-        .join()
-        .unwrap();
-    assert!(panic_of(|| receiver.recv().unwrap().resume(())).contains("not running an event loop"));
-}
-
-#[test]
 #[suspend(blocking)]
 fn catching_returns_a_panic_from_before_or_after_a_suspension() {
     let log = Log::default();

@@ -174,7 +174,7 @@ fn probes_and_tracking() {
         }
     }
 
-    if in_own_process("debugging::probes_and_tracking").is_some() {
+    if in_own_process().is_some() {
         return;
     }
     let log = Log::default();
@@ -201,9 +201,7 @@ fn probes_and_tracking() {
 
 #[test]
 fn a_failure_without_a_parent_or_a_handler_reaches_stderr() {
-    let Some(stderr) =
-        in_own_process("debugging::a_failure_without_a_parent_or_a_handler_reaches_stderr")
-    else {
+    let Some(stderr) = in_own_process() else {
         let scope = GlobalScope.with(Dispatchers::Unconfined + CoroutineName::new("orphan"));
         scope.launch(suspending!(
             || or_fail(Err(Failure::new("from a launch"))).suspend

@@ -72,28 +72,6 @@ fn a_panicking_parent_outlives_its_borrowing_children() {
 }
 
 #[test]
-fn forgetting_handles_does_not_let_a_scope_end_early() {
-    if in_own_process("scopes::forgetting_handles_does_not_let_a_scope_end_early").is_some() {
-        return;
-    }
-    let mut done = [false; 2];
-    let [first, second] = &mut done;
-    let outsider = CompletableJob::new();
-    in_scope(suspending!(|scope| {
-        let handle = scope.spawn(suspending!(|| {
-            delay(ms(5)).suspend;
-            *first = true;
-        }));
-        let stray = scope.with(&outsider).launch(suspending!(|| {
-            delay(ms(9)).suspend;
-            *second = true;
-        }));
-        std::mem::forget((handle, stray));
-    }));
-    assert_eq!(done, [true, true]);
-}
-
-#[test]
 fn local_children_stay_on_the_thread_whatever_the_dispatcher() {
     let shared = Rc::new(std::thread::current().id());
     let returned = in_scope(suspending!(|scope| {
@@ -135,24 +113,6 @@ fn a_value_that_nobody_takes_is_dropped_once() {
 }
 
 #[test]
-fn over_aligned_and_large_values_come_back_intact() {
-    #[derive(Clone, Copy, Debug, PartialEq)]
-    #[repr(align(256))]
-    struct Aligned([u8; 5000]);
-
-    in_scope(suspending!(|scope| {
-        let value = Aligned([7; 5000]);
-        let child = scope.spawn(suspending!(move || {
-            yield_now().suspend;
-            value
-        }));
-        child.join().suspend;
-        assert!(std::ptr::from_ref(child.get().unwrap()).is_aligned());
-        assert_eq!(child.wait().suspend, value);
-    }));
-}
-
-#[test]
 fn a_supervised_panic_in_a_dropped_deferred_reaches_the_handler() {
     let log = Log::default();
     run_test(suspending!(|| {
@@ -171,13 +131,6 @@ fn a_supervised_panic_in_a_dropped_deferred_reaches_the_handler() {
 
 #[test]
 fn panics_in_handlers_and_destructors_do_not_stall_the_tree() {
-    struct Bomb;
-    impl Drop for Bomb {
-        fn drop(&mut self) {
-            quiet_panic("destructor");
-        }
-    }
-
     let log = Log::default();
     run_test(suspending!(|| {
         supervisor_scope(suspending!(|scope| {

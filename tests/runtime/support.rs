@@ -31,6 +31,16 @@ pub fn quiet_panic(message: &'static str) {
     std::panic::resume_unwind(Box::new(message));
 }
 
+/// Panics with "destructor" when it is dropped.
+#[derive(Debug)]
+pub struct Bomb;
+
+impl Drop for Bomb {
+    fn drop(&mut self) {
+        quiet_panic("destructor");
+    }
+}
+
 pub fn panic_of<T>(code: impl FnOnce() -> T) -> String {
     let payload = std::panic::catch_unwind(std::panic::AssertUnwindSafe(code)).err();
     Failure::from_panic(payload.expect("it did not panic"))
@@ -153,16 +163,18 @@ impl Drop for Counted {
     }
 }
 
-/// Runs the test of this name alone in a new process, checks that it passes, and returns its stderr.
+/// Runs the calling test alone in a new process, checks that it passes, and returns its stderr.
 /// In that process it returns `None`, and may leak.
-pub fn in_own_process(test: &str) -> Option<String> {
+pub fn in_own_process() -> Option<String> {
     const MARKER: &str = "SUSPEND_TEST_IN_OWN_PROCESS";
     if std::env::var_os(MARKER).is_some() {
         return None;
     }
+    // The harness names each thread after its test.
+    let thread = std::thread::current();
     let mut command = std::process::Command::new(std::env::current_exe().unwrap());
     let output = command
-        .args(["--exact", test, "--nocapture"])
+        .args(["--exact", thread.name().unwrap(), "--nocapture"])
         .env(MARKER, "1")
         .env("ASAN_OPTIONS", "detect_leaks=0")
         .output()
