@@ -123,7 +123,8 @@ impl Batch<'_> {
                 .expect("a string takes any text");
         }
         if side == Side::Tested {
-            source += &format!("fn main() {{ guest::driver::main(&[{table}]) }}\n");
+            let cancels = self.toolchain.cancels();
+            source += &format!("fn main() {{ guest::driver::main(&[{table}], {cancels}) }}\n");
         }
         (source, first_lines)
     }

@@ -119,6 +119,11 @@ impl Toolchain {
         flags
     }
 
+    /// Whether the tested side runs in a coroutine, which can be cancelled.
+    pub(crate) fn cancels(&self) -> bool {
+        matches!(self.subject, Subject::Macro { .. })
+    }
+
     /// What rustc is given for `side`.
     pub(crate) fn translate(&self, side: Side, source: &str) -> String {
         match (side, self.subject) {

@@ -34,6 +34,17 @@ pub fn hygienic(name: &str) -> Ident {
     Ident::new(name, here())
 }
 
+/// The user's name with the hygiene of generated code, whose edition reserves `gen`.
+pub fn as_generated(name: &Ident) -> Ident {
+    let span = Span::mixed_site().located_at(name.span());
+    if name == "gen" {
+        return Ident::new_raw("gen", span);
+    }
+    let mut name = name.clone();
+    name.set_span(span);
+    name
+}
+
 pub fn group(delimiter: Delimiter, span: Span, stream: TokenStream) -> TokenStream {
     let mut group = Group::new(delimiter, stream);
     group.set_span(span);

@@ -204,8 +204,8 @@ impl Generator<'_> {
                 ));
             }
             (ty, Cover::All) if ty.is_enum() => return None,
-            // Where an element of a variable may have been moved, rustc drops the array back to
-            // front even if none was. The macro keeps to the order that the Reference gives.
+            // Before an element of a variable has been moved, rustc may drop the array back to
+            // front. The macro keeps to the order that the Reference gives.
             (Ty::Array(_), _) if matches!(value.origin, Origin::Place(_)) => return None,
             _ => {}
         }

@@ -30,7 +30,7 @@ const TIME_PER_CASE: Duration = Duration::from_secs(5);
 /// The plain build of a case, and the build under test.
 pub type Builds = (fn(), fn());
 
-pub fn main(cases: &[Builds]) {
+pub fn main(cases: &[Builds], cancels: bool) {
     let first = env::args()
         .nth(1)
         .map_or(0, |text| text.parse().expect("a position"));
@@ -49,6 +49,9 @@ pub fn main(cases: &[Builds]) {
         progress.send(()).expect("the watchdog outlives the cases");
         println!("{CASE}");
         for (trial, expected) in expectations(plain) {
+            if !cancels && matches!(trial.upset, Upset::Cancel(_)) {
+                continue;
+            }
             println!("{TRIAL} {trial:?}");
             if let Some(difference) = difference(&expected, &record(trial, tested).0) {
                 println!("{DIFFERS} {difference}");

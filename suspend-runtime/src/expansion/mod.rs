@@ -41,7 +41,7 @@ pub use layout::{Moved, OneOf, Slot};
 pub use locks::inspected;
 pub use machine::{Labels, blocking_call, call, ready};
 pub use place::{assign_part, detach, read, type_of, typed, view};
-pub use probe::{and, if_copy, if_reference, never_moved, never_split};
+pub use probe::{Element, and, both, if_copy, if_reference, never_moved, never_split};
 pub use route::route;
 pub use shadow::{Anchor, awaited, shadow, while_borrowed};
 pub use stand_in::forget_part;

@@ -193,6 +193,27 @@ impl Flag {
         }
         read(part)
     }
+
+    /// As `take_part`, where the value may be coerced. Through the projection, the type that is
+    /// expected of the value does not reach the pointer.
+    #[inline]
+    pub fn take<P: Pointer>(self, part: P) -> P::Target {
+        self.take_part(part.get())
+    }
+}
+
+pub trait Pointer {
+    type Target;
+    fn get(self) -> *const Self::Target;
+}
+
+impl<T> Pointer for *const T {
+    type Target = T;
+
+    #[inline]
+    fn get(self) -> Self {
+        self
+    }
 }
 
 /// Copies the bits of a value that the shadow moves or copies here.

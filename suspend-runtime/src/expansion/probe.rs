@@ -189,6 +189,11 @@ impl<T> Otherwise<T> {
     pub fn guard_binding(&self) -> GuardBinding<T> {
         GuardBinding(self.pointer(), MaybeUninit::uninit())
     }
+
+    /// What a binding moves out of the place that it matches.
+    pub fn moved(&self) -> *const T {
+        self.pointer()
+    }
 }
 
 #[inline]
@@ -208,6 +213,11 @@ impl<T: Reference> IfReference<T> {
     #[inline]
     pub fn guard_binding(&self) -> GuardBinding<T> {
         GuardBinding(std::ptr::null(), MaybeUninit::new(read(self.pointer())))
+    }
+
+    /// A reference is taken to borrow. If it moves a `&mut` instead, the closure does not compile.
+    pub fn moved(&self) -> *const () {
+        std::ptr::null()
     }
 }
 
@@ -237,6 +247,23 @@ pub fn never_moved<T>(_: &T) {
     }
 }
 
+/// Copies an element out of an array, and refuses one that needs dropping.
+pub struct Element;
+
+impl Element {
+    #[inline]
+    pub fn take_part<T>(self, element: *const T) -> T {
+        const {
+            assert!(
+                !needs_drop::<T>(),
+                "#[suspend] cannot keep the order in which an array is dropped if elements may or \
+                 may not have been moved out: take it apart with a plain `let [..] = {{ array }};`",
+            );
+        }
+        read(element)
+    }
+}
+
 /// Refuses a value that needs dropping, where a `move` closure may capture only some of it.
 #[inline]
 pub fn never_split<T: ?Sized>(_: *const T) {
@@ -252,4 +279,8 @@ pub fn never_split<T: ?Sized>(_: *const T) {
 #[inline]
 pub fn and<T, Rest>(_: &T, _: PhantomData<Rest>) -> PhantomData<(T, Rest)> {
     PhantomData
+}
+
+pub fn both<A, B>(_: *const A, _: *const B) -> *const (A, B) {
+    std::ptr::null()
 }

@@ -70,11 +70,26 @@ impl<T> Place<T> {
         F: FnOnce(E, A) -> R,
         Site: FnOnce(StandIn<T>, F, Infallible) -> Infallible,
     {
-        let (call, moved) = rebuild::<T, F, Site>(self.value);
+        Bound(self.closure_at::<F, Site>(), env)
+    }
+
+    /// The closure whose literal, in code that never runs, captures `self.stand_in()` alone.
+    #[inline]
+    pub fn closure<F>(self) -> F {
+        self.closure_at::<F, ()>()
+    }
+
+    pub fn stand_in(self) -> StandIn<T> {
+        unreachable!()
+    }
+
+    #[inline]
+    fn closure_at<F, Site>(self) -> F {
+        let (closure, moved) = rebuild::<T, F, Site>(self.value);
         if moved {
             self.set_live(false);
         }
-        Bound(call, env)
+        closure
     }
 }
 

@@ -129,35 +129,47 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
     }
 }
 
+/// The patterns in `body` that a place is matched against. The base of a struct literal has none.
+pub fn patterns_on<'a>(body: &'a Expr, matched: &PlaceUse) -> Vec<&'a Pattern> {
+    fn search<'a>(expr: &'a Expr, place: ExprId, found: &mut Vec<&'a Pattern>) {
+        let is_it = |scrutinee: &Expr| scrutinee.without_parens().id == place;
+        let block = match &expr.kind {
+            Kind::Block(it) => Some(&it.block),
+            Kind::If(it) => Some(&it.then),
+            Kind::Loop(it) => Some(&it.body),
+            _ => None,
+        };
+        let statements = block.iter().flat_map(|block| &block.stmts);
+        found.extend(statements.filter_map(|stmt| match stmt {
+            Stmt::Let(it) if it.init.as_ref().is_some_and(is_it) => Some(&it.pattern),
+            _ => None,
+        }));
+        match &expr.kind {
+            Kind::Let(pattern, scrutinee) if is_it(scrutinee) => found.push(pattern),
+            Kind::Match(it) if is_it(&it.scrutinee) => {
+                found.extend(it.arms.iter().map(|arm| &arm.pattern));
+            }
+            kind => kind.for_each_child(&mut |_, child| search(child, place, found)),
+        }
+    }
+    let mut found = Vec::new();
+    if let Some(place) = matched.expr.filter(|_| matched.is_matched) {
+        search(body, place.without_parens().id, &mut found);
+    }
+    found
+}
+
 /// Whether a closure with this `body` may capture less than all of a place that it matches. It
 /// captures all of an enum, and all of a pointer through which it reads.
 pub fn splits(body: &Expr, matched: &PlaceUse) -> bool {
-    let is_it = |scrutinee: &Expr| {
-        matched
-            .expr
-            .is_some_and(|place| place.without_parens().id == scrutinee.without_parens().id)
-    };
-    let takes_all = |pattern: &Pattern| {
+    let takes_all = |pattern: &&Pattern| {
         pattern.is_total()
             || pattern.is_variant()
             || matched.is_indirect && !pattern.bindings.is_empty()
     };
-    let in_block = |block: &Block| {
-        let is_whole = |stmt: &Stmt| matches!(stmt, Stmt::Let(it) if it.init.as_ref().is_some_and(is_it) && takes_all(&it.pattern));
-        block.stmts.iter().any(is_whole)
-    };
     matched.is_matched
-        && !body.any(&|expr| match &expr.kind {
-            Kind::Let(pattern, scrutinee) => is_it(scrutinee) && takes_all(pattern),
-            Kind::Match(it) => {
-                is_it(&it.scrutinee) && it.arms.iter().any(|arm| takes_all(&arm.pattern))
-            }
-            Kind::Operation(it) => {
-                matched.is_indirect && it.operands.iter().any(|(_, base)| is_it(base))
-            }
-            Kind::Block(it) => in_block(&it.block),
-            Kind::If(it) => in_block(&it.then),
-            Kind::Loop(it) => in_block(&it.body),
-            _ => false,
-        })
+        && match &*patterns_on(body, matched) {
+            [] => !matched.is_indirect,
+            patterns => !patterns.iter().any(takes_all),
+        }
 }

@@ -20,7 +20,7 @@ use syn::{
 };
 
 use crate::parse::function::{Function, Options};
-use crate::tokens::{code, contains_word, hygienic, is_2024};
+use crate::tokens::{as_generated, code, contains_word, hygienic, is_2024};
 
 pub struct Rewritten {
     pub sig: Signature,
@@ -254,11 +254,11 @@ fn rename_params(sig: &mut Signature, has_body: bool) -> Vec<Ident> {
     let rename = |(index, arg): (usize, &mut FnArg)| match arg {
         FnArg::Receiver(it) => Ident::new("self", it.self_token.span),
         FnArg::Typed(it) => {
-            let mut name = match &*it.pat {
-                Pat::Ident(own) if taken.insert(own.ident.to_string()) => own.ident.clone(),
+            let name = match &*it.pat {
+                Pat::Ident(own) if taken.insert(own.ident.to_string()) => as_generated(&own.ident),
                 _ => hygienic(&format!("param{index}_")),
             };
-            name.set_span(Span::mixed_site().located_at(name.span()));
+
             if has_body {
                 *it.pat = Pat::Verbatim(name.to_token_stream());
                 it.attrs.clear();

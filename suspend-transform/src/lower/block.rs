@@ -303,7 +303,7 @@ impl Lowerer<'_, '_> {
             {
                 self.drop_joined(expr, cx)
             }
-            Kind::Call(_) | Kind::Await(_) | Kind::Paren(_) if semi => {
+            Kind::Call(_) | Kind::Await(_) | Kind::Paren(_) | Kind::Block(_) if semi => {
                 let value = self.value(expr, cx);
                 self.emit(code!(#value;));
                 self.reachable &= !expr.diverges();

@@ -25,7 +25,9 @@ impl Lowerer<'_, '_> {
         slot: SlotId,
         cx: Cx,
     ) {
+        let outer = std::mem::replace(&mut self.lent, call.args.iter().map(|arg| arg.id).collect());
         let tokens = self.call(expr, call, cx.operand().before_suspension(true));
+        self.lent = outer;
         self.suspend(method, call.marker.unwrap_or(expr.span), slot, tokens);
     }
 

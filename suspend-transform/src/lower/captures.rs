@@ -4,7 +4,7 @@ use super::closure::Prelude;
 use super::place::{Place, Root};
 use super::stand_in::mirror;
 use super::{Access, Lowerer};
-use crate::analyse::{PlaceUse, splits};
+use crate::analyse::{PlaceUse, patterns_on, splits};
 use crate::machine::{Projection, project, steps};
 use crate::model::*;
 use crate::tokens::{code, name_of};
@@ -55,6 +55,12 @@ fn captured_fields(
     }
     let mirror = mirror(&fields, code!(#[derive(__rt::Clone, __rt::Copy)]))?;
     Some(code!(__rt::route(#pointer).capture(#all, |whole| #mirror).chosen()))
+}
+
+/// A pointer whose target is `Copy` if those of all `pointers` are.
+fn all_of(pointers: impl IntoIterator<Item = TokenStream>) -> Option<TokenStream> {
+    let both = |first, second| code!(__rt::both(#first, #second));
+    pointers.into_iter().reduce(both)
 }
 
 impl Lowerer<'_, '_> {
@@ -206,6 +212,35 @@ impl Lowerer<'_, '_> {
         }))
     }
 
+    /// A pointer whose target is `Copy` unless this use of `whole` moves something. It is never
+    /// evaluated. `None` if the use is known to move nothing.
+    fn moved_by(&self, whole: &Place, one: &PlaceUse, body: &Expr) -> Option<TokenStream> {
+        let place = one
+            .expr
+            .filter(|place| !place.root().1.contains(&Step::Element))?;
+        let later = self.shared.liveness.later(place);
+        let value = match one.recaptured {
+            true => [whole.tokens.clone(), one.field_tokens()]
+                .into_iter()
+                .collect(),
+            false => project(whole.tokens.clone(), &projections(place)),
+        };
+        if one.how == Use::Value {
+            let is_last = one.recaptured && !one.fields.is_empty() || !later.overlaps;
+            return is_last.then(|| code!(&raw const #value));
+        }
+        if one.how != Use::Matched || later.covers || whole.root.is_none() || splits(body, one) {
+            return None;
+        }
+        all_of(patterns_on(body, one).into_iter().filter_map(|pattern| {
+            let names = pattern.bindings.iter().filter(|it| !it.by_ref);
+            let moved = all_of(names.map(
+                |Binding { ident, .. }| code!(__rt::if_reference(&raw const #ident).moved()),
+            ))?;
+            Some(code!({ loop {} match #value { #pattern => #moved, _ => loop {} } }))
+        }))
+    }
+
     pub(super) fn capture_by_use(
         &mut self,
         var: VarId,
@@ -223,31 +258,31 @@ impl Lowerer<'_, '_> {
         };
         let whole = self.var_place(var, &it.ident);
         whole.within.into_iter().for_each(|slot| self.expose(slot));
-        let (mut parts, first): (Vec<(Vec<Step>, TokenStream)>, _) =
-            (Vec::new(), prelude.taken.len());
-        for one in uses.iter().filter(|one| one.how == Use::Value) {
-            let Some(place) = one
-                .expr
-                .filter(|place| !place.root().1.contains(&Step::Element))
-            else {
+        let mut units: Vec<(&[Member], &PlaceUse, Vec<TokenStream>)> = Vec::new();
+        for one in uses {
+            let is_split = |other: &PlaceUse| {
+                one.path().starts_with(&other.path())
+                    && other.fields.len() < one.fields.len()
+                    && splits(body, other)
+            };
+            let moved = self.moved_by(&whole, one, body);
+            let Some(moved) = moved.filter(|_| !uses.iter().any(is_split)) else {
                 continue;
             };
-            let is_last = one.recaptured && !one.fields.is_empty()
-                || !self.shared.liveness.later(place).overlaps;
             // The closure takes the widest place that it uses around a value that it moves.
             let around = uses
                 .iter()
                 .map(path_of)
                 .filter(|other| one.path().starts_with(other));
             let unit = &one.fields[..around.map(|other| other.len()).min().unwrap_or(0)];
-            let is_split = uses.iter().any(|other| {
-                one.path().starts_with(&other.path())
-                    && other.fields.len() < one.fields.len()
-                    && splits(body, other)
-            });
-            if !is_last || is_split || parts.iter().any(|(known, _)| *known == steps(unit)) {
-                continue;
+            match units.iter_mut().find(|it| steps(it.0) == steps(unit)) {
+                Some((.., moves)) => moves.push(moved),
+                None => units.push((unit, one, vec![moved])),
             }
+        }
+        let (mut parts, first): (Vec<(Vec<Step>, TokenStream)>, _) =
+            (Vec::new(), prelude.taken.len());
+        for (unit, one, moves) in units {
             let Some(source) = self.capture_source(&whole, one, unit) else {
                 continue;
             };
@@ -271,13 +306,8 @@ impl Lowerer<'_, '_> {
                 code!(__rt::PhantomData::<()>),
                 |rest, name| code!(__rt::and(&#name, #rest)),
             );
-            let value = match one.recaptured {
-                true => [whole.tokens.clone(), one.field_tokens()]
-                    .into_iter()
-                    .collect(),
-                false => project(whole.tokens.clone(), &projections(place)),
-            };
-            let probe = code!(__rt::if_copy(if false { &raw const #value } else { __rt::null() }));
+            let moved = all_of(moves);
+            let probe = code!(__rt::if_copy(if false { #moved } else { __rt::null() }));
             prelude
                 .taken
                 .push((code!(mut #name), code!(#probe.#method(#source, #earlier))));

@@ -6,12 +6,9 @@
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{quote, quote_spanned};
-use syn::Member;
 
-use super::place::Root;
 use super::{Access, Cx, Lowerer};
-use crate::analyse::{PlaceUse, by_variable, splits, uses_of_outer};
-use crate::machine::steps;
+use crate::analyse::{PlaceUse, by_variable, uses_of_outer};
 use crate::model::*;
 use crate::tokens::{code, is_2024, is_punct};
 
@@ -22,91 +19,41 @@ pub struct Prelude {
     pub taken: Vec<(TokenStream, TokenStream)>,
     pub borrowed: TokenStream,
     /// The variables' access outside the closure.
-    outside: Vec<(VarId, Access)>,
+    pub(super) outside: Vec<(VarId, Access)>,
+    /// A variable that has a stand-in, and so needs nothing here.
+    pub settled: Option<VarId>,
+    /// Statements to put first in the closure.
+    pub first_lines: TokenStream,
 }
 
 impl Lowerer<'_, '_> {
     /// If `held`, the captures are taken now, and the tokens make the closure after a suspension.
-    pub(super) fn closure(&mut self, expr: &Expr, held: bool) -> TokenStream {
+    pub(super) fn closure(&mut self, expr: &Expr, held: bool, cx: Cx) -> TokenStream {
+        if let Some((var, slot)) = self.sole_receiver(expr, cx).filter(|_| !held) {
+            return self.over_stand_in(expr, var, slot);
+        }
         let ambiguous = self.ambiguous_capture(expr).filter(|_| !held);
         let Some((var, members, root)) = ambiguous else {
-            return self.closure_with(expr, held, None);
+            return self.closure_with(expr, held, Prelude::default());
         };
         let Some(start) = self.stand_in_for(&root, &members, None, code!(route_or_whole)) else {
-            return self.closure_with(expr, held, None);
+            return self.closure_with(expr, held, Prelude::default());
         };
         self.expose(root.slot);
-        let inside = Access::Captured(vec![(steps(&members), code!(this_.0 #(.#members)*))]);
-        let outside = self.access.insert(var, inside);
-        let closure = self.closure_with(expr, held, Some(var));
-        self.access.extend(outside.map(|access| (var, access)));
+        let closure = self.closure_over(expr, var, &members, TokenStream::new());
         let bound = self.via(start, Default::default(), code!(), closure);
         code!(#bound.with(()))
     }
 
-    /// A place that the closure captures by value or by reference, depending on types. Such a
-    /// closure is made over a stand-in, which costs it the type that its context expects.
-    fn ambiguous_capture(&mut self, expr: &Expr) -> Option<(VarId, Vec<Member>, Root)> {
-        let Kind::Closure(it) = &expr.kind else {
-            return None;
-        };
-        let needs_context = it.has_params && self.unannotated != Some(expr.id);
-        if it.is_move || needs_context || self.closures > 0 || !self.captures_only_slots(expr) {
-            return None;
-        }
-        let candidates = by_variable(uses_of_outer(&it.body, it.first_var))
-            .into_iter()
-            .filter_map(|(var, uses)| {
-                let is_last = |place: &Expr, how| {
-                    let later = self.shared.liveness.later(place);
-                    !(if how == Use::Matched {
-                        later.covers
-                    } else {
-                        later.overlaps
-                    }) && !place.root().1.contains(&Step::Element)
-                };
-                let may_move = |one: &&PlaceUse| {
-                    matches!(one.how, Use::Value | Use::Receiver | Use::Matched)
-                        && one.expr.is_some_and(|place| is_last(place, one.how))
-                };
-                let moves: Vec<_> = uses.iter().filter(may_move).collect();
-                let widest = uses
-                    .iter()
-                    .min_by_key(|one| (one.fields.len(), splits(&it.body, one)))?;
-                let path = widest.path();
-                // rustc does not know yet whether a closure is `Copy`.
-                let is_certain = |one: &&PlaceUse| {
-                    one.how == Use::Value && self.var(var).class != Class::Closure
-                };
-                let is_inside = |one: &PlaceUse| {
-                    one.expr.is_some()
-                        && one.path().starts_with(&path)
-                        && (!one.recaptured || one.path() == path)
-                };
-                let fits = !splits(&it.body, widest)
-                    && !moves.iter().all(is_certain)
-                    && !moves.iter().any(|one| is_certain(one) && one.is_whole())
-                    && uses.iter().all(is_inside);
-                let likelihood = (
-                    moves.iter().any(|one| one.how != Use::Receiver),
-                    uses.len() == 1,
-                );
-                (fits && !self.var(var).owns_nothing())
-                    .then(|| (likelihood, var, widest.fields.clone()))
-            });
-        let (_, var, members) = candidates.max_by_key(|(likelihood, ..)| *likelihood)?;
-        Some((
-            var,
-            members,
-            self.var_place(var, &self.var(var).ident).root?,
-        ))
-    }
-
-    /// The closure after its prelude. `settled` is a variable that needs none.
-    fn closure_with(&mut self, expr: &Expr, held: bool, settled: Option<VarId>) -> TokenStream {
-        let mut prelude = Prelude::default();
+    /// The closure after its prelude.
+    pub(super) fn closure_with(
+        &mut self,
+        expr: &Expr,
+        held: bool,
+        mut prelude: Prelude,
+    ) -> TokenStream {
         let closure = match &expr.kind {
-            Kind::Closure(it) => self.plain_closure(expr, it, settled, &mut prelude),
+            Kind::Closure(it) => self.plain_closure(expr, it, &mut prelude),
             Kind::Suspending(it) => self.suspending(expr, it, &mut prelude),
             _ => TokenStream::new(),
         };
@@ -156,13 +103,8 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn plain_closure(
-        &mut self,
-        expr: &Expr,
-        it: &Closure,
-        settled: Option<VarId>,
-        prelude: &mut Prelude,
-    ) -> TokenStream {
+    fn plain_closure(&mut self, expr: &Expr, it: &Closure, prelude: &mut Prelude) -> TokenStream {
+        let settled = prelude.settled;
         let (mut forced, mut last_lines) = (TokenStream::new(), TokenStream::new());
         let mut captured = by_variable(uses_of_outer(&it.body, it.first_var));
         for (var, uses) in &mut captured {
@@ -201,10 +143,10 @@ impl Lowerer<'_, '_> {
         if !forced.is_empty() {
             self.shared.notes.before.insert(expr.id, forced);
         }
-        let first_lines = match !it.is_move && self.closures == 0 {
-            true => self.in_capture_order(&captured),
-            false => TokenStream::new(),
-        };
+        let mut first_lines = std::mem::take(&mut prelude.first_lines);
+        if !it.is_move && self.closures == 0 {
+            first_lines.extend(self.in_capture_order(&captured));
+        }
 
         self.closures += 1;
         let body = self.value(&it.body, Cx::NATIVE);

@@ -13,7 +13,24 @@ use crate::tokens::{code, group, located};
 impl Lowerer<'_, '_> {
     /// Lowers the suspending parts of `expr`, and returns the rest.
     pub(super) fn value(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
-        located(expr.span, || self.value_here(expr, cx))
+        self.within(expr, |this| this.value_here(expr, cx))
+    }
+
+    /// Lowers `expr`, with its span for generated code.
+    pub(super) fn within<T>(&mut self, expr: &Expr, lower: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.first_in_branch;
+        let is_labelled = matches!(&expr.kind, Kind::Block(it) if it.label.is_some());
+        if is_labelled
+            || matches!(
+                expr.kind,
+                Kind::If(_) | Kind::Match(_) | Kind::Loop(_) | Kind::And(..) | Kind::Or(..)
+            )
+        {
+            self.first_in_branch = SlotId(self.machine.slots.len());
+        }
+        let lowered = located(expr.span, || lower(self));
+        self.first_in_branch = outer;
+        lowered
     }
 
     fn value_here(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
@@ -29,7 +46,7 @@ impl Lowerer<'_, '_> {
             Kind::Assign(place, value) => self.assign(expr, place, value, cx),
             Kind::Compound(place, op, value) => self.compound(place, op, value, cx),
             Kind::Closure(_) | Kind::Suspending(_) => {
-                self.closure(expr, self.held_closure == Some(expr.id))
+                self.closure(expr, self.held_closure == Some(expr.id), cx)
             }
             Kind::Macro(it) => self.opaque(expr, it, cx),
             Kind::Sugar(written, meaning) if self.can_stay(meaning, cx) => written.clone(),

@@ -24,6 +24,17 @@ const MAX_GROUPS: usize = 6;
 /// The path to a constructor in a pattern, and the bindings directly in it with their flags.
 type Group<'a> = (&'a [PatternStep], Vec<(Ident, Ident)>);
 
+/// How sure it is that a match takes its place apart.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Odds {
+    /// There is one pattern, which is reached and matches on every path that stays in the scope.
+    Certain,
+    /// One of the patterns matches, if they are reached.
+    Exhaustive,
+    /// There is one pattern, which may fail.
+    Refutable,
+}
+
 /// An arm as rustc will see it: the pattern, and a guard with the variables that it binds.
 pub struct Test<'a> {
     pub pattern: &'a Pattern,
@@ -51,6 +62,17 @@ fn constructor(pat: &Pat) -> Option<String> {
         Pat::Struct(it) => Some(it.path.to_token_stream().to_string()),
         Pat::TupleStruct(it) => Some(it.path.to_token_stream().to_string()),
         _ => None,
+    }
+}
+
+/// Has rustc refuse to move elements with destructors out of an array. Where that may or may not
+/// have happened, it drops the array in an order that depends on its own analysis of the flow.
+fn refuse_elements(pattern: &Pattern, takers: &mut HashMap<String, TokenStream>) {
+    for leaf in pattern.leaves() {
+        if leaf.path.iter().any(|step| step.in_array) {
+            let refusing = quote_spanned!(leaf.ident.span()=> __rt::Element);
+            takers.insert(leaf.ident.to_string(), refusing);
+        }
     }
 }
 
@@ -100,14 +122,14 @@ impl Lowerer<'_, '_> {
         place
     }
 
-    /// An equivalent scrutinee and arms that move nothing out of a slot. With `refutable`, there is
-    /// one test, which may fail.
+    /// An equivalent scrutinee and arms that move nothing out of a slot.
     pub(super) fn extract(
         &mut self,
         place: Place,
         tests: &[Test],
-        refutable: bool,
+        odds: Odds,
     ) -> (TokenStream, Vec<TokenStream>) {
+        let refutable = odds == Odds::Refutable;
         let has_macro = |test: &&Test| test.pattern.any(|pat| matches!(pat, Pat::Macro(_)));
         if let Some(test) = tests
             .iter()
@@ -157,6 +179,9 @@ impl Lowerer<'_, '_> {
             self.confirm_constants(test.pattern);
             for alternative in self.alternatives(test.pattern, false) {
                 let mut takers = self.takers(&root, &alternative, is_enum);
+                if odds != Odds::Certain {
+                    refuse_elements(&alternative, &mut takers);
+                }
                 let values =
                     test.pattern
                         .bindings
@@ -198,9 +223,9 @@ impl Lowerer<'_, '_> {
         &mut self,
         place: Place,
         pattern: &Pattern,
-        refutable: bool,
+        odds: Odds,
     ) -> (TokenStream, TokenStream) {
-        let (scrutinee, patterns) = self.extract(place, &[Test::of(pattern)], refutable);
+        let (scrutinee, patterns) = self.extract(place, &[Test::of(pattern)], odds);
         (quote!(#(#patterns)*), scrutinee)
     }
 

@@ -6,7 +6,7 @@ use quote::{quote, quote_spanned};
 use super::{Cx, Dest, Lowerer, Spill, Target};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, is_2024, located};
+use crate::tokens::{code, is_2024};
 
 /// The branches of an expression whose type is not declared. Each has a slot of its own, and they
 /// meet in a `match`, so that rustc finds their common type as it would have.
@@ -287,7 +287,7 @@ impl Lowerer<'_, '_> {
 
     /// Lowers `expr`, and puts its value in `dest`.
     pub(super) fn lower_into(&mut self, expr: &Expr, dest: Dest, cx: Cx) {
-        located(expr.span, || self.lower_here(expr, dest, cx));
+        self.within(expr, |this| this.lower_here(expr, dest, cx));
     }
 
     fn lower_here(&mut self, expr: &Expr, dest: Dest, cx: Cx) {

@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, TokenStream};
 use quote::quote_spanned;
 use syn::Pat;
 
-use super::extract::Test;
+use super::extract::{Odds, Test};
 use super::place::Place;
 use super::{Access, Cx, Dest, Lowerer, Spill};
 use crate::machine::*;
@@ -46,7 +46,7 @@ impl Lowerer<'_, '_> {
             Spill::No => self.scrutinee(scrutinee, &[pattern], cx, None),
             _ => self.lasting_scrutinee(scrutinee, pattern, cx),
         };
-        self.extract_one(place, pattern, true)
+        self.extract_one(place, pattern, Odds::Refutable)
     }
 
     /// The left and the right side of a `let`.
@@ -75,7 +75,12 @@ impl Lowerer<'_, '_> {
                 let place = &place.tokens;
                 code!(if false { let _: #ty = #place; })
             });
-        let (pattern, mut init) = self.extract_one(place, pattern, it.otherwise.is_some());
+        let odds = match place.within.filter(|_| init.local_place().is_some()) {
+            _ if it.otherwise.is_some() => Odds::Refutable,
+            Some(slot) if slot < self.first_in_branch => Odds::Exhaustive,
+            _ => Odds::Certain,
+        };
+        let (pattern, mut init) = self.extract_one(place, pattern, odds);
         if let Some(annotation) = annotation {
             init = code!(({ #annotation #init }));
         }
@@ -131,7 +136,8 @@ impl Lowerer<'_, '_> {
             .into_iter()
             .filter(|_| pattern.has_ref())
             .for_each(|slot| self.expose(slot));
-        let (left, right) = self.extract_one(place, pattern, otherwise.is_some());
+        let odds = otherwise.map_or(Odds::Certain, |_| Odds::Refutable);
+        let (left, right) = self.extract_one(place, pattern, odds);
         let sets = self.declare_bindings(pattern, scope);
         let statements = match otherwise.map(|label| self.jump(label)) {
             Some(jump) => code!(match #right { #left => { #sets } _ => #jump }),
@@ -211,7 +217,7 @@ impl Lowerer<'_, '_> {
             .root
             .as_ref()
             .map(|_| code!(_ => __rt::unreachable(),));
-        let (scrutinee, patterns) = self.extract(place, &tests, false);
+        let (scrutinee, patterns) = self.extract(place, &tests, Odds::Exhaustive);
         (scrutinee, patterns, last)
     }
 

@@ -9,6 +9,7 @@
 //!                               1 => f(arg.take(), result.take(), c())
 //! ```
 
+mod ambiguous;
 mod assign;
 mod block;
 mod builder;
@@ -189,6 +190,8 @@ struct Lowerer<'s, 'a> {
     joins: Vec<flow::Join>,
     scope: ScopeId,
     reachable: bool,
+    /// Earlier slots are declared outside the innermost expression that branches.
+    first_in_branch: SlotId,
     /// How many slots have been declared.
     ranks: usize,
     /// Slots that something may have kept a pointer to.
@@ -206,6 +209,8 @@ struct Lowerer<'s, 'a> {
     unannotated: Option<ExprId>,
     /// The latest closure that is made only after a suspension.
     held_closure: Option<ExprId>,
+    /// The arguments of the suspending call that is being lowered.
+    lent: Vec<ExprId>,
     /// How many plain closures are around the expression.
     closures: usize,
     /// It is in a closure of generated code, and may name only handles.
@@ -227,6 +232,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             joins: Vec::new(),
             scope: ScopeId(0),
             reachable: true,
+            first_in_branch: SlotId(0),
             ranks: 0,
             exposed: HashSet::new(),
             guards: HashMap::new(),
@@ -236,6 +242,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             in_outermost: false,
             unannotated: None,
             held_closure: None,
+            lent: Vec::new(),
             closures: 0,
             in_stand_in: false,
             around: Default::default(),

@@ -114,7 +114,15 @@ impl Lowerer<'_, '_> {
             return None;
         };
         let (_, tokens) = parts.iter().find(|(part, _)| part == path)?;
-        Some(group(Delimiter::Parenthesis, span, tokens.clone()))
+        let at_use = |mut token: proc_macro2::TokenTree| {
+            token.set_span(token.span().located_at(span));
+            token
+        };
+        Some(group(
+            Delimiter::Parenthesis,
+            span,
+            tokens.clone().into_iter().map(at_use).collect(),
+        ))
     }
 
     /// Lowers `expr` as a place that is used at once.
@@ -369,7 +377,7 @@ impl Lowerer<'_, '_> {
         match place.root {
             Some(root) if !self.shared.liveness.later(expr).overlaps => {
                 let (flag, place) = (self.value_flag(&root), place.tokens);
-                quote_spanned!(expr.span=> #flag.take_part(&raw const #place))
+                quote_spanned!(expr.span=> #flag.take(&raw const #place))
             }
             _ => place.tokens,
         }

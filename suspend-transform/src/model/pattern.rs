@@ -35,6 +35,8 @@ pub struct PatternStep {
     pub step: Step,
     /// The step is into a variant of an enum.
     pub in_enum: bool,
+    /// The step is into an array or a slice.
+    pub in_array: bool,
     /// The step counts from the end of a tuple or an array, so it has another name too.
     pub from_end: bool,
 }
@@ -282,6 +284,7 @@ impl Pattern {
             path.extend(step.map(|step| PatternStep {
                 step,
                 in_enum,
+                in_array: matches!(pat, Pat::Slice(_)),
                 from_end,
             }));
             self.collect_leaves(child, path, leaves);

@@ -210,7 +210,7 @@ impl Parser {
                 for field in &mut it.fields {
                     // A shorthand is spelled out, with a span that keeps clippy from objecting.
                     if let (None, Member::Named(name)) = (field.colon_token, &mut field.member) {
-                        name.set_span(Span::mixed_site().located_at(name.span()));
+                        *name = crate::tokens::as_generated(name);
                         field.colon_token = Some(Default::default());
                     }
                     operands.push((Use::Value, cut(&mut field.expr)));

@@ -2,10 +2,20 @@
 
 use suspend_runtime::{suspend, suspending, yield_now};
 
+struct Generation {
+    gen: u8,
+}
+
+#[suspend]
+fn generation(gen: u8) -> Generation {
+    yield_now().suspend;
+    Generation { gen }
+}
+
 #[suspend(blocking)]
 fn main() {
     // An array's `into_iter` yields references.
-    let mut gen = 0;
+    let mut gen = generation(0).suspend.gen;
     for number in [1, 2].into_iter() {
         yield_now().suspend;
         gen += *number;
