@@ -3,7 +3,7 @@
 use std::cell::UnsafeCell;
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::{self, MaybeUninit};
+use std::mem::{self, MaybeUninit, offset_of};
 use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
@@ -14,6 +14,7 @@ use crate::suspend;
 /// usual: `Suspending<impl FnMut(&str) -> usize + Send>`.
 ///
 /// No `S` exists at run time. It gives the closure its signature, kind, auto traits and lifetimes.
+#[repr(transparent)]
 pub struct Suspending<S: ?Sized> {
     #[doc(hidden)]
     pub __call: Callable<S>,
@@ -52,6 +53,7 @@ takes!(A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12);
 /// The part of a [`Suspending`] that generated code calls. It has no destructor that mentions `S`,
 /// so a borrow by the closure ends where that of an `S` would.
 #[doc(hidden)]
+#[repr(transparent)]
 pub struct Callable<S: ?Sized> {
     erased: Erased,
     _owns: PhantomData<S>,
@@ -66,6 +68,8 @@ unsafe impl<S: Sync + ?Sized> Sync for Callable<S> {}
 /// Holds the captures if they fit, and otherwise a pointer to them.
 type Buffer = MaybeUninit<[usize; 5]>;
 
+/// The buffer is last, so that a closure that has been moved for good can do without its end.
+#[repr(C)]
 struct Erased {
     vtable: &'static VTable,
     buffer: UnsafeCell<Buffer>,
@@ -75,17 +79,47 @@ struct VTable {
     /// An `Entry` for the signature of `S`.
     entry: *const (),
     drop: Option<unsafe fn(*mut Buffer)>,
+    /// How many words at the end of the buffer are never touched.
+    unused_words: u8,
 }
 
 type Entry<A, R> = unsafe fn(*mut Buffer, A, NonNull<Stack>) -> Option<R>;
 
+impl Erased {
+    /// # Safety
+    ///
+    /// `this` is valid but for its unused words.
+    #[inline(always)]
+    unsafe fn parts(this: *const Self) -> (&'static VTable, *mut Buffer) {
+        // SAFETY: it reads the first word, and computes the address of the next.
+        unsafe { ((*this).vtable, this.byte_add(offset_of!(Self, buffer)) as _) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `parts`. No call is in progress, and the closure is not used again.
+    #[inline(always)]
+    unsafe fn drop_at(this: *mut Self) {
+        // SAFETY: the buffer was filled for this table.
+        unsafe {
+            if let (
+                VTable {
+                    drop: Some(drop), ..
+                },
+                buffer,
+            ) = Self::parts(this)
+            {
+                drop(buffer);
+            }
+        }
+    }
+}
+
 impl Drop for Erased {
     #[inline]
     fn drop(&mut self) {
-        if let Some(drop) = self.vtable.drop {
-            // SAFETY: the buffer was filled for this table, and no call is in progress.
-            unsafe { drop(self.buffer.get()) };
-        }
+        // SAFETY: a call in progress would borrow the closure.
+        unsafe { Self::drop_at(self) }
     }
 }
 
@@ -156,6 +190,14 @@ impl<S: ?Sized> Suspending<S> {
                 } else {
                     None
                 },
+                unused_words: {
+                    let used = if fits::<B>() {
+                        size_of::<B>()
+                    } else {
+                        size_of::<*mut B>()
+                    };
+                    ((size_of::<Buffer>() - used) / size_of::<usize>()) as u8
+                },
             }
         };
         let mut buffer = Buffer::uninit();
@@ -181,6 +223,46 @@ impl<S: ?Sized> Suspending<S> {
             _invariant: PhantomData,
         };
         Self { __call }
+    }
+
+    /// How many words at its end need no memory, if it is reached only by `call_at` and `drop_at`.
+    #[inline(always)]
+    pub(crate) fn unused_words(&self) -> u8 {
+        self.__call.erased.vtable.unused_words
+    }
+
+    /// Calls the closure where it is.
+    ///
+    /// # Safety
+    ///
+    /// As for `Callable::call`, and `this` is valid but for its unused words.
+    #[inline(always)]
+    pub(crate) unsafe fn call_at<'c, A, X>(
+        this: *const Self,
+        args: A,
+        cont: Cont<'c, X>,
+    ) -> Outcome<'c, S::Output>
+    where
+        S: Takes<A>,
+    {
+        // SAFETY: a closure has one signature, up to lifetimes, and `new` stored the entry for it.
+        unsafe {
+            let (vtable, buffer) = Erased::parts(this.cast());
+            let entry = mem::transmute::<*const (), Entry<A, S::Output>>(vtable.entry);
+            match entry(buffer, args, cont.stack()) {
+                Some(value) => cont.ready(value),
+                None => cont.propagate(),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for `drop_in_place`, but its unused words need not exist.
+    #[inline(always)]
+    pub(crate) unsafe fn drop_at(this: *mut Self) {
+        // SAFETY: the wrappers are transparent.
+        unsafe { Erased::drop_at(this.cast()) }
     }
 
     /// # Safety
@@ -229,14 +311,8 @@ impl<S: ?Sized> Callable<S> {
     where
         S: Takes<A>,
     {
-        // SAFETY: a closure has one signature, up to lifetimes, and `new` stored the entry for it.
-        unsafe {
-            let entry = mem::transmute::<*const (), Entry<A, S::Output>>(self.erased.vtable.entry);
-            match entry(self.erased.buffer.get(), args, cont.stack()) {
-                Some(value) => cont.ready(value),
-                None => cont.propagate(),
-            }
-        }
+        // SAFETY: the caller's contract, and the wrapper is transparent.
+        unsafe { Suspending::<S>::call_at(std::ptr::from_ref(self).cast(), args, cont) }
     }
 }
 

@@ -34,9 +34,16 @@ type Entries = SmallVec<[Entry; 3]>;
 #[derive(Clone)]
 struct Entry {
     key: TypeId,
+    /// The key is the element's own type.
+    is_own_key: bool,
     folds_last: bool,
     follows_thread: bool,
     element: Arc<dyn AnyElement>,
+}
+
+#[inline(always)]
+fn is_own_key<E: Element>() -> bool {
+    TypeId::of::<E::Key>() == TypeId::of::<E>()
 }
 
 impl CoroutineContext {
@@ -58,9 +65,8 @@ impl CoroutineContext {
     }
 
     #[inline]
-    fn find(&self, key: TypeId) -> Option<&dyn AnyElement> {
-        let entry = self.entries().iter().rfind(|entry| entry.key == key)?;
-        Some(&*entry.element)
+    fn find(&self, key: TypeId) -> Option<&Entry> {
+        self.entries().iter().find(|entry| entry.key == key)
     }
 
     /// The element of type `E`.
@@ -73,7 +79,12 @@ impl CoroutineContext {
     /// ```
     #[inline]
     pub fn get<E: Element>(&self) -> Option<&E> {
-        self.find(TypeId::of::<E::Key>())?.downcast_ref()
+        let entry = self.find(TypeId::of::<E::Key>())?;
+        if is_own_key::<E>() && entry.is_own_key {
+            // SAFETY: the element's type is its key, which is `E`. This saves a virtual call.
+            return Some(unsafe { &*Arc::as_ptr(&entry.element).cast() });
+        }
+        entry.element.downcast_ref()
     }
 
     /// The element with the key `K`, whatever its type.
@@ -85,7 +96,7 @@ impl CoroutineContext {
     /// ```
     #[inline]
     pub fn get_by_key<K: ?Sized + 'static>(&self) -> Option<&K> {
-        self.find(TypeId::of::<K>())?.by_key()
+        self.find(TypeId::of::<K>())?.element.by_key()
     }
 
     /// This context without the element whose key or type is `K`.
@@ -158,6 +169,11 @@ impl CoroutineContext {
     }
 
     #[inline]
+    pub(crate) fn has_key<K: ?Sized + 'static>(&self) -> bool {
+        self.find(TypeId::of::<K>()).is_some()
+    }
+
+    #[inline]
     pub(crate) fn follows_thread(&self) -> bool {
         self.entries().iter().any(|entry| entry.follows_thread)
     }
@@ -191,6 +207,7 @@ impl<E: Element> From<E> for CoroutineContext {
     fn from(element: E) -> Self {
         Self::of(smallvec![Entry {
             key: TypeId::of::<E::Key>(),
+            is_own_key: is_own_key::<E>(),
             folds_last: E::FOLDS_LAST,
             follows_thread: E::FOLLOWS_THREAD,
             element: Arc::new(element),
@@ -223,7 +240,7 @@ impl<Right: Into<CoroutineContext>> Add<Right> for CoroutineContext {
 impl PartialEq for CoroutineContext {
     fn eq(&self, other: &Self) -> bool {
         let in_other = |entry: &Entry| {
-            (other.find(entry.key)).is_some_and(|found| entry.element.equals(found))
+            (other.find(entry.key)).is_some_and(|found| entry.element.equals(&*found.element))
         };
         self.entries().len() == other.entries().len() && self.entries().iter().all(in_other)
     }

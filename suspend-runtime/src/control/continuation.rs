@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::{fmt, mem};
 
-use crate::coroutine::{CoroutineRef, Current, wait};
+use crate::coroutine::{Current, Lease, wait};
 use crate::failure::contain;
 use crate::frame::Half;
 use crate::sync::{BriefLock, Mutex};
@@ -57,7 +57,7 @@ enum Stage<T> {
 pub struct Continuation<T> {
     /// `None` once it has been resumed.
     exchange: Option<Exchange<T>>,
-    pub(crate) coroutine: CoroutineRef,
+    pub(crate) coroutine: Lease,
     /// The first run of a coroutine that was only created.
     pub(super) start: Option<Resumption>,
     site: &'static Location<'static>,
@@ -74,7 +74,7 @@ impl<T> Receiver<T> {
     /// Returns the two ends of a new exchange. The continuation is not intercepted.
     #[track_caller]
     #[inline]
-    pub fn new(coroutine: CoroutineRef) -> (Self, Continuation<T>) {
+    pub fn new(coroutine: Lease) -> (Self, Continuation<T>) {
         let (receiver, exchange) = Self::unconnected();
         (receiver, exchange(coroutine))
     }
@@ -82,7 +82,7 @@ impl<T> Receiver<T> {
     /// As `new`, for a coroutine that does not exist yet.
     #[track_caller]
     #[inline]
-    pub fn unconnected() -> (Self, impl FnOnce(CoroutineRef) -> Continuation<T>) {
+    pub fn unconnected() -> (Self, impl FnOnce(Lease) -> Continuation<T>) {
         let (ours, theirs) = Half::pair(BriefLock::new(Stage::Registering));
         let site = Location::caller();
         let connect = move |coroutine| Continuation {
@@ -439,7 +439,7 @@ pub fn suspend_coroutine_unintercepted_or_return<'c, T: 'c>(
     block: impl FnOnce(Continuation<T>) -> Return<T>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let coroutine = Current::of(&cont).unrestricted().reference().clone();
+    let coroutine = Current::of(&cont).unrestricted().reference().lease();
     let (mut receiver, continuation) = Receiver::new(coroutine);
     match block(continuation) {
         Return::Suspended => wait(cont, move |_| receiver.poll()),

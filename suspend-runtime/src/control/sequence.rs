@@ -160,10 +160,13 @@ impl<T> Iterator for Sequence<'_, T> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<T> {
-        if let Some(Err(failure)) = self.coroutine.step() {
-            failure.resume_unwind();
+        let scope = &*self.scope;
+        // SAFETY: whoever sets the item parks at once, and each is taken here.
+        match unsafe { self.coroutine.step(|| scope.item.take()) } {
+            Ok(item) => Some(item),
+            Err(Some(Err(failure))) => failure.resume_unwind(),
+            Err(_) => None,
         }
-        self.scope.item.take()
     }
 }
 

@@ -50,7 +50,7 @@ unsafe fn create<T>(
         resumption.pin();
     }
     coroutine.announce(Event::Created);
-    let mut continuation = connect(coroutine);
+    let mut continuation = connect(coroutine.into());
     continuation.start = Some(resumption);
     continuation
 }

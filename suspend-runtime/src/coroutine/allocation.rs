@@ -1,32 +1,51 @@
 //! The memory of a coroutine, and the table that erases its types.
 
-use std::cell::{Cell, UnsafeCell};
-use std::mem::{MaybeUninit, offset_of};
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::mem::{ManuallyDrop, MaybeUninit, offset_of};
 use std::panic::Location;
 use std::ptr::{self, NonNull};
 
 use super::gate::{self, Passage, Word};
+use super::home::Address;
 use super::state::State;
 use super::{Coroutine, CoroutineRef, Current, Resumption, Stop, probe};
 use crate::failure::contain;
-use crate::frame::{FrameVTable, Header, Stack, pool};
-use crate::sync::AtomicU32;
+use crate::frame::pool::Block;
+use crate::frame::{FrameVTable, Header, Stack};
+use crate::sync::{AtomicU32, BriefLock};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Suspending, Takes};
 
 /// The code that a coroutine runs, with its captures. It is dropped as soon as it has finished.
-pub(crate) trait Body {
+pub(crate) trait Body: Sized {
     type Output;
 
     /// # Safety
     ///
     /// It is called once, and `this` stays valid until the call has finished.
     unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, Self::Output>;
+
+    /// How many words at its end `call` and `drop` never touch. The coroutine leaves them out.
+    #[inline(always)]
+    fn unused_words(&self) -> u8 {
+        0
+    }
+
+    /// # Safety
+    ///
+    /// As for `drop_in_place`.
+    #[inline(always)]
+    unsafe fn drop(this: *mut Self) {
+        // SAFETY: the caller's contract.
+        unsafe { this.drop_in_place() }
+    }
 }
 
 /// A suspending closure as a body. `prepare` gives its arguments, or the reason not to call it.
+#[repr(C)]
 pub(crate) struct Call<S, P> {
-    pub closure: Suspending<S>,
     pub prepare: P,
+    pub closure: Suspending<S>,
 }
 
 impl<S: Takes<A>, A, P: FnMut(Current<'_>) -> Result<A, Failure>> Body for Call<S, P> {
@@ -37,9 +56,23 @@ impl<S: Takes<A>, A, P: FnMut(Current<'_>) -> Result<A, Failure>> Body for Call<
         // SAFETY: by the contract of this method, the closure is called once and stays put.
         unsafe {
             match ((*this).prepare)(Current::of(&cont)) {
-                Ok(arguments) => (*this).closure.__call.call(arguments, cont),
+                Ok(arguments) => Suspending::call_at(&raw mut (*this).closure, arguments, cont),
                 Err(failure) => gate::fail(cont, failure),
             }
+        }
+    }
+
+    #[inline(always)]
+    fn unused_words(&self) -> u8 {
+        self.closure.unused_words()
+    }
+
+    #[inline(always)]
+    unsafe fn drop(this: *mut Self) {
+        // SAFETY: each field is dropped once.
+        unsafe {
+            let _prepare = (&raw const (*this).prepare).read();
+            Suspending::drop_at(&raw mut (*this).closure);
         }
     }
 }
@@ -73,28 +106,40 @@ struct Head<R> {
 #[repr(C)]
 struct Allocation<R, B: Body> {
     head: Head<R>,
-    body: MaybeUninit<B>,
     value: MaybeUninit<B::Output>,
+    /// Without its unused words.
+    body: MaybeUninit<B>,
 }
 
+#[repr(C)]
 pub(super) struct Kind {
+    /// The same for all. It is first, which makes a pointer to the kind the table of a frame.
+    root: FrameVTable,
     /// Drops the body and passes the result to the role.
     pub end: unsafe fn(CoroutineRef, Option<Failure>) -> Option<Resumption>,
     pub context: unsafe fn(&CoroutineRef) -> CoroutineContext,
     pub free: unsafe fn(NonNull<Coroutine>),
 }
 
-static ROOT: FrameVTable = FrameVTable {
+const _: () = assert!(
+    offset_of!(Header, vtable) == 0
+        && offset_of!(Header, result)
+            == offset_of!(Coroutine, result) - offset_of!(Coroutine, kind)
+);
+
+const ROOT: FrameVTable = FrameVTable {
     resume: |_, stack| {
         // SAFETY: frames are entered only by the runner.
-        unsafe { Current::new(stack.cast()) }.set_stop(Stop::Returned);
+        unsafe { Current::new(stack.cast()) }
+            .stop
+            .set(Stop::Returned);
         false
     },
     catch: Some(|_, stack, failure| {
         // SAFETY: as above.
         let this = unsafe { Current::new(stack.cast()) };
         this.word.set(Word::new(failure));
-        this.set_stop(Stop::Failed);
+        this.stop.set(Stop::Failed);
         false
     }),
     discard: |_, _| unreachable!("the root catches every failure"),
@@ -103,10 +148,18 @@ static ROOT: FrameVTable = FrameVTable {
 
 impl<R: Role<B::Output>, B: Body> Allocation<R, B> {
     const KIND: Kind = Kind {
+        root: ROOT,
         end: Self::end,
         context: R::context,
         free: Self::free,
     };
+
+    #[inline(always)]
+    fn block(unused_words: u8) -> Block {
+        let size = size_of::<Self>() - usize::from(unused_words) * size_of::<usize>();
+        // SAFETY: it is the layout of a type, made shorter.
+        Block::with_layout(unsafe { Layout::from_size_align_unchecked(size, align_of::<Self>()) })
+    }
 
     /// The first gate of every coroutine.
     unsafe fn start(this: Current<'_>) -> Passage {
@@ -125,7 +178,7 @@ impl<R: Role<B::Output>, B: Body> Allocation<R, B> {
         unsafe {
             let this = coroutine.as_ptr().cast::<Self>().as_ptr();
             let value = (&raw mut (*this).value).cast::<B::Output>();
-            let dropped = Failure::catch(|| (&raw mut (*this).body).cast::<B>().drop_in_place());
+            let dropped = Failure::catch(|| B::drop((&raw mut (*this).body).cast()));
             let result = match (failure, dropped) {
                 (None, Ok(())) => Ok(value),
                 (None, Err(panic)) => {
@@ -143,8 +196,9 @@ impl<R: Role<B::Output>, B: Body> Allocation<R, B> {
         let this = coroutine.cast::<Self>().as_ptr();
         // SAFETY: the last reference is gone. The body and the value went before it.
         unsafe {
+            let block = Self::block(coroutine.as_ref().unused_words);
             contain(|| (&raw mut (*this).head).drop_in_place());
-            pool::free(this);
+            block.free(this.cast());
         }
     }
 }
@@ -166,53 +220,49 @@ pub(crate) unsafe fn allocate<R: Role<B::Output>, B: Body>(
     body: B,
 ) -> (CoroutineRef, Resumption) {
     let result = const {
-        let distance = offset_of!(Allocation<R, B>, value) - offset_of!(Coroutine, root);
+        let distance = offset_of!(Allocation<R, B>, value) - offset_of!(Coroutine, kind);
         assert!(distance <= u32::MAX as usize);
         distance as u32
     };
     let flags = flags | probe::flag_for(&context);
-    let kind: &'static Kind = &const { Allocation::<R, B>::KIND };
+    let unused_words = body.unused_words();
     let coroutine = Coroutine {
         stack: Stack::new(),
-        root: UnsafeCell::new(Header {
-            vtable: &ROOT,
-            parent: ptr::from_ref(kind).cast_mut().cast(),
-            site,
-            label: Stop::Parked as u32,
-            result,
-        }),
+        kind: &const { Allocation::<R, B>::KIND },
+        result,
+        stop: Cell::new(Stop::Parked),
+        unused_words,
+        has_spare_count: Cell::new(false),
+        lock: BriefLock::new(()),
+        site,
         context,
         state: State::new(flags),
         // One for the caller, and one that the coroutine holds until it ends.
         references: AtomicU32::new(2),
-        home: Cell::new(ptr::null()),
+        home: Address::default(),
         gate: Cell::new(Some(Allocation::<R, B>::start)),
         word: Cell::new(Word::new(())),
     };
-    let this = pool::allocate::<Allocation<R, B>>();
-    // SAFETY: the block has room for the allocation, and nobody else has it yet.
+    let this = Allocation::<R, B>::block(unused_words)
+        .allocate()
+        .cast::<Allocation<R, B>>();
+    let body = ManuallyDrop::new(body);
+    // SAFETY: the block has room for all that is written, and nobody else has it yet.
     unsafe {
         (&raw mut (*this).head).write(Head { coroutine, role });
-        (&raw mut (*this).body).cast::<B>().write(body);
+        let used = size_of::<B>() - usize::from(unused_words) * size_of::<usize>();
+        ptr::copy_nonoverlapping(
+            (&raw const body).cast::<u8>(),
+            (&raw mut (*this).body).cast(),
+            used,
+        );
         let this = NonNull::new_unchecked(this.cast::<Coroutine>());
-        this.as_ref().stack.set_top(this.as_ref().root.get());
+        this.as_ref().stack.set_top(Coroutine::root(this));
         (CoroutineRef::from_raw(this), Resumption::new(this))
     }
 }
 
 impl CoroutineRef {
-    #[inline(always)]
-    pub(super) fn kind(&self) -> &'static Kind {
-        // SAFETY: `allocate` put it there, and nothing writes the root's link.
-        unsafe { &*(*self.root.get()).parent.cast() }
-    }
-
-    /// The call that made the coroutine.
-    pub fn site(&self) -> &'static Location<'static> {
-        // SAFETY: nothing writes the root's `site`.
-        unsafe { (*self.root.get()).site }
-    }
-
     /// # Safety
     ///
     /// The role is an `R`.
@@ -226,8 +276,8 @@ impl CoroutineRef {
     #[cfg(feature = "jobs")]
     #[inline(always)]
     pub fn value<T>(&self) -> *mut T {
-        // SAFETY: nothing writes the root's `result`.
-        let distance = offset_of!(Coroutine, root) + unsafe { (*self.root.get()).result } as usize;
-        self.as_ptr().as_ptr().wrapping_byte_add(distance).cast()
+        Coroutine::root(self.as_ptr())
+            .wrapping_byte_add(self.result as usize)
+            .cast()
     }
 }

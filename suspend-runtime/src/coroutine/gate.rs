@@ -61,7 +61,7 @@ impl Current<'_> {
     fn shut<T>(self, stop: Stop, gate: Gate, state: T) {
         self.word.set(Word::new(state));
         self.gate.set(Some(gate));
-        self.set_stop(stop);
+        self.stop.set(stop);
     }
 
     /// The failure that is due because a resumption was dropped.
@@ -93,7 +93,7 @@ impl Current<'_> {
                     Passage::Open
                 }
                 None => {
-                    self.stack.relink(caller);
+                    self.stack.relink_top(caller);
                     Passage::Shut
                 }
             }
@@ -177,10 +177,10 @@ pub(crate) fn pause<'c, X, T>(
     suspend_until(cont, stop, poll)
 }
 
-/// Suspends until the coroutine is next run, whatever the reason.
+/// Suspends a restricted coroutine until its next step. While one runs, its `Stop` is `Parked`.
 #[inline(always)]
 pub(crate) fn park<'c, X>(cont: Cont<'c, X>) -> Outcome<'c, ()> {
-    Current::of(&cont).set_stop(Stop::Parked);
+    debug_assert!(Current::of(&cont).stop.get() == Stop::Parked);
     // SAFETY: without a gate the runner enters the top frame, and a `()` needs no delivery.
     unsafe { cont.suspend() }
 }

@@ -10,6 +10,7 @@ use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::sync::atomic::AtomicPtr;
 use std::task::{Wake, Waker};
 use std::{mem, ptr};
 
@@ -52,6 +53,28 @@ struct Local {
 
 // SAFETY: the cells are reached only through `Here`, which stays on the home's own thread.
 unsafe impl Sync for Local {}
+
+/// Where a coroutine lives. Only its runner changes this, but any thread may ask if it is there.
+#[derive(Default)]
+pub(super) struct Address(AtomicPtr<Home>);
+
+impl Address {
+    #[inline(always)]
+    pub fn get(&self) -> *const Home {
+        self.0.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, home: *const Home) {
+        self.0.store(home.cast_mut(), Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn is_here(&self) -> bool {
+        let home = self.get();
+        !home.is_null() && Home::is_here(home)
+    }
+}
 
 /// The thread's count of its home.
 struct Tenancy(Cell<Option<Arc<Home>>>);

@@ -81,6 +81,12 @@ impl CoroutineContext {
     pub fn interceptor(&self) -> Option<&dyn ContinuationInterceptor> {
         self.get_by_key()
     }
+
+    /// It runs no user code.
+    #[inline]
+    pub(crate) fn has_interceptor(&self) -> bool {
+        self.has_key::<dyn ContinuationInterceptor>()
+    }
 }
 
 /// Tells a coroutine from all others that exist at the same time.

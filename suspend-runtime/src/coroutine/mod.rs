@@ -1,7 +1,7 @@
 //! A coroutine: a stack of frames, a context, and the state that says who may run it.
 //!
 //! ```text
-//! Allocation: [ Coroutine: stack | root frame | context | state | home | gate ][ role ][ body ][ value ]
+//! Allocation: [ Coroutine: stack | root frame | context | state | home | gate ][ role ][ value ][ body ]
 //! ```
 //!
 //! **One runner.** The right to run a coroutine is a [`Resumption`], and there is at most one. When
@@ -25,9 +25,11 @@ mod reference;
 mod resumption;
 pub(crate) mod state;
 
-use std::cell::{Cell, UnsafeCell};
+use std::cell::Cell;
 use std::marker::PhantomData;
+use std::mem::offset_of;
 use std::ops::Deref;
+use std::panic::Location;
 use std::ptr::NonNull;
 
 pub(crate) use allocation::{Body, Call, Role, allocate};
@@ -37,35 +39,52 @@ pub(crate) use gate::{call_from_runner, fail, park, wait};
 #[cfg(feature = "jobs")]
 pub(crate) use home::{Here, Home};
 pub use interceptor::{ContinuationInterceptor, CoroutineId};
-pub(crate) use reference::CoroutineRef;
+pub(crate) use reference::{CoroutineRef, Lease};
 pub(crate) use resumption::Restricted;
 pub use resumption::Resumption;
 
 use crate::frame::{Header, Stack};
-use crate::sync::AtomicU32;
+use crate::sync::{AtomicU32, BriefLock};
 use crate::trace::StackFrame;
 use crate::{Cont, CoroutineContext, Element, Outcome};
 
 #[repr(C)]
 pub(crate) struct Coroutine {
     stack: Stack,
-    /// The outermost frame. Its label is a [`Stop`], and having no caller, it keeps the
-    /// coroutine's `Kind` in that link.
-    root: UnsafeCell<Header>,
+    /// With `result`, the outermost frame: all of a [`Header`] that is read of one that has no caller.
+    kind: &'static allocation::Kind,
+    result: u32,
+    stop: Cell<Stop>,
+    /// By how much the allocation is shorter than its type.
+    unused_words: u8,
+    /// One of `references` belongs to no reference. See [`Lease`].
+    has_spare_count: Cell<bool>,
+    /// For the role, which has no room for a single byte.
+    pub lock: BriefLock<()>,
+    /// The call that made the coroutine.
+    pub site: &'static Location<'static>,
     /// The context, without the coroutine's own job.
     pub context: CoroutineContext,
     pub state: state::State,
     references: AtomicU32,
-    /// Null while the coroutine may still run anywhere.
-    home: Cell<*const home::Home>,
+    /// Null while the coroutine may still run anywhere, and after its end.
+    home: home::Address,
     gate: Cell<Option<gate::Gate>>,
     /// The state of the gate or, at the end, the failure.
     word: Cell<gate::Word>,
 }
 
+impl Coroutine {
+    #[inline(always)]
+    fn root(this: NonNull<Self>) -> *mut Header {
+        this.as_ptr()
+            .wrapping_byte_add(offset_of!(Self, kind))
+            .cast()
+    }
+}
+
 /// Why the stack returned to its runner.
 #[derive(Clone, Copy, PartialEq)]
-#[repr(u32)]
 enum Stop {
     /// It waits for a wake.
     Parked,
@@ -102,18 +121,6 @@ impl<'a> Current<'a> {
     #[inline(always)]
     pub fn stack(self) -> NonNull<Stack> {
         self.0.cast()
-    }
-
-    #[inline(always)]
-    fn stop(self) -> Stop {
-        // SAFETY: the root's label is written only by `set_stop`, and starts as a `Stop`.
-        unsafe { (&raw const (*self.root.get()).label).cast::<Stop>().read() }
-    }
-
-    #[inline(always)]
-    fn set_stop(self, stop: Stop) {
-        // SAFETY: only the runner touches the label.
-        unsafe { (*self.root.get()).label = stop as u32 };
     }
 
     /// A counted reference that costs nothing until it is cloned.
@@ -214,6 +221,6 @@ pub fn logical_stack<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
     call_from_runner(cont, |cont| {
         let this = Current::of(&cont);
         // SAFETY: every frame is linked, and none runs before this returns.
-        cont.ready(unsafe { this.stack.frames(this.root.get()) }.collect())
+        cont.ready(unsafe { this.stack.frames(Coroutine::root(this.0)) }.collect())
     })
 }

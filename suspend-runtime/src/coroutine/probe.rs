@@ -88,7 +88,7 @@ impl Probed<'_> {
     /// }
     /// ```
     pub fn site(self) -> &'static Location<'static> {
-        self.0.site()
+        self.0.site
     }
 }
 

@@ -1,7 +1,8 @@
 //! Counted references to a coroutine, and the wakers that they are.
 
+use std::mem::ManuallyDrop;
 use std::ops::Deref;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
 use super::{Coroutine, CoroutineId, Resumption};
 use crate::CoroutineContext;
@@ -40,11 +41,29 @@ impl CoroutineRef {
         self.references.load(Ordering::Acquire)
     }
 
+    /// A clone for the length of a wait.
+    #[inline(always)]
+    pub fn lease(&self) -> Lease {
+        match self.home.is_here() && self.has_spare_count.replace(false) {
+            true => Self(self.0).into(),
+            false => self.clone().into(),
+        }
+    }
+
+    /// Called at home by a coroutine that ends. From then on no thread keeps a count back.
+    #[inline(always)]
+    pub(super) fn leave_home(&self) {
+        self.home.set(ptr::null());
+        if self.has_spare_count.get() {
+            drop(Self(self.0));
+        }
+    }
+
     /// The context as user code sees it.
     #[inline]
     pub fn full_context(&self) -> CoroutineContext {
         // SAFETY: the kind was made for this coroutine's role.
-        unsafe { (self.kind().context)(self) }
+        unsafe { (self.kind.context)(self) }
     }
 
     /// The logical stack, innermost first, if the coroutine is parked.
@@ -52,7 +71,7 @@ impl CoroutineRef {
     pub fn frames_if_parked(&self) -> Option<Vec<crate::trace::StackFrame>> {
         // SAFETY: nobody runs it meanwhile, and parking published the headers.
         self.state
-            .inspect(|| unsafe { self.stack.frames(self.root.get()) }.collect())
+            .inspect(|| unsafe { self.stack.frames(Coroutine::root(self.0)) }.collect())
     }
 
     /// Marks the coroutine as woken, and takes the right to run it if it is parked.
@@ -106,7 +125,7 @@ impl Clone for CoroutineRef {
 impl Drop for CoroutineRef {
     #[inline]
     fn drop(&mut self) {
-        let free = self.kind().free;
+        let free = self.kind.free;
         if self.references.load(Ordering::Relaxed) == 1
             || self.references.fetch_sub(1, Ordering::Release) == 1
         {
@@ -117,9 +136,38 @@ impl Drop for CoroutineRef {
     }
 }
 
+/// A reference that a coroutine gives out whenever it waits. If that is dropped on the coroutine's
+/// own thread, the count is kept for the next one, and neither takes an atomic operation.
+pub(crate) struct Lease(ManuallyDrop<CoroutineRef>);
+
+impl From<CoroutineRef> for Lease {
+    #[inline(always)]
+    fn from(coroutine: CoroutineRef) -> Self {
+        Self(ManuallyDrop::new(coroutine))
+    }
+}
+
+impl Deref for Lease {
+    type Target = CoroutineRef;
+
+    #[inline(always)]
+    fn deref(&self) -> &CoroutineRef {
+        &self.0
+    }
+}
+
+impl Drop for Lease {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.home.is_here() || self.has_spare_count.replace(true) {
+            // SAFETY: the field is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.0) };
+        }
+    }
+}
+
 #[cfg(feature = "jobs")]
 mod waker {
-    use std::mem::ManuallyDrop;
     use std::task::{RawWaker, RawWakerVTable, Waker};
 
     use super::*;
@@ -128,25 +176,24 @@ mod waker {
     /// # Safety
     ///
     /// `data` is that of a waker with this module's table.
-    unsafe fn reference(data: *const ()) -> ManuallyDrop<CoroutineRef> {
+    unsafe fn lease(data: *const ()) -> ManuallyDrop<Lease> {
         // SAFETY: such a waker is a reference.
-        ManuallyDrop::new(CoroutineRef(unsafe {
-            NonNull::new_unchecked(data.cast_mut().cast())
-        }))
+        let coroutine = unsafe { NonNull::new_unchecked(data.cast_mut().cast()) };
+        ManuallyDrop::new(CoroutineRef(coroutine).into())
     }
 
     static VTABLE: RawWakerVTable = RawWakerVTable::new(
         |data| {
             // SAFETY: `Waker` passes its own data, here and below.
-            std::mem::forget(CoroutineRef::clone(&*unsafe { reference(data) }));
+            std::mem::forget(unsafe { lease(data) }.lease());
             RawWaker::new(data, &VTABLE)
         },
         // SAFETY: as above.
-        |data| ManuallyDrop::into_inner(unsafe { reference(data) }).wake(),
+        |data| ManuallyDrop::into_inner(unsafe { lease(data) }).wake(),
         // SAFETY: as above.
-        |data| unsafe { reference(data) }.wake(),
+        |data| unsafe { lease(data) }.wake(),
         // SAFETY: as above.
-        |data| drop(ManuallyDrop::into_inner(unsafe { reference(data) })),
+        |data| drop(ManuallyDrop::into_inner(unsafe { lease(data) })),
     );
 
     impl<'a> Current<'a> {

@@ -186,7 +186,7 @@ impl Resumption {
         let this = self.current();
         if this.state.has(state::QUEUES_AT_HOME) {
             Here::get().push(self);
-        } else if this.context.interceptor().is_some() {
+        } else if this.context.has_interceptor() {
             // The runner may be inside a scope's first run, which must not unwind.
             contain(|| self.intercept());
         } else if Here::get().loops() > 0 {
@@ -224,10 +224,7 @@ impl Resumption {
     #[cfg(feature = "jobs")]
     #[inline]
     pub(crate) fn queue_quietly(self) -> Result<(), Self> {
-        if self.has_home()
-            && Home::is_here(self.current().home.get())
-            && !Here::get().may_be_asleep()
-        {
+        if self.current().home.is_here() && !Here::get().may_be_asleep() {
             Here::get().push(self);
             return Ok(());
         }
@@ -305,9 +302,10 @@ impl Current<'_> {
                 // SAFETY: an open gate has delivered the result, and the root does not unwind.
                 unsafe { Stack::resume(self.stack(), failure) };
             }
-            if self.stop() != Stop::Bounced {
-                return self.stop();
+            if self.stop.get() != Stop::Bounced {
+                return self.stop.get();
             }
+            self.stop.set(Stop::Parked);
         }
     }
 
@@ -318,19 +316,19 @@ impl Current<'_> {
     unsafe fn end(self) -> Option<Resumption> {
         // SAFETY: the root stored the failure, and the coroutine's own count passes to `this`.
         let (this, failure) = unsafe {
-            let failure = (self.stop() == Stop::Failed).then(|| self.word.get().take());
+            let failure = (self.stop.get() == Stop::Failed).then(|| self.word.get().take());
             (CoroutineRef::from_raw(self.0), failure)
         };
         if !self.home.get().is_null() {
             Here::get().add_residents(-1);
+            this.leave_home();
         }
-        if this.state.has(state::INTERCEPTED)
-            && let Some(interceptor) = this.context.interceptor()
-        {
-            contain(|| interceptor.release(this.id()));
+        if this.state.has(state::INTERCEPTED) {
+            // Finding the interceptor calls its `as_key`, which may panic too.
+            contain(|| _ = this.context.interceptor().map(|it| it.release(this.id())));
         }
         // SAFETY: the kind is this coroutine's.
-        unsafe { (this.kind().end)(this, failure) }
+        unsafe { (this.kind.end)(this, failure) }
     }
 }
 
@@ -367,20 +365,29 @@ impl<'a, T> Restricted<'a, T> {
         }
     }
 
-    /// Runs it until it parks. Returns its result when it ends, and does nothing after that.
+    /// Runs it until it parks, and returns what it has left for `take`. When it ends, this returns
+    /// its result, and does nothing after that.
+    ///
+    /// # Safety
+    ///
+    /// `take` gives a value only if the coroutine has just parked.
     #[inline(always)]
-    pub fn step(&mut self) -> Option<Result<T, Failure>> {
+    pub unsafe fn step<V>(
+        &mut self,
+        take: impl Fn() -> Option<V>,
+    ) -> Result<V, Option<Result<T, Failure>>> {
         // SAFETY: the owner holds the right to run it. Without a gate, it has not ended.
         unsafe {
             let this = Current::new(self.coroutine.as_ptr());
             if this.gate.get().is_none() {
                 Stack::resume(this.stack(), None);
-                if this.stop() == Stop::Parked {
-                    return None;
+                if let Some(value) = take() {
+                    return Ok(value);
                 }
             }
         }
-        self.step_through_gate()
+        let result = self.step_through_gate();
+        take().ok_or(result)
     }
 
     #[cold]
@@ -392,7 +399,11 @@ impl<'a, T> Restricted<'a, T> {
         // SAFETY: the owner holds the right to run it, and it has not ended.
         unsafe {
             let this = Current::new(self.coroutine.as_ptr());
-            if this.gate.get().is_some() && this.advance() == Stop::Parked {
+            if this.gate.get().is_some() {
+                this.stop.set(Stop::Parked);
+                this.advance();
+            }
+            if this.stop.get() == Stop::Parked {
                 return None;
             }
             self.ended = true;
@@ -410,7 +421,7 @@ impl<'a, T> Restricted<'a, T> {
             if this.gate.get().is_none() {
                 this.fail_next(Failure::cancellation("dropped before its end"));
             }
-            if let Some(result) = self.step() {
+            if let Some(result) = self.step_through_gate() {
                 return Some(result);
             }
         }

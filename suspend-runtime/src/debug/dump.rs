@@ -141,7 +141,7 @@ impl Dump {
                 depth,
                 name: coroutine.context.get().cloned(),
                 state: job.state_name(),
-                site: coroutine.site(),
+                site: coroutine.site,
                 stack: coroutine.frames_if_parked(),
             });
             pending.extend(

@@ -1,10 +1,11 @@
 //! The two places where an alarm can wait: the thread's own event loop, and a shared timer thread.
 
 use std::cell::RefCell;
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
-use super::timers::{Alarm, Key, Time, Timers, ring_all};
+use super::timer_thread::Shard;
+use super::timers::{Alarm, Place, Time, Timers, ring_all};
 use crate::coroutine::CoroutineRef;
 use crate::sync::per_thread;
 
@@ -15,7 +16,7 @@ fn nanoseconds(duration: Duration) -> Time {
     duration.as_nanos().try_into().unwrap_or(Time::MAX)
 }
 
-fn real_now() -> Time {
+pub(super) fn real_now() -> Time {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
     nanoseconds(EPOCH.elapsed())
 }
@@ -42,41 +43,54 @@ fn local<R>(operation: impl FnOnce(&mut Local) -> R) -> R {
 /// Where an alarm waits.
 #[derive(Clone, Copy)]
 pub(crate) enum Clock {
-    /// In this thread's event loop. Its keys are valid on this thread only.
+    /// In this thread's event loop.
     Local,
     /// On the timer thread, which is started on first use.
     Shared,
 }
 
 impl Clock {
+    #[inline]
     pub fn set(self, after: Duration, alarm: Alarm) -> Key {
         let after = nanoseconds(after);
         let real_deadline = || round_up(real_now().saturating_add(after));
-        match self {
-            Self::Local => local(|local| {
+        let shard = matches!(self, Self::Shared).then(Shard::of_this_thread);
+        let place = match shard {
+            None => local(|local| {
                 let virtual_deadline = local.frozen.map(|now| now.saturating_add(after));
-                local
-                    .timers
-                    .insert(virtual_deadline.unwrap_or_else(real_deadline), alarm)
+                let deadline = virtual_deadline.unwrap_or_else(real_deadline);
+                local.timers.insert(deadline, alarm)
             }),
-            Self::Shared => set_shared(real_deadline(), alarm),
+            Some(shard) => shard.insert(real_deadline(), alarm),
+        };
+        Key { place, shard }
+    }
+}
+
+/// Stands for an alarm, together with its target. That of a local one is valid on its thread only.
+#[derive(Clone, Copy)]
+pub(crate) struct Key {
+    place: Place,
+    shard: Option<Shard>,
+}
+
+impl Key {
+    #[inline(always)]
+    fn with_timers<R>(self, operation: impl FnOnce(&mut Timers) -> R) -> R {
+        match self.shard {
+            None => local(|local| operation(&mut local.timers)),
+            Some(shard) => operation(&mut shard.lock()),
         }
     }
 
     #[inline]
-    pub fn is_set(self, key: Key, target: &CoroutineRef) -> bool {
-        match self {
-            Self::Local => local(|local| local.timers.contains(key, target)),
-            Self::Shared => shared().timers.contains(key, target),
-        }
+    pub fn is_set(self, target: &CoroutineRef) -> bool {
+        self.with_timers(|timers| timers.contains(self.place, target))
     }
 
     /// Does nothing if the alarm has rung.
-    pub fn unset(self, key: Key, target: &CoroutineRef) {
-        drop(match self {
-            Self::Local => local(|local| local.timers.remove(key, target)),
-            Self::Shared => shared().timers.remove(key, target),
-        });
+    pub fn unset(self, target: &CoroutineRef) {
+        drop(self.with_timers(|timers| timers.remove(self.place, target)));
     }
 }
 
@@ -145,53 +159,6 @@ impl Drop for VirtualTime {
         let mut left = local(|local| std::mem::replace(local, outer)).timers;
         while let Some(mut alarms) = left.take_due(Time::MAX) {
             ring_all(&mut alarms);
-        }
-    }
-}
-
-struct Shared {
-    timers: Timers,
-    /// When the timer thread wakes by itself.
-    wakes_at: Time,
-}
-
-static SHARED: Mutex<Shared> = Mutex::new(Shared {
-    timers: Timers::new(),
-    wakes_at: 0,
-});
-static EARLIER: Condvar = Condvar::new();
-
-fn shared() -> MutexGuard<'static, Shared> {
-    SHARED.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn set_shared(deadline: Time, alarm: Alarm) -> Key {
-    static STARTED: Once = Once::new();
-    STARTED.call_once(|| {
-        let thread = std::thread::Builder::new().name("suspend-timer".into());
-        thread
-            .spawn(run_timer_thread)
-            .expect("cannot start the timer thread");
-    });
-    let mut shared = shared();
-    if deadline < shared.wakes_at {
-        shared.wakes_at = deadline;
-        EARLIER.notify_one();
-    }
-    shared.timers.insert(deadline, alarm)
-}
-
-fn run_timer_thread() {
-    loop {
-        let mut shared = shared();
-        let now = real_now();
-        if let Some(mut alarms) = shared.timers.take_due(now) {
-            drop(shared);
-            ring_all(&mut alarms);
-        } else {
-            shared.wakes_at = shared.timers.next_deadline().unwrap_or(Time::MAX);
-            let pause = Duration::from_nanos(shared.wakes_at - now);
-            drop(EARLIER.wait_timeout(shared, pause));
         }
     }
 }

@@ -7,6 +7,7 @@ mod clock;
 mod park;
 #[cfg(feature = "tokio")]
 mod reactor;
+mod timer_thread;
 mod timers;
 pub(crate) mod trampoline;
 
@@ -14,8 +15,8 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use clock::{Clock, VirtualTime, virtual_now};
-pub(crate) use timers::{Alarm, Key};
+pub(crate) use clock::{Clock, Key, VirtualTime, virtual_now};
+pub(crate) use timers::Alarm;
 
 use crate::coroutine::{Here, Home};
 use crate::failure::contain;

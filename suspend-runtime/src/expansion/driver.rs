@@ -18,8 +18,6 @@ pub struct Shape {
     pub vtable: FrameVTable,
     pub block: Block,
     pub size: usize,
-    pub result_size: usize,
-
     /// Nothing points into the frame when it suspends, so it starts on the native stack.
     pub movable: bool,
     /// Drops the live slots, if any has a destructor. Doing so again, after a destructor panicked,
@@ -44,19 +42,30 @@ impl Drop for Watch {
 struct Unwind<const LINKED: bool>(&'static Shape, *mut Header, NonNull<Stack>);
 
 impl<const LINKED: bool> Drop for Unwind<LINKED> {
-    #[cold]
+    /// It passes its fields by value, so that the guard needs no place in memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
-        let Self(shape, frame, stack) = *self;
-
         // SAFETY: the stack is running this frame, which is never entered again.
-        unsafe {
-            stack.as_ref().without_suspending(|| {
-                if let Some(clean_up) = shape.clean_up {
-                    clean_up(frame, stack);
-                }
-            });
-            release::<LINKED>(shape, frame, stack);
+        unsafe { unwind::<LINKED>(self.0, self.1, self.2) }
+    }
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn unwind<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: NonNull<Stack>) {
+    // SAFETY: the caller's contract is that of `dispose`.
+    unsafe { (stack.as_ref()).without_suspending(|| dispose::<LINKED>(shape, frame, stack)) }
+}
+
+/// Drops the live slots of a frame that is never entered again, and releases it.
+#[inline]
+unsafe fn dispose<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: NonNull<Stack>) {
+    // SAFETY: the frame has this shape, and is running or is the top one.
+    unsafe {
+        if let Some(clean_up) = shape.clean_up {
+            clean_up(frame, stack);
         }
+        release::<LINKED>(shape, frame, stack);
     }
 }
 
@@ -172,23 +181,24 @@ pub unsafe fn call<const LABELS: u32, const PLAIN: bool>(
     false
 }
 
-/// Implements [`FrameVTable::resume`]. `value` is room for the frame's result.
+/// Implements [`FrameVTable::resume`]. If an arm unwinds, the resume loop discards the frame.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn resume<const LABELS: u32>(
     shape: &'static Shape,
     switch: Switch,
     frame: *mut Header,
     stack: NonNull<Stack>,
-    value: *mut u8,
 ) -> bool {
     // SAFETY: this is the top frame, with its callee's result in place. Its caller's frame keeps a
-    // place for its own.
+    // place for its own, which nothing else uses until this one has finished.
     unsafe {
-        let guard = Unwind::<true>(shape, frame, stack);
-        let step = run::<LABELS, _>(guard, switch, frame, stack, Step((*frame).label), value);
+        let value = Header::result_place((*frame).parent);
+        let label = (*frame).label;
+        // The first arm is never returned to.
+        std::hint::assert_unchecked(0 < label && label < LABELS);
+        let step = run::<LABELS, _>((), switch, frame, stack, Step(label), value);
         if step == Step::FINISHED {
             release::<true>(shape, frame, stack);
-            ptr::copy_nonoverlapping(value, stack.as_ref().result_place(), shape.result_size);
             return true;
         }
         let stack = stack.as_ref();
@@ -196,7 +206,7 @@ pub unsafe fn resume<const LABELS: u32>(
             stack.relink((*frame).parent);
             shape.block.free(frame.cast());
         } else {
-            stack.relink(frame);
+            stack.relink_top(frame);
         }
     }
     false
@@ -206,11 +216,6 @@ pub unsafe fn resume<const LABELS: u32>(
 pub unsafe fn discard(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) {
     let guard = Unwind::<true>(shape, frame, stack);
     // SAFETY: this is the top frame, and it is not entered again.
-    unsafe {
-        if let Some(clean_up) = shape.clean_up {
-            clean_up(frame, stack);
-        }
-        release::<true>(shape, frame, stack);
-    }
+    unsafe { dispose::<true>(shape, frame, stack) };
     mem::forget(guard);
 }

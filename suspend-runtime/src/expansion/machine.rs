@@ -90,9 +90,9 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
             std::hint::cold_path();
             // SAFETY: the header and the slot are parts of the running frame.
             unsafe {
-                (*self.header).label = label;
-                (*self.header).result = result.value.byte_offset_from(self.header) as u32;
-                (&raw mut (*self.header).site).write(Location::caller());
+                let result = result.value.byte_offset_from(self.header) as u32;
+                let stack = self.stack.as_ref();
+                stack.mark(self.header, label, result, Location::caller());
             }
             return suspended;
         };
@@ -174,8 +174,6 @@ where
             );
             size_of::<Self>()
         },
-        result_size: size_of::<R>(),
-
         movable: MOVABLE,
         clean_up: if needs_drop::<P>() || L::NEEDS_DROP {
             Some(Self::clean_up)
@@ -262,17 +260,8 @@ where
     }
 
     unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
-        let mut value = const { MaybeUninit::<R>::uninit() };
         // SAFETY: the table that holds this function is that of the frame.
-        unsafe {
-            driver::resume::<LABELS>(
-                Self::SHAPE,
-                Self::switch,
-                header,
-                stack,
-                &raw mut value as *mut u8,
-            )
-        }
+        unsafe { driver::resume::<LABELS>(Self::SHAPE, Self::switch, header, stack) }
     }
 
     unsafe fn discard(header: *mut Header, stack: NonNull<Stack>) {

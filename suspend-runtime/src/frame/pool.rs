@@ -86,6 +86,7 @@ impl List {
     }
 }
 
+#[inline]
 const fn class_of(layout: Layout) -> Option<usize> {
     let size = layout.size();
     if size <= SMALL && layout.align() <= STEP {
@@ -98,6 +99,7 @@ const fn class_of(layout: Layout) -> Option<usize> {
     }
 }
 
+#[inline]
 const fn layout_of(class: usize) -> Layout {
     let layout = if class < SMALL_CLASSES {
         Layout::from_size_align((class + 1) * STEP, STEP)
@@ -119,10 +121,16 @@ pub(crate) struct Block {
 
 impl Block {
     pub const fn of<T>() -> Self {
-        let class = class_of(Layout::new::<T>());
+        Self::with_layout(Layout::new::<T>())
+    }
+
+    #[inline]
+    pub const fn with_layout(layout: Layout) -> Self {
+        let class = class_of(layout);
         let layout = match class {
             Some(class) => layout_of(class),
-            None => Layout::new::<T>(),
+            None if layout.size() == 0 => panic!("no block is empty"),
+            None => layout,
         };
         Self { layout, class }
     }
@@ -172,7 +180,7 @@ fn list<'a>(class: usize) -> &'a List {
 fn allocate_block(layout: Layout) -> *mut u8 {
     // This fails only while the thread is ending, when the lists stay closed.
     let _ = DRAIN.try_with(|_| ());
-    // SAFETY: every class has a size, and so has a type that is too large for the classes.
+    // SAFETY: every class has a size, and `Block` checks that any other layout has one.
     let block = unsafe { alloc::alloc(layout) };
     if block.is_null() {
         alloc::handle_alloc_error(layout);

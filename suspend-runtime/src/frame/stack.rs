@@ -7,31 +7,44 @@ use std::ptr::{self, NonNull};
 use crate::Failure;
 use crate::trace::{StackFrame, Step};
 
-/// The start of every frame.
+/// The start of every frame. A root has only the first two fields.
 #[repr(C)]
 pub(crate) struct Header {
     pub vtable: &'static FrameVTable,
-    /// The caller's frame.
-    pub parent: *mut Header,
-    /// The call at which the frame is suspended.
-    pub site: &'static Location<'static>,
-    /// The state in which the frame continues.
-    pub label: u32,
     /// The distance in bytes from the header to the place for the callee's result.
     pub result: u32,
+    /// The state in which the frame continues.
+    pub label: u32,
+    /// The call at which the frame is suspended.
+    pub site: &'static Location<'static>,
+    /// The caller's frame.
+    pub parent: *mut Header,
+}
+
+impl Header {
+    /// Where `frame` keeps the result of the call at which it is suspended.
+    ///
+    /// # Safety
+    ///
+    /// `frame` is suspended on a stack.
+    #[inline(always)]
+    pub unsafe fn result_place(frame: *mut Self) -> *mut u8 {
+        // SAFETY: `result` is an offset within the frame.
+        unsafe { frame.byte_add((*frame).result as usize).cast() }
+    }
 }
 
 /// The operations of one kind of frame. Each is called only on the stack's top frame.
 ///
 /// `resume` and `catch` return true if the frame finished and left its result with its caller, now
 /// the top. They return false to stop the loop: the frame suspended again, or it is the root. A
-/// frame that finishes or unwinds takes itself off the stack first, so it cannot be entered again.
+/// frame that finishes takes itself off the stack. One that unwinds is discarded by the loop.
 pub(crate) struct FrameVTable {
     /// Continues the frame, whose callee's result is in place.
     pub resume: unsafe fn(*mut Header, NonNull<Stack>) -> bool,
     /// Continues the frame with its callee's failure. A root has this.
     pub catch: Option<Catch>,
-    /// Drops the frame's locals, frees it and takes it off the stack.
+    /// Drops the frame's locals, frees it and takes it off the stack, even if a destructor panics.
     pub discard: unsafe fn(*mut Header, NonNull<Stack>),
     /// The type name of the frame's code, which holds the path of its function.
     pub name: fn() -> &'static str,
@@ -106,6 +119,45 @@ impl Stack {
         unsafe { self.hole.replace(ptr::null_mut()).write(frame) };
     }
 
+    /// As [`relink`](Self::relink), for the frame that was the top when the suspension began.
+    ///
+    /// # Safety
+    ///
+    /// As for [`link`](Self::link).
+    #[inline(always)]
+    pub unsafe fn relink_top(&self, frame: *mut Header) {
+        let hole = self.hole.replace(ptr::null_mut());
+        // Storing the same top again would make the next resume wait for that store.
+        if hole != self.top.as_ptr() {
+            // SAFETY: as in `link`.
+            unsafe { hole.write(frame) };
+        }
+    }
+
+    /// Records in a frame where it is suspended.
+    ///
+    /// # Safety
+    ///
+    /// `frame` is running on this stack.
+    #[inline(always)]
+    pub unsafe fn mark(
+        &self,
+        frame: *mut Header,
+        label: u32,
+        result: u32,
+        site: &'static Location<'static>,
+    ) {
+        // Putting the hole back tells the optimiser that these stores have not changed it.
+        let hole = self.hole.get();
+        // SAFETY: only the running frame's own code touches its header.
+        unsafe {
+            (*frame).label = label;
+            (*frame).result = result;
+            (&raw mut (*frame).site).write(site);
+        }
+        self.hole.set(hole);
+    }
+
     /// The suspended frames above `bottom`, innermost first.
     ///
     /// # Safety
@@ -146,19 +198,7 @@ impl Stack {
     #[inline(always)]
     pub unsafe fn deliver<T>(&self, value: T) {
         // SAFETY: the place was made for this call's result.
-        unsafe { self.result_place().cast::<T>().write(value) };
-    }
-
-    /// Where the top frame keeps the result of the call at which it is suspended.
-    ///
-    /// # Safety
-    ///
-    /// The stack is not empty.
-    #[inline(always)]
-    pub unsafe fn result_place(&self) -> *mut u8 {
-        let top = self.top();
-        // SAFETY: `result` is an offset within the frame.
-        unsafe { top.byte_add((*top).result as usize).cast() }
+        unsafe { Header::result_place(self.top()).cast::<T>().write(value) };
     }
 
     /// Enters the innermost frame, and passes each result or failure to the caller's frame until
@@ -170,7 +210,7 @@ impl Stack {
     /// Without a failure, the top frame's result has been delivered.
     #[inline(always)]
     pub unsafe fn resume(this: NonNull<Self>, failure: Option<Failure>) {
-        // SAFETY: frames that unwind take themselves off the stack, so it stays well-formed.
+        // SAFETY: a frame that unwinds is taken off the stack, so it stays well-formed.
         unsafe {
             if let Some(failure) = failure.or_else(|| Failure::catch(|| Self::unroll(this)).err()) {
                 Self::resume_failing(this, failure);
@@ -181,11 +221,39 @@ impl Stack {
     /// Enters frames for as long as they finish.
     #[inline(always)]
     unsafe fn unroll(this: NonNull<Self>) {
+        /// Discards the frame if it unwinds. With the guard here, a frame's own code needs none.
+        struct Entered(*mut Header, NonNull<Stack>);
+        impl Drop for Entered {
+            #[inline(always)]
+            fn drop(&mut self) {
+                // SAFETY: the stack was running that frame.
+                unsafe { Stack::discard_unwound(self.1, self.0) }
+            }
+        }
+
         // SAFETY: the top frame has its callee's result, first from the caller and then from that.
         unsafe {
-            while let top = this.as_ref().top()
-                && ((*top).vtable.resume)(top, this)
-            {}
+            loop {
+                let entered = Entered(this.as_ref().top(), this);
+                let finished = ((*entered.0).vtable.resume)(entered.0, this);
+                std::mem::forget(entered);
+                if !finished {
+                    return;
+                }
+            }
+        }
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn discard_unwound(this: NonNull<Self>, frame: *mut Header) {
+        // SAFETY: the stack is running, and a frame that is still its top is alive.
+        unsafe {
+            this.as_ref().without_suspending(|| {
+                if this.as_ref().top() == frame {
+                    ((*frame).vtable.discard)(frame, this);
+                }
+            });
         }
     }
 

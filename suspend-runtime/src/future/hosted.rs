@@ -113,8 +113,8 @@ impl Timer {
         let mut watch = Watch::new(Job::clone(&CompletableJob::new()));
         let _pending = watch.poll(waker);
         let alarm = Alarm {
-            target: watch.job().coroutine().clone(),
-            ring: |job| Job::from_coroutine(job).cancel(),
+            target: watch.job().coroutine().lease(),
+            ring: |job| Job::from_coroutine(job.clone()).cancel(),
         };
         Self(watch, Clock::Shared.set(pause, alarm))
     }
@@ -122,7 +122,7 @@ impl Timer {
 
 impl Drop for Timer {
     fn drop(&mut self) {
-        Clock::Shared.unset(self.1, self.0.job().coroutine());
+        self.1.unset(self.0.job().coroutine());
     }
 }
 

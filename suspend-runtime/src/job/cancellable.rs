@@ -8,7 +8,7 @@ use super::Job;
 use super::node::{Hook, flag};
 use super::tree::run_hooks;
 use crate::control::continuation::Receiver;
-use crate::coroutine::{Current, wait};
+use crate::coroutine::{CoroutineRef, Current, wait};
 use crate::{Cont, Continuation, CoroutineContext, Failure, Outcome, SharedContinuation};
 
 /// A [`Continuation`] whose coroutine stops waiting when it is cancelled. A value that comes too
@@ -66,7 +66,7 @@ impl<T> CancellableContinuation<T> {
     pub fn cancellation_hooks(&self) -> CancellationHooks {
         let coroutine = &self.0.coroutine;
         CancellationHooks(coroutine.state.has(flag::JOB).then(|| {
-            let job = Job::from_coroutine(coroutine.clone());
+            let job = Job::from_coroutine(CoroutineRef::clone(coroutine));
             // Only a cancellation ends a wait while its continuation is there to ask.
             let wait = self.0.while_waiting(|| job.lock().extras().wait);
             (job, wait)
@@ -252,7 +252,7 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let this = Current::of(&cont).unrestricted();
-    let (receiver, continuation) = Receiver::new(this.reference().clone());
+    let (receiver, continuation) = Receiver::new(this.reference().lease());
     let job = Job::of(this);
     let mut waiting = CancellableWait { receiver, job };
     // `cancel` leaves the hooks to a coroutine that has been woken, and the block may be blocked.

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use super::Job;
 use super::node::flag;
-use crate::coroutine::{Current, Here, Pause, fail, pause, state, wait};
-use crate::event_loop::{Alarm, Clock, Key, virtual_now};
+use crate::coroutine::{CoroutineRef, Current, Here, Pause, fail, pause, state, wait};
+use crate::event_loop::{Alarm, Clock, virtual_now};
 use crate::{Cont, Failure, Outcome, or_fail};
 
 /// The cancellation of the running coroutine, if there is one.
@@ -106,16 +106,6 @@ pub fn yield_now<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
 /// ```
 #[track_caller]
 pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c, ()> {
-    #[inline(always)]
-    fn poll(this: Current<'_>, clock: Clock, key: Key) -> Poll<Result<(), Failure>> {
-        check(this).inspect_err(|_| clock.unset(key, &this.reference()))?;
-        if clock.is_set(key, &this.reference()) {
-            Poll::Pending
-        } else {
-            Poll::Ready(Ok(()))
-        }
-    }
-
     let this = Current::of(&cont).unrestricted();
     if duration.is_zero() {
         return cont.ready(());
@@ -125,25 +115,26 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
     }
     let is_local = this.state.has(state::QUEUES_AT_HOME) || virtual_now().is_some();
     assert!(
-        is_local || this.context.interceptor().is_some() || Here::get().loops() > 0,
+        is_local || this.context.has_interceptor() || Here::get().loops() > 0,
         "`delay` needs a dispatcher in the coroutine's context, or an event loop on its thread"
     );
     let alarm = Alarm {
-        target: this.reference().clone(),
-        ring: |coroutine| coroutine.wake(),
+        target: this.reference().lease(),
+        ring: CoroutineRef::wake,
     };
-    // Two closures, so that each fits in the coroutine.
-    if is_local {
-        let key = Clock::Local.set(duration, alarm);
-        pause(cont, Pause::UntilWoken, move |this| {
-            poll(this, Clock::Local, key)
-        })
+    let clock = if is_local {
+        Clock::Local
     } else {
-        let key = Clock::Shared.set(duration, alarm);
-        pause(cont, Pause::UntilWoken, move |this| {
-            poll(this, Clock::Shared, key)
-        })
-    }
+        Clock::Shared
+    };
+    let key = clock.set(duration, alarm);
+    pause(cont, Pause::UntilWoken, move |this| {
+        check(this).inspect_err(|_| key.unset(&this.reference()))?;
+        match key.is_set(&this.reference()) {
+            true => Poll::Pending,
+            false => Poll::Ready(Ok(())),
+        }
+    })
 }
 
 /// Suspends until the coroutine is cancelled, and so never returns.

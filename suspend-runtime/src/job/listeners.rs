@@ -4,7 +4,7 @@ use std::task::Waker;
 
 use smallvec::SmallVec;
 
-use crate::coroutine::CoroutineRef;
+use crate::coroutine::Lease;
 use crate::failure::contain;
 use crate::{Failure, Resumption};
 
@@ -14,7 +14,7 @@ pub(crate) enum Listener {
     Waker(Waker),
     Handler(Handler),
     /// The caller of a scope on the same dispatcher, which can continue without a dispatch.
-    Caller(CoroutineRef),
+    Caller(Lease),
 }
 
 impl Listener {

@@ -152,7 +152,7 @@ impl Job {
     /// ```
     pub fn children(&self) -> Vec<Job> {
         let mut children = Vec::new();
-        self.lock().children.for_each(|child| {
+        self.lock().children().for_each(|child| {
             if !child.has(flag::COMPLETED | flag::TETHER) {
                 children.push(child.clone());
             }

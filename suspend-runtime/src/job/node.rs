@@ -12,15 +12,16 @@
 //! a body and from when it is attached if not, until it is complete and has left its parent. A parent
 //! with a body therefore outlives its children, and one without is counted by each of them.
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::mem::{ManuallyDrop, needs_drop};
+use std::ops::{Deref, DerefMut};
 use std::ptr::NonNull;
 
 use super::Job;
 use super::listeners::Listeners;
 use crate::coroutine::{Coroutine, CoroutineRef, Current, Role};
 use crate::frame::Pooled;
-use crate::sync::{BriefGuard, BriefLock};
+use crate::sync::BriefGuard;
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) mod flag {
@@ -75,14 +76,14 @@ pub(crate) struct Node {
     /// The neighbours in the ring of the parent's children, guarded by the parent's lock.
     previous: Cell<NonNull<Coroutine>>,
     next: Cell<NonNull<Coroutine>>,
-    guarded: BriefLock<Guarded>,
+    /// Guarded by the lock in the coroutine.
+    guarded: UnsafeCell<Guarded>,
 }
 
 #[derive(Default)]
 pub(super) struct Guarded {
     /// Set while it is among that job's children.
     pub parent: Option<Uncounted>,
-    pub children: Children,
     /// The first panic, or else the first cancellation.
     pub cause: Option<Failure>,
     pub extras: Option<Pooled<Extras>>,
@@ -91,13 +92,36 @@ pub(super) struct Guarded {
 /// A job that something else keeps alive.
 pub(super) type Uncounted = ManuallyDrop<Job>;
 
-pub(super) type Locked<'a> = BriefGuard<'a, Guarded>;
+pub(super) struct Locked<'a> {
+    /// Not a reference, since the job may be freed as soon as the lock is released.
+    guarded: *mut Guarded,
+    _lock: BriefGuard<'a, ()>,
+}
+
+impl Deref for Locked<'_> {
+    type Target = Guarded;
+
+    #[inline(always)]
+    fn deref(&self) -> &Guarded {
+        // SAFETY: the lock is held.
+        unsafe { &*self.guarded }
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Guarded {
+        // SAFETY: the lock is held.
+        unsafe { &mut *self.guarded }
+    }
+}
 
 pub(crate) type Hook = Box<dyn FnOnce(&Failure) + Send>;
 
 /// What most jobs never need. It is dropped at completion.
 #[derive(Default)]
 pub(super) struct Extras {
+    pub children: Children,
     pub listeners: Listeners,
     /// Those of the cancellable continuation that the body is waiting on.
     pub hooks: Vec<Hook>,
@@ -108,8 +132,14 @@ pub(super) struct Extras {
 }
 
 impl Guarded {
+    #[inline]
     pub fn extras(&mut self) -> &mut Extras {
         self.extras.get_or_insert_default()
+    }
+
+    #[inline]
+    pub fn children(&self) -> &Children {
+        (self.extras.as_ref()).map_or(&Children(None), |extras| &extras.children)
     }
 }
 
@@ -121,7 +151,7 @@ impl Node {
         Self {
             previous: Cell::new(NonNull::dangling()),
             next: Cell::new(NonNull::dangling()),
-            guarded: BriefLock::new(Guarded {
+            guarded: UnsafeCell::new(Guarded {
                 parent,
                 ..Guarded::default()
             }),
@@ -172,7 +202,7 @@ impl Job {
 
     /// The job of a running coroutine, without a count.
     #[inline(always)]
-    pub(crate) fn of<'a>(this: Current<'a>) -> Option<impl std::ops::Deref<Target = Self> + 'a> {
+    pub(crate) fn of<'a>(this: Current<'a>) -> Option<impl Deref<Target = Self> + 'a> {
         // SAFETY: the flag marks a job, and one that runs is alive.
         (this.state.has(flag::JOB)).then(|| unsafe { Self::borrow(this.reference().as_ptr()) })
     }
@@ -194,7 +224,10 @@ impl Job {
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
-        self.node().guarded.lock()
+        Locked {
+            guarded: self.node().guarded.get(),
+            _lock: self.0.lock.lock(),
+        }
     }
 
     /// Sets flags of its progress.
@@ -203,7 +236,7 @@ impl Job {
         self.0.state.change_guarded(flags, 0);
     }
 
-    /// Cancels this job alone, or replaces its cause.
+    /// Cancels this job alone. It has no cause, or that has been taken.
     #[inline(always)]
     pub(super) fn set_cause(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32) {
         let plain = if cause.is_plain() {

@@ -49,7 +49,7 @@ impl Job {
                 mem::forget(idle.clone());
             }
             // SAFETY: the job is new, and counts itself until it has left.
-            unsafe { locked.children.push(self) };
+            unsafe { locked.extras().children.push(self) };
         }
         if state != 0 {
             let cause = locked.cause.clone();
@@ -86,12 +86,12 @@ impl Job {
                     if job.has(flag::CANCELLED | flag::SEALED) {
                         continue;
                     }
-                    if !locked.children.is_empty() {
+                    if !locked.children().is_empty() {
                         walk.push(Visit::Interrupt(job.clone()));
                     }
                     job.set_cause(&mut locked, cause.clone(), 0);
                     visit_children(&locked, &cause, &mut walk);
-                    if locked.children.is_empty() {
+                    if locked.children().is_empty() {
                         job.interrupt(locked, &cause);
                     }
                 }
@@ -106,7 +106,7 @@ impl Job {
         let mut locked = self.lock();
         let is_quiet_leaf = self.has(state::QUEUES_AT_HOME)
             && !self.has(flag::IDLE | flag::LAZY | flag::CANCELLED | flag::SEALED)
-            && locked.children.is_empty()
+            && locked.children().is_empty()
             && (locked.extras.as_ref()).is_none_or(|extras| extras.hooks.is_empty());
         if is_quiet_leaf {
             self.set_cause(&mut locked, cause.clone(), 0);
@@ -149,7 +149,10 @@ impl Job {
             }
             next = job.parent_that_fails_too(&locked);
             if job.has(flag::CANCELLED) {
+                // It may own the payload of a panic, whose destructor is user code.
+                let cancellation = locked.cause.take();
                 job.set_cause(&mut locked, panic.clone(), 0);
+                drop((locked, cancellation));
             } else {
                 job.cancel_from(locked, panic.clone(), 0);
             }
@@ -176,7 +179,7 @@ impl Job {
             let name = self.0.context.get().map(CoroutineName::to_string);
             let step = Step::Coroutine {
                 name,
-                site: self.0.site(),
+                site: self.0.site,
             };
             failure.trace().extend([step].into_iter());
             self.fail(failure);
@@ -222,7 +225,7 @@ impl Job {
             let _childs_count = job.has(flag::IDLE).then(|| unsafe { job.reclaim() });
             let mut locked = job.lock();
             // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
-            unsafe { locked.children.remove(leaving) };
+            unsafe { locked.extras().children.remove(leaving) };
             let Some(completed) = job.complete_if_done(locked, 0) else {
                 return;
             };
@@ -241,11 +244,11 @@ impl Job {
         if flags & flag::BODY_ENDED == 0 && !self.has(flag::BODY_ENDED) {
             return None;
         }
-        if !locked.children.is_empty() {
+        if !locked.children().is_empty() {
             if flags != 0 {
                 self.advance(&locked, flags);
             }
-            if locked.children.are_all_lazy() {
+            if locked.extras().children.are_all_lazy() {
                 cancel_lazy_children(locked);
             }
             return None;
@@ -314,7 +317,7 @@ impl Job {
 /// lock keeps them alive without a count.
 fn visit_children(parent: &Locked<'_>, cause: &Failure, walk: &mut Walk) {
     let (start, mut is_quiet) = (walk.len(), true);
-    parent.children.for_each(|child| {
+    parent.children().for_each(|child| {
         is_quiet = is_quiet && child.cancel_quiet_leaf(cause, walk);
         if !is_quiet {
             walk.push(Visit::Mark(child.clone()));
@@ -339,7 +342,7 @@ fn drop_unstarted(resumption: Resumption) {
 fn cancel_lazy_children(locked: Locked<'_>) {
     let mut children = Vec::new();
     locked
-        .children
+        .children()
         .for_each(|child| children.push(child.clone()));
     drop(locked);
     // All are claimed first, so that the end of one does not start this again.

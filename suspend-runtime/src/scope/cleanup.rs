@@ -43,7 +43,9 @@ pub fn try_finally<T>(
 fn combine<T>(result: Result<T, Failure>, cleaned: Result<(), Failure>) -> Result<T, Failure> {
     match (result, cleaned) {
         (Err(first), Err(second)) if first.is_panic() => {
-            first.suppress(second);
+            if second.is_panic() {
+                first.suppress(second);
+            }
             Err(first)
         }
         (result, cleaned) => cleaned.and(result),

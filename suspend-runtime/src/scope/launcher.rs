@@ -93,7 +93,7 @@ impl Launcher<'static> {
 
 impl<'scope> Launcher<'scope> {
     fn new(mut context: CoroutineContext, parent: Option<Job>, lender: Lender) -> Self {
-        if context.interceptor().is_none() {
+        if !context.has_interceptor() {
             context = context + Dispatchers::Default;
         }
         let flags = dispatch_flags(&context);

@@ -175,7 +175,7 @@ fn start(job: &Job, resumption: Option<Resumption>, moves: bool, caller: Current
     }
     let listener = match moves {
         true => Listener::Waker(caller.waker().clone()),
-        false => Listener::Caller(caller.reference().clone()),
+        false => Listener::Caller(caller.reference().lease()),
     };
     job.listen(listener).is_ok()
 }

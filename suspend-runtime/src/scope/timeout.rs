@@ -34,8 +34,8 @@ impl From<Timeout> for io::Error {
     }
 }
 
-fn time_out(job: CoroutineRef) {
-    Job::from_coroutine(job).cancel_tree(Failure::timeout(), flag::TIMED_OUT);
+fn time_out(job: &CoroutineRef) {
+    Job::from_coroutine(job.clone()).cancel_tree(Failure::timeout(), flag::TIMED_OUT);
 }
 
 /// Runs `block`, and cancels it after `limit`. It returns when the block has ended, with its value
@@ -74,7 +74,7 @@ pub fn with_timeout<'c, T: 'c>(
         prepare: |_: Current<'_>| Ok(()),
     };
     let nested = nesting.create(body);
-    let target = nested.deferred.coroutine().clone();
+    let target = nested.deferred.coroutine().lease();
     let key = clock.set(
         limit,
         Alarm {
@@ -83,7 +83,7 @@ pub fn with_timeout<'c, T: 'c>(
         },
     );
     nested.run(cont, move |job, suspended| {
-        clock.unset(key, job.coroutine());
+        key.unset(job.coroutine());
         let timed_out = job.has(flag::TIMED_OUT);
         match job.into_parts() {
             (_, Some(failure)) if failure.is_panic() || !timed_out => Err(failure),
