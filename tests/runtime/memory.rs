@@ -87,8 +87,8 @@ fn warm_operations_do_not_allocate() {
 }
 
 #[test]
-fn the_memory_of_cancelled_sleepers_comes_back() {
-    const SLEEPERS: isize = 200_000;
+fn the_memory_of_a_million_cancelled_sleepers_comes_back() {
+    const SLEEPERS: isize = 1_000_000;
     let before = BYTES.get();
     let parked = in_scope(suspending!(|scope| {
         for _ in 0..SLEEPERS {
@@ -102,4 +102,35 @@ fn the_memory_of_cancelled_sleepers_comes_back() {
     let kept = BYTES.get() - before;
     assert!(parked / SLEEPERS <= 220, "{} bytes each", parked / SLEEPERS);
     assert!(kept < 1 << 20, "{kept} bytes kept");
+}
+
+/// Each level is two jobs: a scope and its child.
+#[suspend]
+fn nest(depth: u32, census: &Census, bottom: &CompletableJob) {
+    let _level = census.value();
+    if depth == 0 {
+        bottom.complete();
+        return await_cancellation().suspend;
+    }
+    coroutine_scope(suspending!(move |scope| {
+        scope.launch(suspending!(move || nest(depth - 1, census, bottom).suspend));
+    }))
+    .suspend
+}
+
+#[test]
+fn a_tree_that_is_100_000_jobs_deep_is_cancelled_on_a_small_stack_and_freed() {
+    let (census, bottom) = (Census::default(), CompletableJob::new());
+    let kept = on_small_stack(|| {
+        let before = BYTES.get();
+        in_scope(suspending!(|scope| {
+            let root = scope.launch(suspending!(|| nest(50_000, &census, &bottom).suspend));
+            bottom.join().suspend;
+            assert_eq!(census.alive(), 50_001);
+            root.cancel();
+        }));
+        BYTES.get() - before
+    });
+    assert_eq!(census.alive(), 0);
+    assert!(kept < 4 << 20, "{kept} bytes kept");
 }

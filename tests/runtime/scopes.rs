@@ -345,33 +345,6 @@ fn a_scope_follows_the_job_in_the_context_of_a_plain_coroutine() {
     assert_eq!(log.take(), ["cancelled"]);
 }
 
-#[suspend]
-fn nest(depth: u32, census: &Census, bottom: &CompletableJob) {
-    let _level = census.value();
-    if depth == 0 {
-        bottom.complete();
-        return await_cancellation().suspend;
-    }
-    coroutine_scope(suspending!(move |scope| {
-        scope.launch(suspending!(move || nest(depth - 1, census, bottom).suspend));
-    }))
-    .suspend
-}
-
-#[test]
-fn a_very_deep_tree_is_cancelled_on_a_small_stack() {
-    let (census, bottom) = (Census::default(), CompletableJob::new());
-    on_small_stack(|| {
-        in_scope(suspending!(|scope| {
-            let root = scope.launch(suspending!(|| nest(50_000, &census, &bottom).suspend));
-            bottom.join().suspend;
-            assert_eq!(census.alive(), 50_001);
-            root.cancel();
-        }))
-    });
-    assert_eq!(census.alive(), 0);
-}
-
 #[test]
 fn a_panic_climbs_a_very_deep_chain_of_jobs_on_a_small_stack() {
     on_small_stack(|| {

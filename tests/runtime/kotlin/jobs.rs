@@ -3,6 +3,10 @@ use crate::support::in_scope;
 
 pub const TRACES: &str = include_str!("traces/jobs.out");
 
+fn attempt_scope<T: Debug>(block: Suspending<impl FnOnce() -> T>) {
+    run_test(suspending!(move || attempt("scope", block).suspend));
+}
+
 #[test]
 fn flags_normal_life() {
     let gate = CompletableJob::new();
@@ -91,11 +95,7 @@ fn async_failure_cancels_parent() {
         }))
         .suspend
     }
-    run_test(suspending!(|| attempt(
-        "scope",
-        suspending!(|| run().suspend)
-    )
-    .suspend));
+    attempt_scope(suspending!(run()));
     same_trace!();
 }
 
@@ -134,11 +134,7 @@ fn supervisor_scope_isolates() {
         }))
         .suspend
     }
-    run_test(suspending!(|| attempt(
-        "scope",
-        suspending!(|| run().suspend)
-    )
-    .suspend));
+    attempt_scope(suspending!(run()));
     same_trace!();
 }
 
@@ -175,11 +171,7 @@ fn second_failure_is_suppressed() {
         }))
         .suspend
     }
-    run_test(suspending!(|| attempt(
-        "scope",
-        suspending!(|| run().suspend)
-    )
-    .suspend));
+    attempt_scope(suspending!(run()));
     same_trace!();
 }
 
