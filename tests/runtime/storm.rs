@@ -6,6 +6,8 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use fastrand::Rng;
+use futures::channel::oneshot;
+use suspend_runtime::debug::dump;
 use suspend_runtime::intrinsics::catching_any;
 use suspend_runtime::prelude::*;
 
@@ -46,6 +48,16 @@ fn wait_somehow(world: &World, random: &mut Rng) {
             elsewhere(Box::new(move || job.cancel()));
             await_cancellation().suspend;
         }
+        10 => {
+            let job = coroutine_element::<Job>().suspend.unwrap();
+            elsewhere(Box::new(move || drop(dump(&job.parent().unwrap_or(job)))));
+            yield_now().suspend;
+        }
+        11 => {
+            let (sender, receiver) = oneshot::channel();
+            elsewhere(Box::new(|| drop(sender.send(value))));
+            receiver.await.unwrap();
+        }
         _ => yield_now().suspend,
     }
 }
@@ -59,6 +71,12 @@ fn have_children<'s>(
     depth: u8,
 ) {
     use CoroutineStart::*;
+    // Children with another parent may still borrow from the scope.
+    let foster = CompletableJob::new();
+    let scope = &match random.u8(..6) {
+        0 => scope.with(&foster),
+        _ => scope.clone(),
+    };
     let mut children = Vec::new();
     for _ in 0..random.u8(1..5) {
         let start = [Default, Default, Lazy, Atomic, Undispatched][random.usize(..5)];
@@ -79,6 +97,10 @@ fn have_children<'s>(
         child.invoke_on_completion(move |_| drop(open));
         children.push(child);
     }
+    (world
+        .elsewhere
+        .send(Box::new(move || _ = foster.complete())))
+    .unwrap();
     match random.u8(..6) {
         0 => drop(wait_all(children).suspend),
         1 => drop(race(children).suspend),
