@@ -230,10 +230,13 @@ fn a_capture_that_panics_when_its_scopes_block_ends_still_waits_for_the_children
 
 #[test]
 fn a_payload_that_panics_when_it_is_dropped_is_contained() {
+    // The payload of the second panic is leaked, since it might panic too.
+    if in_own_process().is_some() {
+        return;
+    }
     let log = Log::default();
     let scope = GlobalScope.with(Dispatchers::Unconfined + log.handler());
     let job = scope.launch(suspending!(|| std::panic::resume_unwind(Box::new(Bomb))));
-    job.invoke_on_completion(|_| ());
     drop(job);
     assert_eq!(log.take(), ["a panic whose payload is not a string"]);
 }
