@@ -3,6 +3,7 @@
 
 use proc_macro::TokenStream;
 
+/// Rewrites a function into a state machine.
 #[proc_macro_attribute]
 pub fn suspend(options: TokenStream, item: TokenStream) -> TokenStream {
     suspend_transform::attribute(options.into(), item.into()).into()

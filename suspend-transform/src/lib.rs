@@ -75,7 +75,11 @@ fn transform(
     let mut shared = lower::Shared::new(&unit, emit::closure);
     let returns_unit = matches!(function.sig.output, syn::ReturnType::Default);
     let is_opaque = tokens::contains_word(function.sig.output.to_token_stream(), "impl");
-    let machine = shared.function(returns_unit, !returns_unit && !is_opaque)?;
+    let machine = shared.function(
+        &function.sig.ident,
+        returns_unit,
+        !returns_unit && !is_opaque,
+    )?;
     Ok(tokens::located(function.sig.ident.span(), || {
         emit::function(function, options, &unit, &machine, &shared.notes)
     }))
@@ -106,6 +110,9 @@ fn expand_closure(input: TokenStream) -> TokenStream {
         Ok(both) => both,
         Err(error) => return error.into_compile_error(),
     };
+    if let Err(error) = syn::parse2::<syn::Expr>(closure.clone()) {
+        return emit::unparsed_closure(&runtime, closure, &error);
+    }
     let expansion = parse::closure(&closure).and_then(|unit| {
         Ok(emit::standalone(
             &runtime,

@@ -205,11 +205,14 @@ pub struct Notes {
     /// Statements to put before a macro, or first in a closure to make it capture what the
     /// machine's does.
     pub before: HashMap<ExprId, TokenStream>,
+    /// Suspending closures that may change what they own, and so must not be `Copy`.
+    pub unique: HashSet<ExprId>,
     /// Method calls whose arguments must leave the receiver unchanged.
     pub frozen_receivers: HashSet<ExprId>,
-    /// Results and names in format strings that the machine spells out. The shadow does the same,
-    /// so that an error in one is the same error in both, which rustc reports once.
+    /// Results, assigned values and names in format strings that the machine spells out. The shadow
+    /// does the same, so that an error in one is the same error in both, which rustc reports once.
     pub returned: HashSet<ExprId>,
+    pub assigned: HashSet<ExprId>,
     pub named: HashSet<ExprId>,
     /// Expressions that may give the guard of a lock, which is then held across a suspension.
     pub guards: HashSet<ExprId>,

@@ -10,6 +10,7 @@
 )]
 
 mod closure;
+mod convert;
 mod derefs;
 mod driver;
 mod exit;
@@ -24,8 +25,8 @@ mod stand_in;
 mod values;
 
 pub use std::boxed::Box;
-pub use std::future::IntoFuture;
-pub use std::iter::{IntoIterator, Iterator};
+
+pub use std::iter::Iterator;
 pub use std::marker::{Copy, PhantomData};
 pub use std::mem::forget;
 pub use std::option::Option::{None, Some};
@@ -35,6 +36,7 @@ pub use std::result::Result::{Err, Ok};
 pub use std::{clone::Clone, convert::identity};
 
 pub use closure::{Borrowed, Closure, Owned, coercion, unsize};
+pub use convert::convert;
 pub use derefs::{derefs, quiet_index};
 pub use exit::Returns;
 pub use layout::{Moved, OneOf, Slot};
@@ -43,7 +45,7 @@ pub use machine::{Labels, blocking_call, call, ready};
 pub use place::{assign_part, detach, read, type_of, typed, view};
 pub use probe::{Element, and, both, if_copy, if_reference, never_moved, never_split};
 pub use route::route;
-pub use shadow::{Anchor, awaited, shadow, while_borrowed};
+pub use shadow::{Anchor, Awaited, Unique, assigned, awaited, shadow, while_borrowed};
 pub use stand_in::forget_part;
 pub use values::{Compared, Never, any, lasting, unit, unreachable, write_back};
 

@@ -121,15 +121,20 @@ impl<T> Place<T> {
         unsafe { &mut *(&raw mut self.value).cast() }
     }
 
-    /// `x = value`, whether or not `x` holds a value.
+    /// `x = value`, whether or not `x` holds a value. In a tuple, a mismatch is reported as in the
+    /// shadow.
     #[inline]
-    pub fn assign(self, value: T) {
-        self.assign_after(value, || self.end());
+    pub fn assign(self, value: (T,)) {
+        if const { needs_drop::<T>() } {
+            self.assign_after(value, || self.end());
+        } else {
+            self.set(value.0);
+        }
     }
 
     /// `x = value`, where `end` drops what is left of the old value.
     #[inline]
-    pub fn assign_after(self, value: T, end: impl FnOnce()) {
+    pub fn assign_after(self, (value,): (T,), end: impl FnOnce()) {
         let _then = Fill(self.value, self.live, mem::ManuallyDrop::new(value));
         end();
     }

@@ -13,6 +13,10 @@ impl Anchor {
     }
 }
 
+/// Keeps a `move` closure from being `Copy`. A copy of it could be called through a shared
+/// reference, where the switch would change the captures of the original.
+pub struct Unique;
+
 impl<T> Outcome<'_, T> {
     /// `call(..).suspend`
     #[doc(hidden)]
@@ -22,8 +26,22 @@ impl<T> Outcome<'_, T> {
 }
 
 /// `future.await`
-pub fn awaited<F: IntoFuture>(_: F) -> F::Output {
+pub fn awaited<T>(_: impl IntoFuture<Output = T>) -> T {
     unreachable!()
+}
+
+/// `future.await` in a body that does not parse.
+pub trait Awaited: IntoFuture + Sized {
+    fn awaited_(self) -> Self::Output {
+        unreachable!()
+    }
+}
+
+impl<F: IntoFuture> Awaited for F {}
+
+/// The right side of an assignment, checked as in the switch.
+pub fn assigned<T>(value: (T,)) -> T {
+    value.0
 }
 
 pub fn shadow<P, R>(_params: P, _body: impl FnOnce(P) -> R) -> ! {

@@ -4,6 +4,7 @@ mod replay;
 mod shadow;
 mod signature;
 mod switch;
+mod unparsed;
 
 use proc_macro2::{Delimiter, TokenStream};
 use quote::{ToTokens, quote};
@@ -52,15 +53,24 @@ pub fn fallback(
     let rewritten = Rewritten::new(function, options);
 
     let body = function.body.as_ref().filter(|_| keep_body).map(|body| {
-        let (runtime, closure) = (
-            &options.runtime,
-            rewritten.as_closure(function, &rewritten.inferred, code!(), body),
-        );
-        code!(#runtime::expansion::shadow(#closure);)
+        let body = unparsed::without_markers(body.to_token_stream());
+        let closure = rewritten.as_closure(function, &rewritten.inferred, code!(), &body);
+        unparsed::surrounded(&options.runtime, code!(__rt::shadow(#closure);))
     });
     let item = item(function, &rewritten, code!(#error #body));
     let outside = function.body.is_none().then_some(error);
     quote!(#outside #quiet #item)
+}
+
+/// A `suspending!` that does not parse. Its tokens keep editors working.
+pub fn unparsed_closure(
+    runtime: &TokenStream,
+    closure: TokenStream,
+    error: &syn::Error,
+) -> TokenStream {
+    let (error, closure) = (error.to_compile_error(), unparsed::without_markers(closure));
+    let closure = unparsed::surrounded(runtime, code!(let _ = #closure;));
+    code!({ #closure #error })
 }
 
 /// A function without a suspension point, which needs neither a frame nor a shadow.

@@ -266,11 +266,8 @@ pub fn assign(
     if path.is_empty() {
         let end = end(slot, true);
         return match slot.parts.is_empty() {
-            true if slot.may_drop => code!(#place.assign(#value)),
-            true => code!(#place.set(#value)),
-            false => {
-                code!(#place.assign_after(#value, move || { #end }))
-            }
+            true => code!(#place.assign((#value,))),
+            false => code!(#place.assign_after((#value,), move || { #end })),
         };
     }
     let (mut moves, mut is_unclear) = (Vec::new(), false);

@@ -77,7 +77,12 @@ impl<'a> Shadow<'a> {
         let forced = self.notes.and_then(|notes| notes.before.get(&expr.id));
         // In edition 2024 whatever the user's is, so that it captures just what it names.
         let span = Span::mixed_site().located_at(expr.span);
-        quote_spanned!(span=> #keyword |#(#params),*| #(-> #output)* { #forced #anchor #body })
+        let head = quote_spanned!(span=> #keyword |#(#params),*| #(-> #output)*);
+        if !self.noted(|notes| notes.unique.contains(&expr.id)) {
+            return quote_spanned!(span=> #head { #forced #anchor #body });
+        }
+        let (declared, captured) = (code!(let unique_ = __rt::Unique;), code!(let _ = &unique_;));
+        quote_spanned!(span=> { #declared #head { #captured #forced #anchor #body } })
     }
 
     fn all<'e>(self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<TokenStream> {
@@ -133,6 +138,11 @@ impl<'a> Shadow<'a> {
             ),
             Kind::Call(it) => self.call(expr, it),
             Kind::Await(future) => enclose("awaited", self.expr(future.without_parens()), span),
+            Kind::Assign(place, value) if self.noted(|notes| notes.assigned.contains(&expr.id)) => {
+                let (place, value) = (self.expr(place), self.expr(value));
+                let value = code!(__rt::assigned((#value,)));
+                quote_spanned!(span=> #place = #value)
+            }
             Kind::Assign(place, value) => pair(place, quote_spanned!(span=> =), value),
             Kind::Compound(place, op, value) => pair(place, op.clone(), value),
             Kind::And(left, right) => pair(left, quote_spanned!(span=> &&), right),

@@ -18,6 +18,7 @@ impl Lowerer<'_, '_> {
         cx: Cx,
     ) -> TokenStream {
         let cx = cx.operand();
+        let diverges = value.diverges();
         let value = match place.suspends {
             true => self.hold(value, Use::Value, &[], cx.before_suspension(true)),
             false => self.value(value, cx),
@@ -26,6 +27,10 @@ impl Lowerer<'_, '_> {
             && let Some(&Access::Slot(slot)) = self.access.get(&var)
         {
             self.statement.touched.insert(slot);
+            self.shared
+                .notes
+                .assigned
+                .extend((!diverges).then_some(expr.id));
             let place = self.handle(slot);
             return self.machine.defer(Deferred::Assign {
                 slot,

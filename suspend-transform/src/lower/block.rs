@@ -217,7 +217,8 @@ impl Lowerer<'_, '_> {
             .split_at(native.map_or(block.stmts.len(), |index| last + index));
 
         let depth = self.around.layers.len();
-        for stmt in cut {
+        let is_end = dest == Dest::Return && rest.is_empty() && block.tail.is_none();
+        for (index, stmt) in cut.iter().enumerate() {
             match stmt {
                 Stmt::Let(it) => {
                     located(it.span, || self.cut_let(it));
@@ -226,7 +227,9 @@ impl Lowerer<'_, '_> {
                         .for_each(|init| self.note_guard(&it.pattern, init));
                 }
                 Stmt::Expr(expr, semi) => located(expr.span, || {
-                    self.temp_scope(None, |this, cx| this.statement(expr, semi.is_some(), cx))
+                    self.temp_scope(None, |this, cx| {
+                        this.statement(expr, semi.is_some(), is_end && index + 1 == cut.len(), cx)
+                    })
                 }),
                 Stmt::Item(Item {
                     tokens,
@@ -278,12 +281,19 @@ impl Lowerer<'_, '_> {
         self.unit_into(dest);
     }
 
-    fn statement(&mut self, expr: &Expr, semi: bool, cx: Cx) {
+    /// `is_last` if the function returns after it.
+    fn statement(&mut self, expr: &Expr, semi: bool, is_last: bool, cx: Cx) {
         let bare = expr.without_parens();
         if let Some(call) = bare.suspending_call() {
             let slot = self.result_slot(bare);
             self.machine.slots[slot.0].may_drop = false;
-            self.suspending_call("call", bare, call, slot, cx);
+            // Any other call keeps this frame, for the logical stack to show.
+            let method = if is_last && self.is_recursive(call) {
+                "tail_call"
+            } else {
+                "call"
+            };
+            self.suspending_call(method, bare, call, slot, cx);
             let slot = self.handle(slot);
             return self.push(Line::Code(code!(#slot.take();)));
         }

@@ -7,7 +7,7 @@ use super::{Access, Cx, Lowerer, Spill};
 use crate::analyse::takes_lock;
 use crate::machine::*;
 use crate::model::{Expr, Pattern};
-use crate::tokens::code;
+use crate::tokens::{code, here};
 
 impl Lowerer<'_, '_> {
     pub(super) fn new_slot(&mut self, name: Ident, role: Role, scope: ScopeId) -> SlotId {
@@ -36,7 +36,7 @@ impl Lowerer<'_, '_> {
     }
 
     pub(super) fn generated_slot(&mut self, stem: &str, role: Role, scope: ScopeId) -> SlotId {
-        let name = self.fresh_handle(stem, Span::mixed_site());
+        let name = self.fresh_handle(stem, here());
         self.new_slot(name, role, scope)
     }
 

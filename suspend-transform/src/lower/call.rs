@@ -8,7 +8,7 @@ use super::{Cx, Lowerer, Spill};
 use crate::analyse::{Constant, constant, uses_of_outer};
 use crate::machine::*;
 use crate::model::*;
-use crate::tokens::{code, group, located};
+use crate::tokens::{code, contains_word, group, located};
 
 impl Lowerer<'_, '_> {
     /// Makes a suspending call, and continues with its value in `slot`.
@@ -29,6 +29,19 @@ impl Lowerer<'_, '_> {
         let tokens = self.call(expr, call, cx.operand().before_suspension(true));
         self.lent = outer;
         self.suspend(method, call.marker.unwrap_or(expr.span), slot, tokens);
+    }
+
+    /// Whether the callee has the name of this function.
+    pub(super) fn is_recursive(&self, call: &Call) -> bool {
+        let (Callee::Function(Expr {
+            kind: Kind::Atom(path, _),
+            ..
+        })
+        | Callee::Method(_, path)) = &call.callee
+        else {
+            return false;
+        };
+        (self.name.as_ref()).is_some_and(|name| contains_word(path.clone(), &name.to_string()))
     }
 
     /// The parenthesised arguments, with the hidden one if the call suspends.

@@ -99,7 +99,7 @@ impl Lowerer<'_, '_> {
         let awaited = self.value(awaited, cx.operand().before_suspension(true));
         let future = self.generated_slot("future", Role::Operand, self.scope);
         let handle = self.handle(future);
-        let converted = code!(__rt::IntoFuture::into_future(#awaited));
+        let converted = code!(__rt::convert(#awaited).future());
         self.emit(code!(#handle.set(#converted);));
         self.expose(future);
         self.suspend(

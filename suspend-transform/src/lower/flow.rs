@@ -443,10 +443,8 @@ impl Lowerer<'_, '_> {
             Head::For(_, iterable) => {
                 let value = self.value(iterable, cx.before_suspension(true));
                 let slot = self.generated_slot("iter", Role::Local, cx.temps);
-                let (handle, converted) = (
-                    self.handle(slot),
-                    code!(__rt::IntoIterator::into_iter(#value)),
-                );
+                let (handle, converted) =
+                    (self.handle(slot), code!(__rt::convert(#value).iterator()));
                 self.emit(code!(#handle.set(#converted);));
                 Some(self.slot_place(slot, handle).tokens)
             }

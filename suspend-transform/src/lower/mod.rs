@@ -71,11 +71,16 @@ impl<'a> Shared<'a> {
 
     /// Lowers a function. `returns_unit` if it has no declared result, and `returns_declared` if it
     /// has one without `impl Trait`.
-    pub fn function(&mut self, returns_unit: bool, returns_declared: bool) -> syn::Result<Machine> {
+    pub fn function(
+        &mut self,
+        name: &Ident,
+        returns_unit: bool,
+        returns_declared: bool,
+    ) -> syn::Result<Machine> {
         self.returns_opaque = !returns_unit && !returns_declared;
         let body = &self.unit.body;
         let mut lowerer = Lowerer::new(self, returns_unit);
-        lowerer.returns_declared = returns_declared;
+        (lowerer.name, lowerer.returns_declared) = (Some(name.clone()), returns_declared);
         lowerer.body(body);
         let machine = lowerer.machine;
         self.refusal.take().map_or(Ok(machine), Err)
@@ -198,6 +203,8 @@ struct Lowerer<'s, 'a> {
     exposed: HashSet<SlotId>,
     /// Slots that may hold the guard of a lock, and the expressions that gave them.
     guards: HashMap<SlotId, ExprId>,
+    /// The name of the function, unless this is a closure.
+    name: Option<Ident>,
     returns_unit: bool,
     /// The result has a declared type, which the shadow can name.
     returns_declared: bool,
@@ -236,6 +243,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             ranks: 0,
             exposed: HashSet::new(),
             guards: HashMap::new(),
+            name: None,
             returns_unit,
             returns_declared: false,
             outermost: None,

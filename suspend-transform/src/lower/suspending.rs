@@ -50,6 +50,10 @@ impl Lowerer<'_, '_> {
             self.shared.notes.before.insert(expr.id, forced);
         }
 
+        if it.is_move && captured.iter().any(|(var, _)| self.var(*var).mutable) {
+            self.shared.notes.unique.insert(expr.id);
+        }
+
         self.statement.has_macro |= self.around.has_macros();
         let renames_self = captured
             .iter()
