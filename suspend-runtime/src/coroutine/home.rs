@@ -117,14 +117,25 @@ impl Home {
             TENANCY.try_with(|tenancy| tenancy.0.set(Some(mem::ManuallyDrop::into_inner(home))));
     }
 
+    /// Null if it has none.
+    #[inline(always)]
+    pub fn of_this_thread() -> *const Self {
+        HOME.with(Cell::get)
+    }
+
     #[inline(always)]
     pub fn is_here(home: *const Self) -> bool {
-        HOME.with(Cell::get) == home
+        Self::of_this_thread() == home
     }
 
     #[inline]
     pub fn residents(&self) -> usize {
         self.local.residents.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn has_mail(&self) -> bool {
+        self.has_mail.load(Ordering::Relaxed)
     }
 
     /// Queues `resumption` if an event loop will collect it, and gives it back otherwise. The loop is
@@ -264,7 +275,7 @@ impl Here {
     /// Moves what was posted to the back of the queue.
     #[inline(always)]
     pub fn collect_mail(self) {
-        if self.has_mail.load(Ordering::Relaxed) {
+        if self.has_mail() {
             let mut mailbox = self.mailbox.lock();
             self.has_mail.store(false, Ordering::Relaxed);
             self.with_ready(|ready| ready.extend(mailbox.posted.drain(..)));
@@ -276,7 +287,7 @@ impl Here {
     pub fn may_sleep(self, waker: &Waker) -> bool {
         let waker = waker.clone();
         let mut mailbox = self.mailbox.lock();
-        if self.has_mail.load(Ordering::Relaxed) || self.ready_count() > 0 {
+        if self.has_mail() || self.ready_count() > 0 {
             return false;
         }
         if !mailbox
@@ -290,9 +301,11 @@ impl Here {
         true
     }
 
-    /// Withdraws a waker that was given to `may_sleep`.
-    pub fn awake(self, waker: &Waker) {
+    /// Withdraws a waker that was given to `may_sleep`. Returns whether the sleep was ended by mail,
+    /// and not by a timer or by something that this thread has queued.
+    pub fn awake(self, waker: &Waker) -> bool {
         let mut mailbox = self.mailbox.lock();
+        let by_mail = self.may_be_asleep() && self.has_mail();
         let position = mailbox
             .sleepers
             .iter()
@@ -300,6 +313,7 @@ impl Here {
         let withdrawn = position.map(|position| mailbox.sleepers.swap_remove(position));
         self.local.asleep.set(!mailbox.sleepers.is_empty());
         drop((mailbox, withdrawn));
+        by_mail
     }
 
     #[inline]

@@ -4,10 +4,14 @@
 //! may start any number of coroutines that end at once. But when it holds more suspended ones than
 //! its share, it leaves new ones to the lighter workers, and takes only a trickle in case those are
 //! stuck in long computations.
+//!
+//! To run a coroutine that another core has made costs both cores a few cache misses, which is more
+//! than a trivial coroutine is worth. A worker that keeps getting those from a colleague takes a nap,
+//! and leaves them to their maker.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, fence};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,12 +27,16 @@ use crate::failure::contain;
 const PATIENCE: Duration = Duration::from_millis(1);
 /// The most coroutines that a worker starts between two rounds of its own.
 const BATCH: usize = 32;
+/// A coroutine that ends within this time of its start is trivial.
+const TRIVIAL: Duration = Duration::from_nanos(700);
+/// How long a worker stays away after a batch of those.
+const NAP: Duration = Duration::from_micros(200);
 
 /// Running coroutines.
 const BUSY: u8 = 0;
 /// Asleep until it is woken.
 const IDLE: u8 = 1;
-/// Asleep for `PATIENCE`, having left the queue to others.
+/// Asleep for `PATIENCE` or a `NAP`, having left the queue to others.
 const WATCHING: u8 = 2;
 /// About to look at the queue.
 const WOKEN: u8 = 3;
@@ -55,6 +63,8 @@ impl Worker {
 struct Shared {
     queue: SegQueue<Resumption>,
     workers: Box<[CachePadded<Worker>]>,
+    /// The address of the home of the thread that last added to the queue.
+    feeder: AtomicUsize,
     closed: AtomicBool,
 }
 
@@ -72,6 +82,7 @@ impl Pool {
         let pool = Self(Arc::new(Shared {
             queue: SegQueue::new(),
             workers: (0..threads).map(worker).collect(),
+            feeder: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
         }));
         for index in 0..threads {
@@ -87,6 +98,10 @@ impl Pool {
     /// Queues a coroutine that has no home.
     pub fn submit(&self, resumption: Resumption) {
         self.0.queue.push(resumption);
+        let feeder = Home::of_this_thread().addr();
+        if self.0.feeder.load(Relaxed) != feeder {
+            self.0.feeder.store(feeder, Relaxed);
+        }
         // Pairs with the fence in `serve`: either this sees a worker idle, or that sees the queue.
         fence(SeqCst);
         self.0.wake_lightest_idle();
@@ -174,20 +189,49 @@ impl Shared {
         EventLoop::run(|event_loop| self.serve(me, event_loop));
     }
 
+    /// Starts coroutines from the queue. Returns how many, and whether they were trivial.
+    fn start_batch(&self, me: &Worker, allowance: &mut Allowance) -> (usize, bool) {
+        if self.queue.is_empty() {
+            return (0, false);
+        }
+        let (start, residents, mut started) = (Instant::now(), me.home.residents(), 0);
+        while started < BATCH
+            && self.may_start(me, allowance)
+            && let Some(resumption) = self.queue.pop()
+        {
+            contain(|| resumption.run());
+            started += 1;
+        }
+        let have_ended = me.home.residents() <= residents;
+        (started, have_ended && start.elapsed() < TRIVIAL * started as u32)
+    }
+
+    fn is_fed_by_busy_colleague(&self, me: &Worker) -> bool {
+        let is_feeder = |worker: &Worker| Arc::as_ptr(&worker.home).addr() == self.feeder.load(Relaxed);
+        let is_busy_feeder = |worker: &Worker| is_feeder(worker) && worker.status.load(Relaxed) == BUSY;
+        !is_feeder(me) && self.workers.iter().any(|worker| is_busy_feeder(worker))
+    }
+
     fn serve(&self, me: &Worker, event_loop: &EventLoop) {
         let mut allowance = Allowance::default();
+        let mut trivial_in_a_row = 0_usize;
         me.status.store(BUSY, SeqCst);
         loop {
-            let mut started = 0;
-            while started < BATCH
-                && !self.queue.is_empty()
-                && self.may_start(me, &mut allowance)
-                && let Some(resumption) = self.queue.pop()
-            {
-                contain(|| resumption.run());
-                started += 1;
+            let (started, were_trivial) = self.start_batch(me, &mut allowance);
+            if were_trivial {
+                trivial_in_a_row = BATCH.min(trivial_in_a_row + started);
+            } else if started > 0 {
+                trivial_in_a_row = 0;
             }
-            if event_loop.turn() || started > 0 {
+            if event_loop.turn() {
+                continue;
+            }
+            if started > 0 {
+                if trivial_in_a_row == BATCH && self.is_fed_by_busy_colleague(me) {
+                    me.status.store(WATCHING, SeqCst);
+                    event_loop.sleep(Some(NAP));
+                    me.status.store(BUSY, SeqCst);
+                }
                 continue;
             }
             me.status.store(IDLE, SeqCst);

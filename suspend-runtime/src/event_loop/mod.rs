@@ -20,7 +20,7 @@ pub(crate) use timers::Alarm;
 
 use crate::coroutine::{Here, Home};
 use crate::failure::contain;
-use park::Parker;
+use park::{Parker, Spinner};
 
 /// The most coroutines that run between two looks at the mailbox and the clock.
 const ROUND: usize = 64;
@@ -34,6 +34,7 @@ pub(crate) struct EventLoop {
     /// Keeps `here` valid even if a hosted loop is dropped as the thread ends.
     _home: Arc<Home>,
     parker: OnceCell<Parker>,
+    spinner: Spinner,
     #[cfg(feature = "tokio")]
     reactor: Option<std::rc::Rc<reactor::Reactor>>,
 }
@@ -47,6 +48,7 @@ impl EventLoop {
             here,
             _home: here.share(),
             parker: OnceCell::new(),
+            spinner: Spinner::default(),
             #[cfg(feature = "tokio")]
             reactor: None,
         }
@@ -112,14 +114,17 @@ impl EventLoop {
     pub fn sleep(&self, limit: Option<Duration>) {
         self.here.trim();
         let limit = clock::time_to_sleep().into_iter().chain(limit).min();
-        if limit == Some(Duration::ZERO) {
-            return;
+        if limit != Some(Duration::ZERO) && !self.spinner.wait(self.here) {
+            self.spinner.expects_mail.set(self.park(limit));
         }
+    }
+
+    fn park(&self, limit: Option<Duration>) -> bool {
         #[cfg(feature = "tokio")]
         if let Some(reactor) = &self.reactor {
             return reactor.park(self.here, limit);
         }
-        self.parker.get_or_init(Parker::new).park(self.here, limit);
+        self.parker.get_or_init(Parker::new).park(self.here, limit)
     }
 
     /// Runs until `done`. Whoever makes that true from another thread must notify the home.

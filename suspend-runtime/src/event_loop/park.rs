@@ -1,8 +1,9 @@
 //! How an idle event loop sleeps.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crate::coroutine::Here;
 use crate::sync::thread::{self, Thread};
@@ -22,15 +23,54 @@ impl Parker {
         Self(Arc::new(Unpark(thread::current())).into())
     }
 
-    /// Sleeps until the home has work or `limit` has passed, or less.
-    pub fn park(&self, here: Here, limit: Option<Duration>) {
-        if here.may_sleep(&self.0) {
-            match limit {
-                #[cfg(not(suspend_loom))]
-                Some(limit) => thread::park_timeout(limit),
-                _ => thread::park(),
-            }
-            here.awake(&self.0);
+    /// Sleeps until the home has work or `limit` has passed, or less. Returns whether mail came.
+    pub fn park(&self, here: Here, limit: Option<Duration>) -> bool {
+        if !here.may_sleep(&self.0) {
+            return true;
         }
+        match limit {
+            #[cfg(not(suspend_loom))]
+            Some(limit) => thread::park_timeout(limit),
+            _ => thread::park(),
+        }
+        here.awake(&self.0)
+    }
+}
+
+/// Spins in place of a sleep while the loop is trading quick messages with another thread.
+#[derive(Default)]
+pub(super) struct Spinner {
+    /// The last wait was ended by mail.
+    pub expects_mail: Cell<bool>,
+    /// Rises when it spins in vain, and falls when not. Each step doubles the chances to let pass.
+    misses: Cell<u8>,
+    chances_to_pass: Cell<u16>,
+}
+
+impl Spinner {
+    /// About twice what it takes to wake a thread.
+    const LONGEST_SPIN: Duration = Duration::from_micros(50);
+    const MOST_MISSES: u8 = 10;
+
+    /// Returns whether mail came.
+    pub fn wait(&self, here: Here) -> bool {
+        if cfg!(suspend_loom) || !self.expects_mail.get() {
+            return false;
+        }
+        if let Some(chances) = self.chances_to_pass.get().checked_sub(1) {
+            self.chances_to_pass.set(chances);
+            return false;
+        }
+        let start = Instant::now();
+        while !here.has_mail() {
+            if start.elapsed() > Self::LONGEST_SPIN {
+                self.chances_to_pass.set((1 << self.misses.get()) - 1);
+                self.misses.update(|misses| Self::MOST_MISSES.min(misses + 1));
+                return false;
+            }
+            std::hint::spin_loop();
+        }
+        self.misses.update(|misses| misses.saturating_sub(1));
+        true
     }
 }

@@ -110,8 +110,9 @@ impl Reactor {
         }
     }
 
-    /// Sleeps in the drivers until the home has work or `limit` has passed, or less.
-    pub fn park(&self, here: Here, limit: Option<Duration>) {
+    /// Sleeps in the drivers until the home has work or `limit` has passed, or less. Returns
+    /// whether mail came.
+    pub fn park(&self, here: Here, limit: Option<Duration>) -> bool {
         let mut sleeper = None;
         let woken = poll_fn(|context| {
             if sleeper.is_some() || !here.may_sleep(context.waker()) {
@@ -124,9 +125,7 @@ impl Reactor {
             Some(limit) => self.drive(tokio::time::timeout(limit, woken)),
             None => self.drive(woken),
         }
-        if let Some(sleeper) = sleeper {
-            here.awake(&sleeper);
-        }
+        sleeper.is_some_and(|sleeper| here.awake(&sleeper))
     }
 }
 
