@@ -14,6 +14,17 @@ use crate::suspend;
 /// usual: `Suspending<impl FnMut(&str) -> usize + Send>`.
 ///
 /// No `S` exists at run time. It gives the closure its signature, kind, auto traits and lifetimes.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// fn doubler() -> Suspending<impl Fn(u32) -> u32 + Send> {
+///     suspending!(|n: u32| n * 2)
+/// }
+/// # #[suspend(blocking)] fn main() {
+/// let double = doubler();
+/// assert_eq!(double(21).suspend, 42);
+/// # }
+/// ```
 #[repr(transparent)]
 pub struct Suspending<S: ?Sized> {
     #[doc(hidden)]
@@ -21,6 +32,17 @@ pub struct Suspending<S: ?Sized> {
 }
 
 /// The signature of a plain closure, with its parameters as a tuple.
+///
+/// ```
+/// # use suspend_runtime::{Takes, prelude::*};
+/// #[suspend]
+/// fn apply<A, S: Takes<A>>(op: Suspending<S>, arguments: A) -> S::Output {
+///     op.call_once(arguments).suspend
+/// }
+/// # #[suspend(blocking)] fn main() {
+/// assert_eq!(apply(suspending!(|a: u8, b: u8| a + b), (1, 2)).suspend, 3);
+/// # }
+/// ```
 pub trait Takes<Args>: sealed::Signature<Args> {
     /// What the closure returns.
     type Output;

@@ -1,4 +1,39 @@
 //! Kotlin's coroutine machinery for stable Rust.
+//!
+//! [`#[suspend]`](macro@suspend) rewrites a function into a state machine, `.suspend` marks each call
+//! of such a function, and [`suspending!`] makes a closure that may suspend.
+//!
+//! ```
+//! use std::time::Duration;
+//! use suspend_runtime::prelude::*;
+//!
+//! #[suspend]
+//! fn length(word: &str) -> usize {
+//!     delay(Duration::from_millis(1)).suspend;
+//!     word.len()
+//! }
+//!
+//! #[suspend(blocking)]
+//! fn main() {
+//!     let word = String::from("borrowed");
+//!     let total = coroutine_scope(suspending!(|scope| {
+//!         let child = scope.spawn(suspending!(|| length(&word).suspend));
+//!         length("too").suspend + child.wait().suspend
+//!     }))
+//!     .suspend;
+//!     assert_eq!(total, 11);
+//! }
+//! ```
+//!
+//! | Feature | Gives |
+//! |---|---|
+//! | none | Closures, continuations, contexts, [`catching`], [`sequence`] and [`deep_recursive`] |
+//! | `jobs` (default) | `run_blocking`, scopes, dispatchers, cancellation, `delay` and `.await` |
+//! | `tokio` | tokio's sockets, files and timers under `.await` |
+//! | `stream` | Streams, to consume and to produce |
+//! | `tracing` | A span as an element of the context |
+
+#![warn(missing_docs)]
 
 // The small runtime. Each module uses only those above it.
 mod sync;

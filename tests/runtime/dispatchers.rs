@@ -366,3 +366,25 @@ fn run_blocking_inside_an_unconfined_coroutine_runs_those_that_wait() {
     }));
     assert_eq!(outer.get(), Some(&5));
 }
+
+#[test]
+fn a_limited_view_of_a_dispatcher_that_has_closed_keeps_the_stack_flat() {
+    #[derive(Debug)]
+    struct Closing(mpsc::Sender<Resumption>);
+    impl ContinuationInterceptor for Closing {
+        fn intercept(&self, resumption: Resumption) {
+            let _ = self.0.send(resumption);
+        }
+    }
+
+    let ((sender, events), log) = (mpsc::channel(), Log::default());
+    let limited = Dispatcher::new(Closing(sender)).limited_parallelism(1);
+    let scope = GlobalScope.with(limited + log.handler());
+    for _ in 0..10_000 {
+        scope.launch(suspending!(|| unreachable!()));
+    }
+    let first = events.recv().unwrap();
+    drop(events);
+    on_small_stack(|| drop(first));
+    assert_eq!(log.take().len(), 10_000);
+}

@@ -209,3 +209,15 @@ fn a_span_is_entered_at_each_resume_and_inherited() {
         ["parent in Some(1)", "outside in None", "child in Some(1)"]
     );
 }
+
+#[test]
+fn run_blocking_nests_inside_another_runtime_inside_run_blocking() {
+    let inner = || run_blocking(suspending!(|| delay(ms(1)).suspend));
+    let between = || {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .build()
+            .unwrap();
+        runtime.block_on(async { (inner(), 7).1 })
+    };
+    assert_eq!(run_blocking(suspending!(|| between())), 7);
+}

@@ -1,6 +1,7 @@
 //! `mem::forget` on each handle, and threads that end too early. These leak on purpose, so each runs
 //! in a process of its own.
 
+use std::cell::RefCell;
 use std::mem::forget;
 use std::sync::mpsc;
 use std::task::{Context, Waker};
@@ -134,22 +135,48 @@ fn a_forgotten_future_lets_its_coroutine_run_to_the_end() {
 }
 
 #[test]
-fn a_thread_may_end_under_a_suspended_coroutine() {
-    if let Some(stderr) = in_own_process() {
-        let message = "a thread ended with 1 suspended coroutine";
-        return assert!(stderr.contains(message), "{stderr}");
-    }
-    let (sender, receiver) = mpsc::channel();
-    let body = suspending!(move || suspend_coroutine(|it| sender.send(it).unwrap()).suspend);
-    let start = || start_coroutine(CoroutineContext::EMPTY, body, |_: Result<(), _>| panic!());
+fn a_thread_that_ends_cancels_its_suspended_coroutines() {
+    let (log, (sender, receiver)) = (Log::default(), mpsc::channel());
+    let (guard, events) = (log.on_drop("local"), log.clone());
+    let body = suspending!(move || {
+        let _local = guard;
+        suspend_coroutine(|it| sender.send(it).unwrap()).suspend
+    });
+    let completion = move |result: Result<(), Failure>| events.add(result.unwrap_err());
+    let start = || start_coroutine(CoroutineContext::EMPTY, body, completion);
     thread::spawn(start).join().unwrap();
-    assert!(panic_of(|| receiver.recv().unwrap().resume(())).contains("not running an event loop"));
+    assert_eq!(log.take(), ["local", "the coroutine's thread has ended"]);
+    receiver.recv().unwrap().resume(());
+}
+
+#[test]
+fn a_job_whose_thread_ends_is_completed_after_its_children() {
+    let log = Log::default();
+    let (outer, inner) = (log.on_drop("parent"), log.on_drop("child"));
+    let parent = suspending!(move || {
+        let _outer = outer;
+        let child = suspending!(move || {
+            let _inner = inner;
+            delay(ms(3_600_000)).suspend
+        });
+        coroutine_scope(suspending!(move |scope| drop(scope.launch(child)))).suspend
+    });
+    let leave_behind = suspending!(move || {
+        let here = coroutine_context().suspend.minus_key::<Job>();
+        let job = GlobalScope.with(here).launch(parent);
+        delay(ms(5)).suspend;
+        job
+    });
+    let job = thread::spawn(|| run_blocking(leave_behind)).join().unwrap();
+    assert!(job.is_completed() && job.is_cancelled());
+    assert_eq!(log.take(), ["child", "parent"]);
 }
 
 #[test]
 fn a_thread_that_ends_leaves_what_its_coroutines_lent_to_other_threads() {
-    if in_own_process().is_some() {
-        return;
+    if let Some(stderr) = in_own_process() {
+        let message = "a thread ended with 1 suspended coroutine";
+        return assert!(stderr.contains(message), "{stderr}");
     }
     let (away, log) = (Pump::new(), Log::default());
     let (there, events) = (away.clone(), log.clone());
@@ -161,4 +188,42 @@ fn a_thread_that_ends_leaves_what_its_coroutines_lent_to_other_threads() {
     thread::spawn(start).join().unwrap();
     away.drain();
     assert_eq!(log.take(), ["still there"]);
+}
+
+#[test]
+fn a_destructor_of_a_thread_local_may_use_the_runtime() {
+    struct AtExit(Log);
+    impl Drop for AtExit {
+        fn drop(&mut self) {
+            run_blocking(suspending!(|| {
+                delay(ms(1)).suspend;
+                with_context(Dispatchers::Unconfined, suspending!(|| yield_now().suspend)).suspend;
+                with_timeout(ms(3_600_000), suspending!(|| yield_now().suspend))
+                    .suspend
+                    .unwrap();
+            }));
+            self.0.add("flushed");
+        }
+    }
+    thread_local!(static LAST_WORDS: RefCell<Option<AtExit>> = const { RefCell::new(None) });
+
+    if in_own_process().is_some() {
+        return;
+    }
+    let log = Log::default();
+    // Destructors run in one order or its reverse, so one of these finds the runtime's locals gone.
+    for is_first in [true, false] {
+        let (early, late) = (log.clone(), log.clone());
+        let register = |log| LAST_WORDS.set(Some(AtExit(log)));
+        let thread = thread::spawn(move || {
+            is_first.then(|| register(early));
+            let sleep = suspending!(|| delay(ms(1)).suspend);
+            run_blocking(suspending!(
+                || with_context(Dispatchers::Unconfined, sleep).suspend
+            ));
+            (!is_first).then(|| register(late));
+        });
+        thread.join().unwrap();
+    }
+    assert_eq!(log.take(), ["flushed", "flushed"]);
 }

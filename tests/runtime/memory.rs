@@ -12,6 +12,7 @@ use crate::support::*;
 struct Counting;
 
 thread_local! {
+    static ASKED_FOR_NOTHING: Cell<bool> = const { Cell::new(false) };
     static CALLS: Cell<usize> = const { Cell::new(0) };
     static BYTES: Cell<isize> = const { Cell::new(0) };
 }
@@ -20,6 +21,7 @@ thread_local! {
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         CALLS.set(CALLS.get() + 1);
+        ASKED_FOR_NOTHING.set(ASKED_FOR_NOTHING.get() || layout.size() == 0);
         BYTES.set(BYTES.get() + layout.size() as isize);
         // SAFETY: the contract is the same.
         unsafe { System.alloc(layout) }
@@ -133,4 +135,15 @@ fn a_tree_that_is_100_000_jobs_deep_is_cancelled_on_a_small_stack_and_freed() {
     });
     assert_eq!(census.alive(), 0);
     assert!(kept < 4 << 20, "{kept} bytes kept");
+}
+
+#[test]
+fn a_closure_of_no_size_asks_for_no_empty_block() {
+    #[repr(align(4096))]
+    struct Empty;
+
+    let empty = Empty;
+    let align = move || align_of_val(&empty);
+    assert_eq!(run_blocking(suspending!(move || align())), 4096);
+    assert!(!ASKED_FOR_NOTHING.get());
 }

@@ -1,7 +1,7 @@
 //! Panics in the user code that the runtime calls: none may stall a tree, or end a scope early.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::task::{Context, Wake, Waker};
 
 use suspend_runtime::debug::{Probe, Probed, install_probe};
@@ -107,6 +107,29 @@ fn an_interceptor_that_keeps_a_block_and_panics_cannot_end_its_caller_early() {
         pump.drain();
     }));
     assert_eq!(log.take(), ["block", "lent"]);
+}
+
+#[test]
+fn an_element_whose_key_panics_leaves_the_tree_whole() {
+    #[derive(Debug)]
+    struct Fickle(Pump, Arc<AtomicBool>);
+    impl Element for Fickle {
+        type Key = dyn ContinuationInterceptor;
+
+        fn as_key(&self) -> &Self::Key {
+            if self.1.load(SeqCst) {
+                quiet_panic("key");
+            }
+            &self.0
+        }
+    }
+
+    let (pump, broken) = (Pump::new(), Arc::new(AtomicBool::new(false)));
+    let scope = CoroutineScope::new(Fickle(pump.clone(), broken.clone()));
+    scope.launch(suspending!(move || broken.store(true, SeqCst)));
+    pump.drain();
+    scope.cancel();
+    assert!(scope.job().is_completed());
 }
 
 #[test]
@@ -271,4 +294,20 @@ fn a_continuation_that_is_dropped_by_unwinding_fails_its_coroutine() {
     });
     assert_eq!(message, "resumer");
     assert_eq!(log.take(), ["local", "true"]);
+}
+
+#[test]
+fn a_cleanup_that_is_cancelled_by_the_bodys_panic_makes_no_cycle() {
+    let (panic, job) = (Failure::new("body"), CompletableJob::new());
+    job.cancel_with(panic.clone());
+    let cancellation = job.failure().unwrap();
+    let both = suspending!(move || {
+        try_finally(
+            suspending!(move || or_fail::<()>(Err(panic)).suspend),
+            suspending!(move |_| or_fail(Err(cancellation)).suspend),
+        )
+        .suspend
+    });
+    let failure = run_test(suspending!(move || catching(both).suspend)).unwrap_err();
+    assert_eq!(failure.to_string(), "body");
 }

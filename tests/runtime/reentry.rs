@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::future::poll_fn;
 use std::rc::Rc;
-use std::task::Poll;
+use std::sync::{Arc, OnceLock};
+use std::task::{Context, Poll, Waker};
 
 use suspend_runtime::prelude::*;
 
@@ -145,4 +146,45 @@ fn handlers_and_hooks_may_use_their_own_job() {
         log.take(),
         ["hook: Job(cancelling)", "handler: Job(cancelled)"]
     );
+}
+
+#[test]
+fn the_payload_of_a_replaced_cause_may_use_its_job() {
+    let (log, slot) = (Log::default(), Arc::new(OnceLock::<Job>::new()));
+    let (pump, events, same) = (Pump::new(), log.clone(), slot.clone());
+    let scope = GlobalScope.with(log.handler() + pump.clone());
+    let body = suspending!(|| quiet_panic("cleanup"));
+    let job = slot.get_or_init(|| scope.start(CoroutineStart::Atomic).launch(body));
+    let payload = Finally(move || events.add(same.get().unwrap().children().len()));
+    job.cancel_with(Failure::from_panic(Box::new(payload)));
+    pump.drain();
+    assert_eq!(log.take(), ["0", "cleanup"]);
+}
+
+#[test]
+fn a_hosted_loop_that_sleeps_learns_of_an_alarm_that_is_set_outside_it() {
+    let (done, waiter) = (CompletableJob::new(), Log::default());
+    let gate = done.clone();
+    let mut host = Box::pin(to_local_future(suspending!(move || gate.join().suspend)));
+    struct Note(Log);
+    impl std::task::Wake for Note {
+        fn wake(self: Arc<Self>) {
+            self.0.add("woken");
+        }
+    }
+    let waker = Waker::from(Arc::new(Note(waiter.clone())));
+    while host
+        .as_mut()
+        .poll(&mut Context::from_waker(&waker))
+        .is_pending()
+        && !waiter.take().is_empty()
+    {}
+    GlobalScope
+        .start(CoroutineStart::Undispatched)
+        .launch(suspending!(move || {
+            delay(ms(1)).suspend;
+            done.complete();
+        }));
+    assert_eq!(waiter.take(), ["woken"]);
+    futures::executor::block_on(host);
 }

@@ -64,14 +64,17 @@ impl Current<'_> {
         self.stop.set(stop);
     }
 
-    /// The failure that is due because a resumption was dropped.
+    /// The failure that is due because a resumption was dropped, or because the thread is ending.
     #[inline(always)]
     pub(super) fn rejection(self) -> Option<Failure> {
         #[cold]
-        fn failure() -> Failure {
-            Failure::new("the coroutine's dispatcher dropped it without running it")
+        fn failure(this: Current<'_>) -> Failure {
+            match this.state.clear(state::REJECTED) {
+                true => Failure::new("the coroutine's dispatcher dropped it without running it"),
+                false => Failure::cancellation("the coroutine's thread has ended"),
+            }
         }
-        self.state.clear(state::REJECTED).then(failure)
+        (self.state.has(state::REJECTED | state::ORPHANED)).then(|| failure(self))
     }
 
     /// Makes the call at which the top frame is suspended.
@@ -101,14 +104,21 @@ impl Current<'_> {
     }
 }
 
-unsafe fn polling_gate<T, P>(this: Current<'_>) -> Passage
+/// A coroutine that `LENDS` has to wait to the end, whatever happens.
+unsafe fn polling_gate<const LENDS: bool, T, P>(this: Current<'_>) -> Passage
 where
     P: FnMut(Current<'_>) -> Poll<Result<T, Failure>>,
 {
     // SAFETY: `suspend_until` or the last call stored a `P` beside this gate.
     let mut poll = unsafe { this.word.get().take::<P>() };
+    if !LENDS
+        && this.state.has(state::ORPHANED)
+        && let Some(failure) = this.rejection()
+    {
+        return Passage::Failed(failure);
+    }
     let Poll::Ready(result) = poll(this) else {
-        this.shut(Stop::Parked, polling_gate::<T, P>, poll);
+        this.shut(Stop::Parked, polling_gate::<LENDS, T, P>, poll);
         return Passage::Shut;
     };
     drop(poll);
@@ -126,11 +136,15 @@ where
 }
 
 #[inline(always)]
-fn suspend_until<'c, X, T, P>(cont: Cont<'c, X>, stop: Stop, poll: P) -> Outcome<'c, T>
+fn suspend_until<'c, const LENDS: bool, X, T, P>(
+    cont: Cont<'c, X>,
+    stop: Stop,
+    poll: P,
+) -> Outcome<'c, T>
 where
     P: FnMut(Current<'_>) -> Poll<Result<T, Failure>> + 'c,
 {
-    Current::of(&cont).shut(stop, polling_gate::<T, P>, poll);
+    Current::of(&cont).shut(stop, polling_gate::<LENDS, T, P>, poll);
     // SAFETY: the gate lets the runner in once, with a `T` or a failure.
     unsafe { cont.suspend() }
 }
@@ -140,10 +154,28 @@ where
 #[inline(always)]
 pub(crate) fn wait<'c, X, T>(
     cont: Cont<'c, X>,
+    poll: impl FnMut(Current<'_>) -> Poll<Result<T, Failure>> + 'c,
+) -> Outcome<'c, T> {
+    wait_as::<false, X, T>(cont, poll)
+}
+
+/// As [`wait`], for code that borrows from the frames. Nothing but `poll` ends it.
+#[cfg(feature = "jobs")]
+#[inline(always)]
+pub(crate) fn wait_for_borrowers<'c, X, T>(
+    cont: Cont<'c, X>,
+    poll: impl FnMut(Current<'_>) -> Poll<Result<T, Failure>> + 'c,
+) -> Outcome<'c, T> {
+    wait_as::<true, X, T>(cont, poll)
+}
+
+#[inline(always)]
+fn wait_as<'c, const LENDS: bool, X, T>(
+    cont: Cont<'c, X>,
     mut poll: impl FnMut(Current<'_>) -> Poll<Result<T, Failure>> + 'c,
 ) -> Outcome<'c, T> {
     match poll(Current::of(&cont)) {
-        Poll::Pending => suspend_until(cont, Stop::Parked, poll),
+        Poll::Pending => suspend_until::<LENDS, X, T, _>(cont, Stop::Parked, poll),
         Poll::Ready(result) => {
             drop(poll);
             match result {
@@ -174,7 +206,7 @@ pub(crate) fn pause<'c, X, T>(
         Pause::UntilWoken => Stop::Parked,
         Pause::ForOthers => Stop::Yielded,
     };
-    suspend_until(cont, stop, poll)
+    suspend_until::<false, X, T, _>(cont, stop, poll)
 }
 
 /// Suspends a restricted coroutine until its next step. While one runs, its `Stop` is `Parked`.

@@ -16,7 +16,8 @@ use std::{mem, ptr};
 
 use smallvec::SmallVec;
 
-use super::Resumption;
+use super::strays::Strays;
+use super::{Current, Resumption, state};
 use crate::failure::contain;
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, MutexGuard, Ordering, per_thread};
 
@@ -49,6 +50,11 @@ struct Local {
     asleep: Cell<bool>,
     /// How many coroutines have settled here and not ended.
     residents: AtomicUsize,
+    strays: Strays,
+    /// The thread belongs to a dispatcher, and does not end while it has residents.
+    is_worker: Cell<bool>,
+    /// An event loop that blocks the thread is in progress.
+    is_blocked: Cell<bool>,
 }
 
 // SAFETY: the cells are reached only through `Here`, which stays on the home's own thread.
@@ -88,8 +94,14 @@ per_thread! {
 impl Drop for Tenancy {
     fn drop(&mut self) {
         let Some(home) = self.0.take() else { return };
+        let here = Here::of(&home);
+        if here.local.is_blocked.get() {
+            // A coroutine has called `process::exit`, which drops no locals.
+            return mem::forget(home);
+        }
+        here.local.strays.evict(here);
         let left = home.residents();
-        if left > 0 || Here::of(&home).ready_count() + home.mailbox.lock().posted.len() > 0 {
+        if left > 0 || here.ready_count() + home.mailbox.lock().posted.len() > 0 {
             eprintln!("a thread ended with {left} suspended coroutine(s), which cannot continue");
             // Their frames may lend to children on other threads, so they stay as they are.
             mem::forget(home);
@@ -244,7 +256,19 @@ impl Here {
 
     #[inline(always)]
     pub fn push(self, resumption: Resumption) {
+        self.push_quietly(resumption);
+        self.rouse();
+    }
+
+    /// It calls no waker, and so runs no user code.
+    #[inline(always)]
+    pub(super) fn push_quietly(self, resumption: Resumption) {
         self.with_ready(|ready| ready.push_back(resumption));
+    }
+
+    /// Has the loop take another turn, if the caller is running while that sleeps.
+    #[inline(always)]
+    pub fn rouse(self) {
         if self.may_be_asleep() {
             self.local.asleep.set(false);
             self.notify();
@@ -327,10 +351,47 @@ impl Here {
         }
     }
 
+    /// Notes, until the result is dropped, that an event loop blocks the thread.
+    pub fn block(self) -> impl Drop {
+        struct Blocked(Here, bool);
+        impl Drop for Blocked {
+            fn drop(&mut self) {
+                self.0.local.is_blocked.set(self.1);
+            }
+        }
+        Blocked(self, self.local.is_blocked.replace(true))
+    }
+
+    /// Called before the thread runs any coroutine.
+    pub fn mark_as_worker(self) {
+        self.local.is_worker.set(true);
+    }
+
+    /// Whether the thread belongs to a dispatcher, and so is expected to compute or block for long.
     #[inline(always)]
-    pub(super) fn add_residents(self, change: isize) {
-        let residents = self.residents().wrapping_add_signed(change);
-        self.local.residents.store(residents, Ordering::Relaxed);
+    pub fn is_worker(self) -> bool {
+        self.local.is_worker.get()
+    }
+
+    #[inline(always)]
+    fn may_end_under(self, coroutine: Current<'_>) -> bool {
+        !coroutine.state.has(state::AWAITED) && !self.is_worker()
+    }
+
+    #[inline(always)]
+    pub(super) fn admit(self, coroutine: Current<'_>) {
+        (self.local.residents).store(self.residents() + 1, Ordering::Relaxed);
+        if self.may_end_under(coroutine) {
+            self.local.strays.insert(coroutine);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn dismiss(self, coroutine: Current<'_>) {
+        (self.local.residents).store(self.residents() - 1, Ordering::Relaxed);
+        if self.may_end_under(coroutine) {
+            self.local.strays.remove(coroutine);
+        }
     }
 }
 

@@ -22,8 +22,10 @@ mod home;
 mod interceptor;
 pub(crate) mod probe;
 mod reference;
+mod restricted;
 mod resumption;
 pub(crate) mod state;
+mod strays;
 
 use std::cell::Cell;
 use std::marker::PhantomData;
@@ -34,13 +36,13 @@ use std::ptr::NonNull;
 
 pub(crate) use allocation::{Body, Call, Role, allocate};
 #[cfg(feature = "jobs")]
-pub(crate) use gate::{Pause, pause};
+pub(crate) use gate::{Pause, pause, wait_for_borrowers};
 pub(crate) use gate::{call_from_runner, fail, park, wait};
 #[cfg(feature = "jobs")]
 pub(crate) use home::{Here, Home};
 pub use interceptor::{ContinuationInterceptor, CoroutineId};
 pub(crate) use reference::{CoroutineRef, Lease};
-pub(crate) use resumption::Restricted;
+pub(crate) use restricted::Restricted;
 pub use resumption::Resumption;
 
 use crate::frame::{Header, Stack};

@@ -6,7 +6,6 @@ use std::ptr::{self, NonNull};
 
 use super::{Coroutine, CoroutineId, Resumption};
 use crate::CoroutineContext;
-
 use crate::sync::{Ordering, atomic};
 
 /// Keeps a coroutine's context, state and role alive. Its frames and body go when it ends.
@@ -85,7 +84,6 @@ impl CoroutineRef {
 
     /// As `claim`, and cheaper, but a parked coroutine does not count as woken afterwards.
     #[inline]
-    #[cfg(feature = "jobs")]
     pub fn unpark(&self) -> Option<Resumption> {
         // SAFETY: as in `claim`.
         (self.state.unpark()).then(|| unsafe { Resumption::new(self.0) })

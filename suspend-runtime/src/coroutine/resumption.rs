@@ -1,16 +1,13 @@
 //! The right to run a coroutine, and the runner that uses it.
 
-use std::cell::Cell;
 use std::fmt;
-use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop};
-use std::panic::Location;
+use std::mem::ManuallyDrop;
 use std::ptr::NonNull;
 
 use super::gate::Passage;
 use super::home::{Here, Home};
 use super::probe::Event;
-use super::{Body, Coroutine, CoroutineId, CoroutineRef, Current, Role, Stop, allocate, state};
+use super::{Coroutine, CoroutineId, CoroutineRef, Current, Stop, state};
 use crate::failure::contain;
 use crate::frame::Stack;
 use crate::{CoroutineContext, Failure};
@@ -272,7 +269,7 @@ impl Current<'_> {
     fn settle(self) {
         if self.home.get().is_null() {
             let here = Here::get();
-            here.add_residents(1);
+            here.admit(self);
             self.home.set(here.0);
         }
     }
@@ -283,7 +280,7 @@ impl Current<'_> {
     ///
     /// The coroutine is suspended or new, and this thread may enter it.
     #[inline(always)]
-    unsafe fn advance(self) -> Stop {
+    pub(super) unsafe fn advance(self) -> Stop {
         loop {
             let passage = self.gate.get().map_or(Passage::Open, |gate| {
                 self.gate.set(None);
@@ -313,14 +310,14 @@ impl Current<'_> {
     ///
     /// The stack has just reached its root. The coroutine may be gone afterwards.
     #[inline(never)]
-    unsafe fn end(self) -> Option<Resumption> {
+    pub(super) unsafe fn end(self) -> Option<Resumption> {
         // SAFETY: the root stored the failure, and the coroutine's own count passes to `this`.
         let (this, failure) = unsafe {
             let failure = (self.stop.get() == Stop::Failed).then(|| self.word.get().take());
             (CoroutineRef::from_raw(self.0), failure)
         };
         if !self.home.get().is_null() {
-            Here::get().add_residents(-1);
+            Here::get().dismiss(self);
             this.leave_home();
         }
         if this.state.has(state::INTERCEPTED) {
@@ -329,102 +326,5 @@ impl Current<'_> {
         }
         // SAFETY: the kind is this coroutine's.
         unsafe { (this.kind.end)(this, failure) }
-    }
-}
-
-/// A coroutine that its owner runs step by step. Nothing else can wake it or start work from it,
-/// so it may borrow.
-pub(crate) struct Restricted<'a, T> {
-    coroutine: CoroutineRef,
-    ended: bool,
-    _borrows: PhantomData<(&'a (), *mut T)>,
-}
-
-struct KeepResult<T>(Cell<Option<Result<T, Failure>>>);
-
-impl<T> Role<T> for KeepResult<T> {
-    unsafe fn end(coroutine: CoroutineRef, result: Result<*mut T, Failure>) -> Option<Resumption> {
-        // SAFETY: by the contract of this method.
-        unsafe { (coroutine.role::<Self>().0).set(Some(result.map(|value| value.read()))) };
-        None
-    }
-}
-
-impl<'a, T> Restricted<'a, T> {
-    #[track_caller]
-    pub fn new(body: impl Body<Output = T> + 'a) -> Self {
-        let (context, role) = (CoroutineContext::EMPTY, KeepResult(Cell::new(None)));
-        // SAFETY: only `step` runs it, on this thread and within `'a`, and takes the result.
-        let (coroutine, resumption) =
-            unsafe { allocate(context, state::RESTRICTED, Location::caller(), role, body) };
-        mem::forget(resumption);
-        Self {
-            coroutine,
-            ended: false,
-            _borrows: PhantomData,
-        }
-    }
-
-    /// Runs it until it parks, and returns what it has left for `take`. When it ends, this returns
-    /// its result, and does nothing after that.
-    ///
-    /// # Safety
-    ///
-    /// `take` gives a value only if the coroutine has just parked.
-    #[inline(always)]
-    pub unsafe fn step<V>(
-        &mut self,
-        take: impl Fn() -> Option<V>,
-    ) -> Result<V, Option<Result<T, Failure>>> {
-        // SAFETY: the owner holds the right to run it. Without a gate, it has not ended.
-        unsafe {
-            let this = Current::new(self.coroutine.as_ptr());
-            if this.gate.get().is_none() {
-                Stack::resume(this.stack(), None);
-                if let Some(value) = take() {
-                    return Ok(value);
-                }
-            }
-        }
-        let result = self.step_through_gate();
-        take().ok_or(result)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn step_through_gate(&mut self) -> Option<Result<T, Failure>> {
-        if self.ended {
-            return None;
-        }
-        // SAFETY: the owner holds the right to run it, and it has not ended.
-        unsafe {
-            let this = Current::new(self.coroutine.as_ptr());
-            if this.gate.get().is_some() {
-                this.stop.set(Stop::Parked);
-                this.advance();
-            }
-            if this.stop.get() == Stop::Parked {
-                return None;
-            }
-            self.ended = true;
-            this.gate.set(Some(|_| unreachable!("it has ended")));
-            drop(this.end());
-            self.coroutine.role::<KeepResult<T>>().0.take()
-        }
-    }
-
-    /// Steps until it ends. A wait that has a gate must end by itself; any other is cancelled.
-    pub fn finish(&mut self) -> Option<Result<T, Failure>> {
-        while !self.ended {
-            // SAFETY: as in `step`.
-            let this = unsafe { Current::new(self.coroutine.as_ptr()) };
-            if this.gate.get().is_none() {
-                this.fail_next(Failure::cancellation("dropped before its end"));
-            }
-            if let Some(result) = self.step_through_gate() {
-                return Some(result);
-            }
-        }
-        None
     }
 }

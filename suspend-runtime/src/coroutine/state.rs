@@ -28,9 +28,13 @@ pub(super) const RESTRICTED: u32 = 1 << 5;
 pub(super) const OBSERVED: u32 = 1 << 6;
 /// Another thread is reading its frames. Set only under `PARKED`; the next runner waits for it.
 const INSPECTED: u32 = 1 << 7;
+/// Constant. A `run_blocking` waits for it, so its thread does not end first.
+pub(crate) const AWAITED: u32 = 1 << 8;
+/// Its thread is ending. It does not start, and each wait fails: at once, unless for borrowers.
+pub(super) const ORPHANED: u32 = 1 << 9;
 /// The rest of the lower half belongs to the coroutine's role.
 #[cfg(feature = "jobs")]
-pub(crate) const FIRST_SHARED_FLAG: u32 = 1 << 8;
+pub(crate) const FIRST_SHARED_FLAG: u32 = 1 << 10;
 /// So does the upper half.
 pub(crate) const FIRST_GUARDED_FLAG: u32 = 1 << u16::BITS;
 
@@ -105,7 +109,6 @@ impl State {
     }
 
     /// Changes the lower half unless `change` refuses. Either way it returns that from before.
-    #[cfg(feature = "jobs")]
     #[inline(always)]
     fn update(&self, change: impl Fn(u32) -> Option<u32>) -> u32 {
         let change = |state: u16| change(state.into()).map(lower);
@@ -165,7 +168,6 @@ impl State {
     }
 
     /// As `wake`, but leaves no mark on a parked coroutine, which saves its runner clearing one.
-    #[cfg(feature = "jobs")]
     #[inline(always)]
     pub(super) fn unpark(&self) -> bool {
         let is_free = |state| state & (PARKED | WOKEN) == PARKED;

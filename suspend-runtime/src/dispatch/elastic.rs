@@ -70,7 +70,7 @@ impl Elastic {
     }
 
     fn work(&self, first: Resumption) {
-        super::mark_as_worker();
+        Here::get().mark_as_worker();
         EventLoop::run_without_reactor(|event_loop| self.serve(first, event_loop));
     }
 

@@ -1,8 +1,10 @@
 //! A view of a dispatcher on which only so many coroutines run at once.
 
+use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::Dispatcher;
 use crate::failure::contain;
@@ -25,7 +27,15 @@ struct State {
 }
 
 /// Travels with a resumption, and passes to the next when that has run.
-struct Permit(Arc<Shared>);
+struct Permit(Arc<Shared>, Ticket);
+
+/// Tells a permit from all others, however often it is passed on.
+type Ticket = u64;
+
+thread_local! {
+    /// The permit that this thread is passing on, until that comes back.
+    static PASSING: Cell<Option<Ticket>> = const { Cell::new(None) };
+}
 
 impl Limited {
     pub fn new(inner: Dispatcher, limit: usize) -> Self {
@@ -39,9 +49,16 @@ impl Limited {
 }
 
 impl Shared {
-    fn admit(self: &Arc<Self>, resumption: Resumption) {
-        self.inner
-            .intercept(resumption.holding(Permit(self.clone())));
+    fn admit(self: &Arc<Self>, resumption: Resumption, ticket: Ticket) {
+        (self.inner).intercept(resumption.holding(Permit(self.clone(), ticket)));
+    }
+
+    /// The next to have a permit that has come back, which is withdrawn if nobody waits.
+    fn next(&self) -> Option<Resumption> {
+        let mut state = self.state.lock();
+        let next = state.waiting.pop_front();
+        state.running -= usize::from(next.is_none());
+        next
     }
 }
 
@@ -53,7 +70,9 @@ impl ContinuationInterceptor for Limited {
         }
         state.running += 1;
         drop(state);
-        self.0.admit(resumption);
+        static TICKETS: AtomicU64 = AtomicU64::new(0);
+        self.0
+            .admit(resumption, TICKETS.fetch_add(1, Ordering::Relaxed));
     }
 
     fn release(&self, coroutine: CoroutineId) {
@@ -62,13 +81,21 @@ impl ContinuationInterceptor for Limited {
 }
 
 impl Drop for Permit {
+    /// A dispatcher may run or drop a resumption at once. Its permit then goes on in this loop, and
+    /// not by recursion.
     fn drop(&mut self) {
-        let mut state = self.0.state.lock();
-        let Some(next) = state.waiting.pop_front() else {
-            return state.running -= 1;
-        };
-        drop(state);
-        contain(|| self.0.admit(next));
+        let Self(shared, ticket) = &*self;
+        let outer = PASSING.take();
+        if outer == Some(*ticket) {
+            return;
+        }
+        while PASSING.get().is_none()
+            && let Some(next) = shared.next()
+        {
+            PASSING.set(Some(*ticket));
+            contain(|| shared.admit(next, *ticket));
+        }
+        PASSING.set(outer);
     }
 }
 

@@ -4,7 +4,6 @@ mod elastic;
 mod limited;
 mod pool;
 
-use std::cell::Cell;
 use std::num::NonZero;
 use std::sync::{Arc, LazyLock};
 use std::{fmt, ptr, thread};
@@ -24,19 +23,6 @@ static DEFAULT: LazyLock<Pool> = LazyLock::new(|| {
     Pool::start(cores, |index| format!("suspend-default-{index}"))
 });
 static IO: LazyLock<Arc<Elastic>> = LazyLock::new(|| Elastic::new("suspend-io".into(), IO_THREADS));
-
-thread_local! {
-    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
-}
-
-fn mark_as_worker() {
-    IS_WORKER.set(true);
-}
-
-/// Whether this thread belongs to a dispatcher, and so is expected to compute or block for long.
-pub(crate) fn is_worker() -> bool {
-    IS_WORKER.get()
-}
 
 /// The dispatchers that every program has. Their threads start on first use.
 ///

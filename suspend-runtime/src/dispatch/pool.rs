@@ -19,7 +19,7 @@ use crossbeam_queue::SegQueue;
 use crossbeam_utils::CachePadded;
 
 use crate::Resumption;
-use crate::coroutine::Home;
+use crate::coroutine::{Here, Home};
 use crate::event_loop::EventLoop;
 use crate::failure::contain;
 
@@ -185,7 +185,7 @@ impl Shared {
     fn work(&self, index: usize) {
         let me = &*self.workers[index];
         me.home.clone().move_in();
-        super::mark_as_worker();
+        Here::get().mark_as_worker();
         EventLoop::run(|event_loop| self.serve(me, event_loop));
     }
 
@@ -203,12 +203,17 @@ impl Shared {
             started += 1;
         }
         let have_ended = me.home.residents() <= residents;
-        (started, have_ended && start.elapsed() < TRIVIAL * started as u32)
+        (
+            started,
+            have_ended && start.elapsed() < TRIVIAL * started as u32,
+        )
     }
 
     fn is_fed_by_busy_colleague(&self, me: &Worker) -> bool {
-        let is_feeder = |worker: &Worker| Arc::as_ptr(&worker.home).addr() == self.feeder.load(Relaxed);
-        let is_busy_feeder = |worker: &Worker| is_feeder(worker) && worker.status.load(Relaxed) == BUSY;
+        let is_feeder =
+            |worker: &Worker| Arc::as_ptr(&worker.home).addr() == self.feeder.load(Relaxed);
+        let is_busy_feeder =
+            |worker: &Worker| is_feeder(worker) && worker.status.load(Relaxed) == BUSY;
         !is_feeder(me) && self.workers.iter().any(|worker| is_busy_feeder(worker))
     }
 

@@ -1,12 +1,13 @@
 //! The two places where an alarm can wait: the thread's own event loop, and a shared timer thread.
 
 use std::cell::RefCell;
+use std::mem::{self, ManuallyDrop};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 use super::timer_thread::Shard;
 use super::timers::{Alarm, Place, Time, Timers, ring_all};
-use crate::coroutine::CoroutineRef;
+use crate::coroutine::{CoroutineRef, Here};
 use crate::sync::per_thread;
 
 /// Real deadlines are rounded up to this, so that close ones share a bucket and a wake-up.
@@ -31,8 +32,22 @@ struct Local {
     frozen: Option<Time>,
 }
 
+/// Drops the thread's alarms when it ends. The clock has no destructor of its own, so that those of
+/// other thread-locals can still use it.
+struct Release;
+
 per_thread! {
-    static LOCAL: RefCell<Local> = RefCell::new(Local { timers: Timers::new(), frozen: None });
+    static LOCAL: ManuallyDrop<RefCell<Local>> =
+        ManuallyDrop::new(RefCell::new(Local { timers: Timers::new(), frozen: None }));
+    static RELEASE: Release = Release;
+}
+
+impl Drop for Release {
+    fn drop(&mut self) {
+        drop(local(|local| {
+            mem::replace(&mut local.timers, Timers::new())
+        }));
+    }
 }
 
 #[inline(always)]
@@ -63,6 +78,11 @@ impl Clock {
             }),
             Some(shard) => shard.insert(real_deadline(), alarm),
         };
+        if shard.is_none() {
+            let _ = RELEASE.try_with(|_| ());
+            // A coroutine can run outside the loop's turn, while that sleeps until a later time.
+            Here::get().rouse();
+        }
         Key { place, shard }
     }
 }
@@ -97,10 +117,7 @@ impl Key {
 /// Rings the alarms of this thread that are due.
 #[inline]
 pub(super) fn ring_due() {
-    if LOCAL
-        .try_with(|local| !local.borrow().timers.is_empty())
-        .unwrap_or(false)
-    {
+    if local(|local| !local.timers.is_empty()) {
         let now = virtual_now().unwrap_or_else(real_now);
         while let Some(mut alarms) = local(|local| local.timers.take_due(now)) {
             ring_all(&mut alarms);
@@ -111,8 +128,7 @@ pub(super) fn ring_due() {
 
 /// How long this thread may sleep before its next alarm. Virtual time jumps there instead.
 pub(super) fn time_to_sleep() -> Option<Duration> {
-    let until_next = |local: &RefCell<Local>| {
-        let local = &mut *local.borrow_mut();
+    local(|local| {
         let deadline = local.timers.next_deadline()?;
         match &mut local.frozen {
             // `Duration::MAX` means for ever, even here.
@@ -123,8 +139,7 @@ pub(super) fn time_to_sleep() -> Option<Duration> {
             }
             None => Some(Duration::from_nanos(deadline.saturating_sub(real_now()))),
         }
-    };
-    LOCAL.try_with(until_next).ok().flatten()
+    })
 }
 
 /// This thread's time in nanoseconds, if it is virtual.
@@ -145,7 +160,7 @@ impl VirtualTime {
             frozen: Some(0),
         };
         Self {
-            outer: Some(local(|local| std::mem::replace(local, fresh))),
+            outer: Some(local(|local| mem::replace(local, fresh))),
         }
     }
 }
@@ -156,7 +171,7 @@ impl Drop for VirtualTime {
         let Some(outer) = self.outer.take() else {
             return;
         };
-        let mut left = local(|local| std::mem::replace(local, outer)).timers;
+        let mut left = local(|local| mem::replace(local, outer)).timers;
         while let Some(mut alarms) = left.take_due(Time::MAX) {
             ring_all(&mut alarms);
         }

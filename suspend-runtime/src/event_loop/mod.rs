@@ -36,7 +36,7 @@ pub(crate) struct EventLoop {
     parker: OnceCell<Parker>,
     spinner: Spinner,
     #[cfg(feature = "tokio")]
-    reactor: Option<std::rc::Rc<reactor::Reactor>>,
+    reactor: std::cell::Cell<Option<std::rc::Rc<reactor::Reactor>>>,
 }
 
 impl EventLoop {
@@ -50,17 +50,18 @@ impl EventLoop {
             parker: OnceCell::new(),
             spinner: Spinner::default(),
             #[cfg(feature = "tokio")]
-            reactor: None,
+            reactor: None.into(),
         }
     }
 
     /// Gives `code` a loop that may block the thread.
     pub fn run<R>(code: impl FnOnce(&Self) -> R) -> R {
         let _trampoline = trampoline::suspend(Here::get());
+        let _blocking = Here::get().block();
         #[cfg(feature = "tokio")]
         return reactor::with_reactor(|reactor| {
-            let mut this = Self::hosted();
-            this.reactor = reactor;
+            let this = Self::hosted();
+            this.reactor.set(reactor);
             code(&this)
         });
         #[cfg(not(feature = "tokio"))]
@@ -75,13 +76,24 @@ impl EventLoop {
         Self::run(code)
     }
 
+    /// A reactor that refuses is not asked again.
+    #[cfg(feature = "tokio")]
+    #[inline]
+    fn with_reactor<R>(
+        &self,
+        operation: impl FnOnce(&reactor::Reactor) -> Result<R, reactor::Refused>,
+    ) -> Option<R> {
+        let reactor = self.reactor.take()?;
+        let result = operation(&reactor).ok()?;
+        self.reactor.set(Some(reactor));
+        Some(result)
+    }
+
     /// Runs one round. Returns false if there was nothing to run.
     #[inline]
     pub fn turn(&self) -> bool {
         #[cfg(feature = "tokio")]
-        if let Some(reactor) = &self.reactor {
-            reactor.count_runs(self.here.ready_count().clamp(1, ROUND));
-        }
+        self.with_reactor(|reactor| reactor.count_runs(self.here.ready_count().clamp(1, ROUND)));
         self.here.collect_mail();
         clock::ring_due();
         self.run_ready(self.here.ready_count().min(ROUND))
@@ -121,8 +133,8 @@ impl EventLoop {
 
     fn park(&self, limit: Option<Duration>) -> bool {
         #[cfg(feature = "tokio")]
-        if let Some(reactor) = &self.reactor {
-            return reactor.park(self.here, limit);
+        if let Some(by_mail) = self.with_reactor(|reactor| reactor.park(self.here, limit)) {
+            return by_mail;
         }
         self.parker.get_or_init(Parker::new).park(self.here, limit)
     }

@@ -65,7 +65,8 @@ impl Spinner {
         while !here.has_mail() {
             if start.elapsed() > Self::LONGEST_SPIN {
                 self.chances_to_pass.set((1 << self.misses.get()) - 1);
-                self.misses.update(|misses| Self::MOST_MISSES.min(misses + 1));
+                self.misses
+                    .update(|misses| Self::MOST_MISSES.min(misses + 1));
                 return false;
             }
             std::hint::spin_loop();

@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::Failure;
 use crate::coroutine::Here;
 
 /// How many coroutines run between two polls of the drivers, if the loop never sleeps.
@@ -22,16 +23,17 @@ const POLL_INTERVAL: usize = 128;
 pub(super) struct Reactor {
     /// `None` only while it is dropped.
     runtime: Option<Runtime>,
-    entered: Cell<bool>,
-    /// Inside `block_on`, which cannot nest.
+    /// Inside its own `block_on`, which cannot nest.
     driving: Cell<bool>,
     runs: Cell<usize>,
 }
 
+/// tokio would not block. Only its panic tells that the thread is inside `Handle::block_on`.
+pub(super) struct Refused;
+
 thread_local! {
     static REACTOR: Rc<Reactor> = Rc::new(Reactor {
         runtime: Some(new_runtime()),
-        entered: Cell::new(false),
         driving: Cell::new(false),
         runs: Cell::new(0),
     });
@@ -45,32 +47,19 @@ fn new_runtime() -> Runtime {
         .expect("cannot start tokio's drivers")
 }
 
-/// Sets a flag until it is dropped.
-struct Raised<'a>(&'a Cell<bool>, bool);
-
-impl<'a> Raised<'a> {
-    fn new(flag: &'a Cell<bool>) -> Self {
-        Self(flag, flag.replace(true))
-    }
-}
-
-impl Drop for Raised<'_> {
-    fn drop(&mut self) {
-        self.0.set(self.1);
-    }
-}
-
 /// Runs `code` with this thread's reactor, or with none if somebody else's runtime is current.
 pub(super) fn with_reactor<R>(code: impl FnOnce(Option<Rc<Reactor>>) -> R) -> R {
-    let is_foreign = Handle::try_current().is_ok();
-    let reactor = (HAS_REACTOR.get() || !is_foreign).then(|| REACTOR.try_with(Rc::clone).ok());
-    let usable =
-        |reactor: &Rc<Reactor>| (reactor.entered.get() || !is_foreign) && !reactor.driving.get();
+    let current = Handle::try_current().ok().map(|handle| handle.id());
+    let reactor =
+        (HAS_REACTOR.get() || current.is_none()).then(|| REACTOR.try_with(Rc::clone).ok());
+    let usable = |reactor: &Rc<Reactor>| {
+        current.is_none_or(|id| id == reactor.runtime().handle().id()) && !reactor.driving.get()
+    };
     let Some(reactor) = reactor.flatten().filter(usable) else {
         return code(None);
     };
     HAS_REACTOR.set(true);
-    let _entered = (Raised::new(&reactor.entered), reactor.runtime().enter());
+    let _entered = reactor.runtime().enter();
     code(Some(reactor.clone()))
 }
 
@@ -95,24 +84,27 @@ impl Reactor {
         self.runtime.as_ref().expect("it is taken only by `drop`")
     }
 
-    fn drive(&self, future: impl Future) {
+    fn drive(&self, future: impl Future) -> Result<(), Refused> {
         self.runs.set(0);
-        let _driving = Raised::new(&self.driving);
-        self.runtime().block_on(future);
+        self.driving.set(true);
+        let result = Failure::catch(|| drop(self.runtime().block_on(future)));
+        self.driving.set(false);
+        result.map_err(|_| Refused)
     }
 
     /// Polls the drivers without sleeping, if that is due.
     #[inline]
-    pub fn count_runs(&self, runs: usize) {
+    pub fn count_runs(&self, runs: usize) -> Result<(), Refused> {
         self.runs.set(self.runs.get() + runs);
-        if self.runs.get() >= POLL_INTERVAL {
-            self.drive(tokio::task::yield_now());
+        if self.runs.get() < POLL_INTERVAL {
+            return Ok(());
         }
+        self.drive(tokio::task::yield_now())
     }
 
     /// Sleeps in the drivers until the home has work or `limit` has passed, or less. Returns
     /// whether mail came.
-    pub fn park(&self, here: Here, limit: Option<Duration>) -> bool {
+    pub fn park(&self, here: Here, limit: Option<Duration>) -> Result<bool, Refused> {
         let mut sleeper = None;
         let woken = poll_fn(|context| {
             if sleeper.is_some() || !here.may_sleep(context.waker()) {
@@ -121,11 +113,12 @@ impl Reactor {
             sleeper = Some(context.waker().clone());
             Poll::Pending
         });
-        match limit {
+        let driven = match limit {
             Some(limit) => self.drive(tokio::time::timeout(limit, woken)),
             None => self.drive(woken),
-        }
-        sleeper.is_some_and(|sleeper| here.awake(&sleeper))
+        };
+        let by_mail = sleeper.is_some_and(|sleeper| here.awake(&sleeper));
+        driven.map(|()| by_mail)
     }
 }
 

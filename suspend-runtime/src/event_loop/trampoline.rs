@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::mem::ManuallyDrop;
 
 use crate::Resumption;
 use crate::coroutine::Here;
@@ -9,8 +10,10 @@ use crate::failure::contain;
 use crate::sync::per_thread;
 
 per_thread! {
-    /// Those that wait for the one that is running. `None` if none is.
-    static WAITING: RefCell<Option<VecDeque<Resumption>>> = RefCell::new(None);
+    /// Those that wait for the one that is running. `None` if none is, so it needs no destructor,
+    /// and those of other thread-locals can use it.
+    static WAITING: ManuallyDrop<RefCell<Option<VecDeque<Resumption>>>> =
+        ManuallyDrop::new(RefCell::new(None));
 }
 
 /// Runs `resumption` now, or as soon as the one that this call is nested in has stopped.
@@ -21,7 +24,7 @@ pub(crate) fn run(resumption: Resumption) {
             while let Some(next) = WAITING.with(|queue| queue.borrow_mut().as_mut()?.pop_front()) {
                 contain(|| next.run());
             }
-            WAITING.with(RefCell::take);
+            WAITING.with(|waiting| waiting.take());
         }
     }
 
@@ -46,7 +49,7 @@ pub(super) struct Suspended(bool);
 
 /// Hands those that wait to an event loop that is about to block the one that is running.
 pub(super) fn suspend(here: Here) -> Suspended {
-    let waiting = WAITING.try_with(RefCell::take).ok().flatten();
+    let waiting = WAITING.with(|waiting| waiting.take());
     let nested = waiting.is_some();
     for resumption in waiting.into_iter().flatten() {
         here.push(resumption);

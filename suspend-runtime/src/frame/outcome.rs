@@ -14,7 +14,7 @@ type Invariant<T> = PhantomData<fn(T) -> T>;
 ///
 /// `Args` repeats the types of the other parameters, and `'c` lasts until the call has finished.
 /// Both are invariant, so code that gets hold of this value can pass on only arguments that
-/// outlive the call, never a borrow of its own stack.
+/// outlive the call, never a borrow of its own stack. [`Outcome`] has an example.
 pub struct NeedsDotSuspend<'c, Args: 'c = ()> {
     stack: NonNull<Stack>,
     _call: Invariant<&'c Args>,
@@ -74,12 +74,23 @@ impl<'c, Args> Cont<'c, Args> {
 
 /// What a suspending function returns: its value, or the sentinel `Suspended`.
 ///
-/// Only the runtime makes one, and only by consuming the call's hidden parameter.
+/// Only the runtime makes one, and only by consuming the call's hidden parameter. A function that
+/// is written by hand can pass both on:
+///
+/// ```
+/// # use suspend_runtime::{Cont, Outcome, prelude::*};
+/// fn pause<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
+///     let outcome = yield_now(cont);
+///     assert!(outcome.is_suspended());
+///     outcome
+/// }
+/// run_blocking(suspending!(|| pause().suspend));
+/// ```
 #[must_use = "the caller of a suspending function has to pass on its outcome"]
 pub struct Outcome<'c, T>(Option<T>, Invariant<&'c ()>);
 
 impl<T> Outcome<'_, T> {
-    /// Whether this is the sentinel.
+    /// Whether this is the sentinel, as in the example of [`Outcome`].
     #[inline(always)]
     pub fn is_suspended(&self) -> bool {
         self.0.is_none()

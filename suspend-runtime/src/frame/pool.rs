@@ -101,12 +101,16 @@ const fn class_of(layout: Layout) -> Option<usize> {
 
 #[inline]
 const fn layout_of(class: usize) -> Layout {
-    let layout = if class < SMALL_CLASSES {
-        Layout::from_size_align((class + 1) * STEP, STEP)
+    if class < SMALL_CLASSES {
+        sized((class + 1) * STEP, STEP)
     } else {
-        Layout::from_size_align(LARGE_ALIGN << (class - SMALL_CLASSES), LARGE_ALIGN)
-    };
-    match layout {
+        sized(LARGE_ALIGN << (class - SMALL_CLASSES), LARGE_ALIGN)
+    }
+}
+
+#[inline]
+const fn sized(size: usize, align: usize) -> Layout {
+    match Layout::from_size_align(size, align) {
         Ok(layout) => layout,
         Err(_) => unreachable!(),
     }
@@ -129,7 +133,7 @@ impl Block {
         let class = class_of(layout);
         let layout = match class {
             Some(class) => layout_of(class),
-            None if layout.size() == 0 => panic!("no block is empty"),
+            None if layout.size() == 0 => sized(layout.align(), layout.align()),
             None => layout,
         };
         Self { layout, class }
@@ -180,7 +184,7 @@ fn list<'a>(class: usize) -> &'a List {
 fn allocate_block(layout: Layout) -> *mut u8 {
     // This fails only while the thread is ending, when the lists stay closed.
     let _ = DRAIN.try_with(|_| ());
-    // SAFETY: every class has a size, and `Block` checks that any other layout has one.
+    // SAFETY: every class has a size, and `Block` gives one to any other layout.
     let block = unsafe { alloc::alloc(layout) };
     if block.is_null() {
         alloc::handle_alloc_error(layout);

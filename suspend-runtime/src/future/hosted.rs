@@ -82,6 +82,8 @@ impl<T> Future for LocalCoroutineFuture<T> {
 
 impl<T> Drop for LocalCoroutineFuture<T> {
     fn drop(&mut self) {
+        // The home gives up the host's waker. Another future of that task may rely on it, and is woken.
+        Here::get().rouse();
         let Some(coroutine) = self.coroutine.take() else {
             return;
         };

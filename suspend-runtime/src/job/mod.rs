@@ -139,7 +139,8 @@ impl Job {
         self.lock().parent.as_deref().cloned()
     }
 
-    /// The children that are not complete, oldest first.
+    /// The children that are not complete, oldest first. Once the body has ended, a lazy child that
+    /// has not started may come later than its turn.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;

@@ -126,11 +126,14 @@ impl Job {
     }
 }
 
-/// The flags that follow from the dispatcher in `context`.
+/// The flags that a job passes on to those that it waits for, if they have the same dispatcher.
+pub(crate) const INHERITED_FLAGS: u32 = state::QUEUES_AT_HOME | state::AWAITED;
+
+/// What becomes of the `inherited` flags under the dispatcher in `context`.
 #[inline]
-pub(crate) fn dispatch_flags(context: &CoroutineContext) -> u32 {
+pub(crate) fn dispatch_flags(context: &CoroutineContext, inherited: u32) -> u32 {
     match context.interceptor() {
-        Some(interceptor) if interceptor.queues_at_home() => state::QUEUES_AT_HOME,
+        Some(interceptor) if interceptor.queues_at_home() => inherited | state::QUEUES_AT_HOME,
         _ => 0,
     }
 }

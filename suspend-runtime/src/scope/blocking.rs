@@ -4,10 +4,10 @@ use std::panic::Location;
 use std::task::Waker;
 use std::time::Duration;
 
-use crate::coroutine::{Body, Here, state};
+use crate::coroutine::{Body, Here};
 use crate::dispatch::ThisThread;
 use crate::event_loop::{EventLoop, VirtualTime, virtual_now};
-use crate::job::spawn::Plan;
+use crate::job::spawn::{INHERITED_FLAGS, Plan};
 use crate::job::{Listener, flag};
 use crate::{Cont, Deferred, Job, Outcome, Resumption, Suspending};
 
@@ -28,7 +28,7 @@ pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) ->
     let plan = Plan {
         context: ThisThread::new().into(),
         parent: None,
-        flags: flag::SCOPED | flag::DEFERRED | state::QUEUES_AT_HOME,
+        flags: flag::SCOPED | flag::DEFERRED | INHERITED_FLAGS,
         site: Location::caller(),
     };
     // SAFETY: it is local, and `drive` neither returns nor unwinds before it is complete.

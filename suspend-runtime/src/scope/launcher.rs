@@ -9,7 +9,7 @@ use std::sync::LazyLock;
 
 use crate::coroutine::{Call, Current, Here, state};
 use crate::job::flag;
-use crate::job::spawn::{Plan, check_start, dispatch_flags};
+use crate::job::spawn::{INHERITED_FLAGS, Plan, check_start, dispatch_flags};
 use crate::{CompletableJob, CoroutineContext, Deferred, Dispatchers, Job, Resumption, Suspending};
 
 /// When the body of a new coroutine starts.
@@ -87,16 +87,21 @@ pub(super) fn split_job(context: CoroutineContext) -> (CoroutineContext, Option<
 
 impl Launcher<'static> {
     fn owned(context: CoroutineContext, parent: Option<Job>) -> Self {
-        Self::new(context, parent, Lender::Nobody)
+        Self::new(context, 0, parent, Lender::Nobody)
     }
 }
 
 impl<'scope> Launcher<'scope> {
-    fn new(mut context: CoroutineContext, parent: Option<Job>, lender: Lender) -> Self {
+    fn new(
+        mut context: CoroutineContext,
+        inherited: u32,
+        parent: Option<Job>,
+        lender: Lender,
+    ) -> Self {
         if !context.has_interceptor() {
             context = context + Dispatchers::Default;
         }
-        let flags = dispatch_flags(&context);
+        let flags = dispatch_flags(&context, inherited);
         Self::with_flags(context, flags, parent, lender)
     }
 
@@ -124,10 +129,10 @@ impl<'scope> Launcher<'scope> {
     #[inline]
     pub(super) unsafe fn borrowing(job: &Job) -> Self {
         let (context, parent) = (job.coroutine().context.clone(), Some(job.clone()));
-        if !job.has(state::QUEUES_AT_HOME) {
-            return Self::new(context, parent, Lender::Parent);
+        match job.coroutine().state.among(INHERITED_FLAGS) {
+            0 => Self::new(context, 0, parent, Lender::Parent),
+            flags => Self::with_flags(context, flags, parent, Lender::Parent),
         }
-        Self::with_flags(context, state::QUEUES_AT_HOME, parent, Lender::Parent)
     }
 
     pub(super) fn parent(&self) -> &Job {
@@ -159,7 +164,7 @@ impl<'scope> Launcher<'scope> {
         let parent = job.or_else(|| self.parent.clone());
         Self {
             start: self.start,
-            ..Self::new(&self.context + context, parent, lender)
+            ..Self::new(&self.context + context, self.dispatch_flags, parent, lender)
         }
     }
 

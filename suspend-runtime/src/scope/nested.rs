@@ -5,9 +5,9 @@ use std::panic::Location;
 use std::task::{Poll, ready};
 
 use super::launcher::split_job;
-use crate::coroutine::{Body, Current, state, wait};
+use crate::coroutine::{Body, Current, wait_for_borrowers};
 use crate::failure::contain;
-use crate::job::spawn::{Plan, dispatch_flags};
+use crate::job::spawn::{INHERITED_FLAGS, Plan, dispatch_flags};
 use crate::job::{Listener, flag};
 use crate::{Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption};
 
@@ -31,7 +31,7 @@ impl<'c> Nesting<'c> {
     #[track_caller]
     pub fn under<X>(cont: &Cont<'c, X>) -> Self {
         let this = Current::of(cont).unrestricted();
-        let flags = this.state.among(state::QUEUES_AT_HOME);
+        let flags = this.state.among(INHERITED_FLAGS);
         let (context, parent) = if this.state.has(flag::JOB) {
             (this.context.clone(), Parent::Caller(this))
         } else {
@@ -51,7 +51,7 @@ impl<'c> Nesting<'c> {
         let identity = |context: &CoroutineContext| context.interceptor().map(|i| i.identity());
         if identity(&elements).is_some_and(|new| Some(new) != identity(&self.context)) {
             self.moves = true;
-            self.flags = dispatch_flags(&elements);
+            self.flags = dispatch_flags(&elements, self.flags);
         }
         self.context = self.context + elements;
         if job.is_some() {
@@ -146,7 +146,7 @@ impl<'c, T> Nested<'c, T> {
             Current::of(&cont),
         );
         let mut pending = Some((self.deferred, finish));
-        wait(cont, move |_| {
+        wait_for_borrowers(cont, move |_| {
             ready!(
                 pending
                     .as_ref()

@@ -5,8 +5,7 @@ use std::time::Duration;
 use std::{fmt, io};
 
 use super::nested::Nesting;
-use crate::coroutine::{Call, CoroutineRef, Current, state};
-use crate::dispatch::is_worker;
+use crate::coroutine::{Call, CoroutineRef, Current, Here, state};
 use crate::event_loop::{Alarm, Clock, virtual_now};
 use crate::job::flag;
 use crate::{Cont, Failure, Job, Outcome, Suspending};
@@ -62,8 +61,8 @@ pub fn with_timeout<'c, T: 'c>(
         return cont.ready(Err(Timeout));
     }
     // A worker may be too busy with this very block to ring its own alarms.
-    let is_local =
-        virtual_now().is_some() || nesting.flags & state::QUEUES_AT_HOME != 0 && !is_worker();
+    let is_local = virtual_now().is_some()
+        || nesting.flags & state::QUEUES_AT_HOME != 0 && !Here::get().is_worker();
     let clock = if is_local {
         Clock::Local
     } else {
