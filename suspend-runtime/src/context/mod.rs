@@ -164,8 +164,15 @@ impl CoroutineContext {
     /// let context = CoroutineContext::from(Dispatchers::Io);
     /// assert!(context.ptr_eq(&context.minus_key::<Job>()));
     /// ```
+    #[inline]
     pub fn ptr_eq(&self, other: &Self) -> bool {
-        self.0.as_ref().map(Arc::as_ptr) == other.0.as_ref().map(Arc::as_ptr)
+        self.address() == other.address()
+    }
+
+    /// Zero for the empty context.
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        (self.0.as_ref()).map_or(0, |entries| Arc::as_ptr(entries).addr())
     }
 
     #[inline]

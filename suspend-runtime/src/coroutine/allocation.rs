@@ -9,7 +9,7 @@ use std::ptr::{self, NonNull};
 use super::gate::{self, Passage, Word};
 use super::home::Address;
 use super::state::State;
-use super::{Coroutine, CoroutineRef, Current, Resumption, Stop, probe};
+use super::{Coroutine, CoroutineRef, Current, Resumption, Stop, heirloom, probe};
 use crate::failure::contain;
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
@@ -197,7 +197,13 @@ impl<R: Role<B::Output>, B: Body> Allocation<R, B> {
         // SAFETY: the last reference is gone. The body and the value went before it.
         unsafe {
             let block = Self::block(coroutine.as_ref().unused_words);
-            contain(|| (&raw mut (*this).head).drop_in_place());
+            contain(|| {
+                let Head {
+                    coroutine,
+                    role: _role,
+                } = (&raw const (*this).head).read();
+                heirloom::hand_back(coroutine.context);
+            });
             block.free(this.cast());
         }
     }
@@ -211,7 +217,7 @@ impl<R: Role<B::Output>, B: Body> Allocation<R, B> {
 ///   is run or [pinned](Resumption::pin) on this thread.
 /// - Lifetime: what the body and its output borrow stays valid for as long as it may run.
 /// - After its end, the role may be dropped at any time and on any thread.
-#[inline]
+#[cfg_attr(not(debug_assertions), inline(always))]
 pub(crate) unsafe fn allocate<R: Role<B::Output>, B: Body>(
     context: CoroutineContext,
     flags: u32,

@@ -16,6 +16,7 @@ use std::{mem, ptr};
 
 use smallvec::SmallVec;
 
+use super::heirloom::Heirloom;
 use super::strays::Strays;
 use super::{Current, Resumption, state};
 use crate::failure::contain;
@@ -51,6 +52,7 @@ struct Local {
     /// How many coroutines have settled here and not ended.
     residents: AtomicUsize,
     strays: Strays,
+    heirloom: Heirloom,
     /// The thread belongs to a dispatcher, and does not end while it has residents.
     is_worker: Cell<bool>,
     /// An event loop that blocks the thread is in progress.
@@ -243,6 +245,18 @@ impl Here {
         Self(if home.is_null() { make() } else { home }, PhantomData)
     }
 
+    /// As `get`, but makes no home.
+    #[inline(always)]
+    pub(super) fn if_any() -> Option<Self> {
+        let home = Home::of_this_thread();
+        (!home.is_null()).then_some(Self(home, PhantomData))
+    }
+
+    #[inline(always)]
+    pub(super) fn heirloom(&self) -> &Heirloom {
+        &self.local.heirloom
+    }
+
     pub fn share(self) -> Arc<Home> {
         // SAFETY: the pointer is that in `HOME`.
         unsafe { Home::retain(self.0) }
@@ -389,6 +403,7 @@ impl Here {
     #[inline(always)]
     pub(super) fn dismiss(self, coroutine: Current<'_>) {
         (self.local.residents).store(self.residents() - 1, Ordering::Relaxed);
+        self.heirloom().disown(&coroutine);
         if self.may_end_under(coroutine) {
             self.local.strays.remove(coroutine);
         }

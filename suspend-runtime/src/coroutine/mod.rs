@@ -18,6 +18,7 @@
 
 mod allocation;
 mod gate;
+mod heirloom;
 mod home;
 mod interceptor;
 pub(crate) mod probe;
@@ -38,6 +39,8 @@ pub(crate) use allocation::{Body, Call, Role, allocate};
 #[cfg(feature = "jobs")]
 pub(crate) use gate::{Pause, pause, wait_for_borrowers};
 pub(crate) use gate::{call_from_runner, fail, park, wait};
+#[cfg(feature = "jobs")]
+pub(crate) use heirloom::hand_back;
 #[cfg(feature = "jobs")]
 pub(crate) use home::{Here, Home};
 pub use interceptor::{ContinuationInterceptor, CoroutineId};
@@ -77,6 +80,11 @@ pub(crate) struct Coroutine {
 }
 
 impl Coroutine {
+    #[inline(always)]
+    pub fn id(&self) -> CoroutineId {
+        CoroutineId(std::ptr::from_ref(self).addr())
+    }
+
     #[inline(always)]
     fn root(this: NonNull<Self>) -> *mut Header {
         this.as_ptr()

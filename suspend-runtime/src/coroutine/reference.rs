@@ -4,7 +4,7 @@ use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::ptr::{self, NonNull};
 
-use super::{Coroutine, CoroutineId, Resumption};
+use super::{Coroutine, Resumption};
 use crate::CoroutineContext;
 use crate::sync::{Ordering, atomic};
 
@@ -29,10 +29,6 @@ impl CoroutineRef {
     #[inline(always)]
     pub fn as_ptr(&self) -> NonNull<Coroutine> {
         self.0
-    }
-
-    pub fn id(&self) -> CoroutineId {
-        CoroutineId(self.0.addr().get())
     }
 
     #[cfg(feature = "jobs")]

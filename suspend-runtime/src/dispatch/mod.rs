@@ -3,6 +3,7 @@
 mod elastic;
 mod limited;
 mod pool;
+mod queue;
 
 use std::num::NonZero;
 use std::sync::{Arc, LazyLock};

@@ -109,6 +109,7 @@ impl Key {
     }
 
     /// Does nothing if the alarm has rung.
+    #[inline]
     pub fn unset(self, target: &CoroutineRef) {
         drop(self.with_timers(|timers| timers.remove(self.place, target)));
     }

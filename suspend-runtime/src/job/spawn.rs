@@ -28,7 +28,7 @@ impl Plan<'_> {
     ///   run on this thread.
     /// - Lifetime: what they borrow stays valid until the job is complete.
     /// - Value: unless the output is `()`, the flags include `DEFERRED`, and a `Deferred` is made.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn create(self, body: impl Body, local: bool) -> (Job, Option<Resumption>) {
         let parent = self.parent;
         // SAFETY: the caller answers for the body, and the job is new.

@@ -7,10 +7,11 @@ use std::mem::{self, ManuallyDrop};
 use smallvec::SmallVec;
 
 use super::listeners::{Listener, ListenerKey};
-use super::node::{Hook, Locked, Uncounted, flag};
+use super::node::{Extras, Hook, Locked, Uncounted, flag};
 use super::{Job, handler};
 use crate::coroutine::state;
 use crate::failure::contain;
+use crate::frame::Pooled;
 use crate::trace::Step;
 use crate::{CoroutineName, Failure, Resumption};
 
@@ -239,7 +240,7 @@ impl Job {
 
     /// Sets `flags`, and completes the job if its body and its children have ended. If not, it does
     /// not touch the job after it has released the lock.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     fn complete_if_done<'a>(&'a self, mut locked: Locked<'a>, flags: u32) -> Option<Completed> {
         if flags & flag::BODY_ENDED == 0 && !self.has(flag::BODY_ENDED) {
             return None;
@@ -268,13 +269,7 @@ impl Job {
         let (parent, extras) = (locked.parent.take(), locked.extras.take());
         let cause = extras.as_ref().and_then(|_| locked.cause.clone());
         drop(locked);
-        let mut caller = None;
-        if let Some(mut extras) = extras {
-            for listener in extras.listeners.drain() {
-                caller = listener.notify(cause.as_ref()).or(caller);
-            }
-            contain(|| drop(extras));
-        }
+        let caller = extras.and_then(|extras| notify_all(extras, cause));
         Some(Completed { caller, parent })
     }
 
@@ -324,6 +319,17 @@ fn visit_children(parent: &Locked<'_>, cause: &Failure, walk: &mut Walk) {
         }
     });
     walk[start..].reverse();
+}
+
+/// Tells the listeners of a job that has completed. Returns the caller of its scope.
+#[inline(never)]
+fn notify_all(mut extras: Pooled<Extras>, cause: Option<Failure>) -> Option<Resumption> {
+    let mut caller = None;
+    for listener in extras.listeners.drain() {
+        caller = listener.notify(cause.as_ref()).or(caller);
+    }
+    contain(|| drop(extras));
+    caller
 }
 
 pub(super) fn run_hooks(hooks: Vec<Hook>, cause: &Failure) {

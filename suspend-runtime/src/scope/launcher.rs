@@ -78,6 +78,7 @@ enum Lender {
 }
 
 /// Separates the job, which becomes a parent, from the elements that are inherited.
+#[inline]
 pub(super) fn split_job(context: CoroutineContext) -> (CoroutineContext, Option<Job>) {
     match context.get::<Job>() {
         Some(job) => (context.minus_key::<Job>(), Some(job.clone())),
@@ -288,8 +289,12 @@ impl<'scope> Launcher<'scope> {
             CoroutineStart::Lazy => flag::LAZY,
             CoroutineStart::Atomic | CoroutineStart::Undispatched => flag::ATOMIC,
         };
+        let context = match self.parent.as_ref().map(Job::coroutine) {
+            Some(parent) if parent.context.ptr_eq(&self.context) => parent.bequeath_context(),
+            _ => self.context.clone(),
+        };
         Plan {
-            context: self.context.clone(),
+            context,
             parent: self.parent.as_ref(),
             flags: flags | start | self.dispatch_flags,
             site: Location::caller(),

@@ -1,11 +1,12 @@
 //! A job that its caller waits for, whatever happens. That is what lets it borrow.
 
 use std::marker::PhantomData;
+use std::mem;
 use std::panic::Location;
 use std::task::{Poll, ready};
 
 use super::launcher::split_job;
-use crate::coroutine::{Body, Current, wait_for_borrowers};
+use crate::coroutine::{Body, Current, hand_back, wait_for_borrowers};
 use crate::failure::contain;
 use crate::job::spawn::{INHERITED_FLAGS, Plan, dispatch_flags};
 use crate::job::{Listener, flag};
@@ -14,33 +15,30 @@ use crate::{Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption}
 /// How a nested job differs from its caller.
 pub(super) struct Nesting<'c> {
     context: CoroutineContext,
-    parent: Parent<'c>,
+    /// The parent, if that is the caller's own job.
+    caller: Option<Current<'c>>,
+    other_parent: Option<Job>,
     pub flags: u32,
     /// It has another dispatcher, and may start on another thread.
     moves: bool,
 }
 
-enum Parent<'c> {
-    Caller(Current<'c>),
-    Other(Option<Job>),
-}
-
 impl<'c> Nesting<'c> {
     /// A child of the caller with the same context.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn under<X>(cont: &Cont<'c, X>) -> Self {
         let this = Current::of(cont).unrestricted();
         let flags = this.state.among(INHERITED_FLAGS);
-        let (context, parent) = if this.state.has(flag::JOB) {
-            (this.context.clone(), Parent::Caller(this))
-        } else {
-            let (context, job) = split_job(this.context.clone());
-            (context, Parent::Other(job))
+        let caller = this.state.has(flag::JOB).then_some(this);
+        let (context, other_parent) = match caller {
+            Some(caller) => (caller.bequeath_context(), None),
+            None => split_job(this.context.clone()),
         };
         Self {
             context,
-            parent,
+            caller,
+            other_parent,
             flags,
             moves: false,
         }
@@ -53,21 +51,25 @@ impl<'c> Nesting<'c> {
             self.moves = true;
             self.flags = dispatch_flags(&elements, self.flags);
         }
-        self.context = self.context + elements;
+        let sum = &self.context + elements;
+        hand_back(mem::replace(&mut self.context, sum));
         if job.is_some() {
-            self.parent = Parent::Other(job);
+            (self.caller, self.other_parent) = (None, job);
         }
         self
     }
 
     /// Nothing cancels the job from above.
     pub fn detached(self) -> Self {
-        let parent = Parent::Other(None);
-        Self { parent, ..self }
+        Self {
+            caller: None,
+            other_parent: None,
+            ..self
+        }
     }
 
     /// Makes the job, to be run on this thread.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn create<B: Body + 'c>(self, body: B) -> Nested<'c, B::Output> {
         assert!(!self.moves, "only `with_context` can change the dispatcher");
@@ -76,7 +78,7 @@ impl<'c> Nesting<'c> {
     }
 
     /// Makes the job, to be run wherever its dispatcher says.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn create_anywhere<B: Body<Output: Send> + Send + 'c>(
         self,
@@ -89,17 +91,11 @@ impl<'c> Nesting<'c> {
     /// # Safety
     ///
     /// If it moves, the body and its output are `Send`.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     unsafe fn create_unchecked<B: Body + 'c>(self, body: B) -> Nested<'c, B::Output> {
-        let caller;
-        let parent = match &self.parent {
-            Parent::Caller(this) => {
-                caller = Job::of(*this);
-                caller.as_deref()
-            }
-            Parent::Other(job) => job.as_ref(),
-        };
+        let caller = self.caller.and_then(Job::of);
+        let parent = caller.as_deref().or(self.other_parent.as_ref());
         let plan = Plan {
             context: self.context,
             parent,
@@ -130,7 +126,7 @@ pub(super) struct Nested<'c, T> {
 
 impl<'c, T> Nested<'c, T> {
     /// Starts the job, and suspends until it is complete. `finish` is then told whether it had to.
-    #[inline]
+    #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run<X, R>(
         self,
         cont: Cont<'c, X>,

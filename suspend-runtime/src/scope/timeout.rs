@@ -56,13 +56,13 @@ pub fn with_timeout<'c, T: 'c>(
     block: Suspending<impl FnOnce() -> T + 'c>,
     cont: Cont<'c, (Duration,)>,
 ) -> Outcome<'c, Result<T, Timeout>> {
-    let nesting = Nesting::under(&cont);
+    let this = Current::of(&cont).unrestricted();
     if limit.is_zero() {
         return cont.ready(Err(Timeout));
     }
     // A worker may be too busy with this very block to ring its own alarms.
     let is_local = virtual_now().is_some()
-        || nesting.flags & state::QUEUES_AT_HOME != 0 && !Here::get().is_worker();
+        || this.state.has(state::QUEUES_AT_HOME) && !Here::get().is_worker();
     let clock = if is_local {
         Clock::Local
     } else {
@@ -72,7 +72,7 @@ pub fn with_timeout<'c, T: 'c>(
         closure: block,
         prepare: |_: Current<'_>| Ok(()),
     };
-    let nested = nesting.create(body);
+    let nested = Nesting::under(&cont).create(body);
     let target = nested.deferred.coroutine().lease();
     let key = clock.set(
         limit,
