@@ -12,8 +12,7 @@ use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
 
 /// A capture, or a tuple of them.
-pub trait Captures {
-    type Places;
+pub trait Captures { type Places: Copy;
     fn places(this: *mut Self) -> Self::Places;
 }
 

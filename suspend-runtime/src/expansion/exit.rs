@@ -27,7 +27,7 @@ impl Step {
 pub trait Exit<R> {
     fn step(step: Step, aside: &Cell<Step>) -> Self;
     /// The step. An early result is left in `value`, which has room for one.
-    fn finish(self, value: *mut R, aside: Step) -> Step;
+    fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step;
 }
 
 impl<R> Exit<R> for Step {
@@ -37,7 +37,7 @@ impl<R> Exit<R> for Step {
     }
 
     #[inline]
-    fn finish(self, _: *mut R, _: Step) -> Step {
+    fn finish(self, _: *mut R, _: &Cell<Step>) -> Step {
         self
     }
 }
@@ -87,7 +87,7 @@ macro_rules! exits {
             }
 
             #[inline]
-            fn finish(self, value: *mut $result, _: Step) -> Step {
+            fn finish(self, value: *mut $result, _: &Cell<Step>) -> Step {
                 match self {
                     $step(step) => step,
                     $early => {
@@ -130,9 +130,9 @@ macro_rules! exits_as_itself {
             }
 
             #[inline]
-            fn finish(self, value: *mut $result, aside: Step) -> Step {
-                if aside != Step::NONE {
-                    return aside;
+            fn finish(self, value: *mut $result, aside: &Cell<Step>) -> Step {
+                if aside.get() != Step::NONE {
+                    return aside.get();
                 }
                 // SAFETY: the driver provides the place, and it is read once.
                 unsafe { value.write(self) };

@@ -7,8 +7,8 @@ use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 
 use super::place::{Flag, Place};
 
-/// A tree of slots.
-pub trait Layout {
+/// A tree of slots. Being `Copy`, it gives the code that holds it nothing to do on unwinding.
+pub trait Layout: Copy {
     type Values;
     /// One `bool` for each slot.
     type Flags: Copy;
@@ -24,16 +24,23 @@ pub trait Alternatives: Layout {
 
 /// A tuple of arguments, which are the first slots.
 pub trait Params {
-    type Places;
-    type Flags: Copy;
+    type Places: Copy; type Flags: Copy;
     /// The flags at the start of a call.
     const LIVE: Self::Flags;
     fn at(values: *mut Self, flags: *mut bool) -> Self::Places;
 }
 
 pub struct Slot<T>(pub Place<T>);
+#[derive(Clone, Copy)]
 pub struct Moved(pub Flag);
+#[derive(Clone, Copy)]
 pub struct OneOf<L>(pub L);
+
+impl<T> Clone for Slot<T> {
+    fn clone(&self) -> Self { *self }
+}
+
+impl<T> Copy for Slot<T> {}
 
 #[repr(C)]
 pub union Overlap<A, B> {

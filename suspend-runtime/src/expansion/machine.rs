@@ -249,7 +249,7 @@ where
                 &raw mut (*body).locals,
                 &raw mut (*body).flags.1 as *mut bool,
             );
-            ((*body).switch)(step.0, frame, params, locals).finish(value, aside.get())
+            ((*body).switch)(step.0, frame, params, locals).finish(value, &aside)
         }
     }
 
