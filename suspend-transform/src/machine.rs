@@ -32,6 +32,8 @@ pub struct Machine {
     pub pinned: bool,
     /// The body has a `?`, or a macro that may hide one.
     pub exits_early: bool,
+    /// The switch itself may own captures, which calls that overlap then share.
+    pub may_hold_captures: bool,
     /// The switch captures `self` for macros that name it. This is its handle.
     pub captured_self: Option<Ident>,
 }

@@ -39,6 +39,19 @@ impl Compiler {
         self
     }
 
+    /// Builds a crate of procedural macros that programs can then use.
+    pub fn with_macros(self, name: &str, source: &str) -> Self {
+        let flags = [
+            "--edition=2024",
+            "--crate-type=proc-macro",
+            "--extern=proc_macro",
+        ]
+        .map(String::from);
+        let errors = suspend_fuzz::compile(self.folder.path(), name, source, &flags).unwrap();
+        assert!(errors.is_empty(), "{}", rendered(&errors));
+        self.with_flag(&format!("--extern={name}"))
+    }
+
     /// The errors in `source`. If there are none, it is ready to [`run`](Self::run).
     pub fn errors(&self, source: &str) -> Vec<CompileError> {
         suspend_fuzz::compile(self.folder.path(), "program", source, &self.flags).unwrap()

@@ -159,3 +159,16 @@ fn limit_on_the_size_of_a_frame() {
     let error = "a frame is limited to 4 GiB";
     assert!(PAGE.contains(error) && errors.contains(error), "{errors}");
 }
+
+#[test]
+fn blocks_and_closures_nest_deeply() {
+    let blocks = (0..64).fold("echo(1).suspend".to_owned(), |inner, depth| {
+        format!("{{ let v{depth} = pair(); let n = {inner}; n + v{depth}.left.len() }}")
+    });
+    let closures = (0..8).fold("echo(1).suspend".to_owned(), |inner, _| {
+        format!("{{ let op = suspending!(|| {inner}); op().suspend + 1 }}")
+    });
+    let source = program(&format!("assert_eq!(({blocks}, {closures}), (257, 9));"));
+    let name = "nested".to_owned();
+    Compiler::new(2024).outputs("", &[Program { name, source }]);
+}

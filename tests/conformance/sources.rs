@@ -85,3 +85,35 @@ fn the_runtime_may_have_another_name() {
         "2 1"
     );
 }
+
+#[test]
+fn of_a_macro_that_changes_one_expansion_runs_and_both_are_checked() {
+    let macros = r#"
+        use std::sync::atomic::{AtomicBool, Ordering};
+        static SECOND: AtomicBool = AtomicBool::new(false);
+
+        /// The first of two groups, and the next time the other.
+        #[proc_macro]
+        pub fn alternate(groups: proc_macro::TokenStream) -> proc_macro::TokenStream {
+            let index = SECOND.fetch_xor(true, Ordering::Relaxed).into();
+            groups.into_iter().nth(index).into_iter().collect()
+        }"#;
+    let compiler = Compiler::new(2024).with_macros("macros", macros);
+    let program = |groups: &str| {
+        format!(
+            "#[suspend_runtime::suspend(blocking)]
+            fn main() {{
+                let text = String::from(\"ab\");
+                suspend_runtime::yield_now().suspend;
+                let length = macros::alternate!({groups});
+                suspend_runtime::yield_now().suspend;
+                print!(\"{{length}} {{text}}\");
+            }}"
+        )
+    };
+    assert_eq!(output(&compiler, &program("(text.len()) (0)")), "2 ab");
+    for groups in ["(text) (0)", "(0) (text)"] {
+        let errors = rendered(&compiler.errors(&program(groups)));
+        assert!(errors.contains("move"), "{groups}: {errors}");
+    }
+}

@@ -12,7 +12,8 @@ use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
 
 /// A capture, or a tuple of them.
-pub trait Captures { type Places: Copy;
+pub trait Captures {
+    type Places: Copy;
     fn places(this: *mut Self) -> Self::Places;
 }
 

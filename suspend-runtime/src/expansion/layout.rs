@@ -24,7 +24,8 @@ pub trait Alternatives: Layout {
 
 /// A tuple of arguments, which are the first slots.
 pub trait Params {
-    type Places: Copy; type Flags: Copy;
+    type Places: Copy;
+    type Flags: Copy;
     /// The flags at the start of a call.
     const LIVE: Self::Flags;
     fn at(values: *mut Self, flags: *mut bool) -> Self::Places;
@@ -37,7 +38,9 @@ pub struct Moved(pub Flag);
 pub struct OneOf<L>(pub L);
 
 impl<T> Clone for Slot<T> {
-    fn clone(&self) -> Self { *self }
+    fn clone(&self) -> Self {
+        *self
+    }
 }
 
 impl<T> Copy for Slot<T> {}

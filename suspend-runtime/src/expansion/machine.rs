@@ -195,6 +195,7 @@ where
     /// nothing points into it when it suspends.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn enter(stack: NonNull<Stack>, params: P, switch: F) -> Option<R> {
+        let (params, switch) = (ManuallyDrop::new(params), ManuallyDrop::new(switch));
         let mut native: MaybeUninit<Self>;
         let this = if const { MOVABLE } {
             native = const { MaybeUninit::uninit() };
@@ -206,8 +207,10 @@ where
         // SAFETY: `this` has room for a frame, and the flags of locals are `bool`s. The driver
         // finishes only after a switch has written `value`.
         unsafe {
-            *(&raw mut (*this).body.switch as *mut ManuallyDrop<F>) = ManuallyDrop::new(switch);
-            *(&raw mut (*this).body.params as *mut ManuallyDrop<P>) = ManuallyDrop::new(params);
+            if const { size_of::<F>() > 0 } {
+                *(&raw mut (*this).body.switch as *mut ManuallyDrop<F>) = switch;
+            }
+            *(&raw mut (*this).body.params as *mut ManuallyDrop<P>) = params;
             (*this).body.flags = const { (P::LIVE, mem::zeroed()) };
             let (this, place) = (this as *mut Header, &raw mut value as *mut u8);
             let finished = if const { MOVABLE && Self::SHAPE.clean_up.is_none() } {
@@ -273,6 +276,7 @@ where
 /// A call of a `#[suspend]` function, about to begin.
 pub struct Call<'c, X, P> {
     cont: Cont<'c, X>,
+    stack: NonNull<Stack>,
     params: P,
 }
 
@@ -281,7 +285,11 @@ pub struct Call<'c, X, P> {
 /// The call is completed with a switch that the macro generated, beside its shadow.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>, params: P) -> Call<'c, X, P> {
-    Call { cont, params }
+    Call {
+        stack: cont.stack(),
+        cont,
+        params,
+    }
 }
 
 /// # Safety
@@ -289,7 +297,23 @@ pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>, params: P) -> Call<'c, X, P>
 /// As for [`call`], and `cont` is from `block_on`, which returns only when the call has finished.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn blocking_call<X, P>(cont: Cont<'_, X>, params: P) -> Call<'_, X, P> {
-    Call { cont, params }
+    Call {
+        stack: cont.stack(),
+        cont,
+        params,
+    }
+}
+
+/// # Safety
+///
+/// If there is no value, the outermost frame linked so far finishes with an `R`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn outcome<X, R>(cont: Cont<'_, X>, value: Option<R>) -> Outcome<'_, R> {
+    match value {
+        Some(value) => cont.ready(value),
+        // SAFETY: the caller's contract.
+        None => unsafe { cont.propagate() },
+    }
 }
 
 macro_rules! placements {
@@ -304,10 +328,8 @@ macro_rules! placements {
         ) -> Outcome<'c, R> {
             // SAFETY: by the contract of `call`. The outermost frame linked finishes with an `R`.
             unsafe {
-                match Machine::<$movable, LABELS, P, L, R, W, _>::enter(self.cont.stack(), self.params, switch) {
-                    Some(value) => self.cont.ready(value),
-                    None => self.cont.propagate(),
-                }
+                let value = Machine::<$movable, LABELS, P, L, R, W, _>::enter(self.stack, self.params, switch);
+                outcome(self.cont, value)
             }
         }
     )*};

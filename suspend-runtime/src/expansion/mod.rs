@@ -27,7 +27,7 @@ mod values;
 pub use std::boxed::Box;
 
 pub use std::iter::Iterator;
-pub use std::marker::{Copy, PhantomData};
+pub use std::marker::{Copy, PhantomData, PhantomPinned};
 pub use std::mem::forget;
 pub use std::option::Option::{None, Some};
 pub use std::panic::resume_unwind;

@@ -34,9 +34,9 @@ impl<F, E> Bound<F, E> {
     }
 }
 
-/// Builds the closure `F` over `receiver`, and says whether that moved it.
+/// Builds the closure `F` over `receiver`. If `F` needs dropping, that moves it.
 #[inline]
-fn rebuild<T, F, Site>(receiver: *mut T) -> (F, bool) {
+fn rebuild<T, F, Site>(receiver: *mut T) -> F {
     const {
         assert!(
             size_of::<Site>() == 0 && !needs_drop::<Site>(),
@@ -54,10 +54,10 @@ fn rebuild<T, F, Site>(receiver: *mut T) -> (F, bool) {
         );
     }
     if const { needs_drop::<F>() } {
-        (read(receiver as *const F), true)
+        read(receiver as *const F)
     } else {
         // SAFETY: `F` is one reference to a `StandIn<T>`, and the shadow borrows the same value.
-        (unsafe { (&raw const receiver as *const F).read() }, false)
+        unsafe { (&raw const receiver as *const F).read() }
     }
 }
 
@@ -70,13 +70,15 @@ impl<T> Place<T> {
         F: FnOnce(E, A) -> R,
         Site: FnOnce(StandIn<T>, F, Infallible) -> Infallible,
     {
-        Bound(self.closure_at::<F, Site>(), env)
+        self.moved(const { needs_drop::<F>() });
+        Bound(rebuild::<T, F, Site>(self.value), env)
     }
 
     /// The closure whose literal, in code that never runs, captures `self.stand_in()` alone.
     #[inline]
     pub fn closure<F>(self) -> F {
-        self.closure_at::<F, ()>()
+        self.moved(const { needs_drop::<F>() });
+        rebuild::<T, F, ()>(self.value)
     }
 
     pub fn stand_in(self) -> StandIn<T> {
@@ -84,12 +86,10 @@ impl<T> Place<T> {
     }
 
     #[inline]
-    fn closure_at<F, Site>(self) -> F {
-        let (closure, moved) = rebuild::<T, F, Site>(self.value);
+    fn moved(self, moved: bool) {
         if moved {
             self.set_live(false);
         }
-        closure
     }
 }
 
@@ -111,11 +111,12 @@ impl<T, const MOVABLE: bool> Part<T, MOVABLE> {
                  follow: bind the field with `let` and call the method on that",
             );
         }
-        let (call, moved) = rebuild::<T, F, Site>(self.0);
-        if moved && let Some(flag) = self.1 {
+        if const { needs_drop::<F>() }
+            && let Some(flag) = self.1
+        {
             flag.set(true);
         }
-        Bound(call, env)
+        Bound(rebuild::<T, F, Site>(self.0), env)
     }
 }
 

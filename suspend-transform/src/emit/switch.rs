@@ -122,7 +122,13 @@ impl<'a> Switch<'a> {
             body = code!({ let mut #name = __rt::view(&raw const #this); #body });
         }
         let keyword = is_move.then(|| code!(move));
-        code!(#[inline(always)] #keyword |label_, frame_, #(#captures,)* #params, #locals| #body)
+        let head =
+            code!(#[inline(always)] #keyword |label_, frame_, #(#captures,)* #params, #locals|);
+        if self.machine.may_hold_captures {
+            // A `&mut` to a closure that is not `Unpin` does not claim to be the only one.
+            return code!({ let shared_ = __rt::PhantomPinned; #head { let _ = &shared_; #body } });
+        }
+        code!(#head #body)
     }
 
     fn number(&self, label: Label) -> TokenStream {

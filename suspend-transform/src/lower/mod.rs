@@ -283,8 +283,9 @@ impl<'s, 'a> Lowerer<'s, 'a> {
 
     /// A name that nothing else has: `stem_`, then `stem_2`.
     fn fresh(&mut self, stem: &str, span: Span) -> Ident {
-        const RESERVED: [&str; 9] = [
-            "anchor", "call", "closure", "cont", "frame", "label", "never", "rest", "this",
+        const RESERVED: [&str; 11] = [
+            "anchor", "call", "closure", "cont", "frame", "label", "never", "rest", "shared",
+            "this", "unique",
         ];
         let count = self
             .shared

@@ -59,6 +59,15 @@ pub fn respan(name: &Ident, span: Span) -> Ident {
 /// Writes a statement that has rustc vouch for the dereferences from a place.
 type Check = fn(&TokenStream, Span) -> TokenStream;
 
+/// What has to last of a place.
+#[derive(Clone, Copy)]
+struct Keep {
+    /// The scope to which a `let` extends the temporary at its root.
+    extended: Option<ScopeId>,
+    /// It is used only after a suspension, and this checks the way there.
+    held: Option<Check>,
+}
+
 impl Lowerer<'_, '_> {
     pub(super) fn slot_place(&mut self, slot: SlotId, handle: TokenStream) -> Place {
         self.machine.slots[slot.0].as_place = true;
@@ -138,7 +147,15 @@ impl Lowerer<'_, '_> {
         cx: Cx,
         extended: Option<ScopeId>,
     ) -> Place {
-        let place = self.unexposed_place(expr, how, cx, extended, None);
+        let place = self.unexposed_place(
+            expr,
+            how,
+            cx,
+            Keep {
+                extended,
+                held: None,
+            },
+        );
         self.used(place, how)
     }
 
@@ -167,7 +184,15 @@ impl Lowerer<'_, '_> {
 
     fn checked_place(&mut self, expr: &Expr, how: Use, cx: Cx, check: Check) -> Place {
         let cx = cx.operand().before_suspension(true);
-        let place = self.unexposed_place(expr, how, cx, None, Some(check));
+        let place = self.unexposed_place(
+            expr,
+            how,
+            cx,
+            Keep {
+                extended: None,
+                held: Some(check),
+            },
+        );
         self.used(place, how)
     }
 
@@ -176,14 +201,7 @@ impl Lowerer<'_, '_> {
         quote_spanned!(span=> if false { let _ = __rt::derefs(&raw const #place).quiet().quiet().quiet().quiet(); })
     }
 
-    fn unexposed_place(
-        &mut self,
-        expr: &Expr,
-        how: Use,
-        cx: Cx,
-        extended: Option<ScopeId>,
-        held: Option<Check>,
-    ) -> Place {
+    fn unexposed_place(&mut self, expr: &Expr, how: Use, cx: Cx, keep: Keep) -> Place {
         let span = expr.span;
         if self.closures > 0
             && let Some((var, path)) = expr.local_place()
@@ -194,50 +212,42 @@ impl Lowerer<'_, '_> {
         match &expr.kind {
             Kind::Local(var, ident) => self.var_place(*var, ident),
             Kind::Paren(inner) => {
-                let place = self.unexposed_place(inner, how, cx, extended, held);
+                let place = self.unexposed_place(inner, how, cx, keep);
                 Place {
                     tokens: group(Delimiter::Parenthesis, span, place.tokens),
                     ..place
                 }
             }
             Kind::Field(base, member) => {
-                let base = self.base(base, how, cx, extended, held);
+                let base = self.base(base, how, cx, keep);
                 let tokens = &base.tokens;
                 let tokens = quote_spanned!(span=> #tokens.#member);
                 base.project(tokens, Some(Projection::Field(member.clone())))
             }
             Kind::Deref(base) => {
-                let base = self.base(base, how, cx, extended, held);
+                let base = self.base(base, how, cx, keep);
                 let tokens = &base.tokens;
                 let tokens = quote_spanned!(span=> *#tokens);
                 base.project(tokens, Some(Projection::Deref))
             }
-            Kind::Index(base, index) => self.element(base, index, span, how, cx, extended, held),
-            _ => self.temporary(expr, how, cx, extended, held),
+            Kind::Index(base, index) => self.element(base, index, span, how, cx, keep),
+            _ => self.temporary(expr, how, cx, keep),
         }
     }
 
     /// The place that a field, a dereference or an index starts from.
-    fn base(
-        &mut self,
-        base: &Expr,
-        how: Use,
-        cx: Cx,
-        extended: Option<ScopeId>,
-        held: Option<Check>,
-    ) -> Place {
-        let mut place = self.unexposed_place(base, how, cx.operand(), extended, held);
+    fn base(&mut self, base: &Expr, how: Use, cx: Cx, keep: Keep) -> Place {
+        let mut place = self.unexposed_place(base, how, cx.operand(), keep);
         if matches!(base.without_parens().kind, Kind::Local(var, _) if self.var(var).class == Class::Reference)
         {
             place.within = None;
         }
-        if let Some(check) = held {
+        if let Some(check) = keep.held {
             self.emit(check(&place.tokens, base.span));
         }
         place
     }
 
-    #[allow(clippy::too_many_arguments)]
     fn element(
         &mut self,
         base: &Expr,
@@ -245,19 +255,26 @@ impl Lowerer<'_, '_> {
         span: Span,
         how: Use,
         cx: Cx,
-        extended: Option<ScopeId>,
-        held: Option<Check>,
+        keep: Keep,
     ) -> Place {
         let base_cx = cx.before_suspension(index.suspends);
         let whole = !base.without_parens().is_place()
             || matches!(base.without_parens().kind, Kind::Local(..));
         let mut base = if !index.suspends
-            || held.is_some()
+            || keep.held.is_some()
             || whole
             || matches!(how, Use::Receiver | Use::Matched)
         {
             let late = index.suspends.then_some(Self::quiet_derefs as Check);
-            self.base(base, how, base_cx, extended, late.or(held))
+            self.base(
+                base,
+                how,
+                base_cx,
+                Keep {
+                    held: late.or(keep.held),
+                    ..keep
+                },
+            )
         } else {
             let unique = matches!(how, Use::Unique | Use::Write);
             let place = self
@@ -265,7 +282,7 @@ impl Lowerer<'_, '_> {
                     base,
                     if unique { Use::Unique } else { Use::Shared },
                     base_cx.operand(),
-                    extended,
+                    keep.extended,
                 )
                 .tokens;
             let reference = self.keep(if unique {
@@ -277,7 +294,7 @@ impl Lowerer<'_, '_> {
         };
         let mut index = self.value(index, cx.operand());
         let tokens = std::mem::take(&mut base.tokens);
-        if held.is_some() {
+        if keep.held.is_some() {
             let slot = self.generated_slot("index", Role::Local, cx.temps);
             let handle = self.handle(slot);
             let stored = self.slot_place(slot, handle.clone()).tokens;
@@ -291,15 +308,11 @@ impl Lowerer<'_, '_> {
     }
 
     /// A value where a place is needed.
-    fn temporary(
-        &mut self,
-        expr: &Expr,
-        how: Use,
-        cx: Cx,
-        extended: Option<ScopeId>,
-        held: Option<Check>,
-    ) -> Place {
-        let Some(scope) = extended.or((cx.spill != Spill::No).then_some(cx.temps)) else {
+    fn temporary(&mut self, expr: &Expr, how: Use, cx: Cx, keep: Keep) -> Place {
+        let Some(scope) = keep
+            .extended
+            .or((cx.spill != Spill::No).then_some(cx.temps))
+        else {
             return Place::native(self.value(expr, cx));
         };
         if let Kind::Atom(path, Atom::Item) = &expr.kind {
@@ -323,7 +336,7 @@ impl Lowerer<'_, '_> {
             handle
         } else {
             let value = self.value(expr, cx);
-            if held.is_some() {
+            if keep.held.is_some() {
                 self.emit(code!(#handle.set(#value);));
                 handle
             } else {

@@ -50,7 +50,9 @@ impl Lowerer<'_, '_> {
             self.shared.notes.before.insert(expr.id, forced);
         }
 
-        if it.is_move && captured.iter().any(|(var, _)| self.var(*var).mutable) {
+        // On its own, the closure may capture locals that the macro cannot see.
+        let may_hide = it.is_move && self.shared.stands_alone;
+        if may_hide || it.is_move && captured.iter().any(|(var, _)| self.var(*var).mutable) {
             self.shared.notes.unique.insert(expr.id);
         }
 
@@ -71,7 +73,10 @@ impl Lowerer<'_, '_> {
         }
         inner.foreign = self.access.keys().chain(&self.foreign).copied().collect();
         inner.body(&it.body);
-        let machine = inner.machine;
+        let machine = Machine {
+            may_hold_captures: may_hide,
+            ..inner.machine
+        };
 
         // A shadow around this one has checked it already, and its copies end too soon to be
         // borrowed. But only the switch says what an `impl Trait` result captures.
