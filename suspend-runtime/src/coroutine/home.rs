@@ -101,7 +101,10 @@ impl Drop for Tenancy {
             // A coroutine has called `process::exit`, which drops no locals.
             return mem::forget(home);
         }
-        here.local.strays.evict(here);
+        // The main thread ends with the process, and may hold locks that a destructor would take.
+        if std::thread::current().name() != Some("main") {
+            here.local.strays.evict(here);
+        }
         let left = home.residents();
         if left > 0 || here.ready_count() + home.mailbox.lock().posted.len() > 0 {
             eprintln!("a thread ended with {left} suspended coroutine(s), which cannot continue");
@@ -148,7 +151,7 @@ impl Home {
     }
 
     #[inline(always)]
-    pub fn has_mail(&self) -> bool {
+    fn has_mail(&self) -> bool {
         self.has_mail.load(Ordering::Relaxed)
     }
 
@@ -321,11 +324,16 @@ impl Here {
         }
     }
 
+    #[inline]
+    pub fn has_work(self) -> bool {
+        self.has_mail() || self.ready_count() > 0
+    }
+
     /// Returns false if there is work. Otherwise `waker` is woken as soon as there is.
     pub fn may_sleep(self, waker: &Waker) -> bool {
         let waker = waker.clone();
         let mut mailbox = self.mailbox.lock();
-        if self.has_mail() || self.ready_count() > 0 {
+        if self.has_work() {
             return false;
         }
         if !mailbox
@@ -339,11 +347,9 @@ impl Here {
         true
     }
 
-    /// Withdraws a waker that was given to `may_sleep`. Returns whether the sleep was ended by mail,
-    /// and not by a timer or by something that this thread has queued.
-    pub fn awake(self, waker: &Waker) -> bool {
+    /// Withdraws a waker that was given to `may_sleep`.
+    pub fn awake(self, waker: &Waker) {
         let mut mailbox = self.mailbox.lock();
-        let by_mail = self.may_be_asleep() && self.has_mail();
         let position = mailbox
             .sleepers
             .iter()
@@ -351,7 +357,6 @@ impl Here {
         let withdrawn = position.map(|position| mailbox.sleepers.swap_remove(position));
         self.local.asleep.set(!mailbox.sleepers.is_empty());
         drop((mailbox, withdrawn));
-        by_mail
     }
 
     #[inline]

@@ -125,18 +125,25 @@ impl EventLoop {
     /// Sleeps until there is work, the home is notified, or `limit` has passed, or less.
     pub fn sleep(&self, limit: Option<Duration>) {
         self.here.trim();
-        let limit = clock::time_to_sleep().into_iter().chain(limit).min();
-        if limit != Some(Duration::ZERO) && !self.spinner.wait(self.here) {
-            self.spinner.expects_mail.set(self.park(limit));
+        // A task of tokio that runs in a poll may set an alarm, so this is asked again afterwards.
+        let limit = || clock::time_to_sleep().into_iter().chain(limit).min();
+        let poll = || {
+            #[cfg(feature = "tokio")]
+            self.with_reactor(reactor::Reactor::poll);
+            self.here.has_work()
+        };
+        if limit() != Some(Duration::ZERO) && !self.spinner.wait(poll) {
+            self.park(limit());
+            self.spinner.expects_work.set(self.here.has_work());
         }
     }
 
-    fn park(&self, limit: Option<Duration>) -> bool {
+    fn park(&self, limit: Option<Duration>) {
         #[cfg(feature = "tokio")]
-        if let Some(by_mail) = self.with_reactor(|reactor| reactor.park(self.here, limit)) {
-            return by_mail;
+        if (self.with_reactor(|reactor| reactor.park(self.here, limit))).is_some() {
+            return;
         }
-        self.parker.get_or_init(Parker::new).park(self.here, limit)
+        self.parker.get_or_init(Parker::new).park(self.here, limit);
     }
 
     /// Runs until `done`. Whoever makes that true from another thread must notify the home.

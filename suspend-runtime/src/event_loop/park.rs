@@ -23,38 +23,38 @@ impl Parker {
         Self(Arc::new(Unpark(thread::current())).into())
     }
 
-    /// Sleeps until the home has work or `limit` has passed, or less. Returns whether mail came.
-    pub fn park(&self, here: Here, limit: Option<Duration>) -> bool {
-        if !here.may_sleep(&self.0) {
-            return true;
+    /// Sleeps until the home has work or `limit` has passed, or less.
+    pub fn park(&self, here: Here, limit: Option<Duration>) {
+        if here.may_sleep(&self.0) {
+            match limit {
+                #[cfg(not(suspend_loom))]
+                Some(limit) => thread::park_timeout(limit),
+                _ => thread::park(),
+            }
+            here.awake(&self.0);
         }
-        match limit {
-            #[cfg(not(suspend_loom))]
-            Some(limit) => thread::park_timeout(limit),
-            _ => thread::park(),
-        }
-        here.awake(&self.0)
     }
 }
 
-/// Spins in place of a sleep while the loop is trading quick messages with another thread.
+/// Polls in place of a sleep, for as long as work keeps coming soon after the loop has run out.
+/// That saves this thread the wake-up, and whoever sends the work the cost of causing it.
 #[derive(Default)]
 pub(super) struct Spinner {
-    /// The last wait was ended by mail.
-    pub expects_mail: Cell<bool>,
+    /// The last sleep was ended by work, and not by an alarm.
+    pub expects_work: Cell<bool>,
     /// Rises when it spins in vain, and falls when not. Each step doubles the chances to let pass.
     misses: Cell<u8>,
     chances_to_pass: Cell<u16>,
 }
 
 impl Spinner {
-    /// About twice what it takes to wake a thread.
-    const LONGEST_SPIN: Duration = Duration::from_micros(50);
+    /// A little more than it takes to wake a thread, so that two which trade work can both stop sleeping.
+    const LONGEST_SPIN: Duration = Duration::from_micros(30);
     const MOST_MISSES: u8 = 10;
 
-    /// Returns whether mail came.
-    pub fn wait(&self, here: Here) -> bool {
-        if cfg!(suspend_loom) || !self.expects_mail.get() {
+    /// Returns whether work came.
+    pub fn wait(&self, has_work: impl Fn() -> bool) -> bool {
+        if cfg!(suspend_loom) || !self.expects_work.get() {
             return false;
         }
         if let Some(chances) = self.chances_to_pass.get().checked_sub(1) {
@@ -62,7 +62,7 @@ impl Spinner {
             return false;
         }
         let start = Instant::now();
-        while !here.has_mail() {
+        while !has_work() {
             if start.elapsed() > Self::LONGEST_SPIN {
                 self.chances_to_pass.set((1 << self.misses.get()) - 1);
                 self.misses

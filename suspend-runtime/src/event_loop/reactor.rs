@@ -99,12 +99,15 @@ impl Reactor {
         if self.runs.get() < POLL_INTERVAL {
             return Ok(());
         }
+        self.poll()
+    }
+
+    pub fn poll(&self) -> Result<(), Refused> {
         self.drive(tokio::task::yield_now())
     }
 
-    /// Sleeps in the drivers until the home has work or `limit` has passed, or less. Returns
-    /// whether mail came.
-    pub fn park(&self, here: Here, limit: Option<Duration>) -> Result<bool, Refused> {
+    /// Sleeps in the drivers until the home has work or `limit` has passed, or less.
+    pub fn park(&self, here: Here, limit: Option<Duration>) -> Result<(), Refused> {
         let mut sleeper = None;
         let woken = poll_fn(|context| {
             if sleeper.is_some() || !here.may_sleep(context.waker()) {
@@ -117,8 +120,10 @@ impl Reactor {
             Some(limit) => self.drive(tokio::time::timeout(limit, woken)),
             None => self.drive(woken),
         };
-        let by_mail = sleeper.is_some_and(|sleeper| here.awake(&sleeper));
-        driven.map(|()| by_mail)
+        if let Some(sleeper) = sleeper {
+            here.awake(&sleeper);
+        }
+        driven
     }
 }
 
