@@ -44,6 +44,8 @@ const WOKEN: u8 = 3;
 struct Worker {
     home: Arc<Home>,
     status: AtomicU8,
+    /// A colleague has left it trivial coroutines, so it may go one beyond its share.
+    has_leave: AtomicBool,
 }
 
 impl Worker {
@@ -77,6 +79,7 @@ impl Pool {
             CachePadded::new(Worker {
                 home: Home::for_worker(),
                 status: AtomicU8::new(WOKEN),
+                has_leave: AtomicBool::new(false),
             })
         };
         let pool = Self(Arc::new(Shared {
@@ -151,7 +154,7 @@ impl Shared {
             theirs + theirs / 4 < residents
         };
         let lighter = || self.workers.iter().filter(is_lighter);
-        if lighter().next().is_none() {
+        if lighter().next().is_none() || me.has_leave.swap(false, Relaxed) {
             *allowance = Allowance {
                 level: residents,
                 ..Allowance::default()
@@ -209,12 +212,20 @@ impl Shared {
         )
     }
 
-    fn is_fed_by_busy_colleague(&self, me: &Worker) -> bool {
-        let is_feeder =
-            |worker: &Worker| Arc::as_ptr(&worker.home).addr() == self.feeder.load(Relaxed);
-        let is_busy_feeder =
-            |worker: &Worker| is_feeder(worker) && worker.status.load(Relaxed) == BUSY;
-        !is_feeder(me) && self.workers.iter().any(|worker| is_busy_feeder(worker))
+    /// Leaves the queue to the colleague that fills it, if there is one and it is awake.
+    fn leave_to_feeder(&self, me: &Worker, event_loop: &EventLoop) {
+        let address = self.feeder.load(Relaxed);
+        let is_feeder = |worker: &Worker| Arc::as_ptr(&worker.home).addr() == address;
+        if !is_feeder(me)
+            && let Some(feeder) = self.workers.iter().find(|worker| is_feeder(worker))
+            && feeder.status.load(Relaxed) != IDLE
+        {
+            me.status.store(WATCHING, SeqCst);
+            feeder.has_leave.store(true, Relaxed);
+            feeder.wake_from(WATCHING);
+            event_loop.sleep(Some(NAP));
+            me.status.store(BUSY, SeqCst);
+        }
     }
 
     fn serve(&self, me: &Worker, event_loop: &EventLoop) {
@@ -232,10 +243,8 @@ impl Shared {
                 continue;
             }
             if started > 0 {
-                if trivial_in_a_row == BATCH && self.is_fed_by_busy_colleague(me) {
-                    me.status.store(WATCHING, SeqCst);
-                    event_loop.sleep(Some(NAP));
-                    me.status.store(BUSY, SeqCst);
+                if trivial_in_a_row == BATCH {
+                    self.leave_to_feeder(me, event_loop);
                 }
                 continue;
             }
