@@ -20,8 +20,9 @@ const KEPT_BYTES: usize = 256 << 10;
 
 struct List {
     head: Cell<*mut Listed>,
-    /// How many blocks the list takes. Zero until `Drain` is registered, and after it ran.
-    capacity: Cell<usize>,
+    /// How many blocks the list takes. Zero until `Drain` is registered, and after it ran. Were it
+    /// as wide as `Listed::room`, the optimiser would read both through one pointer, at a cost.
+    capacity: Cell<u32>,
 }
 
 /// The start of a block on a list.
@@ -43,7 +44,7 @@ thread_local! {
     static DRAIN: Drain = {
         LISTS.with(|lists| {
             for (class, list) in lists.iter().enumerate() {
-                list.capacity.set((KEPT_BYTES / layout_of(class).size()).max(2));
+                list.capacity.set((KEPT_BYTES / layout_of(class).size()).max(2) as u32);
             }
         });
         Drain
@@ -80,7 +81,7 @@ impl List {
             Some(head) => head.room,
             None => {
                 std::hint::cold_path();
-                self.capacity.get()
+                self.capacity.get() as usize
             }
         }
     }
