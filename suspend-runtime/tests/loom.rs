@@ -87,6 +87,32 @@ fn wake_against_park() {
     });
 }
 
+/// The count of a waker that is dropped at home is kept, and here goes to another thread.
+#[test]
+fn a_kept_count_against_the_end() {
+    #[derive(Debug)]
+    struct Held(#[expect(dead_code)] Arc<()>);
+    context_element!(Held);
+
+    model(3, || {
+        let mut dropper = None;
+        let block = suspending!(|| {
+            yield_now().suspend;
+            poll_fn(|context| {
+                drop(context.waker().clone());
+                let waker = context.waker().clone();
+                dropper = Some(spawn(|| waker.wake()));
+                drop(context.waker().clone());
+                Poll::Ready(())
+            })
+            .await
+        });
+        let held = Held(Arc::new(()));
+        run_blocking(suspending!(move || with_local_context(held, block).suspend));
+        dropper.unwrap().join().unwrap();
+    });
+}
+
 #[test]
 fn resume_against_the_end_of_the_block() {
     model(4, || {

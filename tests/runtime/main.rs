@@ -9,6 +9,7 @@ mod context;
 mod continuations;
 mod debugging;
 mod dispatchers;
+mod economies;
 #[cfg(feature = "ecosystem")]
 mod ecosystem;
 mod examples;

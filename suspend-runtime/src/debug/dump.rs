@@ -3,10 +3,11 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::{self, Write};
 use std::panic::Location;
-use std::sync::{LazyLock, Mutex, MutexGuard, Once, PoisonError};
+use std::sync::{LazyLock, Once};
 
 use super::{Probe, Probed, StackFrame, install_probe};
 use crate::job::flag;
+use crate::sync::{Mutex, MutexGuard};
 use crate::{CoroutineId, CoroutineName, Job};
 
 /// One job in a [`Dump`].
@@ -111,7 +112,7 @@ struct Tracked {
 
 fn tracked() -> MutexGuard<'static, Tracked> {
     static TRACKED: LazyLock<Mutex<Tracked>> = LazyLock::new(Mutex::default);
-    TRACKED.lock().unwrap_or_else(PoisonError::into_inner)
+    TRACKED.lock()
 }
 
 struct Tracker;
