@@ -2,7 +2,7 @@
 
 mod auto_traits;
 mod cancellation;
-#[expect(dead_code, reason = "only its errors are used here")]
+#[expect(dead_code, reason = "the conformance tests use the rest")]
 #[path = "../conformance/compiler.rs"]
 mod compiler;
 mod context;
@@ -13,6 +13,7 @@ mod economies;
 #[cfg(feature = "ecosystem")]
 mod ecosystem;
 mod examples;
+mod exit;
 mod futures;
 mod generators;
 mod kotlin;
