@@ -85,7 +85,7 @@ fn tracing_macros() {
     }
     impl Server {
         #[suspend(blocking)]
-        fn serve(&self, user: String) {
+        fn serve(self, user: String) {
             let id = echo(7).suspend;
             let span = tracing::info_span!("request", id, %user);
             let _entered = span.enter();

@@ -46,9 +46,15 @@ impl PlaceUse<'_> {
 
 /// The uses in `expr`, in order, of the variables before `first_var`.
 pub fn uses_of_outer(expr: &Expr, first_var: VarId) -> Vec<PlaceUse<'_>> {
-    let mut uses = Vec::new();
-    collect(expr, Use::Value, &mut uses);
+    let mut uses = uses_of(expr, Use::Value);
     uses.retain(|it| it.var < first_var);
+    uses
+}
+
+/// The uses of all variables in `expr`, which is itself used as `how`.
+pub fn uses_of(expr: &Expr, how: Use) -> Vec<PlaceUse<'_>> {
+    let mut uses = Vec::new();
+    collect(expr, how, &mut uses);
     uses
 }
 

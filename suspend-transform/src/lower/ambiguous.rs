@@ -138,6 +138,7 @@ impl Lowerer<'_, '_> {
                 let likelihood = (
                     moves.iter().any(|one| one.how != Use::Receiver),
                     uses.len() == 1,
+                    path.is_empty(),
                 );
                 (fits && !self.var(var).owns_nothing())
                     .then(|| (likelihood, var, widest.fields.clone()))

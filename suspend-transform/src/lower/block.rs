@@ -131,18 +131,19 @@ impl Lowerer<'_, '_> {
     /// A block without a suspension.
     pub(super) fn native_block(&mut self, block: &Block, cx: Cx) -> TokenStream {
         self.with_items(block, true, |this| {
-            this.native_statements(block, &block.stmts, true, cx)
+            this.native_statements(block, TokenStream::new(), &block.stmts, true, cx)
         })
     }
 
+    /// A native block that goes on after `tokens`.
     fn native_statements(
         &mut self,
         block: &Block,
+        mut tokens: TokenStream,
         stmts: &[Stmt],
         with_items: bool,
         cx: Cx,
     ) -> TokenStream {
-        let mut tokens = TokenStream::new();
         for stmt in stmts {
             tokens.extend(match stmt {
                 Stmt::Let(it) => self.native_let(it),
@@ -199,26 +200,50 @@ impl Lowerer<'_, '_> {
         });
     }
 
-    fn cut_block(&mut self, block: &Block, dest: Dest, cx: Cx) {
+    fn cut_block(&mut self, block: &Block, dest: Dest, mut cx: Cx) {
         let tail_suspends = block.tail.as_ref().is_some_and(|tail| tail.suspends);
-        let last = block
-            .stmts
-            .iter()
-            .rposition(Stmt::suspends)
-            .map_or(0, |index| index + 1);
-        // After the last suspension, variables are native again, and share one native block.
-        let declares = |stmt: &Stmt| !matches!(stmt, Stmt::Expr(expr, _) if !matches!(expr.kind, Kind::Macro(_)));
-        let native = block.stmts[last..]
-            .iter()
-            .position(declares)
-            .filter(|_| !tail_suspends);
-        let (cut, rest) = block
-            .stmts
-            .split_at(native.map_or(block.stmts.len(), |index| last + index));
-
+        let last = (block.stmts.iter().rposition(Stmt::suspends)).map_or(0, |index| index + 1);
         let depth = self.around.layers.len();
-        let is_end = dest == Dest::Return && rest.is_empty() && block.tail.is_none();
-        for (index, stmt) in cut.iter().enumerate() {
+        let is_end = dest == Dest::Return && block.tail.is_none() && last == block.stmts.len();
+        self.cut_statements(&block.stmts[..last], is_end);
+
+        let spills_tail = self.tail_spill(block, dest, cx) != Spill::No;
+        let natives = (!tail_suspends)
+            .then(|| self.natives(block, last, spills_tail))
+            .flatten();
+        let cut = block.stmts.len() - natives.as_ref().map_or(0, |it| it.stmts.len());
+        self.cut_statements(&block.stmts[last..cut], false);
+        cx.spill = self.tail_spill(block, dest, cx);
+        match (natives, &block.tail) {
+            (Some(natives), _) => {
+                let revived = self.revive(natives.revived);
+                let tokens = self.native_statements(block, revived, natives.stmts, false, cx);
+                self.finish_block(block, tokens, dest);
+            }
+            (None, Some(tail)) if !is_2024(block.braces) => self.lower_into(tail, dest, cx),
+            (None, Some(tail)) => {
+                self.temp_scope(cx.extend, |this, cx| this.terminating_into(tail, dest, cx))
+            }
+            (None, None) => self.unit_into(dest),
+        }
+        self.around.layers.truncate(depth);
+    }
+
+    /// Before edition 2024, the temporaries of a tail outlive the block's variables.
+    fn tail_spill(&self, block: &Block, dest: Dest, cx: Cx) -> Spill {
+        let slots = &self.machine.scopes[self.scope.0].slots;
+        let is_waited_for = self.is_used_within(dest, cx.temps)
+            || slots.iter().any(|slot| self.machine.slots[slot.0].may_drop);
+        match cx.spill {
+            _ if block.tail.is_none() || is_2024(block.braces) => Spill::No,
+            Spill::No if is_waited_for => Spill::Order,
+            spill => spill,
+        }
+    }
+
+    /// `is_end` if the function returns after them.
+    fn cut_statements(&mut self, stmts: &[Stmt], is_end: bool) {
+        for (index, stmt) in stmts.iter().enumerate() {
             match stmt {
                 Stmt::Let(it) => {
                     located(it.span, || self.cut_let(it));
@@ -227,8 +252,9 @@ impl Lowerer<'_, '_> {
                         .for_each(|init| self.note_guard(&it.pattern, init));
                 }
                 Stmt::Expr(expr, semi) => located(expr.span, || {
+                    let is_last = is_end && index + 1 == stmts.len();
                     self.temp_scope(None, |this, cx| {
-                        this.statement(expr, semi.is_some(), is_end && index + 1 == cut.len(), cx)
+                        this.statement(expr, semi.is_some(), is_last, cx)
                     })
                 }),
                 Stmt::Item(Item {
@@ -241,26 +267,6 @@ impl Lowerer<'_, '_> {
                 Stmt::Item(_) => {}
             }
         }
-        let mut cx = cx;
-        let outlives_locals = block.tail.is_some() && !is_2024(block.braces);
-        let slots = &self.machine.scopes[self.scope.0].slots;
-        let is_waited_for = self.is_used_within(dest, cx.temps)
-            || slots.iter().any(|slot| self.machine.slots[slot.0].may_drop);
-        if outlives_locals && cx.spill == Spill::No && is_waited_for {
-            cx.spill = Spill::Order;
-        }
-        match &block.tail {
-            _ if !rest.is_empty() => {
-                let tokens = self.native_statements(block, rest, false, cx);
-                self.finish_block(block, tokens, dest);
-            }
-            Some(tail) if outlives_locals => self.lower_into(tail, dest, cx),
-            Some(tail) => {
-                self.temp_scope(cx.extend, |this, cx| this.terminating_into(tail, dest, cx))
-            }
-            None => self.unit_into(dest),
-        }
-        self.around.layers.truncate(depth);
     }
 
     /// Emits the native end of a block.

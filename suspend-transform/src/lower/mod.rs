@@ -21,6 +21,7 @@ mod extract;
 mod flow;
 mod macros;
 mod matching;
+mod natives;
 mod operands;
 mod place;
 mod stand_in;

@@ -306,7 +306,8 @@ pub struct Mention {
     pub var: VarId,
     /// The fields that follow the name.
     pub fields: Vec<Member>,
-    /// It is in or after a format string, where a local may be renamed without a trace.
+    /// It is in or after a format string, or the value of a logged field, where a local may be
+    /// renamed without a trace.
     pub formatted: bool,
     /// It is followed by `=` or `:`, so it is more likely a label than a use.
     pub labels: bool,

@@ -13,20 +13,26 @@ impl Pattern {
     }
 }
 
+impl Stmt {
+    pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(Use, &'a Expr)) {
+        match self {
+            Stmt::Let(it) => {
+                it.init
+                    .iter()
+                    .for_each(|e| visit(it.pattern.use_of_init(), e));
+                it.otherwise.iter().for_each(|e| visit(Use::Value, e));
+            }
+            Stmt::Expr(e, _) => visit(Use::Value, e),
+            Stmt::Item(_) => {}
+        }
+    }
+}
+
 impl Block {
     pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(Use, &'a Expr)) {
-        for stmt in &self.stmts {
-            match stmt {
-                Stmt::Let(it) => {
-                    it.init
-                        .iter()
-                        .for_each(|e| visit(it.pattern.use_of_init(), e));
-                    it.otherwise.iter().for_each(|e| visit(Use::Value, e));
-                }
-                Stmt::Expr(e, _) => visit(Use::Value, e),
-                Stmt::Item(_) => {}
-            }
-        }
+        self.stmts
+            .iter()
+            .for_each(|stmt| stmt.for_each_child(visit));
         self.tail.iter().for_each(|e| visit(Use::Value, e));
     }
 }

@@ -194,7 +194,7 @@ impl Parser {
                         "#[suspend] cannot see where this macro is expanded: write the suspension in the body, or in a function",
                     );
                 }
-                let opaque = self.opaque(&it.mac);
+                let opaque = self.opaque(&it.mac, false);
                 let mut vars: Vec<_> = opaque
                     .mentions
                     .iter()

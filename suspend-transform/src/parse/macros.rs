@@ -17,8 +17,10 @@ use crate::tokens::{code, group, is_2024, is_punct, is_word, name_of};
 const INERT: &str = "cfg column compile_error concat env file include_bytes include_str line \
                      module_path offset_of option_env stringify";
 /// Macros of well-known crates that leave no temporary behind.
-const SELF_CONTAINED: &str = "anyhow bail debug debug_span ensure error error_span event eyre format_err \
-                              info info_span json log span trace trace_span warn warn_span";
+const SELF_CONTAINED: &str = "anyhow bail ensure eyre format_err json";
+/// The same, of `log` and `tracing`.
+const LOGGING: &str = "debug debug_span error error_span event info info_span log span trace \
+                       trace_span warn warn_span";
 
 /// The first `.suspend` or `.await` that would suspend the body around these tokens.
 pub fn find_suspension(tokens: TokenStream) -> Option<Span> {
@@ -151,10 +153,12 @@ impl Parser {
             );
             return refuse(marker, &message);
         }
-        let mut opaque = self.opaque(&mac);
-        if self.names.local_macro(&ident).is_none() {
+        let is_foreign = self.names.local_macro(&ident).is_none();
+        let mut opaque = self.opaque(&mac, is_foreign && is_one_of(LOGGING, &name));
+        if is_foreign {
             opaque.diverges = is_one_of("panic unreachable", &name);
-            opaque.self_contained = opaque.diverges || is_one_of(SELF_CONTAINED, &name);
+            opaque.self_contained =
+                opaque.diverges || is_one_of(SELF_CONTAINED, &name) || is_one_of(LOGGING, &name);
         }
         Ok(self.node(span, Kind::Macro(opaque)))
     }

@@ -40,7 +40,8 @@ fn fields(mut tokens: &[TokenTree]) -> Vec<Member> {
 }
 
 impl Parser {
-    pub(super) fn opaque(&mut self, mac: &Macro) -> Opaque {
+    /// `has_fields` if the macro takes `name = value`, and does not quote such a value.
+    pub(super) fn opaque(&mut self, mac: &Macro, has_fields: bool) -> Opaque {
         let mut mac = mac.clone();
         // rustc ignores the invisible group around a macro's `$expr` once it has been here.
         mac.tokens = replace_tokens(mac.tokens, &mut |token| match token {
@@ -67,18 +68,40 @@ impl Parser {
             self_contained: false,
             hidden: Vec::new(),
         };
-        self.scan(tokens, false, &mut opaque);
+        if !has_fields {
+            self.scan(tokens, false, &mut opaque);
+            return opaque;
+        }
+        let (tokens, mut formatted): (Vec<_>, _) = (mac.tokens.into_iter().collect(), false);
+        for argument in tokens.split(|token| is_punct(Some(token), ',')) {
+            let in_name = |token: &&TokenTree| {
+                matches!(token, TokenTree::Ident(_)) || is_punct(Some(token), '.')
+            };
+            let is_field = is_punct(argument.iter().find(|token| !in_name(token)), '=');
+            let after = self.scan(
+                argument.iter().cloned().collect(),
+                formatted || is_field,
+                &mut opaque,
+            );
+            formatted |= after && !is_field;
+        }
         opaque
     }
 
-    pub(super) fn scan(&mut self, tokens: TokenStream, mut formatted: bool, opaque: &mut Opaque) {
+    /// Returns whether what follows `tokens` is `formatted`.
+    pub(super) fn scan(
+        &mut self,
+        tokens: TokenStream,
+        mut formatted: bool,
+        opaque: &mut Opaque,
+    ) -> bool {
         let tokens: Vec<_> = tokens.into_iter().collect();
         let joint = |at: usize| matches!(&tokens[at], TokenTree::Punct(it) if it.spacing() == proc_macro2::Spacing::Joint);
         for (index, token) in tokens.iter().enumerate() {
             let before = |distance: usize| index.checked_sub(distance).map(|at| &tokens[at]);
             let after = |distance: usize| tokens.get(index + distance);
             match token {
-                TokenTree::Group(it) => self.scan(it.stream(), formatted, opaque),
+                TokenTree::Group(it) => drop(self.scan(it.stream(), formatted, opaque)),
                 TokenTree::Literal(literal) if let Lit::Str(text) = Lit::new(literal.clone()) => {
                     formatted |= text.value().contains('{');
                     for var in captured_names(&text)
@@ -133,5 +156,6 @@ impl Parser {
                 _ => {}
             }
         }
+        formatted
     }
 }
