@@ -3,7 +3,8 @@
 use proc_macro2::TokenStream;
 use quote::{quote, quote_spanned};
 
-use super::{Access, Cx, Lowerer};
+use super::{Access, Cx, Lowerer, Spill};
+use crate::analyse::makes_temporary;
 use crate::machine::*;
 use crate::model::*;
 use crate::tokens::code;
@@ -69,8 +70,15 @@ impl Lowerer<'_, '_> {
             [Step::Field(_)] => self.var(var).class == Class::Reference && self.var(var).is_self(),
             _ => false,
         });
-        if !place.suspends && (!value.suspends || is_inert || matches!(place.kind, Kind::Atom(..)))
-        {
+        let is_native = !place.suspends
+            && (!value.suspends || is_inert || matches!(place.kind, Kind::Atom(..)));
+        // Slots are dropped in a fixed order, but these temporaries are made in either.
+        let both_leave_temporaries = makes_temporary(place) && makes_temporary(value);
+        let is_spilled = is_native && cx.spill != Spill::No;
+        if both_leave_temporaries && (is_spilled || place.suspends && value.suspends) {
+            return self.refuse(value.start(), "#[suspend] cannot tell which side of this assignment makes its temporaries first: bind the value with `let`");
+        }
+        if is_native {
             let value = self.value(value, cx);
             let place = self.place(place, Use::Write, cx).tokens;
             return quote!(#place #op #value);
@@ -83,7 +91,6 @@ impl Lowerer<'_, '_> {
         );
         let operand = self.operand_slot("arg");
         let operand = self.handle(operand);
-        let (for_place, for_value, done) = (self.label(), self.label(), self.label());
         // rustc itself says which comes first, in a copy whose operands return at once.
         self.emit(code! {
             #first.set((|| {
@@ -91,24 +98,59 @@ impl Lowerer<'_, '_> {
                 false
             })());
         });
-        let jump = self.jump(for_value);
-        self.emit(code!(if #first.take() { #jump; }));
-        self.goto(for_place);
-
-        self.start(for_place);
-        let place = self.place(place, Use::Unique, cx).tokens;
-        let jump = self.jump(done);
-        self.emit(code!(#target.set(&mut #place);));
-        self.emit(code!(if #first.take() { #jump; }));
-
-        self.arrive(for_value);
-        let value = self.value(value, cx);
-        let jump = self.jump(for_place);
-        self.emit(code!(#operand.set(#value);));
-        self.emit(code!(if #first.take() { #jump; }));
-        self.may_suspend();
-
-        self.arrive(done);
+        let lower_place = |this: &mut Self| {
+            let place = this.place(place, Use::Unique, cx).tokens;
+            this.emit(code!(#target.set(&mut #place);));
+        };
+        let lower_value = |this: &mut Self| {
+            let value = this.value(value, cx);
+            this.emit(code!(#operand.set(#value);));
+        };
+        let (value_first, place_first) = (code!(#first.take()), code!(!#first.take()));
+        if !both_leave_temporaries {
+            self.in_either_order(&value_first, lower_place, lower_value);
+        } else if value.suspends {
+            self.unless(&value_first, lower_place);
+            lower_value(self);
+            self.unless(&place_first, lower_place);
+        } else {
+            self.unless(&place_first, lower_value);
+            lower_place(self);
+            self.unless(&value_first, lower_value);
+        }
         code!(*#target.take() #op #operand.take())
+    }
+
+    fn jump_if(&mut self, condition: &TokenStream, label: Label) {
+        let jump = self.jump(label);
+        self.emit(code!(if #condition { #jump; }));
+    }
+
+    fn unless(&mut self, condition: &TokenStream, lower: impl FnOnce(&mut Self)) {
+        let done = self.label();
+        self.jump_if(condition, done);
+        lower(self);
+        self.arrive(done);
+    }
+
+    /// Lowers two steps once each. They run in this order, unless `swapped`.
+    fn in_either_order(
+        &mut self,
+        swapped: &TokenStream,
+        one: impl FnOnce(&mut Self),
+        other: impl FnOnce(&mut Self),
+    ) {
+        let (for_one, for_other, done) = (self.label(), self.label(), self.label());
+        self.jump_if(swapped, for_other);
+        self.goto(for_one);
+        self.start(for_one);
+        one(self);
+        self.jump_if(swapped, done);
+
+        self.arrive(for_other);
+        other(self);
+        self.jump_if(swapped, for_one);
+        self.may_suspend();
+        self.arrive(done);
     }
 }
