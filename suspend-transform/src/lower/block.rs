@@ -291,15 +291,13 @@ impl Lowerer<'_, '_> {
     fn statement(&mut self, expr: &Expr, semi: bool, is_last: bool, cx: Cx) {
         let bare = expr.without_parens();
         if let Some(call) = bare.suspending_call() {
-            let slot = self.result_slot(bare);
-            self.machine.slots[slot.0].may_drop = false;
             // Any other call keeps this frame, for the logical stack to show.
             let method = if is_last && self.is_recursive(call) {
                 "tail_call"
             } else {
                 "call"
             };
-            self.suspending_call(method, bare, call, slot, cx);
+            let slot = self.unflagged_call(method, bare, call, cx);
             let slot = self.handle(slot);
             return self.push(Line::Code(code!(#slot.take();)));
         }

@@ -17,14 +17,21 @@ impl Lowerer<'_, '_> {
         self.resumed(slot);
     }
 
-    pub(super) fn suspending_call(
+    /// Makes a suspending call whose value is taken at once from the slot that this returns.
+    pub(super) fn unflagged_call(
         &mut self,
         method: &str,
         expr: &Expr,
         call: &Call,
-        slot: SlotId,
         cx: Cx,
-    ) {
+    ) -> SlotId {
+        let slot = self.result_slot(expr);
+        self.machine.slots[slot.0].may_drop = false;
+        self.suspending_call(method, expr, call, slot, cx);
+        slot
+    }
+
+    fn suspending_call(&mut self, method: &str, expr: &Expr, call: &Call, slot: SlotId, cx: Cx) {
         let outer = std::mem::replace(&mut self.lent, call.args.iter().map(|arg| arg.id).collect());
         let tokens = self.call(expr, call, cx.operand().before_suspension(true));
         self.lent = outer;

@@ -75,6 +75,18 @@ impl Lowerer<'_, '_> {
         self.take_result(expr, slot)
     }
 
+    /// As `value`, where nothing can panic before the tokens are evaluated. The result of a call then
+    /// needs no flag.
+    pub(super) fn value_at_once(&mut self, expr: &Expr, cx: Cx) -> TokenStream {
+        let Some(call) = expr.suspending_call() else {
+            return self.value(expr, cx);
+        };
+        self.within(expr, |this| {
+            let slot = this.unflagged_call("call", expr, call, cx);
+            this.take_result(expr, slot)
+        })
+    }
+
     /// Its name and its use span the call as in the shadow, so that rustc merges equal errors.
     pub(super) fn result_slot(&mut self, expr: &Expr) -> SlotId {
         let name = self.fresh_handle("result", expr.start());
@@ -163,6 +175,9 @@ impl Lowerer<'_, '_> {
                 self.expose(slot);
                 let slot = self.handle(slot);
                 return code!(#slot.with(#value).pin());
+            }
+            (Form::Try, [(Use::Value, operand)], _) => {
+                vec![self.value_at_once(operand, cx.operand())]
             }
             (Form::Aggregate | Form::Array | Form::Borrow | Form::Pin | Form::FormatArgs, ..) => {
                 self.operands(&operands, cx)

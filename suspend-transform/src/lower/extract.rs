@@ -106,7 +106,7 @@ impl Lowerer<'_, '_> {
         let is_consumed = expr.is_borrow() || leaves_nothing;
         let is_reference = matches!(expr.without_parens().kind, Kind::Local(var, _) if self.var(var).class == Class::Reference);
         if !has_ref && (is_consumed && !expr.is_place() || is_reference && self.copyable(expr)) {
-            return Place::native(self.value(expr, cx));
+            return Place::native(self.value_at_once(expr, cx));
         }
         let is_unique = patterns.iter().any(|pattern| pattern.any(|pat| matches!(pat, Pat::Ident(it) if it.by_ref.is_some() && it.mutability.is_some())));
         let how = if is_unique { Use::Unique } else { Use::Matched };

@@ -311,19 +311,12 @@ impl Lowerer<'_, '_> {
             Kind::Call(call)
                 if call.marker.is_some() && matches!(dest, Dest::Return | Dest::Discard) =>
             {
-                let slot = self.result_slot(expr);
-                self.machine.slots[slot.0].may_drop = false;
-                self.suspending_call(
-                    if dest == Dest::Return {
-                        "tail_call"
-                    } else {
-                        "call"
-                    },
-                    expr,
-                    call,
-                    slot,
-                    cx,
-                );
+                let method = if dest == Dest::Return {
+                    "tail_call"
+                } else {
+                    "call"
+                };
+                let slot = self.unflagged_call(method, expr, call, cx);
                 let value = self.take_result(expr, slot);
                 let value = self.checked(expr, value, dest);
                 self.call_value_into(value, dest);
@@ -410,7 +403,7 @@ impl Lowerer<'_, '_> {
             _ => self.temp_scope(None, |this, cx| {
                 this.outermost = Some(condition.without_parens().id);
                 let test = if condition.suspends {
-                    this.value(condition, cx)
+                    this.value_at_once(condition, cx)
                 } else {
                     this.native_condition(condition, cx)
                 };

@@ -331,6 +331,7 @@ impl Lowerer<'_, '_> {
             self.in_scope(scope, |this| {
                 match &arm.guard {
                     Some(guard) => this.guarded_arm(arm, guard, &place, next),
+                    None if matches!(arm.pattern.syntax, Pat::Wild(_)) => {}
                     None => this.bind_place(&arm.pattern, place.clone(), scope, Some(next)),
                 }
                 this.temp_scope(cx.extend, |this, cx| {
@@ -338,6 +339,9 @@ impl Lowerer<'_, '_> {
                 });
             });
             self.goto(done);
+            if !self.machine.states[next.0].is_target {
+                break;
+            }
             self.start(next);
         }
         self.reachable = false;
