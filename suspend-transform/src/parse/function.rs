@@ -104,6 +104,17 @@ impl Function {
                 "foreign code cannot call a suspending function: write `#[suspend(blocking)]`",
             );
         }
+
+        if let Some(attr) = self
+            .attrs
+            .iter()
+            .find(|attr| attr.path().is_ident("track_caller"))
+        {
+            return refuse(
+                attr.bracket_token.span.join(),
+                "a #[suspend] function cannot track its caller: pass `Location::caller()` as an argument",
+            );
+        }
         if options.blocking && self.body.is_none() {
             return refuse(
                 sig.ident.span(),
