@@ -28,6 +28,23 @@ fn bindings(stmt: &Stmt) -> &[Binding] {
     }
 }
 
+/// Whether `expr` names `first` or a variable that is declared after it.
+fn names_from(expr: &Expr, first: VarId) -> bool {
+    uses_of(expr, Use::Value).iter().any(|one| one.var >= first)
+}
+
+/// What a chain of methods, fields and borrows starts from.
+fn origin(expr: &Expr) -> &Expr {
+    let root = expr.root().0;
+    match &root.kind {
+        Kind::Call(it) => origin(it.callee.expr()),
+        Kind::Operation(it) if matches!(it.form, Form::Borrow | Form::Try) => {
+            origin(&it.operands[0].1)
+        }
+        _ => root,
+    }
+}
+
 impl Lowerer<'_, '_> {
     /// The statements of `block` up to `done` have been lowered, and hold all of its suspensions.
     /// `spills_tail` if the temporaries of its tail go to slots.
@@ -54,14 +71,21 @@ impl Lowerer<'_, '_> {
             let is_lent = |one: &PlaceUse| {
                 own.contains(&one.var) && !matches!(one.how, Use::Value | Use::Write)
             };
+            let Some(first) = uses
+                .iter()
+                .filter(|one| is_lent(one))
+                .map(|one| one.var)
+                .min()
+            else {
+                return true;
+            };
             let tail_borrows = block.tail.as_ref().is_some_and(|tail| {
-                let names_own = uses_of(tail, Use::Value)
-                    .iter()
-                    .any(|one| own.contains(&one.var));
-                spills_tail && names_own && makes_temporary(tail)
+                spills_tail && names_from(tail, first) && makes_temporary(tail)
             });
-            let slot_borrows = exprs.iter().any(|(_, expr)| self.may_store(expr, &own));
-            !(uses.iter().any(is_lent) && (tail_borrows || slot_borrows))
+            // A variable that is in a slot already leaves it only if that is surely safe.
+            let may_be_cell = !revived.is_empty();
+            let stores = |expr: &Expr| self.may_store(expr, first, may_be_cell);
+            !tail_borrows && !exprs.iter().any(|(_, expr)| expr.any(&stores))
         };
         let is_ambiguous = |binding: &Binding| {
             let needs_types = |one: &PlaceUse| {
@@ -86,26 +110,32 @@ impl Lowerer<'_, '_> {
         })
     }
 
-    /// Whether a call or an assignment in `expr` names one of `own`, and may change a slot.
-    fn may_store(&self, expr: &Expr, own: &HashSet<VarId>) -> bool {
-        if !matches!(expr.kind, Kind::Call(_) | Kind::Assign(..)) {
-            let mut found = false;
-            (expr.kind).for_each_child(&mut |_, child| found = found || self.may_store(child, own));
-            return found;
-        }
-        let changes_slot = |one: &PlaceUse| {
-            let Some(Access::Slot(slot)) = self.access.get(&one.var) else {
+    /// Whether `expr` is a call or an assignment that may put into an earlier slot something that
+    /// it gets from `first` or a later variable. If it `may_be_cell`, that slot need not be `mut`.
+    fn may_store(&self, expr: &Expr, first: VarId, may_be_cell: bool) -> bool {
+        let can_change = |target: &Expr| {
+            let Some((id, _)) = origin(target).local_place().filter(|(var, _)| *var < first) else {
                 return false;
             };
-            let (var, role) = (self.var(one.var), self.machine.slots[slot.0].role);
-            let may_change = var.mutable || var.class == Class::Reference && role == Role::Local;
-            matches!(one.how, Use::Write | Use::Unique | Use::Receiver)
-                && may_change
-                && var.class != Class::Scalar
-                && !own.contains(&one.var)
+            let (var, Some(Access::Slot(slot))) = (self.var(id), self.access.get(&id)) else {
+                return false;
+            };
+            let is_local = self.machine.slots[slot.0].role == Role::Local;
+            let is_indirect = may_be_cell || var.class == Class::Reference;
+            var.class != Class::Scalar && (var.mutable || is_local && is_indirect)
         };
-        let uses = uses_of(expr, Use::Value);
-        uses.iter().any(|one| own.contains(&one.var)) && uses.iter().any(changes_slot)
+        match &expr.kind {
+            Kind::Assign(place, value) => can_change(place) && names_from(value, first),
+            Kind::Call(it) => {
+                let mut targets = it
+                    .args
+                    .iter()
+                    .filter(|arg| arg.is_borrow())
+                    .chain([it.callee.expr()]);
+                targets.any(can_change) && it.args.iter().any(|arg| names_from(arg, first))
+            }
+            _ => false,
+        }
     }
 
     /// Statements that move variables out of their slots.

@@ -1,5 +1,8 @@
 //! A local that is declared after the last suspension may be lent to one that was declared before.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use suspend_runtime::{suspend, yield_now};
 
 use crate::{Noisy, echo, pause};
@@ -23,6 +26,25 @@ fn joined(first: &str) -> String {
     words.join(",")
 }
 
+#[suspend]
+fn distinct() -> usize {
+    let mut counts = HashMap::<&str, u8>::new();
+    let line = echo(String::from("a b a")).suspend;
+    for word in line.split(' ') {
+        *counts.entry(word).or_default() += 1;
+    }
+    counts.len()
+}
+
+#[suspend]
+fn through_a_cell() {
+    let words = RefCell::new(Vec::new());
+    let line = echo(String::from(" a ")).suspend;
+    let word = line.trim();
+    words.borrow_mut().push(word);
+    println!("{words:?}");
+}
+
 /// Before edition 2024, the iterator outlives `numbers`.
 #[suspend]
 fn counted() -> usize {
@@ -34,6 +56,8 @@ fn counted() -> usize {
 
 #[suspend(blocking)]
 fn main() {
+    println!("{}", distinct().suspend);
+    through_a_cell().suspend;
     println!(
         "{} {} {}",
         longest("a").suspend,
