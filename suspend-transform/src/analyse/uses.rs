@@ -44,7 +44,7 @@ impl PlaceUse<'_> {
     }
 }
 
-/// The uses in `expr`, in order, of the variables before `first_var`.
+/// The uses in `expr`, in the order of rustc's captures, of the variables before `first_var`.
 pub fn uses_of_outer(expr: &Expr, first_var: VarId) -> Vec<PlaceUse<'_>> {
     let mut uses = uses_of(expr, Use::Value);
     uses.retain(|it| it.var < first_var);
@@ -84,6 +84,10 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
             is_matched: false,
             is_indirect: false,
         }));
+    }
+    if let Kind::Assign(place, value) | Kind::Compound(place, _, value) = &expr.kind {
+        collect(place, Use::Write, uses);
+        return collect(value, Use::Value, uses);
     }
     if !expr.is_place() {
         let start = uses.len();

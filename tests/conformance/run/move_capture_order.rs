@@ -24,4 +24,12 @@ fn main() {
         println!("{}", pair.1.0);
         drop(other);
     });
+
+    let value = Noisy("assigned");
+    let mut boxed = Box::new((Noisy("target"), Noisy("moved out")));
+    pause("assignment").suspend;
+    drop(|| {
+        boxed.0 = value;
+        boxed.1
+    });
 }
