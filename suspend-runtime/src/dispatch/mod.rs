@@ -3,7 +3,6 @@
 mod elastic;
 mod limited;
 mod pool;
-mod queue;
 
 use std::num::NonZero;
 use std::sync::{Arc, LazyLock};

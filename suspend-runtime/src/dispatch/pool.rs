@@ -11,13 +11,13 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use crossbeam_queue::SegQueue;
 use crossbeam_utils::CachePadded;
 
-use super::queue::Queue;
 use crate::Resumption;
 use crate::coroutine::{Here, Home};
 use crate::event_loop::EventLoop;
@@ -63,7 +63,7 @@ impl Worker {
 }
 
 struct Shared {
-    queue: CachePadded<Queue>,
+    queue: SegQueue<Resumption>,
     workers: Box<[CachePadded<Worker>]>,
     /// The address of the home of the thread that last added to the queue.
     feeder: AtomicUsize,
@@ -83,7 +83,7 @@ impl Pool {
             })
         };
         let pool = Self(Arc::new(Shared {
-            queue: Queue::new().into(),
+            queue: SegQueue::new(),
             workers: (0..threads).map(worker).collect(),
             feeder: AtomicUsize::new(0),
             closed: AtomicBool::new(false),
@@ -105,7 +105,8 @@ impl Pool {
         if self.0.feeder.load(Relaxed) != feeder {
             self.0.feeder.store(feeder, Relaxed);
         }
-        // Either this sees a worker idle, or that sees the queue.
+        // Pairs with the fence in `serve`: either this sees a worker idle, or that sees the queue.
+        fence(SeqCst);
         self.0.wake_lightest_idle();
     }
 }
@@ -193,12 +194,12 @@ impl Shared {
 
     /// Starts coroutines from the queue. Returns how many, and whether they were trivial.
     fn start_batch(&self, me: &Worker, allowance: &mut Allowance) -> (usize, bool) {
-        if self.queue.seems_empty() {
+        if self.queue.is_empty() {
             return (0, false);
         }
         let (start, residents, mut started) = (Instant::now(), me.home.residents(), 0);
         while started < BATCH
-            && !self.queue.seems_empty()
+            && !self.queue.is_empty()
             && self.may_start(me, allowance)
             && let Some(resumption) = self.queue.pop()
         {
@@ -249,6 +250,7 @@ impl Shared {
                 continue;
             }
             me.status.store(IDLE, SeqCst);
+            fence(SeqCst);
             // `turn` may have swallowed the notification, so the flag is read after it.
             let closed = self.closed.load(SeqCst);
             if self.queue.is_empty() {
