@@ -107,7 +107,7 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
         }
         return;
     }
-    let (mut at, mut fields, mut direct) = (expr, Vec::new(), true);
+    let (mut at, mut fields, mut direct, mut indices) = (expr, Vec::new(), true, Vec::new());
     loop {
         at = match &at.kind {
             Kind::Paren(base) => base,
@@ -117,13 +117,13 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
             }
             Kind::Deref(base) | Kind::Index(base, _) => {
                 if let Kind::Index(_, index) = &at.kind {
-                    collect(index, Use::Value, uses);
+                    indices.push(index);
                 }
                 (fields, direct) = (Vec::new(), false);
                 base
             }
             Kind::Local(var, _) => {
-                return uses.push(PlaceUse {
+                break uses.push(PlaceUse {
                     var: *var,
                     fields,
                     how,
@@ -134,8 +134,11 @@ fn collect<'a>(expr: &'a Expr, how: Use, uses: &mut Vec<PlaceUse<'a>>) {
                     is_indirect: !direct,
                 });
             }
-            _ => return collect(at, Use::Value, uses),
+            _ => break collect(at, Use::Value, uses),
         };
+    }
+    for index in indices.into_iter().rev() {
+        collect(index, Use::Value, uses);
     }
 }
 

@@ -144,7 +144,7 @@ impl Lowerer<'_, '_> {
             self.shared.notes.before.insert(expr.id, forced);
         }
         let mut first_lines = std::mem::take(&mut prelude.first_lines);
-        if !it.is_move && self.closures == 0 {
+        if !it.is_move {
             first_lines.extend(self.in_capture_order(&captured));
         }
 
@@ -175,15 +175,23 @@ impl Lowerer<'_, '_> {
     }
 
     /// rustc drops captures in the order in which their variables are first used. Where one has
-    /// come to stand under several names, these statements keep that order.
+    /// come to stand under several names, or is taken ahead of an inner closure, these statements
+    /// keep that order.
     fn in_capture_order(&mut self, captured: &[(VarId, Vec<PlaceUse>)]) -> TokenStream {
         let is_borrowed =
             |tokens: &TokenStream| is_punct(tokens.clone().into_iter().next().as_ref(), '*');
-        let (mut owned, mut is_split) = (Vec::new(), false);
+        let (mut owned, mut is_reordered) = (Vec::new(), false);
         for (var, uses) in captured {
             if let Some(Access::Captured(parts)) = self.access.get(var) {
-                is_split |= parts.len() > 1;
-                let parts = parts.iter().map(|(_, tokens)| tokens.clone());
+                let is_outermost = self.closures == 0;
+                is_reordered |=
+                    is_outermost && parts.len() > 1 || uses.iter().any(|one| one.recaptured);
+                let is_used =
+                    |part: &[Step]| is_outermost || uses.iter().any(|one| one.path() == part);
+                let parts = parts
+                    .iter()
+                    .filter(|(part, _)| is_used(part))
+                    .map(|(_, tokens)| tokens.clone());
                 owned.extend(parts.filter(|it| !is_borrowed(it)));
                 continue;
             }
@@ -198,7 +206,7 @@ impl Lowerer<'_, '_> {
                 owned.push([place, one.field_tokens()].into_iter().collect());
             }
         }
-        let is_needed = is_split && owned.len() > 1;
+        let is_needed = is_reordered && owned.len() > 1;
         if is_needed {
             code!(#(let _ = &#owned;)*)
         } else {

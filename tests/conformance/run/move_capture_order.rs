@@ -32,4 +32,10 @@ fn main() {
         boxed.0 = value;
         boxed.1
     });
+
+    let (slot, deeper) = (Noisy("slot"), Noisy("deeper slot"));
+    pause("nested").suspend;
+    let (native, other) = (Noisy("first used"), Noisy("first used deeper"));
+    drop(|| drop(move || (native, slot)));
+    (|| drop(|| drop(move || (other, deeper))))();
 }
