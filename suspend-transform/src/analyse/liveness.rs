@@ -1,10 +1,10 @@
 //! Which places are used again later.
 //!
 //! The shadow is valid Rust, so a place that is used again has not been moved. Such a use needs no
-//! machinery. A mistake here can cost only acceptance: rustc refuses a move out of a slot that is
-//! used in place.
+//! machinery. A mistake here can cost only acceptance, since rustc refuses a move out of a slot
+//! that is used in place. The one exception is `may_be_refilled`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::model::*;
 
@@ -31,6 +31,7 @@ impl Liveness {
             exits: HashMap::new(),
             loops: Vec::new(),
             closure_ends: Vec::new(),
+            refilled: HashSet::new(),
             found: Self::default(),
         };
         walk.expr(&unit.body.value, Use::Value, &mut Live::default());
@@ -89,6 +90,8 @@ struct Walk<'a> {
     loops: Vec<(usize, VarId)>,
     /// The first variable of each enclosing plain closure, and what is live after it is made.
     closure_ends: Vec<(VarId, Live)>,
+    /// The pointers that later text assigns through.
+    refilled: HashSet<(VarId, Vec<Step>)>,
     found: Liveness,
 }
 
@@ -101,12 +104,6 @@ fn may_diverge(expr: &Expr) -> bool {
         Kind::Block(it) => ends_in_doubt(&it.block),
         _ => false,
     }
-}
-
-/// `b.f` and `(*b).f` are one place.
-fn without_derefs(mut path: Vec<Step>) -> Vec<Step> {
-    path.retain(|step| *step != Step::Deref);
-    path
 }
 
 fn ends_in_doubt(block: &Block) -> bool {
@@ -124,10 +121,8 @@ impl Walk<'_> {
     }
 
     fn place(&mut self, expr: &Expr, var: VarId, path: Vec<Step>, how: Use, live: &mut Live) {
-        // A method that consumes the contents of a `Box` would take the `Box`, which a later
-        // `*b = ..` still needs. To any other use, that assignment only starts a new value.
-        let needs_pointer = how == Use::Receiver && path.is_empty();
         let path = without_derefs(path);
+        let needs_pointer = how == Use::Receiver && self.may_be_refilled(var, &path);
         // A closure captures once, however often its body uses the variable.
         let outside = self.closure_ends.iter().find(|(first, _)| var < *first);
         let after = outside.map_or(&*live, |(_, after)| after);
@@ -138,14 +133,12 @@ impl Walk<'_> {
                 .any(|(bit, first)| var < *first && after.has(*bit));
         let known = self.places.entry(var).or_default();
         let used = || {
-            known.iter().filter(|(other, bit)| {
-                after.has(*bit)
-                    && overlap(other, &path)
-                    && (needs_pointer || *other != [Step::Deref])
-            })
+            known
+                .iter()
+                .filter(|(other, bit)| after.has(*bit) && overlap(other, &path))
         };
         let later = Later {
-            overlaps: repeats || used().next().is_some(),
+            overlaps: needs_pointer || repeats || used().next().is_some(),
             covers: repeats || used().any(|(other, _)| other.len() <= path.len()),
         };
         self.found.later.insert(expr.without_parens().id, later);
@@ -154,6 +147,15 @@ impl Walk<'_> {
         }
         let bit = self.bit_of(var, path);
         live.set(bit, true);
+    }
+
+    /// A method that consumes the contents of a `Box` would take the `Box`, which a later `*b = ..`
+    /// still needs. Missing one would not be an error, so this does not follow the flow of control.
+    fn may_be_refilled(&self, var: VarId, path: &[Step]) -> bool {
+        let repeats = self.loops.iter().any(|(_, first)| var < *first);
+        let refilled = &self.vars[var.0].refilled;
+        let is_later = self.refilled.contains(&(var, path.to_vec()));
+        is_later || repeats && refilled.iter().any(|other| other == path)
     }
 
     fn bit_of(&mut self, var: VarId, path: Vec<Step>) -> usize {
@@ -207,9 +209,8 @@ impl Walk<'_> {
                 match place.local_place() {
                     Some((var, path)) if !path.contains(&Step::Element) => {
                         self.kill(var, &without_derefs(path.clone()), live);
-                        if path.first() == Some(&Step::Deref) {
-                            let bit = self.bit_of(var, vec![Step::Deref]);
-                            live.set(bit, true);
+                        if path.last() == Some(&Step::Deref) {
+                            self.refilled.insert((var, without_derefs(path)));
                         }
                     }
                     _ => self.expr(place, Use::Write, live),

@@ -118,6 +118,7 @@ impl Lowerer<'_, '_> {
                 .or(self.innermost_loop.filter(|_| !it.self_contained));
         }
         it.hidden.iter().for_each(|var| self.touch(*var));
+        self.require_initialised(expr, it);
 
         let changed = self.changed_by(it, in_closure);
         let mut tokens = it.tokens.clone();
@@ -170,6 +171,27 @@ impl Lowerer<'_, '_> {
         self.machine.defer(Deferred::Code(tokens))
     }
 
+    /// Has the shadow confirm that the slots which a macro may assign hold values. The switch would
+    /// drop the old value of a local that a definition names, and copies a number to its alias.
+    fn require_initialised(&mut self, expr: &Expr, it: &Opaque) {
+        let mut checks = TokenStream::new();
+        for var in it.hidden.iter().filter(|var| !self.is_native(**var)) {
+            let helper = self
+                .var(*var)
+                .is_replaceable()
+                .then(|| var.borrowing_macro());
+            checks.extend(helper.map(|helper| code!(#helper!();)));
+        }
+        for mention in it.mentions.iter().filter(|it| !self.is_native(it.var)) {
+            let var = self.var(mention.var);
+            let name = (var.deferred && var.owns_nothing()).then_some(&var.ident);
+            checks.extend(name.map(|name| code!(let _ = &#name;)));
+        }
+        if !checks.is_empty() {
+            self.shared.notes.before.insert(expr.id, checks);
+        }
+    }
+
     /// The `mut` variables that a macro looks as if it changed. A wrong guess costs only acceptance.
     fn changed_by(&self, it: &Opaque, in_closure: bool) -> Vec<VarId> {
         // A native local could be moved into the closure, and a jump could not leave it.
@@ -211,10 +233,8 @@ impl Lowerer<'_, '_> {
         call: TokenStream,
     ) -> TokenStream {
         let names: Vec<_> = changed.iter().map(|var| &self.var(*var).ident).collect();
-        self.shared
-            .notes
-            .before
-            .insert(expr.id, code!(#(let _ = &mut #names;)*));
+        let before = self.shared.notes.before.entry(expr.id).or_default();
+        before.extend(code!(#(let _ = &mut #names;)*));
         let places = changed
             .iter()
             .zip(&names)

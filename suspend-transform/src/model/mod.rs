@@ -15,6 +15,13 @@ pub use template::Template;
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VarId(pub usize);
 
+impl VarId {
+    /// A macro that borrows the variable, also where its name has been shadowed.
+    pub fn borrowing_macro(self) -> Ident {
+        crate::tokens::hygienic(&format!("__suspend_borrow_{}", self.0))
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ExprId(pub usize);
 
@@ -32,6 +39,8 @@ pub struct Var {
     pub class: Class,
     /// For each assignment to it or to a part of it, the fields that lead there.
     pub assigned: Vec<Vec<Member>>,
+    /// For each assignment of the form `*place = ..`, the fields that lead to that place.
+    pub refilled: Vec<Vec<Step>>,
 }
 
 /// What the syntax of a declaration reveals of the variable's type.
@@ -51,6 +60,11 @@ pub enum Class {
 impl Var {
     pub fn is_self(&self) -> bool {
         self.ident == "self"
+    }
+
+    /// An assignment to it may have an old value to drop.
+    pub fn is_replaceable(&self) -> bool {
+        self.mutable && !self.owns_nothing()
     }
 
     /// Nothing can be moved out of it, and it has no destructor.
@@ -387,6 +401,12 @@ impl Step {
             Member::Unnamed(index) => index.index.to_string(),
         })
     }
+}
+
+/// `b.f` and `(*b).f` are one place.
+pub fn without_derefs(mut path: Vec<Step>) -> Vec<Step> {
+    path.retain(|step| *step != Step::Deref);
+    path
 }
 
 /// Whether one path leads through the other.

@@ -1,9 +1,9 @@
 //! Blocks, statements and the items in a body.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
-use quote::ToTokens;
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote_spanned};
 use syn::UseTree;
 
 use super::pattern::{class_of_type, class_of_value, split_type};
@@ -184,7 +184,7 @@ impl Parser {
     }
 
     fn item(&mut self, item: &syn::Item, hoist: bool) -> Result<Option<Stmt>> {
-        let tokens = item.to_token_stream();
+        let mut tokens = item.to_token_stream();
         let mut stays = !hoist;
         let kind = match (macro_name(item), item) {
             (Some(name), syn::Item::Macro(it)) => {
@@ -195,13 +195,13 @@ impl Parser {
                     );
                 }
                 let opaque = self.opaque(&it.mac, false);
-                let mut vars: Vec<_> = opaque
-                    .mentions
-                    .iter()
-                    .map(|it| it.var)
-                    .chain(opaque.hidden)
-                    .collect();
-                vars.dedup();
+                let named: BTreeSet<_> = opaque.mentions.iter().map(|it| it.var).collect();
+                for var in named.iter().filter(|var| self.vars[var.0].is_replaceable()) {
+                    let (helper, name) = (var.borrowing_macro(), &self.vars[var.0].ident);
+                    let span = Span::mixed_site().located_at(it.mac.bang_token.span);
+                    tokens.extend(quote_spanned!(span=> #[allow(unused_macros)] macro_rules! #helper { () => { let _ = &#name; } }));
+                }
+                let vars: Vec<_> = named.into_iter().chain(opaque.hidden).collect();
                 stays |= !vars.is_empty() || self.names.local_macro(name).is_some();
                 self.names.bind_macro(name.clone(), vars.clone());
                 ItemKind::Macro(vars)

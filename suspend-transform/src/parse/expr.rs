@@ -372,8 +372,12 @@ impl Parser {
             return self.sugar(span, assign.to_token_stream(), sugar::destructure(assign)?);
         }
         let (place, value) = (self.boxed(*assign.left)?, self.boxed(*assign.right)?);
-        if let Some((var, _)) = place.local_place() {
-            self.vars[var.0].assigned.push(place.members());
+        if let Some((var, path)) = place.local_place() {
+            let var = &mut self.vars[var.0];
+            var.assigned.push(place.members());
+            if path.last() == Some(&Step::Deref) {
+                var.refilled.push(without_derefs(path));
+            }
         }
         Ok(self.node(span, Kind::Assign(place, value)))
     }

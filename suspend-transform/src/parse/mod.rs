@@ -188,6 +188,7 @@ impl Parser {
             deferred: false,
             class,
             assigned: Vec::new(),
+            refilled: Vec::new(),
         });
         var
     }

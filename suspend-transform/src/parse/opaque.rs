@@ -118,12 +118,14 @@ impl Parser {
                         });
                     }
                 }
-                TokenTree::Ident(name) if is_punct(after(1), '!') && !is_punct(after(2), '=') => {
+                TokenTree::Ident(name) => {
+                    // Even without its `!`, the name of a macro may be called.
                     opaque
                         .hidden
                         .extend(self.names.local_macro(name).unwrap_or_default());
-                }
-                TokenTree::Ident(name) => {
+                    if is_punct(after(1), '!') && !is_punct(after(2), '=') {
+                        continue;
+                    }
                     let is_member = is_punct(before(1), '.') && !is_punct(before(2), '.');
                     let in_path = is_punct(before(1), ':') && is_punct(before(2), ':')
                         || is_punct(after(1), ':') && is_punct(after(2), ':');

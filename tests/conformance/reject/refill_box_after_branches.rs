@@ -1,0 +1,16 @@
+//! The method would take the `Box` that the assignment needs, though both branches seem to diverge.
+//! error: cannot move out
+
+use suspend_runtime::{suspend, yield_now};
+
+#[suspend(blocking)]
+fn main() {
+    let mut boxed = Box::new(String::from("a"));
+    if boxed.into_bytes().is_empty() {
+        String::new()
+    } else {
+        String::new()
+    };
+    *boxed = String::from("b");
+    yield_now().suspend;
+}
