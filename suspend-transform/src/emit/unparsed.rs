@@ -16,7 +16,7 @@ pub fn surrounded(runtime: &impl ToTokens, statements: TokenStream) -> TokenStre
 /// Turns each suspension into an ordinary call, so that the lines that are right give no errors.
 pub fn without_markers(tokens: TokenStream) -> TokenStream {
     let tokens: Vec<_> = tokens.into_iter().collect();
-    let before = |index: usize, distance| index.checked_sub(distance).map(|at: usize| &tokens[at]);
+    let before = |index: usize, distance| tokens.get(index.checked_sub(distance)?);
     let is_marker =
         |index: usize, word| is_punct(before(index, 1), '.') && is_word(tokens.get(index), word);
     let rewrite = |(index, token): (usize, &TokenTree)| match token {
