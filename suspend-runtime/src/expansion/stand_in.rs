@@ -70,26 +70,10 @@ impl<T> Place<T> {
         F: FnOnce(E, A) -> R,
         Site: FnOnce(StandIn<T>, F, Infallible) -> Infallible,
     {
-        self.moved(const { needs_drop::<F>() });
-        Bound(rebuild::<T, F, Site>(self.value), env)
-    }
-
-    /// The closure whose literal, in code that never runs, captures `self.stand_in()` alone.
-    #[inline]
-    pub fn closure<F>(self) -> F {
-        self.moved(const { needs_drop::<F>() });
-        rebuild::<T, F, ()>(self.value)
-    }
-
-    pub fn stand_in(self) -> StandIn<T> {
-        unreachable!()
-    }
-
-    #[inline]
-    fn moved(self, moved: bool) {
-        if moved {
+        if const { needs_drop::<F>() } {
             self.set_live(false);
         }
+        Bound(rebuild::<T, F, Site>(self.value), env)
     }
 }
 

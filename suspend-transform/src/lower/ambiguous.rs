@@ -1,91 +1,33 @@
 //! Closures without `move` that consume a capture or borrow it, depending on its type. They are
 //! written over a [stand-in](super::stand_in), so that rustc decides.
 
-use super::closure::Prelude;
 use super::place::Root;
-use super::{Access, Cx, Lowerer, Spill};
+use super::{Access, Lowerer};
 use crate::analyse::{PlaceUse, by_variable, splits, uses_of_outer};
-use crate::machine::{SlotId, steps};
+use crate::machine::steps;
 use crate::model::*;
 use crate::tokens::code;
 use proc_macro2::TokenStream;
 use syn::Member;
 
 impl Lowerer<'_, '_> {
-    /// The slot that a closure with parameters captures, if it captures nothing else and may
-    /// consume it by a method.
-    pub(super) fn sole_receiver(&self, expr: &Expr, cx: Cx) -> Option<(VarId, SlotId)> {
-        let Kind::Closure(it) = &expr.kind else {
-            return None;
-        };
-        // rustc does not check the lifetimes of such a closure, so it must not be able to pass a
-        // native temporary on to a suspending call.
-        let is_checked = cx.spill != Spill::Suspension || self.lent.contains(&expr.id);
-        if it.is_move
-            || !self.needs_context(expr)
-            || !is_checked
-            || self.closures > 0
-            || self.shared.stands_alone
-            || !self.captures_only_slots(expr)
-        {
-            return None;
-        }
-        let [(var, uses)] = &*by_variable(uses_of_outer(&it.body, it.first_var)) else {
-            return None;
-        };
-        let may_consume = |one: &PlaceUse| {
-            let is_last = |place| !self.shared.liveness.later(place).overlaps;
-            one.how == Use::Receiver && one.is_whole() && one.expr.is_some_and(is_last)
-        };
-        match self.access.get(var)? {
-            Access::Slot(slot)
-                if !self.var(*var).owns_nothing() && uses.iter().any(may_consume) =>
-            {
-                Some((*var, *slot))
-            }
-            _ => None,
-        }
-    }
-
-    /// The literal stays where its type is expected, but never runs. It captures just a stand-in,
-    /// so the runtime can build it from the slot.
-    pub(super) fn over_stand_in(&mut self, expr: &Expr, var: VarId, slot: SlotId) -> TokenStream {
-        self.expose(slot);
-        self.statement.touched.insert(slot);
-        let closure = self.closure_over(expr, var, &[], code!(let _ = &this_;));
-        // It borrows the slot even if that holds a reference, so the shadow has to.
-        let (name, handle) = (&self.var(var).ident, self.handle(slot));
-        let forced = self.shared.notes.before.entry(expr.id).or_default();
-        forced.extend(code!(let _ = &#name;));
-        code!(('closure: {
-            break 'closure #handle.closure();
-            let mut this_ = #handle.stand_in();
-            #closure
-        }))
-    }
-
     /// The closure, with `this_` standing for these fields of `var`.
     pub(super) fn closure_over(
         &mut self,
         expr: &Expr,
         var: VarId,
         members: &[Member],
-        first_lines: TokenStream,
     ) -> TokenStream {
         let inside = Access::Captured(vec![(steps(members), code!(this_.0 #(.#members)*))]);
         let outside = self.access.insert(var, inside);
-        let prelude = Prelude {
-            settled: Some(var),
-            first_lines,
-            ..Prelude::default()
-        };
-        let closure = self.closure_with(expr, false, prelude);
+
+        let closure = self.closure_with(expr, false, Some(var));
         self.access.extend(outside.map(|access| (var, access)));
         closure
     }
 
     /// Whether the closure may take the types of its parameters from its context.
-    pub(super) fn needs_context(&self, closure: &Expr) -> bool {
+    fn needs_context(&self, closure: &Expr) -> bool {
         closure.has_params() && self.unannotated != Some(closure.id)
     }
 

@@ -32,9 +32,8 @@ impl Lowerer<'_, '_> {
     }
 
     fn suspending_call(&mut self, method: &str, expr: &Expr, call: &Call, slot: SlotId, cx: Cx) {
-        let outer = std::mem::replace(&mut self.lent, call.args.iter().map(|arg| arg.id).collect());
         let tokens = self.call(expr, call, cx.operand().before_suspension(true));
-        self.lent = outer;
+
         self.suspend(method, call.marker.unwrap_or(expr.span), slot, tokens);
     }
 

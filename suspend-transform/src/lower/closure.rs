@@ -19,41 +19,35 @@ pub struct Prelude {
     pub taken: Vec<(TokenStream, TokenStream)>,
     pub borrowed: TokenStream,
     /// The variables' access outside the closure.
-    pub(super) outside: Vec<(VarId, Access)>,
-    /// A variable that has a stand-in, and so needs nothing here.
-    pub settled: Option<VarId>,
-    /// Statements to put first in the closure.
-    pub first_lines: TokenStream,
+    outside: Vec<(VarId, Access)>,
 }
 
 impl Lowerer<'_, '_> {
     /// If `held`, the captures are taken now, and the tokens make the closure after a suspension.
-    pub(super) fn closure(&mut self, expr: &Expr, held: bool, cx: Cx) -> TokenStream {
-        if let Some((var, slot)) = self.sole_receiver(expr, cx).filter(|_| !held) {
-            return self.over_stand_in(expr, var, slot);
-        }
+    pub(super) fn closure(&mut self, expr: &Expr, held: bool) -> TokenStream {
         let ambiguous = self.ambiguous_capture(expr).filter(|_| !held);
         let Some((var, members, root)) = ambiguous else {
-            return self.closure_with(expr, held, Prelude::default());
+            return self.closure_with(expr, held, None);
         };
         let Some(start) = self.stand_in_for(&root, &members, None, code!(route_or_whole)) else {
-            return self.closure_with(expr, held, Prelude::default());
+            return self.closure_with(expr, held, None);
         };
         self.expose(root.slot);
-        let closure = self.closure_over(expr, var, &members, TokenStream::new());
+        let closure = self.closure_over(expr, var, &members);
         let bound = self.via(start, Default::default(), code!(), closure);
         code!(#bound.with(()))
     }
 
-    /// The closure after its prelude.
+    /// The closure after its prelude. `settled` is a variable that needs none.
     pub(super) fn closure_with(
         &mut self,
         expr: &Expr,
         held: bool,
-        mut prelude: Prelude,
+        settled: Option<VarId>,
     ) -> TokenStream {
+        let mut prelude = Prelude::default();
         let closure = match &expr.kind {
-            Kind::Closure(it) => self.plain_closure(expr, it, &mut prelude),
+            Kind::Closure(it) => self.plain_closure(expr, it, settled, &mut prelude),
             Kind::Suspending(it) => self.suspending(expr, it, &mut prelude),
             _ => TokenStream::new(),
         };
@@ -103,8 +97,13 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    fn plain_closure(&mut self, expr: &Expr, it: &Closure, prelude: &mut Prelude) -> TokenStream {
-        let settled = prelude.settled;
+    fn plain_closure(
+        &mut self,
+        expr: &Expr,
+        it: &Closure,
+        settled: Option<VarId>,
+        prelude: &mut Prelude,
+    ) -> TokenStream {
         let (mut forced, mut last_lines) = (TokenStream::new(), TokenStream::new());
         let mut captured = by_variable(uses_of_outer(&it.body, it.first_var));
         for (var, uses) in &mut captured {
@@ -143,10 +142,10 @@ impl Lowerer<'_, '_> {
         if !forced.is_empty() {
             self.shared.notes.before.insert(expr.id, forced);
         }
-        let mut first_lines = std::mem::take(&mut prelude.first_lines);
-        if !it.is_move {
-            first_lines.extend(self.in_capture_order(&captured));
-        }
+        let first_lines = match it.is_move {
+            true => TokenStream::new(),
+            false => self.in_capture_order(&captured),
+        };
 
         self.closures += 1;
         let body = self.value(&it.body, Cx::NATIVE);

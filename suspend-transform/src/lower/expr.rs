@@ -46,7 +46,7 @@ impl Lowerer<'_, '_> {
             Kind::Assign(place, value) => self.assign(expr, place, value, cx),
             Kind::Compound(place, op, value) => self.compound(place, op, value, cx),
             Kind::Closure(_) | Kind::Suspending(_) => {
-                self.closure(expr, self.held_closure == Some(expr.id), cx)
+                self.closure(expr, self.held_closure == Some(expr.id))
             }
             Kind::Macro(it) => self.opaque(expr, it, cx),
             Kind::Sugar(written, meaning) if self.can_stay(meaning, cx) => written.clone(),

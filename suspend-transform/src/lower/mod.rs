@@ -217,8 +217,7 @@ struct Lowerer<'s, 'a> {
     unannotated: Option<ExprId>,
     /// The latest closure that is made only after a suspension.
     held_closure: Option<ExprId>,
-    /// The arguments of the suspending call that is being lowered.
-    lent: Vec<ExprId>,
+
     /// How many plain closures are around the expression.
     closures: usize,
     /// It is in a closure of generated code, and may name only handles.
@@ -251,7 +250,7 @@ impl<'s, 'a> Lowerer<'s, 'a> {
             in_outermost: false,
             unannotated: None,
             held_closure: None,
-            lent: Vec::new(),
+
             closures: 0,
             in_stand_in: false,
             around: Default::default(),

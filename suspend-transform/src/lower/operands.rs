@@ -149,7 +149,7 @@ impl Lowerer<'_, '_> {
             Use::Value => match &bare.kind {
                 _ if self.is_stable(bare) => self.value(operand, cx),
                 Kind::Closure(_) | Kind::Suspending(_) if bare.has_params() => {
-                    self.closure(bare, true, cx)
+                    self.closure(bare, true)
                 }
                 _ if let Some(closure) = wrapped(bare) => {
                     self.held_closure = Some(closure.id);
