@@ -21,7 +21,7 @@ impl Lowerer<'_, '_> {
         let cx = cx.operand();
         let diverges = value.diverges();
         let value = match place.suspends {
-            true => self.hold(value, Use::Value, &[], cx.before_suspension(true)),
+            true => self.hold_assigned(value, cx.before_suspension(true)),
             false => self.value(value, cx),
         };
         if let Kind::Local(var, _) = place.without_parens().kind
@@ -52,6 +52,28 @@ impl Lowerer<'_, '_> {
                 span: expr.span,
             }),
             (_, place) => quote_spanned!(expr.span=> #place = #value),
+        }
+    }
+
+    /// rustc puts an aggregate together only after it has evaluated the place, so its fields wait
+    /// one by one, and a panic drops the last first.
+    fn hold_assigned(&mut self, value: &Expr, cx: Cx) -> TokenStream {
+        let (bare, mut hold) = (value.without_parens(), |it| {
+            self.hold(it, Use::Value, &[], cx)
+        });
+        match &bare.kind {
+            Kind::Operation(it)
+                if matches!(it.form, Form::Aggregate | Form::Array | Form::Struct(..))
+                    && it.operands.iter().all(|(how, _)| *how == Use::Value) =>
+            {
+                let fields: Vec<_> = it.operands.iter().map(|(_, field)| hold(field)).collect();
+                it.template.fill(fields)
+            }
+            Kind::Call(it) if let Callee::Constructor(path) = &it.callee => {
+                let fields = Self::argument_list(bare, it, it.args.iter().map(hold).collect());
+                [self.value(path, cx), fields].into_iter().collect()
+            }
+            _ => hold(value),
         }
     }
 
