@@ -55,23 +55,14 @@ impl Lowerer<'_, '_> {
         }
     }
 
-    /// rustc puts an aggregate together only after it has evaluated the place, so its fields wait
-    /// one by one, and a panic drops the last first.
+    /// rustc puts a tuple or an array together only after it has evaluated the place, so the
+    /// elements wait one by one, and a panic drops the last first. It builds a struct at once.
     fn hold_assigned(&mut self, value: &Expr, cx: Cx) -> TokenStream {
-        let (bare, mut hold) = (value.without_parens(), |it| {
-            self.hold(it, Use::Value, &[], cx)
-        });
-        match &bare.kind {
-            Kind::Operation(it)
-                if matches!(it.form, Form::Aggregate | Form::Array | Form::Struct(..))
-                    && it.operands.iter().all(|(how, _)| *how == Use::Value) =>
-            {
-                let fields: Vec<_> = it.operands.iter().map(|(_, field)| hold(field)).collect();
-                it.template.fill(fields)
-            }
-            Kind::Call(it) if let Callee::Constructor(path) = &it.callee => {
-                let fields = Self::argument_list(bare, it, it.args.iter().map(hold).collect());
-                [self.value(path, cx), fields].into_iter().collect()
+        let mut hold = |it| self.hold(it, Use::Value, &[], cx);
+        match &value.without_parens().kind {
+            Kind::Operation(it) if matches!(it.form, Form::Aggregate | Form::Array) => {
+                let elements: Vec<_> = it.operands.iter().map(|(_, it)| hold(it)).collect();
+                it.template.fill(elements)
             }
             _ => hold(value),
         }

@@ -1,4 +1,4 @@
-//! The fields of an assigned value are not yet one value while its place is evaluated.
+//! While the place of an assignment is evaluated, a struct is already one value, but a tuple is not.
 
 use suspend_runtime::{suspend, yield_now};
 
@@ -11,10 +11,10 @@ fn assign(index: Option<usize>, form: u8) -> Option<()> {
     let mut tuples = [(Noisy("old first"), Noisy("old second"))];
     let mut structs = [Two(Noisy("old left"), Noisy("old right"))];
     match form {
-        0 => tuples[echo(index).suspend?] = (Noisy("first"), Noisy("second")),
-        1 => structs[echo(index).suspend?] = Two(Noisy("left"), Noisy("right")),
+        0 => tuples[echo(index?).suspend] = (Noisy("first"), Noisy("second")),
+        1 => structs[echo(index?).suspend] = Two(Noisy("left"), Noisy("right")),
         _ => {
-            structs[echo(index).suspend?] = Two {
+            structs[echo(index?).suspend] = Two {
                 1: Noisy("one"),
                 0: Noisy("zero"),
             }
