@@ -276,7 +276,6 @@ where
 /// A call of a `#[suspend]` function, about to begin.
 pub struct Call<'c, X, P> {
     cont: Cont<'c, X>,
-    stack: NonNull<Stack>,
     params: P,
 }
 
@@ -285,11 +284,7 @@ pub struct Call<'c, X, P> {
 /// The call is completed with a switch that the macro generated, beside its shadow.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>, params: P) -> Call<'c, X, P> {
-    Call {
-        stack: cont.stack(),
-        cont,
-        params,
-    }
+    Call { cont, params }
 }
 
 /// # Safety
@@ -297,11 +292,7 @@ pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>, params: P) -> Call<'c, X, P>
 /// As for [`call`], and `cont` is from `block_on`, which returns only when the call has finished.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn blocking_call<X, P>(cont: Cont<'_, X>, params: P) -> Call<'_, X, P> {
-    Call {
-        stack: cont.stack(),
-        cont,
-        params,
-    }
+    Call { cont, params }
 }
 
 /// # Safety
@@ -328,7 +319,7 @@ macro_rules! placements {
         ) -> Outcome<'c, R> {
             // SAFETY: by the contract of `call`. The outermost frame linked finishes with an `R`.
             unsafe {
-                let value = Machine::<$movable, LABELS, P, L, R, W, _>::enter(self.stack, self.params, switch);
+                let value = Machine::<$movable, LABELS, P, L, R, W, _>::enter(self.cont.stack(), self.params, switch);
                 outcome(self.cont, value)
             }
         }

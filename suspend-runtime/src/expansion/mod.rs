@@ -25,7 +25,6 @@ mod stand_in;
 mod values;
 
 pub use std::boxed::Box;
-
 pub use std::iter::Iterator;
 pub use std::marker::{Copy, PhantomData, PhantomPinned};
 pub use std::mem::forget;

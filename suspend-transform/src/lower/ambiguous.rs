@@ -1,47 +1,23 @@
 //! Closures without `move` that consume a capture or borrow it, depending on its type. They are
 //! written over a [stand-in](super::stand_in), so that rustc decides.
 
+use super::Lowerer;
 use super::place::Root;
-use super::{Access, Lowerer};
 use crate::analyse::{PlaceUse, by_variable, splits, uses_of_outer};
-use crate::machine::steps;
+
 use crate::model::*;
-use crate::tokens::code;
-use proc_macro2::TokenStream;
+
 use syn::Member;
 
 impl Lowerer<'_, '_> {
-    /// The closure, with `this_` standing for these fields of `var`.
-    pub(super) fn closure_over(
-        &mut self,
-        expr: &Expr,
-        var: VarId,
-        members: &[Member],
-    ) -> TokenStream {
-        let inside = Access::Captured(vec![(steps(members), code!(this_.0 #(.#members)*))]);
-        let outside = self.access.insert(var, inside);
-
-        let closure = self.closure_with(expr, false, Some(var));
-        self.access.extend(outside.map(|access| (var, access)));
-        closure
-    }
-
-    /// Whether the closure may take the types of its parameters from its context.
-    fn needs_context(&self, closure: &Expr) -> bool {
-        closure.has_params() && self.unannotated != Some(closure.id)
-    }
-
     /// A place that the closure captures by value or by reference, depending on types. Such a
     /// closure is made over a stand-in, which costs it the type that its context expects.
     pub(super) fn ambiguous_capture(&mut self, expr: &Expr) -> Option<(VarId, Vec<Member>, Root)> {
         let Kind::Closure(it) = &expr.kind else {
             return None;
         };
-        if it.is_move
-            || self.needs_context(expr)
-            || self.closures > 0
-            || !self.captures_only_slots(expr)
-        {
+        let needs_context = it.has_params && self.unannotated != Some(expr.id);
+        if it.is_move || needs_context || self.closures > 0 || !self.captures_only_slots(expr) {
             return None;
         }
         let candidates = by_variable(uses_of_outer(&it.body, it.first_var))

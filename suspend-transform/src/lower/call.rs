@@ -33,7 +33,6 @@ impl Lowerer<'_, '_> {
 
     fn suspending_call(&mut self, method: &str, expr: &Expr, call: &Call, slot: SlotId, cx: Cx) {
         let tokens = self.call(expr, call, cx.operand().before_suspension(true));
-
         self.suspend(method, call.marker.unwrap_or(expr.span), slot, tokens);
     }
 

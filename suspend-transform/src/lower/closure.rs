@@ -9,6 +9,7 @@ use quote::{quote, quote_spanned};
 
 use super::{Access, Cx, Lowerer};
 use crate::analyse::{PlaceUse, by_variable, uses_of_outer};
+use crate::machine::steps;
 use crate::model::*;
 use crate::tokens::{code, is_2024, is_punct};
 
@@ -33,18 +34,16 @@ impl Lowerer<'_, '_> {
             return self.closure_with(expr, held, None);
         };
         self.expose(root.slot);
-        let closure = self.closure_over(expr, var, &members);
+        let inside = Access::Captured(vec![(steps(&members), code!(this_.0 #(.#members)*))]);
+        let outside = self.access.insert(var, inside);
+        let closure = self.closure_with(expr, held, Some(var));
+        self.access.extend(outside.map(|access| (var, access)));
         let bound = self.via(start, Default::default(), code!(), closure);
         code!(#bound.with(()))
     }
 
     /// The closure after its prelude. `settled` is a variable that needs none.
-    pub(super) fn closure_with(
-        &mut self,
-        expr: &Expr,
-        held: bool,
-        settled: Option<VarId>,
-    ) -> TokenStream {
+    fn closure_with(&mut self, expr: &Expr, held: bool, settled: Option<VarId>) -> TokenStream {
         let mut prelude = Prelude::default();
         let closure = match &expr.kind {
             Kind::Closure(it) => self.plain_closure(expr, it, settled, &mut prelude),
