@@ -18,4 +18,5 @@ pages! {
     kotlin: "kotlin.md",
     performance: "performance.md",
     readme: "../README.md",
+    safety: "safety.md",
 }

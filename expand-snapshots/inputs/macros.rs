@@ -1,4 +1,4 @@
-//! A standard macro is parsed; any other reads its locals through a guard.
+//! A standard macro is parsed; any other finds its locals under their own names.
 
 use suspend_runtime::prelude::*;
 
@@ -8,4 +8,5 @@ use super::items::*;
 fn report(id: u32, name: String) {
     println!("{id}: {}", fetch(id).suspend);
     log::info!("fetched {name}");
+    pause().suspend;
 }

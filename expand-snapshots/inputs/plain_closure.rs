@@ -8,5 +8,7 @@ use super::items::*;
 fn spread(step: u32, name: String) -> std::thread::JoinHandle<String> {
     pause().suspend;
     let steps = [1, 2].map(|n| n * step);
-    std::thread::spawn(move || format!("{name}{steps:?}"))
+    let thread = std::thread::spawn(move || format!("{name}{steps:?}"));
+    pause().suspend;
+    thread
 }

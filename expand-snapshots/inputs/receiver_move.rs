@@ -7,5 +7,7 @@ use super::items::*;
 #[suspend]
 fn bytes(text: String) -> Vec<u8> {
     pause().suspend;
-    text.into_bytes()
+    let bytes = text.into_bytes();
+    pause().suspend;
+    bytes
 }

@@ -36,8 +36,8 @@ pub use suspend_macro::suspend;
 
 /// Makes a suspending closure, a [`Suspending`](crate::Suspending).
 ///
-/// It captures whole variables: all by value with `move`, and otherwise by value only those that
-/// it uses as values. `suspending!(fetch(_))` is short for `suspending!(|x| fetch(x).suspend)`.
+/// With `move` it takes whole variables. Otherwise it borrows as a plain closure does, and takes only
+/// the variables that it uses as values. `suspending!(fetch(_))` is short for `suspending!(|x| fetch(x).suspend)`.
 ///
 /// ```
 /// use suspend_runtime::prelude::*;

@@ -19,10 +19,8 @@ pub fn captures(text: &str) -> Vec<Range<usize>> {
         let (argument, spec) = inside.split_once(':').unwrap_or((inside, ""));
         found.push(at..at + argument.trim_end().len());
         for (dollar, _) in spec.match_indices('$') {
-            let name = spec[..dollar]
-                .rsplit(|c: char| !c.is_alphanumeric() && c != '_')
-                .next()
-                .unwrap_or("");
+            let is_outside = |c: char| !c.is_alphanumeric() && c != '_';
+            let name = spec[..dollar].rsplit(is_outside).next().unwrap_or("");
             let end = at + argument.len() + 1 + dollar;
             found.push(end - name.trim_start_matches('0').len()..end);
         }

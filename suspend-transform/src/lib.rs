@@ -2,7 +2,10 @@
 //! the macros; depend on this crate, with the `pretty` feature, to snapshot-test expansions.
 //!
 //! The passes are `parse`, from syn's tree to the `model`; `analyse`, which finds facts about it;
-//! `lower`, from the model to a `machine`; and `emit`.
+//! `normalise`, which makes every guess and gives the `normal` form; `lower`, which cuts that into the
+//! states of a `machine`; and `emit`.
+
+#![expect(clippy::large_enum_variant, reason = "expressions are held unboxed")]
 
 mod analyse;
 mod emit;
@@ -10,6 +13,8 @@ mod format;
 mod lower;
 mod machine;
 mod model;
+mod normal;
+mod normalise;
 mod parse;
 #[cfg(feature = "pretty")]
 mod pretty;
@@ -19,7 +24,8 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
 
-use self::parse::function::{Function, Options};
+use self::machine::Closures;
+use self::parse::function::Function;
 use self::parse::{Stop, cfg};
 #[cfg(feature = "pretty")]
 pub use self::pretty::expand;
@@ -34,55 +40,42 @@ pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
 }
 
 fn expand_attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    let parsed = syn::parse2::<Options>(options.clone())
-        .and_then(|parsed| Ok((parsed, syn::parse2::<Function>(item.clone())?)));
-    let (parsed, mut function) = match parsed {
-        Ok(both) => both,
+    let parse = |input: ParseStream| Function::parse(input, syn::parse2(options.clone())?);
+    let mut function = match parse.parse2(item.clone()) {
+        Ok(function) => function,
         Err(error) => return [error.into_compile_error(), item].into_iter().collect(),
     };
-    let body = match function.validate(&parsed).map(|()| function.parse_body()) {
-        Ok(Err(error)) => return emit::fallback(&function, &parsed, &error, true),
-        Ok(Ok(body)) => Ok(body),
-        Err(stop) => Err(stop),
-    };
-    match body.and_then(|body| transform(&function, &parsed, body, &item)) {
+    match transform(&mut function, &item) {
         Ok(expansion) => expansion,
-        Err(Stop::Refused(error)) => emit::fallback(&function, &parsed, &error, false),
+        Err(Stop::Refused(error)) => emit::fallback(&function, &error, false),
         Err(Stop::Undecided(predicate)) => {
-            let runtime = &parsed.runtime;
-            cfg::split(
-                &predicate,
-                &item,
-                |item| quote!(#[#runtime::suspend(#options)] #item),
-            )
+            let runtime = &function.options.runtime;
+            let again = |item| quote!(#[#runtime::suspend(#options)] #item);
+            cfg::split(&predicate, &item, again)
         }
     }
 }
 
-fn transform(
-    function: &Function,
-    options: &Options,
-    body: Option<syn::Block>,
-    input: &TokenStream,
-) -> Result<TokenStream, Stop> {
-    let Some(body) = body else {
-        return Ok(emit::declaration(function, options));
+fn transform(function: &mut Function, input: &TokenStream) -> Result<TokenStream, Stop> {
+    function.validate()?;
+    let mut body = match function.parse_body() {
+        Ok(Some(body)) => body,
+        Ok(None) => return Ok(emit::declaration(function)),
+        Err(error) => return Ok(emit::fallback(function, &error, true)),
     };
-    let unit = parse::function(function, body, input.clone())?;
+    let signature = parse::annotate_returned_closure(&function.sig.output, &mut body);
+    let written = body.to_token_stream();
+    let unit = parse::function(function, body, signature.clone(), input.clone())?;
     if !unit.body.value.suspends {
-        return Ok(emit::immediate(function, options, &unit));
+        return Ok(emit::immediate(function, written, signature));
     }
-    let mut shared = lower::Shared::new(&unit, emit::closure);
-    let returns_unit = matches!(function.sig.output, syn::ReturnType::Default);
-    let is_opaque = tokens::contains_word(function.sig.output.to_token_stream(), "impl");
-    let machine = shared.function(
-        &function.sig.ident,
-        returns_unit,
-        !returns_unit && !is_opaque,
-    )?;
-    Ok(tokens::located(function.sig.ident.span(), || {
-        emit::function(function, options, &unit, &machine, &shared.notes)
-    }))
+    let (name, hoisted) = (&function.sig.ident, unit.hoisted.clone());
+    let is_unsafe = matches!(function.sig.safety, syn::Safety::Unsafe(_));
+    tokens::located(name.span(), || {
+        let (body, mut closures) = (normalise::function(unit, is_unsafe)?, Closures::new());
+        let machine = lower::lower(&body, Some(name), &mut closures);
+        Ok(emit::function(function, &hoisted, &machine, &closures))
+    })
 }
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.
@@ -91,44 +84,24 @@ pub fn closure(input: TokenStream) -> TokenStream {
 }
 
 fn expand_closure(input: TokenStream) -> TokenStream {
-    let split = |input: ParseStream| {
-        let runtime: TokenStream = input.step(|cursor| {
-            let (mut path, mut rest) = (TokenStream::new(), *cursor);
-            while let Some((token, next)) = rest
-                .token_tree()
-                .filter(|(token, _)| !tokens::is_punct(Some(token), ';'))
-            {
-                path.extend([token]);
-                rest = next;
-            }
-            Ok((path, rest))
-        })?;
-        input.parse::<syn::Token![;]>()?;
-        Ok((runtime, input.parse::<TokenStream>()?))
-    };
-    let (runtime, closure) = match split.parse2(input) {
-        Ok(both) => both,
-        Err(error) => return error.into_compile_error(),
-    };
+    let (runtime, closure) = tokens::split_at(input, ';');
     if let Err(error) = syn::parse2::<syn::Expr>(closure.clone()) {
-        return emit::unparsed_closure(&runtime, closure, &error);
+        return emit::unparsed::closure(&runtime, closure, &error);
     }
     let expansion = parse::closure(&closure).and_then(|unit| {
-        Ok(emit::standalone(
-            &runtime,
-            &unit,
-            lower::Shared::new(&unit, emit::closure).closure()?,
-        ))
+        let (hoisted, mut closures) = (unit.hoisted.clone(), Closures::new());
+        let closure = normalise::closure(unit)?;
+        if let Some(op) = closure.op() {
+            lower::closure(op, &mut closures);
+        }
+        Ok(emit::standalone(&runtime, &hoisted, &closure, &closures))
     });
     match expansion {
         Ok(expansion) => expansion,
         Err(Stop::Refused(error)) => error.into_compile_error(),
         Err(Stop::Undecided(predicate)) => {
-            let both = cfg::split(
-                &predicate,
-                &closure,
-                |closure| quote!({ #runtime::suspending!(#closure) }),
-            );
+            let again = |closure| quote!({ #runtime::suspending!(#closure) });
+            let both = cfg::split(&predicate, &closure, again);
             quote!({ #both })
         }
     }

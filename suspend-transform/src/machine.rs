@@ -1,241 +1,143 @@
-//! The result of lowering: slots in scopes, and states.
+//! A normal form that has been cut into states.
 
-use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::ToTokens;
-use syn::Member;
+use proc_macro2::{Span, TokenStream};
 
-use crate::model::{Expr, ExprId, Pattern, Step, Suspending};
-use crate::tokens::{code, hygienic};
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct SlotId(pub usize);
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct ScopeId(pub usize);
+use crate::model::{Expr, ExprId, TargetId};
+use crate::normal::{Arm, Body, Flow, Let, Native, Slot};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(pub usize);
 
-#[derive(Default)]
-pub struct Machine {
+/// The lines of a state, or of a branch inside one.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct SequenceId(pub usize);
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct ContextId(pub usize);
+
+/// The machine of each suspending closure.
+pub type Closures<'a> = HashMap<ExprId, Machine<'a>>;
+
+pub struct Machine<'a> {
+    pub body: &'a Body,
+    /// The slots of the frame in the order of their declaration, the parameters among them.
     pub slots: Vec<Slot>,
-    /// The first is that of the parameters.
+    /// The first is the outermost.
     pub scopes: Vec<Scope>,
     pub states: Vec<State>,
-    /// The states that exist, in source order.
-    pub order: Vec<Label>,
-    pub deferred: Vec<Deferred>,
+    /// The states that have an arm, in source order.
+    pub arms: Vec<Label>,
+    pub sequences: Vec<Vec<(ContextId, Line<'a>)>>,
+    /// The first is empty.
+    pub contexts: Vec<Context<'a>>,
+    pub targets: HashMap<TargetId, Target<'a>>,
+    pub is_function: bool,
     /// A slot may be borrowed across a suspension, so the frame cannot move.
-    pub pinned: bool,
+    pub is_pinned: bool,
     /// The body has a `?`, or a macro that may hide one.
     pub exits_early: bool,
-    /// The switch itself may own captures, which calls that overlap then share.
-    pub may_hold_captures: bool,
-    /// The switch captures `self` for macros that name it. This is its handle.
-    pub captured_self: Option<Ident>,
 }
 
-pub struct Slot {
-    pub name: Ident,
-    pub role: Role,
-    pub scope: ScopeId,
-    /// Its place in the order of declaration.
-    pub rank: usize,
-    /// Its type is not known to be free of destructors.
-    pub may_drop: bool,
-    /// It is used as a place, which takes a `mut` handle.
-    pub as_place: bool,
-    /// For each assignment to it or to a part of it, the fields that lead there.
-    pub assigned: Vec<Vec<Member>>,
-    /// It is an operand that is dropped in turn with the temporaries of its scope.
-    pub among_temporaries: bool,
-    pub parts: Vec<Part>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Role {
-    Param,
-    /// A capture of a suspending closure, which outlives the call.
-    Capture,
-    /// A variable or a temporary, dropped when its scope ends.
-    Local,
-    /// A value on its way into an operation. It is dropped only if that is never reached.
-    Operand,
-}
-
+/// The slots of sibling scopes share their memory.
+#[derive(Default)]
 pub struct Scope {
-    pub parent: Option<ScopeId>,
-    pub depth: usize,
-    pub slots: Vec<SlotId>,
+    pub parent: Option<usize>,
+    pub slots: Vec<Slot>,
 }
 
+#[derive(Default)]
 pub struct State {
-    /// The scope that control is in at the start.
-    pub scope: ScopeId,
-    pub is_target: bool,
-    /// Slots of the scopes that jumps to this state leave.
-    pub left: Vec<SlotId>,
-    pub lines: Vec<Line>,
+    pub lines: SequenceId,
+    /// The slots of the scopes that jumps to this state leave, as indices in `Machine::slots`.
+    pub left: Vec<usize>,
+    /// The number of its arm.
+    pub number: usize,
 }
 
-pub enum Line {
-    Code(TokenStream),
-    End(Vec<SlotId>),
+/// What a line takes from the blocks around it.
+#[derive(Default)]
+pub struct Context<'a> {
+    pub parent: ContextId,
+    pub items: Option<&'a TokenStream>,
+    pub is_unsafe: bool,
+}
+
+/// A loop or a labelled block.
+#[derive(Clone, Copy)]
+pub struct Target<'a> {
+    pub dest: Dest<'a>,
+    pub on_break: Label,
+    pub on_continue: Label,
+}
+
+/// Where a value goes.
+#[derive(Clone, Copy)]
+pub enum Dest<'a> {
+    Return,
+    Discard,
+    Slot(&'a Slot),
+    /// The variable of a `let` that states its type.
+    Typed(&'a Slot),
+    Unpack(&'a Let),
+}
+
+pub enum Line<'a> {
+    /// States the type that a `let` declares.
+    Declare(&'a Let),
+    Evaluate(Dest<'a>, Value<'a>, Option<Target<'a>>),
+    /// Never runs.
+    Typed(Dest<'a>, &'a Flow),
+    End(Vec<Slot>),
     Goto(Label),
-    /// An expression for the arm to return.
-    Exit(TokenStream),
+    Call(Call<'a>),
+    /// Takes charge of a callee's result.
+    Resumed(Slot),
+    If(&'a Expr, [SequenceId; 2]),
+    Match(&'a Expr, &'a [Arm], Vec<SequenceId>),
 }
 
-/// Code that can be written only when the whole body has been lowered.
-pub enum Deferred {
-    Code(TokenStream),
-    Label(Label),
-    /// An assignment to a slot or to a part of one, which depends on the parts moved anywhere.
-    Assign {
-        slot: SlotId,
-        path: Vec<Projection>,
-        place: TokenStream,
-        value: TokenStream,
-        span: Span,
-    },
+pub enum Value<'a> {
+    Leaf(&'a Expr),
+    /// A callee's result.
+    Result(Slot),
+    Native(Tail<'a>),
 }
 
-#[derive(Clone)]
-pub enum Projection {
-    Field(Member),
-    Deref,
+pub struct Tail<'a> {
+    pub code: &'a Native,
+    /// The slots that end among its locals: those that outlive its temporaries, and the others.
+    pub outer: Vec<Slot>,
+    pub inner: Vec<Slot>,
+    /// It has no tail, and the steps before it may be what gives it its type by diverging.
+    pub is_open: bool,
 }
 
-/// A part of a slot that may be moved out, and how to move it again when the rest is dropped.
-pub struct Part {
-    /// The place that the move names.
-    pub path: Vec<Projection>,
-    /// The steps from there to the part, if a pattern takes them.
-    pub below: Vec<Step>,
-    /// A step below counts from the end, so an assignment cannot be matched with it.
-    pub from_end: bool,
-    pub how: Moved,
-    /// The imports that the move may need, and whether it is in an `unsafe` block.
-    pub context: (TokenStream, bool),
+pub struct Call<'a> {
+    pub leaf: &'a Expr,
+    pub marker: Span,
+    pub result: Slot,
+    pub resume: Label,
+    /// The function returns the result, and does nothing else.
+    pub is_tail: bool,
 }
 
-pub enum Moved {
-    Value(Ident),
-    /// Bindings of a pattern: one, or all those in the variant of an enum, grouped by the
-    /// constructor that holds them. Each is a name and its flag.
-    Bindings(Pattern, Vec<Vec<(Ident, Ident)>>),
-    /// All but these fields, by `Path { fields, ..base }`.
-    Update(Ident, TokenStream, Vec<Member>),
-    /// Paths of fields, which move only if they lead through plain structs and tuples.
-    Fields(Ident, Vec<Vec<Member>>),
+impl Machine<'_> {
+    /// Whether rustc checks the switch for borrows that outlast an arm, as well as the shadow. That is
+    /// what lets the frame of a function move although its slots are used in place.
+    pub fn is_checked(&self) -> bool {
+        self.is_function && !self.is_pinned
+    }
 }
 
-impl Part {
-    pub fn flags(&self) -> Vec<&Ident> {
-        match &self.how {
-            Moved::Value(flag) | Moved::Update(flag, ..) | Moved::Fields(flag, _) => vec![flag],
-            Moved::Bindings(_, groups) => groups.iter().flatten().map(|(_, flag)| flag).collect(),
+impl Line<'_> {
+    /// Whether control never goes on after it.
+    pub fn is_exit(&self) -> bool {
+        match self {
+            Self::Evaluate(dest, _, hidden) => matches!(dest, Dest::Return) && hidden.is_none(),
+            Self::Goto(_) | Self::Call(_) | Self::If(..) | Self::Match(..) => true,
+            Self::Declare(_) | Self::Typed(..) | Self::End(_) | Self::Resumed(_) => false,
         }
     }
-}
-
-/// The fields on a path. `b.f` and `(*b).f` are one place.
-pub fn fields_of(path: &[Projection]) -> Vec<Step> {
-    let field = |step: &Projection| match step {
-        Projection::Field(member) => Some(Step::field(member)),
-        Projection::Deref => None,
-    };
-    path.iter().filter_map(field).collect()
-}
-
-pub fn project(base: TokenStream, path: &[Projection]) -> TokenStream {
-    path.iter().fold(base, |base, step| match step {
-        Projection::Field(member) => code!(#base.#member),
-        Projection::Deref => code!((*#base)),
-    })
-}
-
-const DEFERRED: &str = "__suspend_deferred_";
-
-impl Machine {
-    /// A token that stands for `deferred` until emission.
-    pub fn defer(&mut self, deferred: Deferred) -> TokenStream {
-        self.deferred.push(deferred);
-        hygienic(&format!("{DEFERRED}{}", self.deferred.len() - 1)).into_token_stream()
-    }
-
-    pub fn deferred_by(&self, ident: &Ident) -> Option<&Deferred> {
-        self.deferred.get(
-            ident
-                .to_string()
-                .strip_prefix(DEFERRED)?
-                .parse::<usize>()
-                .ok()?,
-        )
-    }
-
-    /// Inner scopes first; in each, operands before locals, and the latest first.
-    pub fn in_drop_order(&self, mut slots: Vec<SlotId>) -> Vec<SlotId> {
-        slots.retain(|slot| self.slots[slot.0].may_drop);
-        slots.sort_by_key(|slot| {
-            let slot = &self.slots[slot.0];
-            Reverse((
-                self.scopes[slot.scope.0].depth,
-                slot.role == Role::Operand && !slot.among_temporaries,
-                slot.rank,
-            ))
-        });
-        slots.dedup();
-        slots
-    }
-}
-
-pub fn steps(members: &[Member]) -> Vec<Step> {
-    members.iter().map(Step::field).collect()
-}
-
-/// Changes to the shadow that make it check what the machine assumes.
-#[derive(Default)]
-pub struct Notes {
-    /// Temporaries that are in slots, so the shadow must not count on their promotion.
-    pub unpromoted: HashSet<ExprId>,
-    /// Calls that are taken not to be constructors, so they must not extend temporaries.
-    pub unextended: HashSet<ExprId>,
-    /// Statements to put before a macro, or first in a closure to make it capture what the
-    /// machine's does.
-    pub before: HashMap<ExprId, TokenStream>,
-    /// Suspending closures that may change what they own, and so must not be `Copy`.
-    pub unique: HashSet<ExprId>,
-    /// Method calls whose arguments must leave the receiver unchanged.
-    pub frozen_receivers: HashSet<ExprId>,
-    /// Results, assigned values and names in format strings that the machine spells out. The shadow
-    /// does the same, so that an error in one is the same error in both, which rustc reports once.
-    pub returned: HashSet<ExprId>,
-    pub assigned: HashSet<ExprId>,
-    pub named: HashSet<ExprId>,
-    /// Expressions that may give the guard of a lock, which is then held across a suspension.
-    pub guards: HashSet<ExprId>,
-}
-
-/// `value`, where the type of `place` is expected. The place is not evaluated.
-pub fn expecting(place: &TokenStream, value: &TokenStream) -> TokenStream {
-    code!(__rt::typed(if false { __rt::type_of(&raw const #place) } else { __rt::PhantomData }, #value))
-}
-
-/// A suspending closure that has been lowered.
-pub struct ClosureParts<'a> {
-    pub expr: &'a Expr,
-    pub closure: &'a Suspending,
-    pub machine: Machine,
-    pub notes: &'a Notes,
-    pub captures: Vec<TokenStream>,
-    /// Declares, for the shadow, the variables that are in slots.
-    pub copies: TokenStream,
-    /// One of those is `self`.
-    pub renames_self: bool,
-    /// The shadow has to be in the borrow checker's sight.
-    pub is_checked: bool,
 }

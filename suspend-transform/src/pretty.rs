@@ -1,9 +1,12 @@
 //! From source text to a formatted expansion.
 
+use std::iter::from_fn;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
+use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Attribute, Expr, Meta};
+use syn::{Attribute, Expr, Item, Meta};
 
 /// Expands each `#[suspend]` and `suspending!` in the text of a file, and formats the result.
 ///
@@ -31,103 +34,66 @@ struct Expander(syn::Result<()>);
 
 /// Removes the attribute, and returns its options.
 fn take_options(attrs: &mut Vec<Attribute>) -> Option<TokenStream> {
-    let is_suspend = |attr: &Attribute| {
-        attr.path()
-            .segments
-            .last()
-            .is_some_and(|last| last.ident == "suspend")
-    };
-    Some(
-        match attrs.remove(attrs.iter().position(is_suspend)?).meta {
-            Meta::List(list) => list.tokens,
-            _ => TokenStream::new(),
-        },
-    )
+    let index = attrs.iter().position(|it| ends_in(it.path(), "suspend"))?;
+    Some(match attrs.remove(index).meta {
+        Meta::List(list) => list.tokens,
+        _ => TokenStream::new(),
+    })
+}
+
+fn ends_in(path: &syn::Path, name: &str) -> bool {
+    crate::tokens::last_name(path).is_some_and(|last| last == name)
 }
 
 impl Expander {
-    /// Replaces each marked member of a list by what it expands to, until none is marked.
-    fn members<T: syn::parse::Parse + ToTokens>(
-        &mut self,
-        list: &mut Vec<T>,
-        attrs: fn(&mut T) -> Option<&mut Vec<Attribute>>,
-    ) {
+    /// Replaces each marked function in a list by what it expands to, until none is marked.
+    fn members<T: Parse + ToTokens>(&mut self, list: &mut Vec<T>, attrs: fn(&mut T) -> Attrs) {
         let mut index = 0;
         while let Some(member) = list.get_mut(index) {
             let Some(options) = attrs(member).and_then(take_options) else {
                 index += 1;
                 continue;
             };
-            let all = |input: syn::parse::ParseStream| {
-                std::iter::from_fn(|| (!input.is_empty()).then(|| input.parse())).collect()
+            let all = |input: ParseStream| {
+                from_fn(|| (!input.is_empty()).then(|| input.parse())).collect()
             };
-            match syn::parse::Parser::parse2(
-                all,
-                crate::attribute(options, member.to_token_stream()),
-            ) {
+            match all.parse2(crate::attribute(options, member.to_token_stream())) {
                 Ok::<Vec<T>, _>(expansion) => drop(list.splice(index..=index, expansion)),
                 Err(error) => return self.0 = Err(error),
             }
         }
     }
-
-    fn items(&mut self, items: &mut Vec<syn::Item>) {
-        self.members(items, item_attrs);
-    }
 }
 
-fn item_attrs(item: &mut syn::Item) -> Option<&mut Vec<Attribute>> {
-    match item {
-        syn::Item::Fn(it) => Some(&mut it.attrs),
-        _ => None,
-    }
+type Attrs<'a> = Option<&'a mut Vec<Attribute>>;
+
+/// A visitor of the nodes that hold a list, with the pattern of a function in that list.
+macro_rules! lists {
+    ($($visit:ident($node:ident: $type:ident) $list:expr, $function:ident in $pattern:pat,)*) => {$(
+        fn $visit(&mut self, $node: &mut syn::$type) {
+            for list in $list.into_iter() {
+                self.members(list, |member| match member {
+                    $pattern => Some(&mut $function.attrs),
+                    _ => None,
+                });
+            }
+            visit_mut::$visit(self, $node);
+        }
+    )*};
 }
 
 impl VisitMut for Expander {
-    fn visit_file_mut(&mut self, it: &mut syn::File) {
-        self.items(&mut it.items);
-        visit_mut::visit_file_mut(self, it);
-    }
-
-    fn visit_item_mod_mut(&mut self, it: &mut syn::ItemMod) {
-        it.content
-            .iter_mut()
-            .for_each(|(_, items)| self.items(items));
-        visit_mut::visit_item_mod_mut(self, it);
-    }
-
-    fn visit_item_impl_mut(&mut self, it: &mut syn::ItemImpl) {
-        self.members(&mut it.items, |item| match item {
-            syn::ImplItem::Fn(it) => Some(&mut it.attrs),
-            _ => None,
-        });
-        visit_mut::visit_item_impl_mut(self, it);
-    }
-
-    fn visit_item_trait_mut(&mut self, it: &mut syn::ItemTrait) {
-        self.members(&mut it.items, |item| match item {
-            syn::TraitItem::Fn(it) => Some(&mut it.attrs),
-            _ => None,
-        });
-        visit_mut::visit_item_trait_mut(self, it);
-    }
-
-    fn visit_block_mut(&mut self, it: &mut syn::Block) {
-        self.members(&mut it.stmts, |stmt| match stmt {
-            syn::Stmt::Item(item) => item_attrs(item),
-            _ => None,
-        });
-        visit_mut::visit_block_mut(self, it);
+    lists! {
+        visit_file_mut(it: File) [&mut it.items], f in Item::Fn(f),
+        visit_item_mod_mut(it: ItemMod) it.content.as_mut().map(|it| &mut it.1), f in Item::Fn(f),
+        visit_item_impl_mut(it: ItemImpl) [&mut it.items], f in syn::ImplItem::Fn(f),
+        visit_item_trait_mut(it: ItemTrait) [&mut it.items], f in syn::TraitItem::Fn(f),
+        visit_block_mut(it: Block) [&mut it.stmts], f in syn::Stmt::Item(Item::Fn(f)),
     }
 
     fn visit_expr_mut(&mut self, expr: &mut Expr) {
         if let Expr::Macro(it) = expr
-            && it
-                .mac
-                .path
-                .segments
-                .last()
-                .is_some_and(|last| last.ident == "suspending")
+            && ends_in(&it.mac.path, "suspending")
         {
             let closure = &it.mac.tokens;
             match syn::parse2(crate::closure(quote!(::suspend_runtime; #closure))) {

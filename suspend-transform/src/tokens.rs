@@ -21,9 +21,14 @@ pub fn here() -> Span {
     HERE.get().unwrap_or_else(Span::mixed_site)
 }
 
+/// The span of generated code that rustc reports at the user's `span`.
+pub fn generated_at(span: Span) -> Span {
+    Span::mixed_site().located_at(span)
+}
+
 /// Generates code that rustc reports at the user's `span`.
 pub fn located<T>(span: Span, generate: impl FnOnce() -> T) -> T {
-    let outer = HERE.replace(Some(Span::mixed_site().located_at(span)));
+    let outer = HERE.replace(Some(generated_at(span)));
     let generated = generate();
     HERE.set(outer);
     generated
@@ -36,7 +41,7 @@ pub fn hygienic(name: &str) -> Ident {
 
 /// The user's name with the hygiene of generated code, whose edition reserves `gen`.
 pub fn as_generated(name: &Ident) -> Ident {
-    let span = Span::mixed_site().located_at(name.span());
+    let span = generated_at(name.span());
     if name == "gen" {
         return Ident::new_raw("gen", span);
     }
@@ -58,9 +63,40 @@ pub fn name_of(ident: &Ident) -> String {
 }
 
 pub fn is_capitalised(ident: &Ident) -> bool {
-    name_of(ident)
-        .trim_start_matches('_')
-        .starts_with(char::is_uppercase)
+    let name = name_of(ident);
+    name.trim_start_matches('_').starts_with(char::is_uppercase)
+}
+
+pub fn last_name(path: &syn::Path) -> Option<&Ident> {
+    path.segments.last().map(|last| &last.ident)
+}
+
+/// The tokens before the first `separator`, and those after it.
+pub fn split_at(tokens: TokenStream, separator: char) -> (TokenStream, TokenStream) {
+    let mut tokens = tokens.into_iter();
+    let is_before = |token: &TokenTree| !is_punct(Some(token), separator);
+    let before = tokens.by_ref().take_while(is_before).collect();
+    (before, tokens.collect())
+}
+
+/// The token that is `distance` before the one at `index`.
+pub fn before(tokens: &[TokenTree], index: usize, distance: usize) -> Option<&TokenTree> {
+    tokens.get(index.checked_sub(distance)?)
+}
+
+pub fn is_group(token: Option<&TokenTree>, delimiter: Delimiter) -> bool {
+    matches!(token, Some(TokenTree::Group(it)) if it.delimiter() == delimiter)
+}
+
+/// Whether the token at `index` is `word`, written as a field.
+pub fn is_marker(tokens: &[TokenTree], index: usize, word: &str) -> bool {
+    let is_called = is_group(tokens.get(index + 1), Delimiter::Parenthesis);
+    is_punct(before(tokens, index, 1), '.') && is_word(tokens.get(index), word) && !is_called
+}
+
+/// Whether `::` starts at `index`.
+pub fn is_path_separator(tokens: &[TokenTree], index: usize) -> bool {
+    is_punct(tokens.get(index), ':') && is_punct(tokens.get(index + 1), ':')
 }
 
 pub fn is_punct(token: Option<&TokenTree>, char: char) -> bool {
@@ -110,7 +146,7 @@ pub fn replace_tokens(
 /// Whether tokens with this span follow the drop rules of edition 2024.
 ///
 /// Stable Rust has no way to ask, but the compiler prints a space after a reserved word, and `gen`
-/// is reserved from 2024 on. The edition tests fail if that ever changes.
+/// is reserved from 2024 on. The answer is a guess, which the shadow has rustc confirm.
 pub fn is_2024(span: Span) -> bool {
     let mut probe: TokenStream = TokenTree::from(Ident::new("gen", span)).into();
     probe.extend(group(Delimiter::Parenthesis, span, TokenStream::new()));
@@ -129,30 +165,12 @@ pub fn hygiene_of(span: Span) -> String {
 /// The longest tuple for which the runtime implements its traits.
 pub const MAX_TUPLE: usize = 24;
 
-/// `inner` as case `index` of `count`, in a balanced tree of `Ok` and `Err`.
-pub fn either(index: usize, count: usize, inner: TokenStream) -> TokenStream {
-    let half = count / 2;
-    if count <= 1 {
-        inner
-    } else if index < half {
-        let inner = either(index, half, inner);
-        code!(__rt::Ok(#inner))
-    } else {
-        let inner = either(index - half, count - half, inner);
-        code!(__rt::Err(#inner))
-    }
-}
-
 /// Renames `self`, which nothing but a method can bind, also where a format string names it.
 pub fn unselfed(tokens: TokenStream) -> TokenStream {
     const NAME: &str = "__self";
     let tokens: Vec<_> = tokens.into_iter().collect();
     let rename = |(index, token): (usize, &TokenTree)| match token {
-        TokenTree::Ident(it)
-            if it == "self"
-                && !(is_punct(tokens.get(index + 1), ':')
-                    && is_punct(tokens.get(index + 2), ':')) =>
-        {
+        TokenTree::Ident(it) if it == "self" && !is_path_separator(&tokens, index + 1) => {
             TokenTree::from(Ident::new(NAME, it.span())).into()
         }
         TokenTree::Group(it) => group(it.delimiter(), it.span(), unselfed(it.stream())),
@@ -163,10 +181,9 @@ pub fn unselfed(tokens: TokenStream) -> TokenStream {
             if named.is_empty() {
                 return token.clone().into();
             }
-            named
-                .into_iter()
-                .rev()
-                .for_each(|name| text.replace_range(name, NAME));
+            for name in named.into_iter().rev() {
+                text.replace_range(name, NAME);
+            }
             TokenTree::from(syn::LitStr::new(&text, it.span()).token()).into()
         }
         _ => TokenStream::from(token.clone()),

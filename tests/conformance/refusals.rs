@@ -2,6 +2,7 @@
 //!
 //! The page's first block is in scope for the others. A `compile_fail` block has to fail with the text
 //! after its `// error:`, at the code on that line if there is any. The block that follows has to run.
+//! In a table of refusals, the code in the first column has to fail with the text in the second.
 
 use suspend_fuzz::CompileError;
 
@@ -53,7 +54,7 @@ fn refusals() -> Vec<Refusal> {
 
 #[test]
 fn each_refusal_gives_its_error() {
-    let compiler = Compiler::new(2024);
+    let compiler = Compiler::new(2024).with_flag("--emit=metadata");
     let mut surprises = String::new();
     for Refusal { line, refused, .. } in refusals() {
         let (before, after) = refused.split_once("// error: ").unwrap();
@@ -66,6 +67,36 @@ fn each_refusal_gives_its_error() {
         };
         if !errors.iter().any(is_stated) {
             let errors = rendered(&errors);
+            surprises += &format!("== docs/refusals.md:{line}: expected `{text}`\n{errors}");
+        }
+    }
+    assert!(surprises.is_empty(), "{surprises}");
+}
+
+/// The line, the code and the error of each row in a table of refusals.
+fn rows() -> impl Iterator<Item = (usize, String, &'static str)> {
+    let mut in_table = false;
+    PAGE.lines().zip(1..).filter_map(move |(row, line)| {
+        in_table = row.starts_with("| Refused |") || in_table && row.starts_with('|');
+        let (code, rest) = row
+            .strip_prefix("| `")
+            .filter(|_| in_table)?
+            .split_once("` | ")
+            .unwrap();
+        let (error, _) = rest.split_once(" | ").unwrap();
+        let error = error.trim_matches('`').trim();
+        Some((line, code.replace("\\|", "|"), error))
+    })
+}
+
+#[test]
+fn each_row_gives_its_error() {
+    let compiler = Compiler::new(2024).with_flag("--emit=metadata");
+    let mut surprises = String::new();
+    assert!(rows().next().is_some());
+    for (line, code, text) in rows() {
+        let errors = rendered(&compiler.errors(&program(&code)));
+        if !errors.contains(text) {
             surprises += &format!("== docs/refusals.md:{line}: expected `{text}`\n{errors}");
         }
     }
@@ -135,19 +166,6 @@ fn limit_on_alternatives() {
             "let local = (0, String::new());
              yield_now().suspend;
              match local {{ {pattern} if echo(true).suspend => drop(text), _ => {{}} }}"
-        )
-    });
-}
-
-#[test]
-fn limit_on_places_in_a_pattern() {
-    check_limit(6, "in too many places", |count| {
-        let value = list(count, ", ", |_| "(pair(), pair())".into());
-        let pattern = list(count, ", ", |index| format!("(p{index}, _)"));
-        format!(
-            "let local = Some(({value}));
-             yield_now().suspend;
-             if let Some(({pattern})) = local {{}}"
         )
     });
 }

@@ -35,10 +35,11 @@ fn a_closure_that_captures_more_than_its_fields_is_refused() {
             let pair = (String::new(), String::new());
             suspend_runtime::yield_now().suspend;
             let first = move || pair.0.len();
+            suspend_runtime::yield_now().suspend;
         }";
     Compiler::new(2021).build(source);
     let errors = rendered(&Compiler::new(2018).errors(source));
-    assert!(errors.contains("cannot tell how much of a local this `move` closure captures"));
+    assert!(errors.contains("E0382"), "{errors}");
 }
 
 #[test]

@@ -176,3 +176,35 @@ fn different_closures_in_one_collection() {
     drop(steps);
     assert_eq!((value, calls), (6, 1));
 }
+
+#[test]
+fn two_threads_call_one_closure_that_captures_through_a_macro() {
+    let word = String::from("shared");
+    macro_rules! first {
+        () => {
+            word.chars().next()
+        };
+    }
+    let op = &suspending!(|| -> Option<char> {
+        echo(()).suspend;
+        first!()
+    });
+    let call = || run_blocking(suspending!(|| (op)().suspend));
+    std::thread::scope(|threads| {
+        let other = threads.spawn(call);
+        assert_eq!([call(), other.join().unwrap()], [Some('s'); 2]);
+    });
+}
+
+#[test]
+#[suspend(blocking)]
+fn a_child_sees_the_loop_reference_of_its_own_turn() {
+    let (log, names) = (Log::default(), vec![String::from("x"), String::from("y")]);
+    coroutine_scope(suspending!(|scope| {
+        for name in &names {
+            scope.launch(suspending!(|| log.add(name.to_uppercase())));
+        }
+    }))
+    .suspend;
+    assert_eq!(log.take(), ["X", "Y"]);
+}

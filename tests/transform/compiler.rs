@@ -1,6 +1,5 @@
 //! Behaviour of rustc that generated code relies on, and that the Reference does not promise.
 
-use std::hint::black_box;
 use std::mem::{needs_drop, transmute_copy};
 use std::ptr;
 
@@ -40,17 +39,4 @@ fn a_binding_in_a_guard_is_the_matched_place() {
         (_, second) if ptr::eq(&second, place) => true,
         _ => false,
     });
-}
-
-#[test]
-fn a_mutable_local_can_be_written_through_a_raw_const_pointer() {
-    #[inline(never)]
-    #[allow(unused_mut)]
-    fn overwrite(mut numbers: [u64; 8]) -> u64 {
-        // SAFETY: the local is mutable and not borrowed. The test is whether rustc agrees.
-        unsafe { (&raw const numbers).cast_mut().write([2; 8]) };
-        numbers[7]
-    }
-    let numbers = black_box([1; 8]);
-    assert_eq!((overwrite(numbers), numbers[7]), (2, 1));
 }

@@ -75,10 +75,10 @@ fn on_one_line() -> bool { echo(true).suspend }
 fn first_even((numbers, fallback): (Vec<u8>, Option<String>)) -> String {
     let mut rest = numbers.into_iter();
     let found = loop {
-        let Some(number) = rest.next() else {
+        let Some(next) = rest.next() else {
             break None;
         };
-        match forward(number).suspend {
+        match forward(next).suspend {
             even if even % 2 == 0 && on_one_line().suspend => break Some(even),
             _ => yield_now().suspend,
         }

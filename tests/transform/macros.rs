@@ -152,3 +152,12 @@ fn json_macro() {
     );
     assert_eq!(value[key][1], tags[1]);
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_temporary_in_json_lives_until_its_statement_ends() {
+    let log = Log::default();
+    let named = |name| (log.on_drop(name), name);
+    log.add(echo(json!([named("temporary").1])).suspend);
+    assert_eq!(log.take(), [r#"["temporary"]"#, "temporary"]);
+}

@@ -10,6 +10,7 @@ mod lints;
 mod macros;
 mod memory;
 mod methods;
+mod pairs;
 mod results;
 mod select;
 #[allow(dead_code)]

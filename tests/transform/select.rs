@@ -119,3 +119,61 @@ fn a_named_future_survives_a_select_that_it_loses() {
         received = &mut receiver => assert_eq!(received, Ok(1)),
     }
 }
+
+#[test]
+#[suspend(blocking)]
+fn an_output_that_is_not_bound_lives_until_its_handler_ends() {
+    let log = Log::default();
+    let output = || ready((log.on_drop("output"), 1));
+    tokio::select! {
+        _ = output() => log.add(echo("wildcard").suspend),
+    }
+    futures::select! {
+        (_, n) = output().fuse() => log.add(echo(n).suspend),
+    }
+    async {
+        futures::select! {
+            _ = output().fuse() => log.add("async"),
+        }
+    }
+    .await;
+    let expected = ["wildcard", "output", "1", "output", "async", "output"];
+    assert_eq!(log.take(), expected);
+}
+
+#[test]
+#[suspend(blocking)]
+fn a_question_mark_in_a_future_leaves_the_function() {
+    #[suspend]
+    fn choose(input: Result<u8, ()>, log: &Log) -> Result<(), ()> {
+        tokio::select! {
+            () = pending() => log.add("pending"),
+            n = ready(input?) => log.add(echo(n).suspend),
+        }
+        log.add("after");
+        Ok(())
+    }
+    let log = Log::default();
+    assert_eq!(choose(Err(()), &log).suspend, Err(()));
+    assert_eq!(choose(Ok(1), &log).suspend, Ok(()));
+    assert_eq!(log.take(), ["1", "after"]);
+}
+
+#[test]
+#[suspend(blocking)]
+fn an_imported_select_of_futures_only_borrows_a_named_future() {
+    use futures::select;
+
+    let log = Log::default();
+    let guard = log.on_drop("loser dropped");
+    let mut loser = Box::pin(async move {
+        let _guard = guard;
+        pending::<()>().await;
+    })
+    .fuse();
+    select! {
+        () = loser => unreachable!(),
+        word = ready("handler").fuse() => log.add(echo(word).suspend),
+    }
+    assert_eq!(log.take(), ["handler"]);
+}

@@ -1,20 +1,18 @@
-//! The body is in the expansion twice, but its errors are reported once.
+//! The body is in the expansion twice, but these errors are reported once.
 
 use suspend_runtime::prelude::*;
 
 #[suspend]
-fn assigned(mut text: String) -> String {
+fn called(text: String) {
     yield_now().suspend;
-    println!("{text}");
-    text = 1;
-    text
+    text.no_such_method();
+    yield_now().suspend;
 }
 
 #[suspend]
-fn converted(count: u32) {
-    for () in count {
-        count.await;
-    }
+fn passed(count: u32) {
+    delay(count).suspend;
+    yield_now().suspend;
 }
 
 #[suspend(blocking)]

@@ -1,4 +1,5 @@
-//! The `Deref` and `Index` implementations that a switch may call differently from its shadow.
+//! The `Deref` and `Index` implementations that a normal form may call later, or more often, than its
+//! source does.
 
 use std::cell::{Ref, RefMut};
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -11,13 +12,15 @@ use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::{Arc, MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
+use super::checks::Primitive;
 use super::probe::fallback;
-use crate::Suspending;
 
 fallback! {
     IfQuietDeref => IfDerefMut;
     IfDerefMut => IfDeref;
     IfDeref => Opaque;
+    IfPrimitive => Opaque;
+    IfReborrowed => Opaque;
 }
 
 pub struct Opaque<T: ?Sized>(PhantomData<fn(&T) -> &T>);
@@ -87,11 +90,22 @@ implement! { QuietIndex:
     [T: QuietIndex + ?Sized] RwLockWriteGuard<'_, T>,
 }
 
-pub fn quiet_index<T: QuietIndex + ?Sized>(_: *const T) {}
+pub fn quiet_index<T: QuietIndex + ?Sized>(_: PhantomData<T>) {}
 
-/// Each `.quiet()` or `.same()` checks one step of auto-dereferencing from `T`.
-pub fn derefs<T: ?Sized>(_: *const T) -> IfQuietDeref<T> {
+/// Each `.quiet_()` or `.same_()` checks one step of auto-dereferencing from `T`.
+pub fn derefs<T: ?Sized>(_: PhantomData<T>) -> IfQuietDeref<T> {
     unchecked()
+}
+
+/// `.derefs_(..)` is [`derefs`], but checks nothing if `T` is a primitive.
+pub fn if_primitive<T: ?Sized>(_: PhantomData<T>) -> IfPrimitive<T> {
+    IfPrimitive(Opaque(PhantomData))
+}
+
+impl<T: Primitive> IfPrimitive<T> {
+    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfQuietDeref<()> {
+        unchecked()
+    }
 }
 
 fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
@@ -99,17 +113,26 @@ fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
 }
 
 impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
-    pub fn quiet(&self) -> IfQuietDeref<T::Target> {
+    pub fn quiet_(&self) -> IfQuietDeref<T::Target> {
         unchecked()
     }
 
-    pub fn same(&self) -> IfQuietDeref<T::Target> {
+    pub fn same_(&self) -> IfQuietDeref<T::Target> {
         unchecked()
+    }
+
+    pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> Opaque<Part> {
+        Opaque(PhantomData)
     }
 }
 
 impl<T: DerefMut + ?Sized> IfDerefMut<T> {
-    pub fn same(&self) -> IfQuietDeref<()>
+    /// `.is_exact_()` refuses a part that is a `&mut`. The switch would reach it by `deref`.
+    pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> IfReborrowed<Part> {
+        IfReborrowed(Opaque(PhantomData))
+    }
+
+    pub fn same_(&self) -> IfQuietDeref<()>
     where
         T: OneTarget,
     {
@@ -118,19 +141,19 @@ impl<T: DerefMut + ?Sized> IfDerefMut<T> {
 }
 
 impl<T: Deref + ?Sized> IfDeref<T> {
-    pub fn quiet(&self) -> IfQuietDeref<()>
+    pub fn quiet_(&self) -> IfQuietDeref<()>
     where
         T: QuietDeref,
     {
         unchecked()
     }
 
-    pub fn same(&self) -> IfQuietDeref<T::Target> {
+    pub fn same_(&self) -> IfQuietDeref<T::Target> {
         unchecked()
     }
 
     /// Refuses a chain that is longer than the steps that were checked.
-    pub fn end(&self)
+    pub fn end_(&self)
     where
         T: OneTarget,
     {
@@ -138,16 +161,42 @@ impl<T: Deref + ?Sized> IfDeref<T> {
 }
 
 impl<T: ?Sized> Opaque<T> {
-    pub fn quiet(&self) -> IfQuietDeref<()> {
+    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfQuietDeref<U> {
         unchecked()
     }
 
-    pub fn same(&self) -> IfQuietDeref<()> {
+    pub fn quiet_(&self) -> IfQuietDeref<()> {
         unchecked()
     }
 
-    pub fn end(&self) {}
+    pub fn same_(&self) -> IfQuietDeref<()> {
+        unchecked()
+    }
+
+    pub fn end_(&self) {}
+
+    pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> Opaque<Part> {
+        Opaque(PhantomData)
+    }
+
+    pub fn is_exact_(&self) {}
 }
+
+impl<'a, T: ?Sized> IfReborrowed<&'a mut T> {
+    pub fn is_exact_(&self)
+    where
+        &'a mut T: Reborrowed,
+    {
+    }
+}
+
+/// Only a refusal asks for it.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot tell whether this `{Self}` is moved or reborrowed through `deref_mut`",
+    label = "the last use of a variable that lives across a suspension",
+    note = "write `&mut *` before it"
+)]
+pub trait Reborrowed {}
 
 /// A pointer whose `deref` and `deref_mut` are known to agree. Only a refusal asks for it.
 #[diagnostic::on_unimplemented(
@@ -156,33 +205,3 @@ impl<T: ?Sized> Opaque<T> {
     note = "bind the closure with `let op = &..` or `let op = &mut ..`, and call that"
 )]
 pub trait OneTarget {}
-
-/// A suspending closure, or standard pointers that lead to one.
-#[diagnostic::on_unimplemented(
-    message = "#[suspend] cannot call a suspending closure through `{Self}`",
-    label = "neither a `Suspending` nor a standard pointer to one",
-    note = "bind the closure with `let op = &*..` or `let op = &mut *..`, and call that"
-)]
-pub trait Reaches {
-    type Signature: ?Sized;
-    fn closure(&self) -> &Suspending<Self::Signature>;
-}
-
-impl<S: ?Sized> Reaches for Suspending<S> {
-    type Signature = S;
-
-    #[inline(always)]
-    fn closure(&self) -> &Self {
-        self
-    }
-}
-
-#[diagnostic::do_not_recommend]
-impl<P: QuietDeref<Target: Reaches>> Reaches for P {
-    type Signature = <P::Target as Reaches>::Signature;
-
-    #[inline(always)]
-    fn closure(&self) -> &Suspending<Self::Signature> {
-        (**self).closure()
-    }
-}

@@ -48,13 +48,8 @@ pub struct Returns<R, W = Step>(PhantomData<fn(R, W) -> (R, W)>);
 impl<R, W> Returns<R, W> {
     pub const IT: Self = Self(PhantomData);
 
-    /// Checks a result. In a tuple, a mismatch is reported without naming this function.
-    pub fn result(&self, value: (R,)) -> R {
-        value.0
-    }
-
     /// Ties `R` to an `impl Trait` result before the body is checked against it.
-    pub fn outcome<'c>(&self) -> crate::Outcome<'c, R> {
+    pub fn outcome_<'c>(&self) -> crate::Outcome<'c, R> {
         unreachable!()
     }
 }
@@ -73,7 +68,7 @@ impl<R> Deref for Returns<R> {
 
 impl<R> NoEarlyExit<R> {
     #[inline]
-    pub fn or_early(&self) -> Returns<R> {
+    pub fn or_early_(&self) -> Returns<R> {
         Returns::IT
     }
 }
@@ -101,7 +96,7 @@ macro_rules! exits {
 
         impl<$($param),*> Returns<$result> {
             #[inline]
-            pub fn or_early(self) -> Returns<$result, $exit> {
+            pub fn or_early_(self) -> Returns<$result, $exit> {
                 Returns::IT
             }
         }
@@ -120,33 +115,35 @@ exits! {
 
 /// A switch that returns the function's own result type takes any hidden `return`. It needs a value
 /// to return with each step, so this is for types whose default means and costs nothing.
-macro_rules! exits_as_itself {
-    ($($result:ty)*) => {$(
-        impl Exit<$result> for $result {
-            #[inline]
-            fn step(step: Step, aside: &Cell<Step>) -> Self {
-                aside.set(step);
-                Self::default()
-            }
+pub trait ExitsAsItself: Default {}
 
-            #[inline]
-            fn finish(self, value: *mut $result, aside: &Cell<Step>) -> Step {
-                if aside.get() != Step::NONE {
-                    return aside.get();
-                }
-                // SAFETY: the driver provides the place, and it is read once.
-                unsafe { value.write(self) };
-                Step::CLEAN_UP
-            }
-        }
-
-        impl Returns<$result> {
-            #[inline]
-            pub fn or_early(self) -> Returns<$result, $result> {
-                Returns::IT
-            }
-        }
-    )*};
+macro_rules! exit_as_themselves {
+    ($($result:ty)*) => { $(impl ExitsAsItself for $result {})* };
 }
 
-exits_as_itself!(() bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+exit_as_themselves!(() bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+impl<R: ExitsAsItself> Exit<R> for R {
+    #[inline]
+    fn step(step: Step, aside: &Cell<Step>) -> Self {
+        aside.set(step);
+        Self::default()
+    }
+
+    #[inline]
+    fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step {
+        if aside.get() != Step::NONE {
+            return aside.get();
+        }
+        // SAFETY: the driver provides the place, and it is read once.
+        unsafe { value.write(self) };
+        Step::CLEAN_UP
+    }
+}
+
+impl<R: ExitsAsItself> Returns<R> {
+    #[inline]
+    pub fn or_early_(self) -> Returns<R, R> {
+        Returns::IT
+    }
+}

@@ -1,11 +1,13 @@
 //! The layout of a frame, inferred from the pattern that names its slots.
 //!
-//! In `(Slot(a), OneOf((Slot(b), Slot(c))), Moved(d))`, the members of a tuple lie side by side and
+//! In `(Slot(a), OneOf((Slot(b), Slot(c))), Flagged(d))`, the members of a tuple lie side by side and
 //! those of a `OneOf` share their space. Every slot has a flag of its own.
 
+use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 
-use super::place::{Flag, Place};
+use super::parts::Flag;
+use super::place::Place;
 
 /// A tree of slots. Being `Copy`, it gives the code that holds it nothing to do on unwinding.
 pub trait Layout: Copy {
@@ -31,9 +33,50 @@ pub trait Params {
     fn at(values: *mut Self, flags: *mut bool) -> Self::Places;
 }
 
+/// What a switch is given for the slots of a layout `L`.
+pub trait Input<L: Layout> {
+    fn at(values: *mut L::Values, flags: *mut bool) -> Self;
+}
+
+impl<L: Layout> Input<L> for L {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn at(values: *mut L::Values, flags: *mut bool) -> L {
+        <L as Layout>::at(values, flags)
+    }
+}
+
+/// Slots whose types are no part of the switch's signature. So the lifetimes in them are the switch's
+/// own, and can be as short as the borrows that they hold. Only the shadow checks those.
+#[derive(Clone, Copy)]
+pub struct Untyped(*mut u8, *mut bool);
+
+/// Carries the type `L` out of a switch. `Hidden { slots, ..outer }` gives `outer` the type of
+/// `slots`, but captures nothing of it and relates none of their lifetimes.
+pub struct Hidden<L> {
+    pub slots: PhantomData<L>,
+}
+
+impl<L> Hidden<L> {
+    pub const LAYOUT: Self = Self { slots: PhantomData };
+}
+
+impl<L: Layout> Input<L> for Untyped {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn at(values: *mut L::Values, flags: *mut bool) -> Self {
+        Self(values.cast(), flags)
+    }
+}
+
+impl Untyped {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn typed<L: Layout>(self, _: impl FnOnce(PhantomData<L>) -> Hidden<L>) -> L {
+        <L as Layout>::at(self.0.cast(), self.1)
+    }
+}
+
 pub struct Slot<T>(pub Place<T>);
 #[derive(Clone, Copy)]
-pub struct Moved(pub Flag);
+pub struct Flagged(pub Flag);
 #[derive(Clone, Copy)]
 pub struct OneOf<L>(pub L);
 
@@ -62,10 +105,11 @@ impl<T> Layout for Slot<T> {
     }
 }
 
-impl Layout for Moved {
+impl Layout for Flagged {
     type Values = ();
     type Flags = bool;
-    const NEEDS_DROP: bool = false;
+    /// What is left of a capture is dropped by the call that has moved a part of it.
+    const NEEDS_DROP: bool = true;
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn at(_: *mut (), flags: *mut bool) -> Self {
@@ -102,7 +146,7 @@ macro_rules! tuple {
                 let flags = flags as *mut Self::Flags;
                 // SAFETY: both pointers are to tuples in one frame; only addresses are computed.
                 unsafe {
-                    ($($name::at(
+                    ($(<$name as Layout>::at(
                         &raw mut (*values).$index,
                         &raw mut (*flags).$index as *mut bool,
                     ),)*)
@@ -119,7 +163,7 @@ macro_rules! tuple {
                 let flags = flags as *mut Self::Flags;
                 // SAFETY: as above. The union is large and aligned enough for each member.
                 unsafe {
-                    ($($name::at(
+                    ($(<$name as Layout>::at(
                         values as *mut $name::Values,
                         &raw mut (*flags).$index as *mut bool,
                     ),)*)

@@ -3,145 +3,34 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop, MaybeUninit, needs_drop, offset_of};
-use std::panic::{AssertUnwindSafe, Location};
 use std::ptr::NonNull;
 
-use super::derefs::Reaches;
 use super::driver::{self, Shape};
 use super::exit::{Exit, Returns, Step};
-use super::layout::{Layout, Params};
-use super::place::Place;
-use crate::closure::Takes;
+use super::frame::Frame;
+use super::layout::{Hidden, Input, Layout, Params, Untyped};
 use crate::frame::pool::Block;
 use crate::frame::{Cont, FrameVTable, Header, Outcome, Stack};
-
-/// What the arms of a switch know of their frame.
-///
-/// `'k` outlasts the switch, so a callee can be lent slots but nothing on the native stack.
-pub struct Frame<'k, R, W> {
-    stack: NonNull<Stack>,
-    header: *mut Header,
-    value: *mut R,
-    aside: *const Cell<Step>,
-    _types: PhantomData<fn(&'k (), R, W) -> (&'k (), R, W)>,
-}
-
-impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn step(&self, step: Step) -> W {
-        // SAFETY: the cell outlives the arm that was given this frame.
-        W::step(step, unsafe { &*self.aside })
-    }
-
-    /// The hidden argument for a callee.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn cont<'c: 'k, Args>(&self) -> Cont<'c, Args> {
-        // SAFETY: the frame is running, and the callee's outcome goes to `call`. The shadow proves
-        // that what the callee borrows from the frame stays valid until it finishes.
-        unsafe { Cont::new(self.stack) }
-    }
-
-    /// Calls a suspending closure where it is.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn call_closure<S: Takes<A> + ?Sized, A: 'k>(
-        &self,
-        closure: &'k (impl Reaches<Signature = S> + ?Sized),
-        args: A,
-    ) -> Outcome<'k, S::Output> {
-        // SAFETY: the shadow makes the same call on an `S`, and borrows it for as long.
-        unsafe { closure.closure().__call.call(args, self.cont::<()>()) }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn goto(&self, label: u32) -> W {
-        self.step(Step(label))
-    }
-
-    /// Continues at `label` with the callee's value in `result`, now or when it is resumed.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[track_caller]
-    pub fn call<T>(&self, label: u32, result: Place<T>, outcome: Outcome<'_, T>) -> W {
-        self.step(self.receive(label, result, outcome, Step::SUSPENDED))
-    }
-
-    /// As `call`, where the arm at `label` does nothing but return the result.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[track_caller]
-    pub fn tail_call<T>(&self, label: u32, result: Place<T>, outcome: Outcome<'_, T>) -> W {
-        // A result of another type has yet to be coerced, which takes this frame.
-        let suspended = if typeid::of::<T>() == typeid::of::<R>() {
-            Step::SUSPENDED_IN_TAIL
-        } else {
-            Step::SUSPENDED
-        };
-        self.step(self.receive(label, result, outcome, suspended))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[track_caller]
-    fn receive<T>(
-        &self,
-        label: u32,
-        result: Place<T>,
-        outcome: Outcome<'_, T>,
-        suspended: Step,
-    ) -> Step {
-        let Some(value) = outcome.into_value() else {
-            std::hint::cold_path();
-            // SAFETY: the header and the slot are parts of the running frame.
-            unsafe {
-                let result = result.value.byte_offset_from(self.header) as u32;
-                let stack = self.stack.as_ref();
-                stack.mark(self.header, label, result, Location::caller());
-            }
-            return suspended;
-        };
-        // SAFETY: the slot is empty. The next arm raises its flag.
-        unsafe { result.value.write(value) };
-        Step(label)
-    }
-
-    /// Runs a macro that may change locals. They are moved out of their slots for it, so it is in a
-    /// closure, which nothing can leave without passing here.
-    pub fn enclosed(&self, call: impl FnOnce() -> W) -> std::thread::Result<W> {
-        std::panic::catch_unwind(AssertUnwindSafe(call))
-    }
-
-    /// Ends the closure of `enclosed` when the arm goes on.
-    pub fn stay(&self) -> W {
-        self.step(Step::NONE)
-    }
-
-    /// As [`Returns::result`].
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn result(&self, value: (R,)) -> R {
-        value.0
-    }
-
-    /// Returns `value`, after the live slots are dropped.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ready(&self, value: R) -> W {
-        // SAFETY: the driver provides the place, and it is read once.
-        unsafe { self.value.write(value) };
-        self.step(Step::CLEAN_UP)
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn finished(&self) -> W {
-        self.step(Step::FINISHED)
-    }
-}
 
 /// How many numbered arms a switch has.
 pub struct Labels<const LABELS: u32>;
 
 /// A frame in memory. A `MOVABLE` one starts on the native stack.
 #[repr(C)]
-pub(super) struct Machine<'k, const MOVABLE: bool, const LABELS: u32, P: Params, L: Layout, R, W, F>
-{
+pub struct Machine<
+    'k,
+    const MOVABLE: bool,
+    const LABELS: u32,
+    P: Params,
+    L: Layout,
+    I: Input<L>,
+    R,
+    W,
+    F,
+> {
     header: Header,
     body: Body<P, L, F>,
-    _types: PhantomData<Frame<'k, R, W>>,
+    _types: PhantomData<(Frame<'k, R, W>, I)>,
 }
 
 struct Body<P: Params, L: Layout, F> {
@@ -151,13 +40,14 @@ struct Body<P: Params, L: Layout, F> {
     flags: (P::Flags, L::Flags),
 }
 
-impl<'k, const MOVABLE: bool, const LABELS: u32, P, L, R, W, F>
-    Machine<'k, MOVABLE, LABELS, P, L, R, W, F>
+impl<'k, const MOVABLE: bool, const LABELS: u32, P, L, I, R, W, F>
+    Machine<'k, MOVABLE, LABELS, P, L, I, R, W, F>
 where
     P: Params,
     L: Layout,
+    I: Input<L>,
     W: Exit<R>,
-    F: FnMut(u32, Frame<'k, R, W>, P::Places, L) -> W,
+    F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
 {
     const SHAPE: &'static Shape = &Shape {
         vtable: FrameVTable {
@@ -175,7 +65,7 @@ where
             size_of::<Self>()
         },
         movable: MOVABLE,
-        clean_up: if needs_drop::<P>() || L::NEEDS_DROP {
+        clean_up: if needs_drop::<P>() || needs_drop::<F>() || L::NEEDS_DROP {
             Some(Self::clean_up)
         } else {
             None
@@ -191,11 +81,15 @@ where
     /// # Safety
     ///
     /// `stack` is running, `switch` is generated code that its shadow vouches for and that needs no
-    /// dropping, and `params` stay valid until the call has finished. If the frame is `MOVABLE`,
+    /// dropping or is uninitialised as in [`Entry::run_unbuilt`], and `params` stay valid until the call has finished. If the frame is `MOVABLE`,
     /// nothing points into it when it suspends.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) unsafe fn enter(stack: NonNull<Stack>, params: P, switch: F) -> Option<R> {
-        let (params, switch) = (ManuallyDrop::new(params), ManuallyDrop::new(switch));
+    pub(super) unsafe fn enter(
+        stack: NonNull<Stack>,
+        params: P,
+        switch: MaybeUninit<F>,
+    ) -> Option<R> {
+        let params = ManuallyDrop::new(params);
         let mut native: MaybeUninit<Self>;
         let this = if const { MOVABLE } {
             native = const { MaybeUninit::uninit() };
@@ -208,7 +102,7 @@ where
         // finishes only after a switch has written `value`.
         unsafe {
             if const { size_of::<F>() > 0 } {
-                *(&raw mut (*this).body.switch as *mut ManuallyDrop<F>) = switch;
+                *(&raw mut (*this).body.switch as *mut MaybeUninit<F>) = switch;
             }
             *(&raw mut (*this).body.params as *mut ManuallyDrop<P>) = params;
             (*this).body.flags = const { (P::LIVE, mem::zeroed()) };
@@ -248,7 +142,7 @@ where
                 &raw mut (*body).params,
                 &raw mut (*body).flags.0 as *mut bool,
             );
-            let locals = L::at(
+            let locals = I::at(
                 &raw mut (*body).locals,
                 &raw mut (*body).flags.1 as *mut bool,
             );
@@ -273,65 +167,99 @@ where
     }
 }
 
-/// A call of a `#[suspend]` function, about to begin.
-pub struct Call<'c, X, P> {
-    cont: Cont<'c, X>,
-    params: P,
-}
+/// A call of a `#[suspend]` function with the parameters `P`, about to begin.
+pub struct Call<'c, X, P>(Cont<'c, X>, PhantomData<fn(P) -> P>);
 
 /// # Safety
 ///
 /// The call is completed with a switch that the macro generated, beside its shadow.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>, params: P) -> Call<'c, X, P> {
-    Call { cont, params }
+pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>) -> Call<'c, X, P> {
+    Call(cont, PhantomData)
 }
 
 /// # Safety
 ///
 /// As for [`call`], and `cont` is from `block_on`, which returns only when the call has finished.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn blocking_call<X, P>(cont: Cont<'_, X>, params: P) -> Call<'_, X, P> {
-    Call { cont, params }
+pub unsafe fn blocking_call<X, P>(cont: Cont<'_, X>) -> Call<'_, X, P> {
+    Call(cont, PhantomData)
 }
 
-/// # Safety
-///
-/// If there is no value, the outermost frame linked so far finishes with an `R`.
-#[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn outcome<X, R>(cont: Cont<'_, X>, value: Option<R>) -> Outcome<'_, R> {
-    match value {
-        Some(value) => cont.ready(value),
-        // SAFETY: the caller's contract.
-        None => unsafe { cont.propagate() },
+/// A call that knows the type `M` of its [`Machine`].
+pub struct Entry<'c, X, M>(Cont<'c, X>, PhantomData<fn(M) -> M>);
+
+impl<'c, X, P: Params> Call<'c, X, P> {
+    /// Runs in a frame that stays on the native stack until it suspends.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn on_stack<'k, const LABELS: u32, L: Layout, R, W, F>(
+        self,
+        _: Labels<LABELS>,
+        _: Returns<R, W>,
+    ) -> Entry<'c, X, Machine<'k, true, LABELS, P, L, L, R, W, F>> {
+        Entry(self.0, PhantomData)
+    }
+
+    /// Runs in a frame from the pool, because its slots are borrowed across a suspension.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn pinned<'k, const LABELS: u32, L: Layout, R, W, F>(
+        self,
+        _: Labels<LABELS>,
+        _: Returns<R, W>,
+        _: &Hidden<L>,
+    ) -> Entry<'c, X, Machine<'k, false, LABELS, P, L, Untyped, R, W, F>> {
+        Entry(self.0, PhantomData)
     }
 }
 
-macro_rules! placements {
-    ($($(#[$doc:meta])* $name:ident = $movable:literal)*) => {$(
-        $(#[$doc])*
-        #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name<'k, const LABELS: u32, L: Layout, R, W: Exit<R>>(
-            self,
-            _: Labels<LABELS>,
-            _: Returns<R, W>,
-            switch: impl FnMut(u32, Frame<'k, R, W>, P::Places, L) -> W,
-        ) -> Outcome<'c, R> {
-            // SAFETY: by the contract of `call`. The outermost frame linked finishes with an `R`.
-            unsafe {
-                let value = Machine::<$movable, LABELS, P, L, R, W, _>::enter(self.cont.stack(), self.params, switch);
-                outcome(self.cont, value)
+impl<
+    'c,
+    'k,
+    X,
+    const MOVABLE: bool,
+    const LABELS: u32,
+    P: Params,
+    L: Layout,
+    I: Input<L>,
+    R,
+    W: Exit<R>,
+    F,
+> Entry<'c, X, Machine<'k, MOVABLE, LABELS, P, L, I, R, W, F>>
+{
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn run(self, params: P, switch: F) -> Outcome<'c, R>
+    where
+        F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
+    {
+        self.enter(params, MaybeUninit::new(switch))
+    }
+
+    /// Runs a switch whose only captures are slots that it has yet to initialise: the variables that
+    /// macros name. A call of `run` that is never reached has given its type.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn run_unbuilt(self, params: P) -> Outcome<'c, R>
+    where
+        F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
+    {
+        self.enter(params, MaybeUninit::uninit())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn enter(self, params: P, switch: MaybeUninit<F>) -> Outcome<'c, R>
+    where
+        F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
+    {
+        // SAFETY: by the contract of `call`. The outermost frame linked finishes with an `R`.
+        unsafe {
+            match Machine::<MOVABLE, LABELS, P, L, I, R, W, F>::enter(
+                self.0.stack(),
+                params,
+                switch,
+            ) {
+                Some(value) => self.0.ready(value),
+                None => self.0.propagate(),
             }
         }
-    )*};
-}
-
-impl<'c, X, P: Params> Call<'c, X, P> {
-    placements! {
-        /// Runs in a frame that stays on the native stack until it suspends.
-        on_stack = true
-        /// Runs in a frame from the pool, because its slots are borrowed across a suspension.
-        pinned = false
     }
 }
 

@@ -1,7 +1,11 @@
 //! What generated code calls, under the name `__rt`. Nothing here is public API.
 //!
 //! These functions rely on the shadow that the macro emits beside them, and are not sound to call
-//! by hand. `docs/architecture.md` gives the argument.
+//! by hand. `docs/safety.md` gives the argument.
+//!
+//! A trait of the user's cannot take over a call that soundness depends on: each is written as a
+//! path, or is an inherent method that takes its receiver by value. The methods that take `&self`
+//! only put a question to rustc, and their names end in `_`.
 
 #![allow(
     clippy::missing_safety_doc,
@@ -9,44 +13,52 @@
     clippy::type_complexity
 )]
 
+mod captures;
+mod checks;
 mod closure;
 mod convert;
 mod derefs;
 mod driver;
 mod exit;
+mod frame;
 mod layout;
 mod locks;
 mod machine;
+mod parts;
 mod place;
 mod probe;
-mod route;
 mod shadow;
 mod stand_in;
+mod temporary;
 mod values;
 
-pub use std::boxed::Box;
+pub use std::future::ready as ready_future;
 pub use std::iter::Iterator;
-pub use std::marker::{Copy, PhantomData, PhantomPinned};
-pub use std::mem::forget;
+pub use std::marker::{PhantomData, PhantomPinned};
+pub use std::mem::{MaybeUninit, drop, forget};
 pub use std::option::Option::{None, Some};
-pub use std::panic::resume_unwind;
-pub use std::ptr::null;
-pub use std::result::Result::{Err, Ok};
-pub use std::{clone::Clone, convert::identity};
+pub use std::pin::Pin;
+pub use std::result::Result::{self, Err, Ok};
 
-pub use closure::{Borrowed, Closure, Owned, coercion, unsize};
+pub use crate::__suspend_receiver as receiver;
+pub use captures::{Owned, captured};
+pub use checks::{lasting, primitive, shape, standard};
+pub use closure::{Closure, coercion, unbound, unsize};
 pub use convert::convert;
-pub use derefs::{derefs, quiet_index};
+pub use derefs::{derefs, if_primitive, quiet_index};
 pub use exit::Returns;
-pub use layout::{Moved, OneOf, Slot};
+pub use layout::{Flagged, Hidden, OneOf, Slot};
 pub use locks::inspected;
 pub use machine::{Labels, blocking_call, call, ready};
-pub use place::{assign_part, detach, read, type_of, typed, view};
-pub use probe::{Element, and, both, if_copy, if_reference, never_moved, never_split};
-pub use route::route;
-pub use shadow::{Anchor, Awaited, Unique, assigned, awaited, shadow, while_borrowed};
-pub use stand_in::forget_part;
-pub use values::{Compared, Never, any, lasting, unit, unreachable, write_back};
+pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
+pub use place::{defer, peek};
+pub use probe::if_copy;
+pub use shadow::{Anchor, Awaited, bind, future, iterator, pinned, shadow};
+pub use temporary::{Temporary, lend, lend_mut, lend_pinned};
+pub use values::{
+    Compared, Never, any, call_once, checked, cloned, fail_attempt, first, impossible,
+    is_next_attempt, like, promoted, start_attempts, type_of, typed, unit, unreachable, value,
+};
 
 pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]

@@ -1,34 +1,72 @@
-//! Slots as generated code sees them.
+//! Slots as a switch sees them.
 //!
 //! These methods are safe to write, so that user code never lands in an `unsafe` block, but they
 //! check nothing. A [`Place`] can be had only through an `unsafe` entry point, whose caller vouches
 //! that the shadow proves each access valid: the slot is initialised, and not borrowed in a way
 //! that conflicts.
 
-use std::marker::PhantomData;
-use std::mem::{self, needs_drop};
-use std::ptr;
+use std::marker::{PhantomData, PhantomPinned};
+use std::mem::{ManuallyDrop, needs_drop};
+use std::pin::Pin;
 
 /// A slot of a frame: where its value is, and whether that value has yet to be dropped.
 ///
 /// The flag is kept only for types that need dropping.
-#[repr(C)]
-pub struct Place<T> {
+pub struct Place<T, A = Writable> {
     pub(super) value: *mut T,
     live: *mut bool,
-    _invariant: PhantomData<fn(T) -> T>,
+    _invariant: PhantomData<fn(T, A) -> (T, A)>,
 }
 
-impl<T> Clone for Place<T> {
+impl<T, A> Clone for Place<T, A> {
     #[inline]
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Place<T> {}
+impl<T, A> Copy for Place<T, A> {}
 
-impl<T> Place<T> {
+/// A value in a slot. Since it is not `Unpin`, a `&mut` to it claims nothing about other pointers,
+/// so `.0.field` borrows that field and leaves its siblings alone.
+#[repr(transparent)]
+pub struct Aliased<T>(pub T, PhantomPinned);
+
+/// Which kind of reference a [`Place`] gives.
+pub trait Access {
+    type Ref<'a, T: 'a>;
+    fn borrow<'a, T>(value: *mut T) -> Self::Ref<'a, T>;
+}
+
+pub struct Writable;
+/// A `Copy` variable that a closure has captured by shared reference.
+pub struct ReadOnly;
+
+impl Access for Writable {
+    type Ref<'a, T: 'a> = &'a mut Aliased<T>;
+
+    #[inline]
+    fn borrow<'a, T>(value: *mut T) -> &'a mut Aliased<T> {
+        // SAFETY: the slot is alive, and the shadow makes whatever borrow is made through this.
+        unsafe { &mut *value.cast() }
+    }
+}
+
+impl Access for ReadOnly {
+    type Ref<'a, T: 'a> = &'a Aliased<T>;
+
+    #[inline]
+    fn borrow<'a, T>(value: *mut T) -> &'a Aliased<T> {
+        // SAFETY: the closure holds a shared borrow of the whole variable.
+        unsafe { &*value.cast() }
+    }
+}
+
+pub trait Reference {}
+impl<T: ?Sized> Reference for &T {}
+impl<T: ?Sized> Reference for &mut T {}
+
+impl<T, A: Access> Place<T, A> {
     #[inline]
     pub(super) fn new(value: *mut T, live: *mut bool) -> Self {
         Self {
@@ -38,59 +76,19 @@ impl<T> Place<T> {
         }
     }
 
-    /// A place that belongs to someone else. Generated code only ever calls `get` on it.
-    #[inline]
-    pub(super) fn borrowed(value: *const T) -> Self {
-        Self::new(value.cast_mut(), ptr::null_mut())
-    }
-
     #[inline]
     pub(super) fn set_live(self, live: bool) {
         if const { needs_drop::<T>() } {
-            // SAFETY: the flag is in the running frame.
+            // SAFETY: a slot that can need dropping has a flag, beside it.
             unsafe { self.live.write(live) };
         }
     }
 
     /// Whether there is a value to drop, which the caller then owns.
     #[inline]
-    fn release(self) -> bool {
-        // SAFETY: the flag is in the running frame.
+    pub(super) fn release(self) -> bool {
+        // SAFETY: as in `set_live`.
         (const { needs_drop::<T>() }) && unsafe { self.live.replace(false) }
-    }
-
-    /// States the type of the slot.
-    #[inline]
-    pub fn typed(self, _: PhantomData<T>) {}
-
-    /// Initialises the slot.
-    #[inline]
-    pub fn set(self, value: T) {
-        // SAFETY: the slot is in the running frame, and empty.
-        unsafe { self.value.write(value) };
-        if const { needs_drop::<T>() } {
-            self.set_live(true);
-        }
-    }
-
-    /// Puts back a value that was read out, whose flag was left as it is.
-    #[inline]
-    pub fn restore(self, value: T) {
-        // SAFETY: the slot is in the running frame, and its bits are stale.
-        unsafe { self.value.write(value) };
-    }
-
-    /// Initialises the slot of a temporary that is used at once.
-    #[inline]
-    pub fn with(self, value: T) -> Self {
-        self.set(value);
-        self
-    }
-
-    /// Takes charge of the result that a callee left in the slot.
-    #[inline]
-    pub fn resumed(self) {
-        self.set_live(true);
     }
 
     /// Moves or copies the value out.
@@ -103,40 +101,26 @@ impl<T> Place<T> {
         unsafe { self.value.read() }
     }
 
-    /// Moves a binding out of a pattern that leaves nothing else to drop.
+    /// `slot.get().0` is the slot as a place. A frame in which this can run before a suspension
+    /// does not move.
     #[inline]
-    pub fn take_part<U>(self, part: *const U) -> U {
-        if const { needs_drop::<U>() } {
-            self.set_live(false);
-        }
-        read(part)
+    pub fn get<'a>(self) -> A::Ref<'a, T> {
+        A::borrow(self.value)
     }
 
-    /// `**slot.get()` is the slot as a place expression. The two levels let rustc borrow exactly
-    /// the part that the expression names, shared or unique as it needs.
     #[inline]
-    pub fn get<'a>(&mut self) -> &'a mut &'a mut T {
-        // SAFETY: `value` is a valid pointer, and the outer reference is used up by the
-        // dereference that follows, while `self` is still there.
-        unsafe { &mut *(&raw mut self.value).cast() }
+    pub fn ty(self) -> PhantomData<T> {
+        PhantomData
     }
 
-    /// `x = value`, whether or not `x` holds a value. In a tuple, a mismatch is reported as in the
-    /// shadow.
+    /// A reference as a receiver. If the method borrows the reference itself, it borrows this copy,
+    /// which cannot outlast the arm.
     #[inline]
-    pub fn assign(self, value: (T,)) {
-        if const { needs_drop::<T>() } {
-            self.assign_after(value, || self.end());
-        } else {
-            self.set(value.0);
-        }
-    }
-
-    /// `x = value`, where `end` drops what is left of the old value.
-    #[inline]
-    pub fn assign_after(self, (value,): (T,), end: impl FnOnce()) {
-        let _then = Fill(self.value, self.live, mem::ManuallyDrop::new(value));
-        end();
+    pub fn copied(self) -> T
+    where
+        T: Reference,
+    {
+        self.take()
     }
 
     /// Drops the value, if there is one.
@@ -147,124 +131,94 @@ impl<T> Place<T> {
             unsafe { self.value.drop_in_place() };
         }
     }
+}
 
-    /// Drops a value from which parts have been moved: `replay` moves them again and forgets them,
-    /// and rustc drops the rest. It also lowers the flags of those parts.
+/// As `Place::get`, in a frame that may move. The borrow ends with the arm.
+#[inline]
+#[allow(clippy::mut_from_ref)]
+pub fn peek<T>(slot: &Place<T>) -> &mut Aliased<T> {
+    slot.get()
+}
+
+impl<T> Place<T> {
+    /// States the type of the slot.
     #[inline]
-    pub fn end_rest(self, replay: impl FnOnce(T)) {
-        if self.release() {
-            replay(read(self.value));
+    pub fn typed(self, _: PhantomData<T>) {}
+
+    /// Initialises the slot.
+    #[inline]
+    pub fn set(self, value: T) {
+        // SAFETY: the slot is in the running frame.
+        unsafe { self.value.write(value) };
+        if const { needs_drop::<T>() } {
+            self.set_live(true);
         }
+    }
+
+    /// Takes charge of the result that a callee left in the slot.
+    #[inline]
+    pub fn resumed(self) {
+        self.set_live(true);
+    }
+
+    /// `x = value`, whether or not `x` holds a value.
+    #[inline]
+    pub fn assign(self, value: T) {
+        if const { needs_drop::<T>() } {
+            self.assign_after(value, || self.end());
+        } else {
+            self.set(value);
+        }
+    }
+
+    /// `x = value`, where `end` drops what is left of the old value. The assignment completes even
+    /// if that panics.
+    #[inline]
+    pub fn assign_after(self, value: T, end: impl FnOnce()) {
+        let _then = defer(move || self.set(value));
+        end();
+    }
+
+    /// The slot of an awaited future.
+    #[inline]
+    pub fn pinned<'a>(self) -> Pin<&'a mut T> {
+        // SAFETY: the frame of such a slot does not move, and drops the value where it is.
+        unsafe { Pin::new_unchecked(&mut self.get().0) }
+    }
+
+    /// Ends the slot among native locals, in its turn. The result names none of the lifetimes in
+    /// `T`, so the slot may borrow those locals if the shadow allows it.
+    #[inline]
+    pub fn end_later(self) -> EndLater {
+        unsafe fn end<T>(value: *mut u8, live: *mut bool) {
+            Place::<T>::new(value.cast(), live).end();
+        }
+        EndLater(end::<T>, self.value.cast(), self.live)
     }
 }
 
-/// Stores a value when dropped, so that an assignment completes even if the old value's destructor
-/// panics.
-struct Fill<T>(*mut T, *mut bool, mem::ManuallyDrop<T>);
+pub struct EndLater(unsafe fn(*mut u8, *mut bool), *mut u8, *mut bool);
 
-impl<T> Drop for Fill<T> {
+impl Drop for EndLater {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the target has just been emptied, and the value is taken once.
-        unsafe { self.0.write_unaligned(mem::ManuallyDrop::take(&mut self.2)) };
-        if !self.1.is_null() {
-            Place::new(self.0, self.1).set_live(true);
-        }
+        // SAFETY: the function and the pointers are those of one slot of the running frame.
+        unsafe { (self.0)(self.1, self.2) }
     }
 }
 
-/// Records that one part of a slot has been moved out.
-#[derive(Clone, Copy)]
-pub struct Flag(pub(super) *mut bool);
+pub struct Deferred<F: FnOnce()>(ManuallyDrop<F>);
 
-impl Flag {
+/// Runs `code` when the result is dropped.
+#[inline]
+pub fn defer<F: FnOnce()>(code: F) -> Deferred<F> {
+    Deferred(ManuallyDrop::new(code))
+}
+
+impl<F: FnOnce()> Drop for Deferred<F> {
     #[inline]
-    pub fn is_set(self) -> bool {
-        // SAFETY: the flag is in the running frame.
-        unsafe { self.0.read() }
-    }
-
-    #[inline]
-    pub fn set(self, moved: bool) {
-        // SAFETY: the flag is in the running frame.
-        unsafe { self.0.write(moved) }
-    }
-
-    /// Moves or copies the part out.
-    #[inline]
-    pub fn take_part<U>(self, part: *const U) -> U {
-        if const { needs_drop::<U>() } {
-            self.set(true);
-        }
-        read(part)
-    }
-
-    /// As `take_part`, where the value may be coerced. Through the projection, the type that is
-    /// expected of the value does not reach the pointer.
-    #[inline]
-    pub fn take<P: Pointer>(self, part: P) -> P::Target {
-        self.take_part(part.get())
+    fn drop(&mut self) {
+        // SAFETY: the closure is taken once.
+        unsafe { ManuallyDrop::take(&mut self.0)() }
     }
 }
-
-pub trait Pointer {
-    type Target;
-    fn get(self) -> *const Self::Target;
-}
-
-impl<T> Pointer for *const T {
-    type Target = T;
-
-    #[inline]
-    fn get(self) -> Self {
-        self
-    }
-}
-
-/// Copies the bits of a value that the shadow moves or copies here.
-#[inline]
-pub fn read<T>(value: *const T) -> T {
-    // SAFETY: the shadow proves that the value is initialised. It may be a packed field.
-    unsafe { value.read_unaligned() }
-}
-
-/// `*part = value`, where `replay` drops what is left of the old value if some of it was `moved`.
-#[inline]
-pub fn assign_part<T>(part: *mut T, value: T, moved: bool, replay: impl FnOnce(T)) {
-    let _then = Fill(part, ptr::null_mut(), mem::ManuallyDrop::new(value));
-    if moved {
-        replay(read(part));
-    } else if part.is_aligned() {
-        // SAFETY: the part is whole, and `Fill` replaces it.
-        unsafe { part.drop_in_place() };
-    } else {
-        drop(read(part));
-    }
-}
-
-/// A local of the native stack as a `Place`.
-#[inline]
-pub fn view<T>(local: *const T) -> Place<T> {
-    Place::borrowed(local)
-}
-
-#[inline]
-pub fn type_of<T>(_: *const T) -> PhantomData<T> {
-    PhantomData
-}
-
-/// Evaluates `value` where a `T` is expected, so that it is coerced or reborrowed.
-#[inline]
-pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
-    value
-}
-
-/// Copies a `ref` binding out of a guard. It borrows a slot, so its lifetime is the shadow's to check.
-#[inline]
-pub fn detach<R: Detach<D>, D>(binding: &R) -> D {
-    read((binding as *const R).cast())
-}
-
-pub trait Detach<D> {}
-impl<T: ?Sized> Detach<&T> for &T {}
-impl<T: ?Sized> Detach<&mut T> for &mut T {}

@@ -1,10 +1,15 @@
 //! What a shadow calls. A shadow is checked by rustc and never runs.
 
 use std::future::IntoFuture;
+use std::pin::Pin;
 
+use super::stand_in::Bound;
 use crate::{Cont, Outcome};
 
 /// Lives as long as the body, so that no hidden argument can outlive that.
+///
+/// A `move` closure captures one to keep from being `Copy`. A copy of it could be called through a
+/// shared reference, where the switch would change the captures of the original.
 pub struct Anchor;
 
 impl Anchor {
@@ -13,21 +18,12 @@ impl Anchor {
     }
 }
 
-/// Keeps a `move` closure from being `Copy`. A copy of it could be called through a shared
-/// reference, where the switch would change the captures of the original.
-pub struct Unique;
-
 impl<T> Outcome<'_, T> {
     /// `call(..).suspend`
     #[doc(hidden)]
     pub fn suspend(self) -> T {
         unreachable!("only a shadow, which never runs, can wait for an outcome")
     }
-}
-
-/// `future.await`
-pub fn awaited<T>(_: impl IntoFuture<Output = T>) -> T {
-    unreachable!()
 }
 
 /// `future.await` in a body that does not parse.
@@ -39,16 +35,24 @@ pub trait Awaited: IntoFuture + Sized {
 
 impl<F: IntoFuture> Awaited for F {}
 
-/// The right side of an assignment, checked as in the switch.
-pub fn assigned<T>(value: (T,)) -> T {
-    value.0
-}
-
 pub fn shadow<P, R>(_params: P, _body: impl FnOnce(P) -> R) -> ! {
     unreachable!()
 }
 
-/// Keeps a receiver from being changed while an argument is evaluated.
-pub fn while_borrowed<R: ?Sized, T>(_: &R, argument: T) -> T {
-    argument
+pub fn iterator<I: Iterator>(_: impl IntoIterator<IntoIter = I>) -> I {
+    unreachable!()
+}
+
+pub fn future<F: Future>(_: impl IntoFuture<IntoFuture = F>) -> F {
+    unreachable!()
+}
+
+/// An awaited future.
+pub fn pinned<T>(_: &mut T) -> Pin<&mut T> {
+    unreachable!()
+}
+
+/// A call that has its receiver.
+pub fn bind<A, R, F: FnOnce(A) -> R>(call: F) -> Bound<F> {
+    Bound(call)
 }

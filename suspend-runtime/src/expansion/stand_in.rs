@@ -2,110 +2,130 @@
 //!
 //! The macro has no types, so it cannot tell whether `x.finish()` consumes `x`. It writes the call
 //! in a closure over a stand-in, in code that never runs. That closure captures the stand-in by
-//! value or by reference, and nothing else, so it can be built from the slot instead.
+//! value or by unique reference, and nothing else, so it can be built from the slot instead.
 
 use std::convert::Infallible;
-use std::marker::PhantomData;
-use std::mem::{self, needs_drop};
+use std::marker::PhantomPinned;
+use std::mem::needs_drop;
 
-use super::place::{Flag, Place, read};
+use super::parts::{Flag, read};
+use super::place::Place;
 
-/// Has the layout of a `T`, and needs dropping even if a `T` does not.
+/// Has the layout of a `T`, and needs dropping even if a `T` does not. Like an `Aliased`, it can
+/// be borrowed while parts of the `T` are.
 #[repr(transparent)]
 pub struct StandIn<T>(pub T, Owned);
 
-struct Owned;
+struct Owned(PhantomPinned);
 
 impl Drop for Owned {
     #[inline]
     fn drop(&mut self) {}
 }
 
-/// A call that has its receiver, and waits for its other arguments.
-pub struct Bound<F, E>(F, E);
+/// The code that never runs. It assigns the closure to its second parameter, which gives the closure
+/// a type outside and has rustc check its lifetimes. Being a `fn`, it captures nothing.
+type Site<T, F> = fn(StandIn<T>, F, Infallible) -> Infallible;
 
-impl<F, E> Bound<F, E> {
+/// Writes a [`Site`].
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_receiver {
+    (|$this:ident, $args:pat_param| $call:expr) => {
+        |mut $this, mut _call, never| {
+            _call = |$args| {
+                let _ = &mut $this;
+                $call
+            };
+            match never {}
+        }
+    };
+}
+
+/// A call that has its receiver, and waits for its other arguments.
+#[repr(transparent)]
+pub struct Bound<F>(pub(super) F);
+
+impl<F> Bound<F> {
     #[inline]
     pub fn with<A, R>(self, args: A) -> R
     where
-        F: FnOnce(E, A) -> R,
+        F: FnOnce(A) -> R,
     {
-        (self.0)(self.1, args)
+        (self.0)(args)
+    }
+
+    /// Builds the closure over `receiver`. If `F` needs dropping, that moves it.
+    #[inline]
+    fn over<T>(receiver: *mut T) -> Self {
+        const {
+            let captured = if needs_drop::<F>() {
+                size_of::<T>()
+            } else {
+                size_of::<*mut T>()
+            };
+            assert!(
+                size_of::<F>() == captured,
+                "closures no longer have the layout of their capture"
+            );
+        }
+        if const { needs_drop::<F>() } {
+            read(receiver as *const Self)
+        } else {
+            // SAFETY: `F` is one reference to a `StandIn<T>`, and the shadow borrows the same value.
+            unsafe { (&raw const receiver).cast::<Self>().read() }
+        }
     }
 }
 
-/// Builds the closure `F` over `receiver`. If `F` needs dropping, that moves it.
-#[inline]
-fn rebuild<T, F, Site>(receiver: *mut T) -> F {
-    const {
-        assert!(
-            size_of::<Site>() == 0 && !needs_drop::<Site>(),
-            "an argument of this call names a local that #[suspend] cannot see: \
-             bind the argument with `let` before the call",
-        );
-        let captured = if needs_drop::<F>() {
-            size_of::<T>()
-        } else {
-            size_of::<*mut T>()
-        };
-        assert!(
-            size_of::<F>() == captured,
-            "closures no longer have the layout of their capture"
-        );
-    }
-    if const { needs_drop::<F>() } {
-        read(receiver as *const F)
-    } else {
-        // SAFETY: `F` is one reference to a `StandIn<T>`, and the shadow borrows the same value.
-        unsafe { (&raw const receiver as *const F).read() }
+/// A call on a part of a slot, which borrows through the whole or has moved the part.
+pub enum BoundToPart<Whole, Part> {
+    Borrowed(Bound<Whole>),
+    Moved(Bound<Part>),
+}
+
+impl<Whole, Part> BoundToPart<Whole, Part> {
+    #[inline]
+    pub fn with<A, R>(self, args: A) -> R
+    where
+        Whole: FnOnce(A) -> R,
+        Part: FnOnce(A) -> R,
+    {
+        match self {
+            Self::Borrowed(call) => call.with(args),
+            Self::Moved(call) => call.with(args),
+        }
     }
 }
 
 impl<T> Place<T> {
-    /// `site` never runs. It assigns the closure to its second parameter, which gives `F` its type
-    /// and has rustc check its lifetimes. `env` is what else that closure needs.
+    /// Makes the slot the receiver of a call.
     #[inline]
-    pub fn via<E, A, R, F, Site>(self, env: E, _site: Site) -> Bound<F, E>
-    where
-        F: FnOnce(E, A) -> R,
-        Site: FnOnce(StandIn<T>, F, Infallible) -> Infallible,
-    {
+    pub fn bind<A, R, F: FnOnce(A) -> R>(self, _: Site<T, F>) -> Bound<F> {
         if const { needs_drop::<F>() } {
             self.set_live(false);
         }
-        Bound(rebuild::<T, F, Site>(self.value), env)
+        Bound::over(self.value)
     }
-}
 
-/// A field of a slot as a receiver.
-pub struct Part<T, const MOVABLE: bool>(pub(super) *mut T, pub(super) Option<Flag>);
-
-impl<T, const MOVABLE: bool> Part<T, MOVABLE> {
-    /// As [`Place::via`].
+    /// Makes a part of the slot the receiver of a call, which is written twice: as reached from the
+    /// whole, and on the part alone. `part` runs only if the call moves it.
     #[inline]
-    pub fn via<E, A, R, F, Site>(self, env: E, _site: Site) -> Bound<F, E>
-    where
-        F: FnOnce(E, A) -> R,
-        Site: FnOnce(StandIn<T>, F, Infallible) -> Infallible,
-    {
-        const {
-            assert!(
-                MOVABLE || !needs_drop::<F>(),
-                "this call consumes a field that is behind a `Deref` type, which #[suspend] cannot \
-                 follow: bind the field with `let` and call the method on that",
-            );
+    pub fn bind_part<U, A, R, Whole: FnOnce(A) -> R, Part: FnOnce(A) -> R>(
+        self,
+        moved: Flag,
+        part: impl FnOnce() -> *const U,
+        _: Site<T, Whole>,
+        _: Site<U, Part>,
+    ) -> BoundToPart<Whole, Part> {
+        if const { !needs_drop::<Whole>() } {
+            return BoundToPart::Borrowed(Bound::over(self.value));
         }
-        if const { needs_drop::<F>() }
-            && let Some(flag) = self.1
-        {
-            flag.set(true);
+        // The same method is found on the same type, so it is moved in both or in neither.
+        assert!(needs_drop::<Part>());
+        if const { needs_drop::<U>() } {
+            moved.set(true);
         }
-        Bound(rebuild::<T, F, Site>(self.0), env)
+        BoundToPart::Moved(Bound::over(part().cast_mut()))
     }
-}
-
-/// Forgets a part that a replay has moved again. A `&mut` is only reborrowed.
-#[inline]
-pub fn forget_part<T>(_: PhantomData<T>, part: T) {
-    mem::forget(part);
 }

@@ -1,9 +1,9 @@
-//! Values that generated code needs and cannot spell.
+//! Values and functions that generated code needs and cannot spell.
 
 use std::fmt;
-use std::pin::Pin;
+use std::marker::PhantomData;
 
-use super::place::{Place, read};
+use super::parts::read;
 
 /// The type `!`, which stable Rust allows only as a result.
 pub type Never = <fn() -> ! as Diverges>::Output;
@@ -23,37 +23,7 @@ pub fn unit<T>() -> T {
         typeid::of::<T>() == typeid::of::<()>(),
         "a block that diverges has ended"
     );
-    read(std::ptr::dangling())
-}
-
-impl<T> Place<T> {
-    /// The slot of an awaited future or of `pin!`, which has no name by which it could be moved.
-    #[inline]
-    pub fn pin<'a>(self) -> Pin<&'a mut T> {
-        // SAFETY: the frame of such a slot does not move, and drops the value where it is.
-        unsafe { Pin::new_unchecked(&mut *self.value) }
-    }
-
-    /// `&mut [..]` or `&mut |..| ..`, whose type may depend on the one that is expected.
-    #[inline]
-    pub fn lend_mut<'a>(self, value: T) -> &'a mut T {
-        self.set(value);
-        // SAFETY: the slot is initialised, and the shadow borrows the same temporary.
-        unsafe { &mut *self.value }
-    }
-
-    #[inline]
-    pub fn lend<'a>(self, value: T) -> &'a T {
-        self.lend_mut(value)
-    }
-
-    /// `&CONSTANT`, which rustc may or may not promote. The borrow is of a static twin, so it can
-    /// last as long as the shadow allows, and the slot runs any destructor on time.
-    #[inline]
-    pub fn twin(self, constant: &T) -> &T {
-        self.set(read(constant));
-        constant
-    }
+    read(std::ptr::dangling::<T>())
 }
 
 /// Makes `assert_eq!` or `assert_ne!` fail on values that have been compared already.
@@ -82,28 +52,83 @@ pub fn unreachable() -> ! {
     unreachable!("control passed a point that the shadow proves unreachable")
 }
 
-/// Compiles only for a static, or for a constant that has no destructor.
-pub fn lasting<T: ?Sized>(_: &'static T) {}
-
-/// Copies a number back from the local in which a macro may have changed it.
-pub struct WriteBack<T: Copy>(*mut T, *const T);
-
-#[inline]
-pub fn write_back<T: Copy>(slot: *mut T, local: *const T) -> WriteBack<T> {
-    WriteBack(slot, local)
+/// A value of the type of a variable, for code that never runs.
+pub fn like<T>(_: &T) -> T {
+    unreachable!()
 }
 
-impl<T: Copy> Drop for WriteBack<T> {
-    #[inline]
-    fn drop(&mut self) {
-        let bytes =
-            |value: *const T| std::ptr::slice_from_raw_parts(value.cast::<u8>(), size_of::<T>());
-        // SAFETY: both are live primitives, which have no padding. The slot is written only if the
-        // macro changed the variable, so the shadow proves that nothing else borrows it.
-        unsafe {
-            if *bytes(self.0) != *bytes(self.1) {
-                self.0.write(*self.1);
-            }
-        }
-    }
+#[inline]
+pub fn type_of<T: ?Sized>(_: *const T) -> PhantomData<T> {
+    PhantomData
+}
+
+/// Evaluates `value` where a `T` is expected, so that a `&mut` is reborrowed.
+#[inline]
+pub fn typed<T>(_: PhantomData<T>, value: T) -> T {
+    value
+}
+
+/// `value` as an argument, where it extends no temporary and is not a name.
+#[inline]
+pub fn value<T>(value: T) -> T {
+    value
+}
+
+/// `value`, after some checks.
+#[inline]
+pub fn checked<T>((): (), value: T) -> T {
+    value
+}
+
+/// `value`, after which one more expression is evaluated.
+#[inline]
+pub fn first<T>(value: T, (): ()) -> T {
+    value
+}
+
+/// Steps through the ways in which an or-pattern matches, for a guard that suspends and so has to
+/// run outside the `match`.
+pub struct Attempts {
+    failed: u32,
+    seen: u32,
+}
+
+#[inline]
+pub fn start_attempts() -> Attempts {
+    Attempts { failed: 0, seen: 0 }
+}
+
+/// The guard of the pattern: true once those ways are passed for which the real guard has failed.
+#[inline]
+pub fn is_next_attempt(it: &mut Attempts) -> bool {
+    let is_next = it.seen == it.failed;
+    it.seen = if is_next { 0 } else { it.seen + 1 };
+    is_next
+}
+
+#[inline]
+pub fn fail_attempt(it: &mut Attempts) {
+    it.failed += 1;
+}
+
+/// `&CONSTANT`, which rustc may or may not promote. The borrow is of a static twin, so it can last as
+/// long as it has to, and the temporary runs any destructor on time.
+#[inline]
+pub fn promoted<'a, T: ?Sized>(_temporary: &T, twin: &'a T) -> &'a T {
+    twin
+}
+
+#[inline]
+pub fn cloned<T: Clone>(value: &T) -> T {
+    value.clone()
+}
+
+#[inline]
+pub fn call_once<R>(closure: impl FnOnce() -> R) -> R {
+    closure()
+}
+
+/// The borrow checker does not look at what follows a call of this, and no lint calls that unreachable.
+pub fn impossible() -> std::convert::Infallible {
+    unreachable!()
 }

@@ -90,7 +90,10 @@ impl List {
 #[inline]
 const fn class_of(layout: Layout) -> Option<usize> {
     let size = layout.size();
-    if size <= SMALL && layout.align() <= STEP {
+    // A block that is used again would hide a use after free from Miri or a sanitizer.
+    if cfg!(any(miri, suspend_no_pool)) {
+        None
+    } else if size <= SMALL && layout.align() <= STEP {
         Some(size.saturating_sub(1) / STEP)
     } else if size <= LARGEST && layout.align() <= LARGE_ALIGN {
         let doublings = size.next_power_of_two().ilog2();

@@ -1,21 +1,81 @@
 //! What evaluating an expression may do besides giving its value.
 
-use super::{Constant, constant};
 use crate::model::*;
+use crate::tokens::is_one_of;
+
+/// Whether rustc may promote a borrow of an expression to a static.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub enum Constant {
+    /// It is made of literals alone, so it has no destructor.
+    Plain,
+    /// It is made of constructors and named constants, so that depends on their types.
+    Named,
+    No,
+}
+
+fn last_word(expr: &Expr, words: &str) -> bool {
+    let Kind::Atom(path, _) = &expr.kind else {
+        return false;
+    };
+    let path = path.to_string();
+    let name = path.split('<').next().unwrap_or_default();
+    (name.rsplit([':', ' ']).find(|word| !word.is_empty()))
+        .is_some_and(|word| is_one_of(words, word))
+}
+
+fn captures_nothing(closure: &Closure) -> bool {
+    let uses = super::uses_of(&closure.body, Use::Value);
+    uses.iter().all(|one| one.var >= closure.first_var)
+}
+
+pub fn constant(expr: &Expr) -> Constant {
+    // The least constant of the operands.
+    let operands = || {
+        let mut worst = Constant::Plain;
+        expr.kind.for_each_child(&mut |_, it| {
+            if worst != Constant::No {
+                worst = worst.max(constant(it))
+            }
+        });
+        worst
+    };
+    match &expr.kind {
+        Kind::Atom(_, Atom::Literal) => Constant::Plain,
+        Kind::Atom(path, _) if is_one_of("Some None Ok Err", &path.to_string()) => Constant::Plain,
+        Kind::Atom(..) => Constant::Named,
+        Kind::Paren(inner) => constant(inner),
+        Kind::Call(it) if matches!(it.callee, Callee::Constructor(_)) => operands(),
+        Kind::Call(it) if last_word(it.callee.expr(), "align_of size_of") => Constant::Named,
+        Kind::Closure(it) if captures_nothing(it) => Constant::Named,
+        Kind::Operation(it)
+            if (it.operands.iter()).all(|(how, _)| !matches!(how, Use::Unique | Use::Matched)) =>
+        {
+            let operands = operands();
+            match it.form {
+                Form::Aggregate | Form::Wrapper | Form::Repeat | Form::Borrow | Form::Operator => {
+                    operands
+                }
+                Form::Struct(..) => operands.max(Constant::Named),
+                _ => Constant::No,
+            }
+        }
+        _ => Constant::No,
+    }
+}
 
 /// Whether `expr` only moves, copies and borrows, so that it runs no code and cannot panic.
 pub fn is_trivial(expr: &Expr) -> bool {
     match &expr.kind {
         Kind::Atom(..) | Kind::Local(..) | Kind::Closure(_) | Kind::Suspending(_) => true,
+        Kind::Op(_) => expr.moved_slot().is_some(),
         Kind::Paren(inner) | Kind::Field(inner, _) | Kind::Deref(inner) => is_trivial(inner),
         Kind::Call(it) => {
             matches!(it.callee, Callee::Constructor(_)) && it.args.iter().all(is_trivial)
         }
-        Kind::Operation(it) => {
-            matches!(
-                it.form,
-                Form::Aggregate | Form::Array | Form::Borrow | Form::Repeat | Form::Struct(..)
-            ) && it.operands.iter().all(|(_, operand)| is_trivial(operand))
+        Kind::Operation(it)
+            if let Form::Aggregate | Form::Wrapper | Form::Borrow | Form::Struct(..) = it.form =>
+        {
+            it.operands.iter().all(|(_, operand)| is_trivial(operand))
         }
         _ => constant(expr) == Constant::Plain,
     }
@@ -23,21 +83,28 @@ pub fn is_trivial(expr: &Expr) -> bool {
 
 /// Whether `expr` may leave a temporary with a destructor in the scope around it.
 pub fn makes_temporary(expr: &Expr) -> bool {
-    if expr.is_closure()
-        || matches!(
-            expr.kind,
-            Kind::Scoped(_) | Kind::And(..) | Kind::Or(..) | Kind::Loop(_)
-        )
-    {
-        return false;
+    match &expr.kind {
+        Kind::Closure(_) | Kind::Suspending(_) | Kind::Scoped(_) => return false,
+        Kind::And(..) | Kind::Or(..) if !expr.has_let() => return false,
+        Kind::Loop(_) => return false,
+        Kind::Macro(it) if it.meaning.is_none() => return !it.self_contained,
+        Kind::Operation(it) if matches!(it.form, Form::Pin) => return true,
+        Kind::Block(it) => return it.tail.as_deref().is_some_and(makes_temporary),
+        Kind::If(it) => return it.condition.has_let() && makes_temporary(&it.condition),
+        Kind::Match(it) => return is_temporary(&it.scrutinee) || makes_temporary(&it.scrutinee),
+        _ => {}
     }
     let mut found = false;
     expr.kind.for_each_child(&mut |how, child| {
-        let root = child.root().0;
-        let is_value = !matches!(root.kind, Kind::Local(..) | Kind::Atom(..)) && !root.is_borrow();
-        found = found
-            || how != Use::Value && is_value && constant(root) != Constant::Plain
-            || makes_temporary(child);
+        found = found || how != Use::Value && is_temporary(child) || makes_temporary(child);
     });
     found
+}
+
+/// Whether using `expr` as a place makes a temporary that may have a destructor.
+fn is_temporary(expr: &Expr) -> bool {
+    let root = expr.root();
+    !matches!(root.kind, Kind::Local(..) | Kind::Atom(_, Atom::Item))
+        && !root.is_borrow()
+        && constant(root) != Constant::Plain
 }

@@ -1,8 +1,8 @@
 //! Which places are used again later.
 //!
-//! The shadow is valid Rust, so a place that is used again has not been moved. Such a use needs no
-//! machinery. A mistake here can cost only acceptance, since rustc refuses a move out of a slot
-//! that is used in place. The one exception is `may_be_refilled`.
+//! In valid Rust a place that is used again has not been moved, so such a use needs no machinery. A
+//! mistake here can cost only acceptance, since rustc refuses a move out of a slot that is used in
+//! place.
 
 use std::collections::{HashMap, HashSet};
 
@@ -15,93 +15,63 @@ pub struct Later {
     pub overlaps: bool,
     /// It uses all of the place, so no part is moved.
     pub covers: bool,
+    /// The variable is named again, on whatever path.
+    pub is_named: bool,
 }
 
 #[derive(Default)]
 pub struct Liveness {
     later: HashMap<ExprId, Later>,
+    /// For each closure, the variables and the fields in them of which some part is used after it.
+    after_closure: HashSet<(ExprId, VarId, Vec<Projection>)>,
 }
 
 impl Liveness {
     pub fn of(unit: &Unit) -> Self {
+        let vars = &unit.vars;
         let mut walk = Walk {
-            vars: &unit.vars,
-            places: HashMap::new(),
-            next_bit: 0,
-            exits: HashMap::new(),
-            loops: Vec::new(),
-            closure_ends: Vec::new(),
-            refilled: HashSet::new(),
-            found: Self::default(),
+            vars,
+            ..Walk::default()
         };
         walk.expr(&unit.body.value, Use::Value, &mut Live::default());
         walk.found
     }
 
-    pub fn later(&self, place: &Expr) -> Later {
-        self.later
-            .get(&place.without_parens().id)
-            .copied()
-            .unwrap_or_default()
+    pub fn later(&self, place: ExprId) -> Later {
+        self.later.get(&place).copied().unwrap_or_default()
+    }
+
+    /// Whether some of the part of `var` at `path` is used after the closure.
+    pub fn is_used_after(&self, closure: ExprId, var: VarId, path: &[Projection]) -> bool {
+        self.after_closure.contains(&(closure, var, path.to_vec()))
     }
 }
 
 /// A set of places that some path goes on to use, and of loops that some path goes round again.
-#[derive(Clone, Default)]
-struct Live(Vec<u64>);
-
-impl Live {
-    fn has(&self, bit: usize) -> bool {
-        self.0
-            .get(bit / 64)
-            .is_some_and(|word| word >> (bit % 64) & 1 == 1)
-    }
-
-    fn set(&mut self, bit: usize, on: bool) {
-        self.0.resize(self.0.len().max(bit / 64 + 1), 0);
-        self.0[bit / 64] = self.0[bit / 64] & !(1 << (bit % 64)) | u64::from(on) << (bit % 64);
-    }
-
-    fn keep(&mut self, other: &Self) {
-        self.0.truncate(other.0.len());
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(own, other)| *own &= other);
-    }
-
-    fn add(&mut self, other: &Self) {
-        self.0.resize(self.0.len().max(other.0.len()), 0);
-        self.0
-            .iter_mut()
-            .zip(&other.0)
-            .for_each(|(own, other)| *own |= other);
-    }
-}
+type Live = bit_set::BitSet;
 
 /// Walks backwards, turning what is live after a piece of code into what is live before it.
+#[derive(Default)]
 struct Walk<'a> {
     vars: &'a [Var],
-    places: HashMap<VarId, Vec<(Vec<Step>, usize)>>,
+    places: HashMap<VarId, Vec<(Vec<Projection>, usize)>>,
     next_bit: usize,
     /// What is live after a `break` and after a `continue`.
     exits: HashMap<TargetId, (Live, Live)>,
     /// The bit and the first variable of each enclosing loop.
     loops: Vec<(usize, VarId)>,
-    /// The first variable of each enclosing plain closure, and what is live after it is made.
-    closure_ends: Vec<(VarId, Live)>,
-    /// The pointers that later text assigns through.
-    refilled: HashSet<(VarId, Vec<Step>)>,
+    /// The variables that later text names.
+    named: HashSet<VarId>,
     found: Liveness,
 }
 
 /// Whether the end of a branch may be a call that never returns, such as `exit(1)` or `bail!()`.
 fn may_diverge(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Macro(_) => true,
+        Kind::Macro(it) => it.meaning.as_ref().is_none_or(|(it, _)| may_diverge(it)),
         Kind::Operation(it) => matches!(it.form, Form::Bail),
         Kind::Call(it) => matches!(it.callee, Callee::Function(_)),
-        Kind::Block(it) => ends_in_doubt(&it.block),
+        Kind::Block(it) => ends_in_doubt(it),
         _ => false,
     }
 }
@@ -109,8 +79,7 @@ fn may_diverge(expr: &Expr) -> bool {
 fn ends_in_doubt(block: &Block) -> bool {
     match (&block.tail, block.stmts.last()) {
         (Some(last), _) => may_diverge(last),
-        (None, Some(Stmt::Expr(last, _))) => may_diverge(last),
-        _ => false,
+        (None, last) => matches!(last, Some(Stmt::Expr(last, _)) if may_diverge(last)),
     }
 }
 
@@ -120,45 +89,44 @@ impl Walk<'_> {
         self.next_bit - 1
     }
 
-    fn place(&mut self, expr: &Expr, var: VarId, path: Vec<Step>, how: Use, live: &mut Live) {
-        let path = without_derefs(path);
-        let needs_pointer = how == Use::Receiver && self.may_be_refilled(var, &path);
-        // A closure captures once, however often its body uses the variable.
-        let outside = self.closure_ends.iter().find(|(first, _)| var < *first);
-        let after = outside.map_or(&*live, |(_, after)| after);
-        let repeats = self.vars[var.0].assigned.is_empty()
-            && self
-                .loops
-                .iter()
-                .any(|(bit, first)| var < *first && after.has(*bit));
-        let known = self.places.entry(var).or_default();
-        let used = || {
-            known
-                .iter()
-                .filter(|(other, bit)| after.has(*bit) && overlap(other, &path))
-        };
-        let later = Later {
-            overlaps: needs_pointer || repeats || used().next().is_some(),
-            covers: repeats || used().any(|(other, _)| other.len() <= path.len()),
-        };
-        self.found.later.insert(expr.without_parens().id, later);
-        if how == Use::Matched {
-            return;
+    fn later(&self, var: VarId, path: &[Projection], after: &Live) -> Later {
+        let mut loops = self.loops.iter().filter(|(_, first)| var < *first);
+        let is_named = self.named.contains(&var) || loops.clone().next().is_some();
+        let repeats = !self.vars[var.0].is_assigned && loops.any(|(bit, _)| after.contains(*bit));
+        let known = self.places.get(&var).into_iter().flatten();
+        let mut used = known.filter(|(other, bit)| after.contains(*bit) && overlap(other, path));
+        Later {
+            overlaps: repeats || used.clone().next().is_some(),
+            covers: repeats || used.any(|(other, _)| other.len() <= path.len()),
+            is_named,
         }
-        let bit = self.bit_of(var, path);
-        live.set(bit, true);
     }
 
-    /// A method that consumes the contents of a `Box` would take the `Box`, which a later `*b = ..`
-    /// still needs. Missing one would not be an error, so this does not follow the flow of control.
-    fn may_be_refilled(&self, var: VarId, path: &[Step]) -> bool {
-        let repeats = self.loops.iter().any(|(_, first)| var < *first);
-        let refilled = &self.vars[var.0].refilled;
-        let is_later = self.refilled.contains(&(var, path.to_vec()));
-        is_later || repeats && refilled.iter().any(|other| other == path)
+    fn place(&mut self, expr: &Expr, var: VarId, how: Use, live: &mut Live) {
+        let path = without_derefs(expr.path());
+        let later = self.later(var, &path, live);
+        self.found.later.insert(expr.without_parens().id, later);
+        self.named.insert(var);
+        if how != Use::Matched {
+            live.insert(self.bit_of(var, path));
+        }
     }
 
-    fn bit_of(&mut self, var: VarId, path: Vec<Step>) -> usize {
+    fn closure(&mut self, closure: &Expr, body: &Expr, live: &mut Live) {
+        for one in super::uses_of(body, Use::Value) {
+            for path in [Vec::new(), one.path()] {
+                if self.later(one.var, &path, live).overlaps {
+                    self.found.after_closure.insert((closure.id, one.var, path));
+                }
+            }
+        }
+        let (mut inside, outer) = (Live::default(), std::mem::take(&mut self.loops));
+        self.expr(body, Use::Value, &mut inside);
+        self.loops = outer;
+        live.union_with(&inside);
+    }
+
+    fn bit_of(&mut self, var: VarId, path: Vec<Projection>) -> usize {
         let known = self.places.entry(var).or_default();
         if let Some((_, bit)) = known.iter().find(|(other, _)| *other == path) {
             return *bit;
@@ -167,84 +135,75 @@ impl Walk<'_> {
         self.bit()
     }
 
-    fn kill(&mut self, var: VarId, path: &[Step], live: &mut Live) {
-        for (_, bit) in self
-            .places
-            .get(&var)
-            .into_iter()
-            .flatten()
-            .filter(|(other, _)| overlap(other, path))
-        {
-            live.set(*bit, false);
+    fn kill(&mut self, var: VarId, path: &[Projection], live: &mut Live) {
+        for (other, bit) in self.places.get(&var).into_iter().flatten() {
+            if overlap(other, path) {
+                live.remove(*bit);
+            }
+        }
+    }
+
+    /// Operands that are evaluated in this order.
+    fn operands(&mut self, all: &[(Use, &Expr)], live: &mut Live) {
+        for (how, operand) in all.iter().rev() {
+            self.expr(operand, *how, live);
         }
     }
 
     /// The indices of a place, and its root if that is not a local.
-    fn operands_of_place(&mut self, mut at: &Expr, live: &mut Live) {
-        loop {
-            at = match &at.kind {
-                Kind::Paren(base) | Kind::Field(base, _) | Kind::Deref(base) => base,
-                Kind::Index(base, index) => {
-                    self.expr(index, Use::Value, live);
-                    base
-                }
-                Kind::Local(..) => return,
-                _ => return self.expr(at, Use::Value, live),
-            };
+    fn operands_of_place(&mut self, place: &Expr, live: &mut Live) {
+        if let Kind::Index(_, index) = &place.kind {
+            self.expr(index, Use::Value, live);
+        }
+        match place.base() {
+            Some(base) => self.operands_of_place(base, live),
+            None if place.is_place() => {}
+            None => self.expr(place, Use::Value, live),
         }
     }
 
     fn expr(&mut self, expr: &Expr, how: Use, live: &mut Live) {
         if expr.is_place() {
-            if let Some((var, path)) = expr.local_place() {
-                self.place(expr, var, path, how, live);
+            if let Some(var) = expr.root_var() {
+                self.place(expr, var, how, live);
             }
             return self.operands_of_place(expr, live);
         }
         if expr.diverges() {
             *live = Live::default();
         }
+        let mut children = Vec::new();
+        expr.kind
+            .for_each_child(&mut |how, child| children.push((how, child)));
         match &expr.kind {
             Kind::Assign(place, value) => {
-                match place.local_place() {
-                    Some((var, path)) if !path.contains(&Step::Element) => {
-                        self.kill(var, &without_derefs(path.clone()), live);
-                        if path.last() == Some(&Step::Deref) {
-                            self.refilled.insert((var, without_derefs(path)));
-                        }
+                match place.root_var() {
+                    Some(var) if !place.is_indexed() => {
+                        self.named.insert(var);
+                        self.kill(var, &without_derefs(place.path()), live);
                     }
                     _ => self.expr(place, Use::Write, live),
                 }
                 self.expr(value, Use::Value, live);
             }
             Kind::Operation(it) if matches!(it.form, Form::Compare) => {
-                let (compared, message) = it.operands.split_at(2);
+                let (compared, message) = children.split_at(2);
                 let mut failing = Live::default();
-                it.implicit
-                    .iter()
-                    .flatten()
-                    .for_each(|it| self.expr(it, Use::Inspect, &mut failing));
-                message
-                    .iter()
-                    .rev()
-                    .for_each(|(how, it)| self.expr(it, *how, &mut failing));
-                live.add(&failing);
-                compared
-                    .iter()
-                    .rev()
-                    .for_each(|(how, it)| self.expr(it, *how, live));
+                self.operands(message, &mut failing);
+                live.union_with(&failing);
+                self.operands(compared, live);
             }
             Kind::And(left, right) | Kind::Or(left, right) => {
                 let skipped = live.clone();
                 self.expr(right, Use::Value, live);
-                live.add(&skipped);
+                live.union_with(&skipped);
                 self.expr(left, Use::Value, live);
             }
             Kind::If(it) => {
                 let mut otherwise = live.clone();
-                it.otherwise
-                    .iter()
-                    .for_each(|branch| self.branch(branch, &mut otherwise));
+                if let Some(branch) = &it.otherwise {
+                    self.branch(branch, &mut otherwise);
+                }
                 if ends_in_doubt(&it.then) {
                     *live = Live::default();
                 }
@@ -258,20 +217,19 @@ impl Walk<'_> {
                     let mut taken = after.clone();
                     self.branch(&arm.body, &mut taken);
                     if !arm.pattern.bindings.is_empty() {
-                        in_every_arm
-                            .get_or_insert_with(|| taken.clone())
-                            .keep(&taken);
+                        let common = in_every_arm.get_or_insert_with(|| taken.clone());
+                        common.intersect_with(&taken);
                     }
-                    arm.guard
-                        .iter()
-                        .for_each(|guard| self.condition(guard, live, &mut taken));
-                    live.add(&taken);
+                    if let Some(guard) = &arm.guard {
+                        self.condition(guard, live, &mut taken);
+                    }
+                    live.union_with(&taken);
                 }
                 // Each arm moves its own bindings, so a use says something only if all go on to it.
-                if it.scrutinee.local_place().is_some() {
+                if it.scrutinee.root_var().is_some() {
                     let mut common = in_every_arm.unwrap_or_default();
                     self.expr(&it.scrutinee, Use::Matched, &mut common);
-                    live.add(&common);
+                    live.union_with(&common);
                 } else {
                     self.expr(&it.scrutinee, Use::Matched, live);
                 }
@@ -281,7 +239,7 @@ impl Walk<'_> {
                 if let Some((_, target)) = it.label {
                     self.exits.insert(target, (live.clone(), Live::default()));
                 }
-                self.block(&it.block, live);
+                self.block(it, live);
             }
             Kind::Jump(it) => {
                 match it.kind {
@@ -289,35 +247,19 @@ impl Walk<'_> {
                     JumpKind::Continue(target) => *live = self.exits[&target].1.clone(),
                     JumpKind::Return => {}
                 }
-                it.value
-                    .iter()
-                    .for_each(|value| self.expr(value, Use::Value, live));
+                self.operands(&children, live);
             }
-            Kind::Closure(it) => {
-                let mut inside = Live::default();
-                self.closure_ends.push((it.first_var, live.clone()));
-                self.expr(&it.body, Use::Value, &mut inside);
-                self.closure_ends.pop();
-                live.add(&inside);
+            Kind::Closure(it) => self.closure(expr, &it.body, live),
+            Kind::Suspending(it) => self.closure(expr, &it.body.value, live),
+            Kind::Macro(it) if it.meaning.is_none() => {
+                for one in super::uses_of(expr, how) {
+                    self.named.insert(one.var);
+                    if it.self_contained {
+                        live.insert(self.bit_of(one.var, one.path()));
+                    }
+                }
             }
-            Kind::Suspending(it) => {
-                let mut inside = Live::default();
-                let outer = (
-                    std::mem::take(&mut self.closure_ends),
-                    std::mem::take(&mut self.loops),
-                );
-                self.expr(&it.body.value, Use::Value, &mut inside);
-                (self.closure_ends, self.loops) = outer;
-                live.add(&inside);
-            }
-            kind => {
-                let mut children = Vec::new();
-                kind.for_each_child(&mut |how, child| children.push((how, child)));
-                children
-                    .into_iter()
-                    .rev()
-                    .for_each(|(how, child)| self.expr(child, how, live));
-            }
+            _ => self.operands(&children, live),
         }
     }
 
@@ -337,15 +279,13 @@ impl Walk<'_> {
             }
             // A pattern moves nothing when it fails, so only the success says what it may move.
             Kind::Let(_, scrutinee)
-                if scrutinee
-                    .local_place()
-                    .is_some_and(|(_, path)| !path.contains(&Step::Element)) =>
+                if scrutinee.root_var().is_some() && !scrutinee.is_indexed() =>
             {
                 self.expr(scrutinee, Use::Matched, live);
-                live.add(otherwise);
+                live.union_with(otherwise);
             }
             _ => {
-                live.add(otherwise);
+                live.union_with(otherwise);
                 self.expr(condition, Use::Value, live);
             }
         }
@@ -355,9 +295,9 @@ impl Walk<'_> {
         let after = std::mem::take(live);
         let bit = self.bit();
         if matches!(it.head, Head::For(..)) {
-            live.add(&after);
+            live.union_with(&after);
         }
-        live.set(bit, true);
+        live.insert(bit);
         self.exits.insert(it.target, (after.clone(), live.clone()));
         self.loops.push((bit, it.first_var));
         self.block(&it.body, live);
@@ -366,25 +306,24 @@ impl Walk<'_> {
         }
         self.loops.pop();
         if let Head::For(_, iterable) = &it.head {
-            live.add(&after);
+            live.union_with(&after);
             self.expr(iterable, Use::Value, live);
         }
     }
 
     fn block(&mut self, block: &Block, live: &mut Live) {
-        block
-            .tail
-            .iter()
-            .for_each(|tail| self.expr(tail, Use::Value, live));
+        if let Some(tail) = &block.tail {
+            self.expr(tail, Use::Value, live);
+        }
         for stmt in block.stmts.iter().rev() {
             match stmt {
                 Stmt::Let(it) => {
-                    it.otherwise
-                        .iter()
-                        .for_each(|block| self.expr(block, Use::Value, &mut Live::default()));
-                    it.init
-                        .iter()
-                        .for_each(|init| self.expr(init, it.pattern.use_of_init(), live));
+                    if let Some(block) = &it.otherwise {
+                        self.expr(block, Use::Value, &mut Live::default());
+                    }
+                    if let Some(init) = &it.init {
+                        self.expr(init, it.pattern.use_of_init(), live);
+                    }
                 }
                 Stmt::Expr(expr, _) => self.expr(expr, Use::Value, live),
                 Stmt::Item(_) => {}

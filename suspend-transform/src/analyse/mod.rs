@@ -1,13 +1,10 @@
-//! Facts about the model that lowering needs.
+//! Facts about the model, and guesses, for the normaliser to go by.
 
-mod constants;
 mod effects;
 mod liveness;
-mod locks;
+pub mod methods;
 mod uses;
 
-pub use constants::{Constant, constant};
-pub use effects::{is_trivial, makes_temporary};
-pub use liveness::Liveness;
-pub use locks::takes_lock;
-pub use uses::{PlaceUse, by_variable, patterns_on, splits, uses_of, uses_of_outer};
+pub use effects::{Constant, constant, is_trivial, makes_temporary};
+pub use liveness::{Later, Liveness};
+pub use uses::{PlaceUse, by_variable, mentions, uses_of};

@@ -15,12 +15,11 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::visit::Visit;
 use syn::visit_mut::{self, VisitMut};
-use syn::{
-    FnArg, GenericParam, Lifetime, Pat, ReceiverKind, ReturnType, Signature, Type, TypeParamBound,
-};
+use syn::{FnArg, GenericParam, Lifetime, ParenthesizedGenericArguments as Parenthesized, Pat};
+use syn::{PathArguments, ReceiverKind, ReturnType, Signature, Type, TypeParamBound};
 
-use crate::parse::function::{Function, Options};
-use crate::tokens::{as_generated, code, contains_word, hygienic, is_2024};
+use crate::parse::function::Function;
+use crate::tokens::{as_generated, code, contains_word, generated_at, hygienic, is_2024};
 
 pub struct Rewritten {
     pub sig: Signature,
@@ -29,8 +28,6 @@ pub struct Rewritten {
     /// The declared result, with `_` for each `impl Trait`.
     pub inferred: TokenStream,
     is_opaque: bool,
-    /// If the result is an `impl Fn`: a type that tells the shadow's closure the same signature.
-    pub returned_closure: Option<TokenStream>,
 }
 
 /// Gives a name to each elided lifetime, outside function types, which have their own.
@@ -53,11 +50,7 @@ impl<F: FnMut(Span) -> Option<Lifetime>> VisitMut for Naming<F> {
     }
 
     fn visit_type_fn_ptr_mut(&mut self, _: &mut syn::TypeFnPtr) {}
-    fn visit_parenthesized_generic_arguments_mut(
-        &mut self,
-        _: &mut syn::ParenthesizedGenericArguments,
-    ) {
-    }
+    fn visit_parenthesized_generic_arguments_mut(&mut self, _: &mut Parenthesized) {}
     fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
 }
 
@@ -86,7 +79,7 @@ impl Visit<'_> for Contents {
     }
 
     fn visit_type_fn_ptr(&mut self, _: &syn::TypeFnPtr) {}
-    fn visit_parenthesized_generic_arguments(&mut self, _: &syn::ParenthesizedGenericArguments) {}
+    fn visit_parenthesized_generic_arguments(&mut self, _: &Parenthesized) {}
     fn visit_expr(&mut self, _: &syn::Expr) {}
 }
 
@@ -119,27 +112,23 @@ impl<F: FnMut(&syn::TypeImplTrait) -> TokenStream> VisitMut for Impls<F> {
 
 /// `impl Trait` with one more bound. A `Fn() -> T` is put in parentheses, which ends its result.
 fn with_bound(it: &syn::TypeImplTrait, bound: TokenStream) -> TokenStream {
-    let (keyword, bounds) = (it.impl_token, it.bounds.iter());
-    let bounds = bounds.map(|own| {
-        if is_closure_bound(own) {
+    let is_sugared =
+        |it: &syn::PathSegment| matches!(it.arguments, PathArguments::Parenthesized(_));
+    let bounds = it.bounds.iter().map(|own| match own {
+        TypeParamBound::Trait(it)
+            if it.paren_token.is_none() && it.path.segments.iter().any(is_sugared) =>
+        {
             code!((#own))
-        } else {
-            quote!(#own)
         }
+        _ => quote!(#own),
     });
+    let keyword = it.impl_token;
     quote!(#keyword #(#bounds +)* #bound)
 }
 
-fn is_closure_bound(bound: &TypeParamBound) -> bool {
-    let sugared = |segment: &syn::PathSegment| {
-        matches!(segment.arguments, syn::PathArguments::Parenthesized(_))
-    };
-    matches!(bound, TypeParamBound::Trait(it) if it.paren_token.is_none() && it.path.segments.last().is_some_and(sugared))
-}
-
 impl Rewritten {
-    pub fn new(function: &Function, options: &Options) -> Self {
-        let mut sig = function.sig.clone();
+    pub fn new(function: &Function) -> Self {
+        let (mut sig, options) = (function.sig.clone(), &function.options);
         let names = rename_params(&mut sig, function.body.is_some());
         let runtime = &options.runtime;
         let mut result = match &sig.output {
@@ -159,93 +148,87 @@ impl Rewritten {
 
         let mut inferred = result.clone();
         Impls(|_: &_| code!(_)).visit_type_mut(&mut inferred);
-        let returned_closure = match &result {
-            Type::ImplTrait(it) => it.bounds.iter().find(|bound| is_closure_bound(bound)),
-            _ => None,
-        };
-        let returned_closure =
-            returned_closure.filter(|bound| !contains_word(bound.to_token_stream(), "impl"));
-        let returned_closure = returned_closure.map(|bound| code!(__rt::Box<dyn (#bound) + '_>));
         let is_opaque = contents(&result).has_impl;
 
         if !options.blocking {
             if is_opaque && function.body.is_some() {
                 capture_precisely(&mut result, &function.sig, &sig);
             }
-            let position = sig.generics.lifetimes().count();
-            sig.generics.params.insert(
-                position,
-                GenericParam::Lifetime(syn::LifetimeParam::new(call.clone())),
-            );
-            let (name, span) = (
-                hygienic("cont_"),
-                Span::mixed_site().located_at(sig.ident.span()),
-            );
+            add_lifetime(&mut sig, call.clone());
+            let span = generated_at(sig.ident.span());
+            let ty = quote_spanned!(span=> #runtime::Cont<#call, (#(#covered,)*)>);
             sig.inputs.push(FnArg::Typed(syn::PatType {
                 attrs: Vec::new(),
-                pat: Box::new(Pat::Verbatim(name.into_token_stream())),
+                pat: Box::new(Pat::Verbatim(code!(cont_))),
                 colon_token: Default::default(),
-                ty: Box::new(Type::Verbatim(
-                    quote_spanned!(span=> #runtime::Cont<#call, (#(#covered,)*)>),
-                )),
+                ty: Box::new(Type::Verbatim(ty)),
             }));
-            sig.output = ReturnType::Type(
-                Default::default(),
-                Box::new(Type::Verbatim(code!(#runtime::Outcome<#call, #result>))),
-            );
+            let outcome = Type::Verbatim(code!(#runtime::Outcome<#call, #result>));
+            sig.output = ReturnType::Type(Default::default(), Box::new(outcome));
         }
         Self {
             sig,
             names,
             inferred: inferred.into_token_stream(),
             is_opaque,
-            returned_closure,
         }
     }
 
     /// Statements to put first, and then an expression that tells the runtime the result type.
-    pub fn returns(&self, options: &Options) -> (TokenStream, TokenStream) {
+    pub fn returns(&self, function: &Function) -> (TokenStream, TokenStream) {
         let result = &self.inferred;
         let returns = code!(__rt::Returns::<#result>::IT);
-        if !self.is_opaque || options.blocking {
+        if !self.is_opaque || function.options.blocking {
             return (TokenStream::new(), returns);
         }
-        (
-            code!(let returns_ = #returns; if false { return returns_.outcome(); }),
-            code!(returns_),
-        )
+        let tie = code!(let returns_ = #returns; if false { return returns_.outcome_(); });
+        (tie, code!(returns_))
     }
 
-    /// The parameters other than `self` as a tuple, and a closure that takes that tuple, binds the
-    /// parameters as the user wrote them, and goes on with `body`.
-    pub fn as_closure(
-        &self,
-        function: &Function,
-        result: &TokenStream,
-        first: TokenStream,
-        body: &impl ToTokens,
-    ) -> TokenStream {
+    /// The parameters other than `self` as a tuple, and a closure that takes that tuple and goes on
+    /// with `body`.
+    pub fn as_closure(&self, function: &Function, body: TokenStream) -> TokenStream {
+        let names: Vec<_> = self.names.iter().filter(|name| *name != "self").collect();
+        // rustc takes an assignment to a captured `self` for one that nothing reads.
+        let mutability = function.sig.receiver().and_then(|it| it.mutability);
+        let lints = mutability.map(|_| quote!(#[allow(unused_assignments)]));
+        let result = &self.inferred;
+        code!((#(#names,)*), #lints move |(#(#names,)*)| -> #result { #body })
+    }
+
+    /// Binds the parameters as the user wrote them.
+    pub fn bindings(&self, function: &Function) -> TokenStream {
         let rebind = |(arg, name): (&FnArg, &Ident)| match arg {
             FnArg::Receiver(_) => code!(let _ = &#name;),
             FnArg::Typed(syn::PatType { attrs, pat, .. }) => match &**pat {
                 Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
                     code!(#(#attrs)* let #pat = #name;)
                 }
-                _ => {
-                    code!(#[allow(unused_mut)] let mut #name = #name; #(#attrs)* let #pat = #name;)
-                }
+                _ => code!(let mut #name = #name; #(#attrs)* let #pat = #name;),
             },
         };
-        let bindings = function.sig.inputs.iter().zip(&self.names).map(rebind);
-        let names: Vec<_> = self.names.iter().filter(|name| *name != "self").collect();
-        // rustc takes an assignment to a captured `self` for one that nothing reads.
-        let lints = function
-            .sig
-            .receiver()
-            .and_then(|it| it.mutability)
-            .map(|_| quote!(#[allow(unused_assignments)]));
-        code!((#(#names,)*), #lints move |(#(#names,)*)| -> #result { #first #(#bindings)* #body })
+        let inputs = function.sig.inputs.iter();
+        inputs.zip(&self.names).map(rebind).collect()
     }
+
+    /// Makes the binding `self` mutable, so that a switch can keep it under that name.
+    pub fn make_self_mutable(&mut self) {
+        let Some(FnArg::Receiver(it)) = self.sig.inputs.first_mut() else {
+            return;
+        };
+        if let ReceiverKind::Reference(and, lifetime, mutability) = &it.kind {
+            let ty = Type::Verbatim(code!(#and #lifetime #mutability Self));
+            it.kind = ReceiverKind::Typed(Default::default(), Box::new(ty));
+        }
+        it.mutability
+            .get_or_insert(syn::Token![mut](Span::mixed_site()));
+    }
+}
+
+fn add_lifetime(sig: &mut Signature, lifetime: Lifetime) {
+    let position = sig.generics.lifetimes().count();
+    let param = GenericParam::Lifetime(syn::LifetimeParam::new(lifetime));
+    sig.generics.params.insert(position, param);
 }
 
 /// Gives each parameter a plain name that the body cannot see, since the body has its slot.
@@ -273,10 +256,8 @@ fn rename_params(sig: &mut Signature, has_body: bool) -> Vec<Ident> {
 fn name_lifetimes(sig: &mut Signature) -> Option<Lifetime> {
     let mut added = Vec::new();
     let mut naming = Naming(|span| {
-        added.push(Lifetime::new(
-            &format!("'_{}", added.len()),
-            Span::mixed_site().located_at(span),
-        ));
+        let name = format!("'_{}", added.len());
+        added.push(Lifetime::new(&name, generated_at(span)));
         added.last().cloned()
     });
     let (mut of_self, mut others) = (Vec::new(), Vec::new());
@@ -300,27 +281,16 @@ fn name_lifetimes(sig: &mut Signature) -> Option<Lifetime> {
             }
         }
     }
-    for lifetime in added {
-        let position = sig.generics.lifetimes().count();
-        sig.generics.params.insert(
-            position,
-            GenericParam::Lifetime(syn::LifetimeParam::new(lifetime)),
-        );
-    }
-    of_self
-        .into_iter()
-        .next()
-        .or_else(|| others.pop().filter(|_| others.is_empty()))
+    added.into_iter().for_each(|it| add_lifetime(sig, it));
+    let sole = others.pop().filter(|_| others.is_empty());
+    of_self.into_iter().next().or(sole)
 }
 
 /// Makes every parameter outlive `call`. Returns the types for the hidden parameter to repeat.
 fn cover(sig: &mut Signature, call: &Lifetime) -> Vec<TokenStream> {
     let references = |ty: &Type| {
-        contents(ty)
-            .lifetimes
-            .into_iter()
-            .map(|it| quote!(&#it ()))
-            .collect::<Vec<_>>()
+        let lifetimes = contents(ty).lifetimes.into_iter();
+        lifetimes.map(|it| quote!(&#it ()))
     };
     let (mut covered, mut bounded) = (Vec::new(), Vec::new());
     for arg in &mut sig.inputs {
@@ -343,20 +313,18 @@ fn cover(sig: &mut Signature, call: &Lifetime) -> Vec<TokenStream> {
                 covered.extend(references(&it.ty));
                 let mut outer = (*it.ty).clone();
                 Impls(|_: &_| code!(_)).visit_type_mut(&mut outer);
+                let is_in_outer =
+                    |name: &Ident| contains_word(outer.to_token_stream(), &name.to_string());
                 let named = sig.generics.type_params().map(|param| param.ident.clone());
-                bounded.extend(
-                    named.filter(|name| contains_word(outer.to_token_stream(), &name.to_string())),
-                );
+                bounded.extend(named.filter(is_in_outer));
                 Impls(|it: &_| with_bound(it, call.to_token_stream())).visit_type_mut(&mut it.ty);
             }
             FnArg::Typed(it) => covered.push(it.ty.to_token_stream()),
         }
     }
     for name in bounded {
-        sig.generics
-            .make_where_clause()
-            .predicates
-            .extend(syn::parse2::<syn::WherePredicate>(code!(#name: #call)));
+        let bound = syn::parse2::<syn::WherePredicate>(code!(#name: #call));
+        sig.generics.make_where_clause().predicates.extend(bound);
     }
     covered
 }
@@ -366,26 +334,18 @@ fn cover(sig: &mut Signature, call: &Lifetime) -> Vec<TokenStream> {
 fn capture_precisely(result: &mut Type, written: &Signature, sig: &Signature) {
     let tokens = written.to_token_stream();
     let is_free = written.receiver().is_none() && !contains_word(tokens, "Self");
-    if !is_free
-        || written
-            .inputs
-            .iter()
-            .any(|arg| contains_word(arg.to_token_stream(), "impl"))
-    {
+    if !is_free || contains_word(written.inputs.to_token_stream(), "impl") {
         return;
     }
     let generics = &sig.generics;
-    let mut lifetimes: Vec<_> = generics.lifetimes().map(|it| it.lifetime.clone()).collect();
+    let lifetimes: Vec<_> = generics.lifetimes().map(|it| it.lifetime.clone()).collect();
     let mut mentioned = Contents::default();
     mentioned.visit_signature(sig);
-    if mentioned
-        .lifetimes
-        .iter()
-        .any(|it| !lifetimes.contains(it) && it.ident != "static" && it.ident != "_")
-    {
+    let is_outer =
+        |it: &Lifetime| !lifetimes.contains(it) && it.ident != "static" && it.ident != "_";
+    if mentioned.lifetimes.iter().any(is_outer) {
         return;
     }
-    lifetimes.dedup();
     let others = generics.params.iter().filter_map(|param| match param {
         GenericParam::Type(it) => Some(&it.ident),
         GenericParam::Const(it) => Some(&it.ident),
@@ -393,14 +353,10 @@ fn capture_precisely(result: &mut Type, written: &Signature, sig: &Signature) {
     });
     let captures = code!(use<#(#lifetimes,)* #(#others),*>);
     Impls(|it: &syn::TypeImplTrait| {
-        let is_precise = it
-            .bounds
-            .iter()
-            .any(|bound| matches!(bound, TypeParamBound::PreciseCapture(_)));
-        if is_precise || !is_2024(it.impl_token.span) {
-            it.to_token_stream()
-        } else {
-            with_bound(it, captures.clone())
+        let is_precise = |bound: &_| matches!(bound, TypeParamBound::PreciseCapture(_));
+        match it.bounds.iter().any(is_precise) || !is_2024(it.impl_token.span) {
+            true => it.to_token_stream(),
+            false => with_bound(it, captures.clone()),
         }
     })
     .visit_type_mut(result);

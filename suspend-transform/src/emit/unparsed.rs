@@ -3,7 +3,14 @@
 use proc_macro2::{Delimiter, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 
-use crate::tokens::{code, group, is_punct, is_word};
+use crate::tokens::{before, code, group, is_marker, is_punct, is_word};
+
+/// A `suspending!` that does not parse. Its tokens keep editors working.
+pub fn closure(runtime: &TokenStream, closure: TokenStream, error: &syn::Error) -> TokenStream {
+    let (error, closure) = (error.to_compile_error(), without_markers(closure));
+    let closure = surrounded(runtime, code!(let _ = #closure;));
+    code!({ #closure #error })
+}
 
 /// `statements` with what [`without_markers`] needs in scope.
 pub fn surrounded(runtime: &impl ToTokens, statements: TokenStream) -> TokenStream {
@@ -16,9 +23,8 @@ pub fn surrounded(runtime: &impl ToTokens, statements: TokenStream) -> TokenStre
 /// Turns each suspension into an ordinary call, so that the lines that are right give no errors.
 pub fn without_markers(tokens: TokenStream) -> TokenStream {
     let tokens: Vec<_> = tokens.into_iter().collect();
-    let before = |index: usize, distance| tokens.get(index.checked_sub(distance)?);
-    let is_marker =
-        |index: usize, word| is_punct(before(index, 1), '.') && is_word(tokens.get(index), word);
+    let before = |index, distance| before(&tokens, index, distance);
+    let is_marker = |index, word| is_marker(&tokens, index, word);
     let rewrite = |(index, token): (usize, &TokenTree)| match token {
         // Its own expansion takes care of it.
         TokenTree::Group(_) if is_word(before(index, 2), "suspending") => token.to_token_stream(),

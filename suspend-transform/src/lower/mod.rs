@@ -1,374 +1,396 @@
-//! From the model to a machine.
+//! Cuts a normal form into states. It decides nothing about what the code means.
 //!
-//! Code without a suspension stays as it was written, with slots in place of the variables that
-//! outlive one. Code with a suspension is cut into states. Lowering an expression appends its
-//! suspending parts to the states, and returns tokens for the rest, to be evaluated at once:
-//!
-//! ```text
-//! f(a(), b().suspend, c())      0 => { arg.set(a()); frame.call(1, result, b(cont)) }
-//!                               1 => f(arg.take(), result.take(), c())
-//! ```
+//! A slot ends where control leaves its scope: in line at the end of a block, at the start of the
+//! state that a jump goes to, and in the last arm of the switch on a return or a failure. Each slot
+//! has a flag, so ending one that is empty does nothing.
 
-mod ambiguous;
-mod assign;
-mod block;
-mod builder;
-mod call;
-mod captures;
-mod closure;
-mod expr;
-mod extract;
-mod flow;
-mod macros;
-mod matching;
-mod natives;
-mod operands;
-mod place;
-mod stand_in;
-mod suspending;
+mod leaves;
+mod states;
 
 use std::collections::{HashMap, HashSet};
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::ToTokens;
+use proc_macro2::{Ident, Span};
 
-use crate::analyse::Liveness;
+use self::leaves::{Effects, Nesting};
 use crate::machine::*;
-use crate::model::*;
-use crate::tokens::{code, hygienic, name_of};
+use crate::model::{Callee, Expr, JumpKind, Kind, Stmt, TargetId, VarId};
+use crate::normal::{Block, Body, End, Flow, Native, Op, Slot, Step};
+use crate::tokens::{contains_word, generated_at};
 
-/// What the machines of one invocation have in common.
-pub struct Shared<'a> {
-    pub unit: &'a Unit,
-    pub notes: Notes,
-    liveness: Liveness,
-    /// A suspending closure is an expression in the code around it, so it is emitted at once.
-    emit_closure: fn(ClosureParts) -> TokenStream,
-    /// How often each stem has been used for a name.
-    stems: HashMap<String, usize>,
-    /// Macros may name `self` as it is.
-    has_own_self: bool,
-    /// The unit is a `suspending!` in code that the macro cannot see.
-    stands_alone: bool,
-    /// The function returns an `impl Trait`.
-    returns_opaque: bool,
-    refusal: Option<syn::Error>,
+/// A flow, the slots that its pattern binds, and whether it needs a state of its own.
+type Branch<'a> = (&'a Flow, &'a [Slot], bool);
+type Hidden<'a> = Option<Target<'a>>;
+
+/// A loop or a labelled block that is open.
+struct Open {
+    id: TargetId,
+    is_loop: bool,
+    /// How many slots are in scope around it.
+    depth: usize,
 }
 
-impl<'a> Shared<'a> {
-    pub fn new(unit: &'a Unit, emit_closure: fn(ClosureParts) -> TokenStream) -> Self {
-        Self {
-            unit,
-            emit_closure,
-            notes: Notes::default(),
-            liveness: Liveness::of(unit),
-            stems: HashMap::new(),
-            has_own_self: false,
-            stands_alone: false,
-            returns_opaque: false,
-            refusal: None,
-        }
-    }
-
-    /// Lowers a function. `returns_unit` if it has no declared result, and `returns_declared` if it
-    /// has one without `impl Trait`.
-    pub fn function(
-        &mut self,
-        name: &Ident,
-        returns_unit: bool,
-        returns_declared: bool,
-    ) -> syn::Result<Machine> {
-        self.returns_opaque = !returns_unit && !returns_declared;
-        let body = &self.unit.body;
-        let mut lowerer = Lowerer::new(self, returns_unit);
-        (lowerer.name, lowerer.returns_declared) = (Some(name.clone()), returns_declared);
-        lowerer.body(body);
-        let machine = lowerer.machine;
-        self.refusal.take().map_or(Ok(machine), Err)
-    }
-
-    /// Lowers a `suspending!` that stands alone, to the expression that makes it.
-    pub fn closure(&mut self) -> syn::Result<TokenStream> {
-        (self.has_own_self, self.stands_alone) = (true, true);
-        let closure = &self.unit.body.value;
-        let tokens = Lowerer::new(self, false).value(closure, Cx::NATIVE);
-        self.refusal.take().map_or(Ok(tokens), Err)
-    }
+struct Lowerer<'a, 'c> {
+    machine: Machine<'a>,
+    closures: &'c mut Closures<'a>,
+    name: Option<&'c Ident>,
+    /// Where the next line goes.
+    sequence: SequenceId,
+    context: ContextId,
+    scope: usize,
+    is_reachable: bool,
+    /// For each state: how many jumps go to it, and whether a slot may be borrowed at one.
+    entries: Vec<(usize, bool)>,
+    /// The slots in scope, as indices in `Machine::slots`.
+    live: Vec<usize>,
+    /// Where each open block begins in `live`.
+    blocks: Vec<usize>,
+    open: Vec<Open>,
+    /// The slots that are certainly empty here, unless they are ever assigned.
+    empty: HashSet<VarId>,
+    /// Something may point into the frame here.
+    is_exposed: bool,
+    calls: usize,
 }
 
-/// How generated code reaches a variable. One that has none is a native local.
-#[derive(Clone)]
-enum Access {
-    Slot(SlotId),
-    /// Through a handle from which nothing can be moved: its name, and a call that may follow.
-    Borrowed(Ident, TokenStream),
-    /// Inside a plain closure: the expressions for the variable or for parts of it.
-    Captured(Vec<(Vec<Step>, TokenStream)>),
-    /// A native local of another name, as `self` is inside a `move` closure.
-    Renamed(Ident),
-}
-
-/// Why the temporaries of an expression cannot be left on the native stack.
-#[derive(Clone, Copy, PartialEq)]
-enum Spill {
-    No,
-    /// Slots have to be dropped before them, as before edition 2024 at the end of a block.
-    Order,
-    /// A suspension comes before the end of their scope.
-    Suspension,
-}
-
-/// The surroundings of an expression.
-#[derive(Clone, Copy)]
-struct Cx {
-    /// The scope of its temporaries.
-    temps: ScopeId,
-    spill: Spill,
-    /// It is an extending expression of a `let` in this scope.
-    extend: Option<ScopeId>,
-}
-
-impl Cx {
-    const NATIVE: Self = Self {
-        temps: ScopeId(0),
-        spill: Spill::No,
-        extend: None,
+/// `name` is that of the function, or `None` for a closure. Adds the closures inside to `closures`.
+pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'a>) -> Machine<'a> {
+    let machine = Machine {
+        body,
+        slots: Vec::new(),
+        scopes: vec![Scope::default()],
+        states: Vec::new(),
+        arms: Vec::new(),
+        sequences: Vec::new(),
+        contexts: vec![Context::default()],
+        targets: HashMap::new(),
+        is_function: name.is_some(),
+        is_pinned: body.facts.prefers_pinned && name.is_some(),
+        exits_early: false,
     };
+    let mut this = Lowerer {
+        machine,
+        closures,
+        name,
+        sequence: SequenceId(0),
+        context: ContextId(0),
+        scope: 0,
+        is_reachable: false,
+        entries: Vec::new(),
+        live: Vec::new(),
+        blocks: Vec::new(),
+        open: Vec::new(),
+        empty: HashSet::new(),
+        is_exposed: false,
+        calls: 0,
+    };
+    let start = this.label();
+    this.entries[0].0 = 1;
+    this.start(start);
+    this.flow(&body.flow, Dest::Return, false);
+    this.number_arms();
+    this.machine
+}
 
-    fn operand(self) -> Self {
-        Self {
-            extend: None,
-            ..self
-        }
+/// Lowers a suspending closure, and those inside it.
+pub fn closure<'a>(closure: &'a Op, closures: &mut Closures<'a>) {
+    if let Op::Suspending(it) = closure {
+        let machine = lower(&it.body, None, closures);
+        closures.insert(it.id, machine);
     }
+}
 
-    fn before_suspension(self, suspends: bool) -> Self {
-        if suspends {
-            Self {
-                spill: Spill::Suspension,
-                ..self
+impl<'a> Lowerer<'a, '_> {
+    /// Puts the value of `flow` in `dest`. If `is_sole`, nothing else gives `dest` a value or a type.
+    fn flow(&mut self, flow: &'a Flow, dest: Dest<'a>, is_sole: bool) {
+        match flow {
+            Flow::Leaf(leaf) => {
+                let hidden = self.leaf(leaf);
+                self.evaluate(dest, Value::Leaf(leaf), hidden, is_jump(leaf));
             }
-        } else {
-            self
-        }
-    }
-
-    /// For a part that has no suspension and is a temporary scope of its own.
-    fn terminating(self) -> Self {
-        Self {
-            extend: self.extend,
-            ..Self::NATIVE
-        }
-    }
-}
-
-/// Where the value of an expression goes.
-#[derive(Clone, Copy, PartialEq)]
-enum Dest {
-    /// It is `()`.
-    Discard,
-    /// A slot whose type is declared.
-    Slot(SlotId),
-    Return,
-    /// The branches of a join, by index.
-    Join(usize),
-}
-
-/// A loop or a labelled block that has been cut into states.
-#[derive(Clone, Copy)]
-struct Target {
-    dest: Dest,
-    exit: Label,
-    next: Option<Label>,
-}
-
-struct Lowerer<'s, 'a> {
-    shared: &'s mut Shared<'a>,
-    machine: Machine,
-    access: HashMap<VarId, Access>,
-    /// Variables in the slots of the machines around this one.
-    foreign: HashSet<VarId>,
-    /// The handles and flags by name.
-    handles: HashMap<String, Ident>,
-    targets: HashMap<TargetId, Target>,
-    /// The loop that a `break` hidden in a macro would leave, if it is cut into states.
-    innermost_loop: Option<TargetId>,
-    joins: Vec<flow::Join>,
-    scope: ScopeId,
-    reachable: bool,
-    /// Earlier slots are declared outside the innermost expression that branches.
-    first_in_branch: SlotId,
-    /// How many slots have been declared.
-    ranks: usize,
-    /// Slots that something may have kept a pointer to.
-    exposed: HashSet<SlotId>,
-    /// Slots that may hold the guard of a lock, and the expressions that gave them.
-    guards: HashMap<SlotId, ExprId>,
-    /// The name of the function, unless this is a closure.
-    name: Option<Ident>,
-    returns_unit: bool,
-    /// The result has a declared type, which the shadow can name.
-    returns_declared: bool,
-    /// The latest expression that is a temporary scope by itself.
-    outermost: Option<ExprId>,
-    /// The operands being lowered are that expression's own.
-    in_outermost: bool,
-    /// The latest initialiser of a `let` without a type.
-    unannotated: Option<ExprId>,
-    /// The latest closure that is made only after a suspension.
-    held_closure: Option<ExprId>,
-
-    /// How many plain closures are around the expression.
-    closures: usize,
-    /// It is in a closure of generated code, and may name only handles.
-    in_stand_in: bool,
-    around: block::Surroundings,
-    statement: macros::Statement,
-}
-
-impl<'s, 'a> Lowerer<'s, 'a> {
-    fn new(shared: &'s mut Shared<'a>, returns_unit: bool) -> Self {
-        let mut this = Self {
-            shared,
-            machine: Machine::default(),
-            access: HashMap::new(),
-            foreign: HashSet::new(),
-            handles: HashMap::new(),
-            targets: HashMap::new(),
-            innermost_loop: None,
-            joins: Vec::new(),
-            scope: ScopeId(0),
-            reachable: true,
-            first_in_branch: SlotId(0),
-            ranks: 0,
-            exposed: HashSet::new(),
-            guards: HashMap::new(),
-            name: None,
-            returns_unit,
-            returns_declared: false,
-            outermost: None,
-            in_outermost: false,
-            unannotated: None,
-            held_closure: None,
-
-            closures: 0,
-            in_stand_in: false,
-            around: Default::default(),
-            statement: Default::default(),
-        };
-        this.machine.scopes.push(Scope {
-            parent: None,
-            depth: 0,
-            slots: Vec::new(),
-        });
-        let first = this.label();
-        this.start(first);
-        this
-    }
-
-    fn var(&self, var: VarId) -> &'a Var {
-        &self.shared.unit.vars[var.0]
-    }
-
-    fn is_native(&self, var: VarId) -> bool {
-        !self.access.contains_key(&var)
-    }
-
-    fn refuse(&mut self, span: Span, message: &str) -> TokenStream {
-        self.shared
-            .refusal
-            .get_or_insert_with(|| syn::Error::new(span, message));
-        code!(())
-    }
-
-    /// A name that nothing else has: `stem_`, then `stem_2`.
-    fn fresh(&mut self, stem: &str, span: Span) -> Ident {
-        const RESERVED: [&str; 11] = [
-            "anchor", "call", "closure", "cont", "frame", "label", "never", "rest", "shared",
-            "this", "unique",
-        ];
-        let count = self
-            .shared
-            .stems
-            .entry(stem.to_owned())
-            .or_insert(usize::from(RESERVED.contains(&stem)));
-        loop {
-            *count += 1;
-            let name = if *count == 1 {
-                format!("{stem}_")
-            } else {
-                format!("{stem}_{count}")
-            };
-            if !self.shared.unit.words.contains(&name) {
-                return Ident::new(&name, span);
+            Flow::Call(leaf, at) => {
+                self.call(leaf, *at, dest, is_sole, matches!(dest, Dest::Return))
             }
-        }
-    }
-
-    fn fresh_handle(&mut self, stem: &str, span: Span) -> Ident {
-        let name = self.fresh(stem, span);
-        self.handles.insert(name.to_string(), name.clone());
-        name
-    }
-
-    /// A slot for a variable, named after it and with its hygiene.
-    fn slot_for(&mut self, var: VarId, role: Role) -> SlotId {
-        let it = self.var(var);
-        let name = self.fresh_handle(&name_of(&it.ident), it.ident.span());
-        let slot = self.new_slot(name, role, self.scope);
-        self.machine.slots[slot.0].may_drop = !it.owns_nothing();
-        self.machine.slots[slot.0].assigned = it.assigned.clone();
-        self.access.insert(var, Access::Slot(slot));
-        slot
-    }
-
-    fn body(&mut self, body: &Body) {
-        for param in &body.params {
-            match param.pattern.single_binding() {
-                Some(var) if self.names_itself_in_macros(var, body) => {
-                    let name = self.fresh_handle("self", self.var(var).ident.span());
-                    self.access
-                        .insert(var, Access::Borrowed(name.clone(), TokenStream::new()));
-                    (self.machine.captured_self, self.machine.pinned) = (Some(name), true);
-                    self.shared.has_own_self = true;
-                }
-                Some(var) => drop(self.slot_for(var, Role::Param)),
-                None => {
-                    let name = self.fresh_handle("param", Span::mixed_site());
-                    let slot = self.new_slot(name, Role::Param, self.scope);
-                    let place = self.slot_place(slot, self.handle(slot));
-                    self.bind_place(&param.pattern, place, self.scope, None);
+            Flow::Block(block) => self.scoped(|this| this.block(block, dest, is_sole)),
+            Flow::If(condition, both, comes_after) => {
+                self.leaf(condition);
+                let sequences = [self.new_sequence(), self.new_sequence()];
+                self.push(Line::If(condition, sequences));
+                let [then, otherwise] =
+                    [0, 1].map(|at| (&both[at], &[][..], *comes_after && at == 1));
+                self.branches(vec![then, otherwise], &sequences, dest);
+            }
+            Flow::Match(scrutinee, arms) => {
+                self.effects(|this, effects| {
+                    this.scan(scrutinee, Nesting::default(), effects);
+                    for guard in arms.iter().filter_map(|arm| arm.head.guard.as_ref()) {
+                        let (is_optional, top) = (true, Nesting::default());
+                        this.scan(guard, Nesting { is_optional, ..top }, effects);
+                    }
+                });
+                let sequences: Vec<_> = arms.iter().map(|_| self.new_sequence()).collect();
+                self.push(Line::Match(scrutinee, arms, sequences.clone()));
+                let arms = arms.iter().map(|it| (&it.flow, &*it.slots, it.comes_after));
+                self.branches(arms.collect(), &sequences, dest);
+            }
+            Flow::Loop(id, turn) => self.target(*id, true, dest, |this, target| {
+                let (calls, head) = (this.calls, this.label());
+                this.goto(head);
+                this.start(head);
+                this.flow(turn, Dest::Discard, false);
+                this.goto(head);
+                // The slots that a `continue` leaves end after the turn, where their types are known.
+                this.start(target.on_continue);
+                this.goto(head);
+                let is_exposed = this.entries[head.0].1;
+                this.machine.is_pinned |= is_exposed && this.calls > calls;
+                this.entries[target.on_break.0].1 |= is_exposed;
+            }),
+            Flow::Labelled(id, inner) => self.target(*id, false, dest, |this, target| {
+                this.flow(inner, dest, false);
+                this.goto(target.on_break);
+            }),
+            Flow::Jump(JumpKind::Break(id) | JumpKind::Continue(id), value) => {
+                let target = self.machine.targets[id];
+                self.flow(value, target.dest, false);
+                if self.is_reachable {
+                    self.leave(JumpKind::Break(*id));
+                    self.push(Line::Goto(target.on_break));
+                    self.is_reachable = false;
                 }
             }
+            Flow::Jump(JumpKind::Return, value) => self.flow(value, Dest::Return, false),
+            Flow::Typed(both, is_tied) => {
+                let tied = if *is_tied { dest } else { Dest::Discard };
+                self.push(Line::Typed(tied, &both[0]));
+                self.flow(&both[1], dest, is_sole);
+            }
         }
-        let cx = Cx {
-            temps: self.scope,
-            ..Cx::NATIVE
-        };
-        self.terminating_into(&body.value, Dest::Return, cx);
     }
 
-    /// Whether `var` is a reference called `self` that a macro has to see under that name.
-    fn names_itself_in_macros(&self, var: VarId, body: &Body) -> bool {
-        let unformatted = |expr: &Expr| match &expr.kind {
-            Kind::Macro(it) => it
-                .mentions
-                .iter()
-                .any(|mention| mention.var == var && !mention.formatted),
+    /// `hidden` is the loop that a macro in the value may leave.
+    fn evaluate(&mut self, dest: Dest<'a>, value: Value<'a>, hidden: Hidden<'a>, jumps: bool) {
+        let is_unit = matches!(&value, Value::Leaf(it) if it.is_unit());
+        match dest {
+            Dest::Discard if is_unit => {}
+            _ if jumps => self.push(Line::Evaluate(Dest::Discard, value, hidden)),
+            dest => self.push(Line::Evaluate(dest, value, hidden)),
+        }
+        self.is_reachable &= !jumps && !matches!(dest, Dest::Return);
+    }
+
+    fn target(
+        &mut self,
+        id: TargetId,
+        is_loop: bool,
+        dest: Dest<'a>,
+        inside: impl FnOnce(&mut Self, Target<'a>),
+    ) {
+        let (on_break, on_continue) = (self.label(), self.label());
+        let target = Target {
+            dest,
+            on_break,
+            on_continue,
+        };
+        self.machine.targets.insert(id, target);
+        let depth = self.live.len();
+        self.open.push(Open { id, is_loop, depth });
+        let empty = self.empty.clone();
+        inside(self, target);
+        self.empty = empty;
+        self.open.pop();
+        self.start(on_break);
+    }
+
+    fn branches(&mut self, all: Vec<Branch<'a>>, sequences: &[SequenceId], dest: Dest<'a>) {
+        let join = self.label();
+        let before = (self.is_reachable, self.is_exposed, self.empty.clone());
+        for ((flow, slots, comes_after), sequence) in all.into_iter().zip(sequences) {
+            (self.is_reachable, self.is_exposed, self.empty) = before.clone();
+            self.sequence = *sequence;
+            self.scoped(|this| {
+                slots.iter().for_each(|slot| this.declare(slot));
+                // The pattern's own variable would hide the one that macros are to find.
+                let is_named = |slot: &Slot| this.machine.body.facts.is_named(slot.var);
+                if comes_after || slots.iter().any(is_named) {
+                    let own = this.label();
+                    this.goto(own);
+                    this.start(own);
+                }
+                this.flow(flow, dest, false);
+            });
+            self.goto(join);
+        }
+        self.empty = before.2;
+        self.start(join);
+    }
+
+    fn block(&mut self, block: &'a Block, dest: Dest<'a>, is_sole: bool) {
+        let outer = self.context;
+        if !block.items.is_empty() || block.unsafety.is_some() {
+            let items = Some(&block.items).filter(|it| !it.is_empty());
+            self.enter(items, block.unsafety.is_some());
+        }
+        self.blocks.push(self.live.len());
+        let returns_unit =
+            matches!((dest, &block.end), (Dest::Return, End::Native(it)) if is_empty(it));
+        for (index, step) in block.steps.iter().enumerate() {
+            let is_last = returns_unit && index + 1 == block.steps.len();
+            self.step(step, is_last);
+        }
+        match &block.end {
+            End::Flow(flow) => self.flow(flow, dest, is_sole),
+            End::Native(it)
+                if is_empty(it) && (!self.is_reachable || matches!(dest, Dest::Discard)) => {}
+            End::Native(it) => self.native(it, dest, is_sole),
+        }
+        self.blocks.pop();
+        self.context = outer;
+    }
+
+    /// `is_last` if the function returns `()` after it.
+    fn step(&mut self, step: &'a Step, is_last: bool) {
+        match step {
+            Step::Param(index) => self.declare(&self.machine.body.params[*index].slot),
+            Step::Declare(slot) | Step::Reserve(slot) => self.declare(slot),
+            Step::Init(slot, flow) => self.init(slot, flow),
+            Step::Let(it) => {
+                it.slots.iter().for_each(|slot| self.declare(slot));
+                let is_single = it.head.pattern.single_binding().is_some();
+                if it.head.ty.is_some() && (is_single || it.value.is_none()) {
+                    self.push(Line::Declare(it));
+                }
+                match (&it.value, &*it.slots) {
+                    (Some(flow), [slot]) if is_single && it.head.ty.is_some() => {
+                        self.flow(flow, Dest::Typed(slot), false)
+                    }
+                    (Some(flow), [slot]) if is_single => self.init(slot, flow),
+                    (Some(flow), _) => self.flow(flow, Dest::Unpack(it), false),
+                    (None, _) => {}
+                }
+            }
+            // Any other call keeps this frame, for the logical stack to show.
+            Step::Run(Flow::Call(leaf, marker)) if is_last && self.is_recursive(leaf) => {
+                self.call(leaf, *marker, Dest::Discard, false, true)
+            }
+            Step::Run(flow) => self.flow(flow, Dest::Discard, false),
+            Step::Macro(definition) => self.enter(Some(definition), false),
+            Step::Check(..) => {}
+        }
+    }
+
+    fn init(&mut self, slot: &'a Slot, flow: &'a Flow) {
+        let is_sole = !self.machine.body.facts.typed.contains(&slot.var);
+        self.flow(flow, Dest::Slot(slot), is_sole);
+    }
+
+    fn is_recursive(&self, leaf: &Expr) -> bool {
+        let (Kind::Call(call), Some(name)) = (&leaf.kind, self.name) else {
+            return false;
+        };
+        match &call.callee {
+            Callee::Method(_, method) => method.name == *name,
+            callee if let Kind::Atom(path, _) = &callee.expr().kind => {
+                contains_word(path.clone(), &name.to_string())
+            }
             _ => false,
-        };
-        let it = self.var(var);
-        it.is_self() && it.class == Class::Reference && !it.mutable && body.value.any(&unformatted)
+        }
     }
 
-    fn handle(&self, slot: SlotId) -> TokenStream {
-        self.machine.slots[slot.0].name.to_token_stream()
+    fn call(&mut self, leaf: &'a Expr, marker: Span, dest: Dest<'a>, is_sole: bool, is_tail: bool) {
+        self.leaf(leaf);
+        self.machine.is_pinned |= self.is_exposed;
+        self.calls += 1;
+        self.scoped(|this| {
+            let result = match dest {
+                Dest::Slot(slot) if is_sole => slot.clone(),
+                _ => {
+                    // It is taken as soon as the callee has finished, so it needs no flag.
+                    let name = Ident::new(&format!("result{}", this.calls), generated_at(marker));
+                    let var = VarId(usize::MAX - this.calls);
+                    let mut slot = Slot::generated(var, name);
+                    slot.may_drop = false;
+                    this.declare(&slot);
+                    slot
+                }
+            };
+            let (resume, is_reachable) = (this.label(), this.is_reachable);
+            this.push(Line::Call(Call {
+                leaf,
+                marker,
+                result: result.clone(),
+                resume,
+                is_tail,
+            }));
+            // No other state stands for the one that a frame is resumed in.
+            this.entries[resume.0] = (2, this.is_exposed);
+            this.start(resume);
+            this.is_reachable = is_reachable;
+            match dest {
+                Dest::Slot(_) if is_sole => this.push(Line::Resumed(result)),
+                dest => this.evaluate(dest, Value::Result(result), None, false),
+            }
+        });
+    }
+
+    fn native(&mut self, code: &'a Native, dest: Dest<'a>, is_sole: bool) {
+        let slot = |index: &usize| &self.machine.slots[*index];
+        let is_revived = |index: &usize| code.revived.iter().any(|it| it.var == slot(index).var);
+        let first_inner = match code.in_blocks {
+            0 => self.live.len(),
+            count => self.blocks[self.blocks.len() - count],
+        };
+        let (outer, inner) = self.live.split_at(first_inner);
+        let outer = &outer[outer.iter().position(is_revived).unwrap_or(first_inner)..];
+        let ends = |index: &&usize| is_revived(index) || self.may_be_full(**index);
+        let [outer, inner]: [Vec<_>; 2] =
+            [outer, inner].map(|all| all.iter().filter(ends).map(slot).cloned().collect());
+        let hidden = self.effects(|this, effects| {
+            code.code
+                .for_each_child(&mut |_, it| this.scan(it, Nesting::default(), effects))
+        });
+        self.empty
+            .extend(outer.iter().chain(&inner).map(|slot| slot.var));
+        let jumps = match (&code.code.tail, code.code.stmts.last()) {
+            (Some(tail), _) => is_jump(tail),
+            (None, last) => {
+                !self.is_reachable || matches!(last, Some(Stmt::Expr(it, _)) if is_jump(it))
+            }
+        };
+        let is_open = code.code.tail.is_none()
+            && (matches!(dest, Dest::Return) || code.code.stmts.is_empty() && !is_sole);
+        let tail = Tail {
+            code,
+            outer,
+            inner,
+            is_open,
+        };
+        self.evaluate(dest, Value::Native(tail), hidden, jumps);
+    }
+
+    fn leaf(&mut self, leaf: &'a Expr) -> Option<Target<'a>> {
+        self.effects(|this, effects| this.scan(leaf, Nesting::default(), effects))
+    }
+
+    /// Accounts for what `scan` finds. Returns the loop that a macro may leave unseen.
+    fn effects(&mut self, scan: impl FnOnce(&mut Self, &mut Effects)) -> Option<Target<'a>> {
+        let mut effects = Effects::default();
+        scan(self, &mut effects);
+        let innermost = self.open.iter().rfind(|it| it.is_loop).map(|it| it.id);
+        let hidden = innermost.filter(|_| effects.hides_jump);
+        if let Some(id) = hidden {
+            let jumps = [JumpKind::Break(id), JumpKind::Continue(id)];
+            effects.jumps.extend(jumps);
+        }
+        effects.jumps.into_iter().for_each(|jump| self.leave(jump));
+        self.empty.extend(effects.emptied);
+        hidden.map(|id| self.machine.targets[&id])
     }
 }
 
-/// `name0`, `name1` and so on.
-fn numbered(name: &str, count: usize) -> Vec<Ident> {
-    (0..count)
-        .map(|index| hygienic(&format!("{name}{index}")))
-        .collect()
+fn is_jump(leaf: &Expr) -> bool {
+    matches!(leaf.without_parens().kind, Kind::Jump(_))
+}
+
+fn is_empty(native: &Native) -> bool {
+    native.code.stmts.is_empty() && native.code.tail.is_none()
 }

@@ -1,7 +1,9 @@
 //! The macro's own model of a body: names are resolved, and every operand says how it is used.
 
-mod pattern;
-mod template;
+mod build;
+pub mod pattern;
+mod place;
+pub mod template;
 mod walk;
 
 use std::collections::HashSet;
@@ -9,20 +11,15 @@ use std::collections::HashSet;
 use proc_macro2::{Ident, Span, TokenStream};
 use syn::{Lifetime, Member};
 
-pub use pattern::{Binding, Pattern, PatternStep};
+pub use pattern::{Binding, Pattern};
+pub use place::{Projection, overlap, without_derefs};
 pub use template::Template;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct VarId(pub usize);
 
-impl VarId {
-    /// A macro that borrows the variable, also where its name has been shadowed.
-    pub fn borrowing_macro(self) -> Ident {
-        crate::tokens::hygienic(&format!("__suspend_borrow_{}", self.0))
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+/// Identifies an expression of the source. Generated ones all have the default.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct ExprId(pub usize);
 
 /// A loop or a labelled block.
@@ -30,6 +27,7 @@ pub struct ExprId(pub usize);
 pub struct TargetId(pub usize);
 
 /// A local variable or a parameter. Ids grow in the order of declaration.
+#[derive(Clone)]
 pub struct Var {
     pub ident: Ident,
     /// Declared `mut`, or without a value.
@@ -37,39 +35,53 @@ pub struct Var {
     /// Declared without a value.
     pub deferred: bool,
     pub class: Class,
-    /// For each assignment to it or to a part of it, the fields that lead there.
-    pub assigned: Vec<Vec<Member>>,
-    /// For each assignment of the form `*place = ..`, the fields that lead to that place.
-    pub refilled: Vec<Vec<Step>>,
+    /// It is assigned somewhere, or a part of it is.
+    pub is_assigned: bool,
+    /// Its declaration leaves some of its type to be inferred from later code.
+    pub inferred_late: bool,
 }
 
-/// What the syntax of a declaration reveals of the variable's type.
+/// What the syntax of a declaration suggests of the variable's type.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Class {
     Unknown,
     Scalar,
-    Reference,
+    /// `&T`
+    Shared,
+    /// `&mut T`
+    Unique,
+    /// A tuple or a struct that is held by value.
+    Record,
+    Boxed,
     /// Declared as a `Suspending` that can be called only once.
     CalledOnce,
-    /// Initialised with a plain closure.
-    Closure,
     /// Initialised with a path, such as the name of a function.
     Named,
 }
 
 impl Var {
+    pub fn new(ident: Ident, mutable: bool, class: Class) -> Self {
+        Self {
+            ident,
+            mutable,
+            deferred: false,
+            class,
+            is_assigned: false,
+            inferred_late: false,
+        }
+    }
+
     pub fn is_self(&self) -> bool {
         self.ident == "self"
     }
 
-    /// An assignment to it may have an old value to drop.
-    pub fn is_replaceable(&self) -> bool {
-        self.mutable && !self.owns_nothing()
+    pub fn is_reference(&self) -> bool {
+        matches!(self.class, Class::Shared | Class::Unique)
     }
 
     /// Nothing can be moved out of it, and it has no destructor.
     pub fn owns_nothing(&self) -> bool {
-        matches!(self.class, Class::Scalar | Class::Reference)
+        self.is_reference() || self.class == Class::Scalar
     }
 }
 
@@ -80,10 +92,15 @@ pub struct Unit {
     pub hoisted: TokenStream,
     /// Every identifier in the input, which generated names have to avoid.
     pub words: HashSet<String>,
+    /// The names that somewhere in the input mean something other than a local of the body.
+    pub foreign: HashSet<String>,
+    /// Ids from this one on are free.
+    pub next_id: usize,
     pub body: Body,
 }
 
 /// The body of a function or of a suspending closure.
+#[derive(Clone)]
 pub struct Body {
     pub params: Vec<Param>,
     pub value: Expr,
@@ -91,11 +108,14 @@ pub struct Body {
     pub first_var: VarId,
 }
 
+#[derive(Clone)]
 pub struct Param {
+    pub attrs: TokenStream,
     pub pattern: Pattern,
     pub ty: Option<TokenStream>,
 }
 
+#[derive(Clone)]
 pub struct Expr {
     pub id: ExprId,
     pub attrs: TokenStream,
@@ -106,6 +126,7 @@ pub struct Expr {
     pub kind: Kind,
 }
 
+#[derive(Clone)]
 pub enum Kind {
     Atom(TokenStream, Atom),
     Local(VarId, Ident),
@@ -126,25 +147,25 @@ pub enum Kind {
     If(Box<If>),
     Match(Box<Match>),
     Loop(Box<Loop>),
-    Block(Box<BlockExpr>),
+    Block(Box<Block>),
     Jump(Jump),
     /// A plain closure or an `async` block.
     Closure(Box<Closure>),
     /// `suspending!(..)`
     Suspending(Box<Suspending>),
-    Macro(Opaque),
+    Macro(Box<Macro>),
     /// An expression whose temporaries end with it, such as a `println!`.
     Scoped(Box<Expr>),
-    /// Tokens as written, and what they stand for.
-    Sugar(TokenStream, Box<Expr>),
+    /// Only in a normal form.
+    Op(Box<crate::normal::Op>),
 }
 
 /// An expression that names no local.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Atom {
-    /// A literal, a `const` block, or a macro such as `line!`.
+    /// A literal, or a macro such as `line!`.
     Literal,
-    /// `CamelCase`: a unit struct or variant.
+    /// A `const` block, or `CamelCase` for a unit struct or variant.
     Constructor,
     /// A function, constant or static.
     Item,
@@ -163,16 +184,19 @@ pub enum Use {
     Write,
     /// A receiver or a callee: moved or borrowed, depending on types.
     Receiver,
+    /// A receiver that the name of its method suggests is moved.
+    Consumed,
     /// Matched against a pattern, or the base of a struct literal: any parts may be moved.
     Matched,
 }
 
 /// An expression that evaluates its operands in order, and then does something with them.
+#[derive(Clone)]
 pub struct Operation {
     pub template: Template,
     pub operands: Vec<(Use, Expr)>,
     /// Variables that a format string names. They fill one more hole as named arguments.
-    pub implicit: Option<Vec<Expr>>,
+    pub implicit: Vec<(Ident, Expr)>,
     pub form: Form,
 }
 
@@ -181,14 +205,19 @@ pub enum Form {
     Plain,
     /// A unary or binary operator.
     Operator,
-    /// A tuple or a cast. In a `let`, it extends the temporaries that it borrows, as an array does.
+    /// A tuple or an array. In a `let`, it extends the temporaries that it borrows.
     Aggregate,
-    Array,
+    /// A cast or a range, which extends them too.
+    Wrapper,
+    /// `==`, `<` and the like.
+    Comparison,
     /// `[value; length]`
     Repeat,
     /// A struct literal: its path and fields. A further operand is its base.
     Struct(TokenStream, Vec<Member>),
+    /// `&place` or `&mut place`
     Borrow,
+    RawBorrow,
     /// `pin!`
     Pin,
     /// `?`
@@ -203,6 +232,7 @@ pub enum Form {
     FormatArgs,
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub callee: Callee,
     pub args: Vec<Expr>,
@@ -210,43 +240,49 @@ pub struct Call {
     pub marker: Option<Span>,
 }
 
+#[derive(Clone)]
 pub enum Callee {
     Function(Expr),
     /// A capitalised path, taken to be a tuple struct or variant.
     Constructor(Expr),
-    /// The receiver, and `.name::<..>`.
-    Method(Expr, TokenStream),
+    Method(Expr, Method),
     /// A `Suspending`.
     Closure(Expr),
+    /// Only in a normal form: a method that has its receiver.
+    Bound(Expr),
 }
 
-impl Callee {
-    pub fn expr(&self) -> &Expr {
-        match self {
-            Self::Function(e) | Self::Constructor(e) | Self::Method(e, _) | Self::Closure(e) => e,
-        }
-    }
+#[derive(Clone)]
+pub struct Method {
+    pub name: Ident,
+    pub turbofish: Option<syn::AngleBracketedGenericArguments>,
 }
 
+#[derive(Clone)]
 pub struct If {
     pub condition: Expr,
     pub then: Block,
     pub otherwise: Option<Expr>,
 }
 
+#[derive(Clone)]
 pub struct Match {
     pub scrutinee: Expr,
     pub braces: Span,
     pub arms: Vec<Arm>,
 }
 
+#[derive(Clone)]
 pub struct Arm {
     pub attrs: TokenStream,
     pub pattern: Pattern,
     pub guard: Option<Expr>,
     pub body: Expr,
+    /// The arm is generated, so it gives no lints.
+    pub is_quiet: bool,
 }
 
+#[derive(Clone)]
 pub struct Loop {
     pub target: TargetId,
     pub label: Option<Lifetime>,
@@ -256,23 +292,17 @@ pub struct Loop {
     pub first_var: VarId,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a loop is boxed as a whole")]
+#[derive(Clone)]
 pub enum Head {
     Forever,
     While(Expr),
     For(Pattern, Expr),
 }
 
-pub struct BlockExpr {
-    pub label: Option<(Lifetime, TargetId)>,
-    pub is_unsafe: bool,
-    pub block: Block,
-}
-
+#[derive(Clone)]
 pub struct Jump {
     pub kind: JumpKind,
-    /// The keyword and the label.
-    pub tokens: TokenStream,
+    pub label: Option<Lifetime>,
     pub value: Option<Box<Expr>>,
 }
 
@@ -283,36 +313,65 @@ pub enum JumpKind {
     Return,
 }
 
+#[derive(Clone)]
 pub struct Closure {
-    /// Everything before the body.
-    pub head: TokenStream,
-    pub has_params: bool,
+    /// Everything before the body. Without it, the body is a macro that makes the closure.
+    pub head: Option<TokenStream>,
+    pub has_untyped_params: bool,
+    /// It is an `async` block, or looks like an argument that is called once.
+    pub runs_once: bool,
     pub is_move: bool,
     pub body: Expr,
     /// The variables from this one on are the closure's own.
     pub first_var: VarId,
 }
 
+#[derive(Clone)]
 pub struct Suspending {
-    /// The macro's path, and the whole call.
-    pub path: TokenStream,
-    pub written: TokenStream,
+    /// The macro's path.
+    pub path: Option<syn::Path>,
     pub is_move: bool,
     pub output: Option<TokenStream>,
     pub body: Body,
 }
 
-/// A macro whose meaning is unknown.
-pub struct Opaque {
-    pub tokens: TokenStream,
+/// A call of a macro.
+#[derive(Clone)]
+pub struct Macro {
+    pub call: syn::Macro,
     /// The locals that its tokens may name.
     pub mentions: Vec<Mention>,
-    /// It is `panic!` or one of its kin.
-    pub diverges: bool,
-    /// It is known to leave no temporary behind.
-    pub self_contained: bool,
     /// The locals named by the macros of the body that it may expand to.
     pub hidden: Vec<VarId>,
+    /// Its name says that it is `panic!` or one of its kin.
+    pub diverges: bool,
+    /// It may hide a `return` or a `?`.
+    pub may_return: bool,
+    /// Its name says that it hides no `break`, keeps no address and leaves no temporary behind.
+    pub self_contained: bool,
+    /// What its name says that it does, and how rustc can confirm that.
+    pub meaning: Option<(Expr, Confirmation)>,
+    /// The normaliser has changed the meaning, so the tokens no longer stand for it.
+    pub is_rewritten: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Confirmation {
+    /// The meaning still calls the macro. Only the name says how that uses its arguments.
+    None,
+    /// The macro is the standard one.
+    Standard,
+    /// It is no `macro_rules!` of the user's. An imported one, such as the `assert_eq!` of
+    /// pretty_assertions, is taken to use its arguments as the standard one does.
+    NotRedefined,
+    /// It awaits so many futures.
+    Joins(usize),
+    /// It moves a future that is given by name, as tokio's `select!` does.
+    SelectMoves,
+    /// It borrows such a future, as the `select!` of `futures` does.
+    SelectBorrows,
+    /// As a statement, it shadows a variable with a `Pin` of it.
+    Pins,
 }
 
 #[derive(Clone)]
@@ -320,24 +379,20 @@ pub struct Mention {
     pub var: VarId,
     /// The fields that follow the name.
     pub fields: Vec<Member>,
-    /// It is in or after a format string, or the value of a logged field, where a local may be
-    /// renamed without a trace.
-    pub formatted: bool,
     /// It is followed by `=` or `:`, so it is more likely a label than a use.
     pub labels: bool,
-    /// It is an argument by itself, or follows `&mut`, or an assignment operator follows it.
-    pub may_change: bool,
-    /// A method is called on it.
-    pub is_receiver: bool,
 }
 
+#[derive(Clone)]
 pub struct Block {
+    pub label: Option<(Lifetime, TargetId)>,
+    pub is_unsafe: bool,
     pub braces: Span,
     pub stmts: Vec<Stmt>,
     pub tail: Option<Box<Expr>>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "most statements are expressions")]
+#[derive(Clone)]
 pub enum Stmt {
     Let(Box<Let>),
     /// An expression, and the semicolon that follows it.
@@ -345,6 +400,7 @@ pub enum Stmt {
     Item(Item),
 }
 
+#[derive(Clone)]
 pub struct Let {
     pub attrs: TokenStream,
     pub span: Span,
@@ -353,13 +409,17 @@ pub struct Let {
     pub ty: Option<TokenStream>,
     pub init: Option<Expr>,
     pub otherwise: Option<Expr>,
+    /// The bindings are declared again, and get their lints there.
+    pub is_repeated: bool,
 }
 
+#[derive(Clone)]
 pub struct Item {
     pub tokens: TokenStream,
     pub kind: ItemKind,
 }
 
+#[derive(Clone, PartialEq)]
 pub enum ItemKind {
     /// It means the same however often it is repeated: a `use`, say.
     Repeatable,
@@ -382,93 +442,5 @@ impl Stmt {
 impl Block {
     pub fn suspends(&self) -> bool {
         self.tail.as_ref().is_some_and(|e| e.suspends) || self.stmts.iter().any(Stmt::suspends)
-    }
-}
-
-/// One step from a place to a part of it.
-#[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Step {
-    Field(String),
-    Deref,
-    /// An index: what follows cannot be moved.
-    Element,
-}
-
-impl Step {
-    pub fn field(member: &Member) -> Self {
-        Self::Field(match member {
-            Member::Named(ident) => crate::tokens::name_of(ident),
-            Member::Unnamed(index) => index.index.to_string(),
-        })
-    }
-}
-
-/// `b.f` and `(*b).f` are one place.
-pub fn without_derefs(mut path: Vec<Step>) -> Vec<Step> {
-    path.retain(|step| *step != Step::Deref);
-    path
-}
-
-/// Whether one path leads through the other.
-pub fn overlap(a: &[Step], b: &[Step]) -> bool {
-    a.iter().zip(b).all(|(a, b)| a == b)
-}
-
-impl Expr {
-    pub fn without_parens(&self) -> &Expr {
-        match &self.kind {
-            Kind::Paren(inner) => inner.without_parens(),
-            _ => self,
-        }
-    }
-
-    /// The expression at the bottom of a chain of fields, dereferences and indices, and that chain.
-    pub fn root(&self) -> (&Expr, Vec<Step>) {
-        let (mut root, mut path) = (self, Vec::new());
-        loop {
-            let (base, step) = match &root.kind {
-                Kind::Paren(base) => (base, None),
-                Kind::Field(base, member) => (base, Some(Step::field(member))),
-                Kind::Deref(base) => (base, Some(Step::Deref)),
-                Kind::Index(base, _) => (base, Some(Step::Element)),
-                _ => break,
-            };
-            root = base;
-            path.extend(step);
-        }
-        path.reverse();
-        (root, path)
-    }
-
-    /// The variable and the path, if this is a place in a local.
-    pub fn local_place(&self) -> Option<(VarId, Vec<Step>)> {
-        match self.root() {
-            (
-                Expr {
-                    kind: Kind::Local(var, _),
-                    ..
-                },
-                path,
-            ) => Some((*var, path)),
-            _ => None,
-        }
-    }
-
-    pub fn is_place(&self) -> bool {
-        matches!(
-            self.without_parens().kind,
-            Kind::Local(..) | Kind::Field(..) | Kind::Deref(_) | Kind::Index(..)
-        )
-    }
-
-    /// It certainly never produces a value.
-    pub fn diverges(&self) -> bool {
-        match &self.kind {
-            Kind::Paren(inner) | Kind::Scoped(inner) => inner.diverges(),
-            Kind::Jump(_) => true,
-            Kind::Operation(it) => matches!(it.form, Form::Panic),
-            Kind::Macro(it) => it.diverges,
-            _ => false,
-        }
     }
 }

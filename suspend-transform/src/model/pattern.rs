@@ -1,11 +1,10 @@
 //! Patterns, and what they move.
 
-use proc_macro2::{Ident, Span, TokenStream};
-use quote::ToTokens;
+use proc_macro2::Ident;
 use syn::{Pat, PatIdent, Token};
 
-use super::{Step, VarId};
-use crate::tokens::is_capitalised;
+use super::{Projection, VarId};
+use crate::tokens::{here, hygienic};
 
 #[derive(Clone)]
 pub struct Pattern {
@@ -14,6 +13,8 @@ pub struct Pattern {
     pub bindings: Vec<Binding>,
     /// Capitalised names, taken to be constants or variants.
     pub constants: Vec<Ident>,
+    /// The normaliser relies on its `Some`, `None`, `Ok` and `Err` being the standard ones.
+    pub is_standard: bool,
 }
 
 #[derive(Clone)]
@@ -24,30 +25,18 @@ pub struct Binding {
     pub mutable: bool,
 }
 
-/// A binding without `ref`, which moves its part unless that is `Copy` or behind a reference.
-pub struct Leaf {
-    pub ident: Ident,
-    pub path: Vec<PatternStep>,
-}
-
-#[derive(Clone, PartialEq)]
-pub struct PatternStep {
-    pub step: Step,
-    /// The step is into a variant of an enum.
-    pub in_enum: bool,
-    /// The step is into an array or a slice.
-    pub in_array: bool,
-    /// The step counts from the end of a tuple or an array, so it has another name too.
-    pub from_end: bool,
-}
-
-impl ToTokens for Pattern {
-    fn to_tokens(&self, tokens: &mut TokenStream) {
-        self.syntax.to_tokens(tokens);
+impl Binding {
+    pub fn new(var: VarId, ident: Ident, mutable: bool) -> Self {
+        Self {
+            var,
+            ident,
+            by_ref: false,
+            mutable,
+        }
     }
 }
 
-fn children(pat: &Pat) -> Vec<&Pat> {
+pub fn children(pat: &Pat) -> Vec<&Pat> {
     match pat {
         Pat::Ident(it) => it.subpat.iter().map(|(_, sub)| &**sub).collect(),
         Pat::Or(it) => it.cases.iter().collect(),
@@ -62,7 +51,7 @@ fn children(pat: &Pat) -> Vec<&Pat> {
 }
 
 /// The same children as [`children`]. A shorthand field is spelled out, so that it can be replaced.
-fn children_mut(pat: &mut Pat) -> Vec<&mut Pat> {
+pub fn children_mut(pat: &mut Pat) -> Vec<&mut Pat> {
     match pat {
         Pat::Ident(it) => it.subpat.iter_mut().map(|(_, sub)| &mut **sub).collect(),
         Pat::Or(it) => it.cases.iter_mut().collect(),
@@ -81,7 +70,23 @@ fn children_mut(pat: &mut Pat) -> Vec<&mut Pat> {
     }
 }
 
-fn is_rest(pat: &Pat) -> bool {
+/// Whether `test` holds for `pat` or for a pattern inside it.
+pub fn any(pat: &Pat, test: &impl Fn(&Pat) -> bool) -> bool {
+    test(pat) || children(pat).into_iter().any(|child| any(child, test))
+}
+
+/// Calls `visit` with each name in `pat`, and whether it is in the first alternative.
+pub fn for_each_name<'a>(pat: &'a Pat, first: bool, visit: &mut impl FnMut(&'a PatIdent, bool)) {
+    for (index, child) in children(pat).into_iter().enumerate() {
+        let first = first && (index == 0 || !matches!(pat, Pat::Or(_)));
+        for_each_name(child, first, visit);
+    }
+    if let Pat::Ident(name) = pat {
+        visit(name, first);
+    }
+}
+
+pub fn is_rest(pat: &Pat) -> bool {
     match pat {
         Pat::Rest(_) => true,
         Pat::Ident(it) => it.subpat.as_ref().is_some_and(|(_, sub)| is_rest(sub)),
@@ -89,59 +94,114 @@ fn is_rest(pat: &Pat) -> bool {
     }
 }
 
-fn is_std_variant(path: &syn::Path) -> bool {
-    (path.segments.last()).is_some_and(|last| {
-        ["Some", "Ok", "Err", "None"]
-            .iter()
-            .any(|name| last.ident == name)
+/// The step from `pat` to its child at `index`, if that is a part of it.
+pub fn step_to(pat: &Pat, index: usize) -> Option<Projection> {
+    let all = children(pat);
+    let from_end = all.len() - index;
+    Some(Projection::Field(match pat {
+        Pat::Ident(_) | Pat::Paren(_) | Pat::Or(_) => return None,
+        Pat::Struct(it) => return Some(Projection::field(&it.fields[index].member)),
+        _ if is_rest(all[index]) => format!("{index}..-{from_end}"),
+        _ if all[..index].iter().any(|it| is_rest(it)) => format!("-{from_end}"),
+        _ => index.to_string(),
+    }))
+}
+
+pub fn wild() -> Pat {
+    let (attrs, underscore_token) = (Vec::new(), Token![_](here()));
+    Pat::Wild(syn::PatWild {
+        attrs,
+        underscore_token,
     })
 }
 
-fn is_variant(path: &syn::Path) -> bool {
-    is_std_variant(path)
-        || (path.segments.iter().rev().nth(1)).is_some_and(|owner| is_capitalised(&owner.ident))
+/// `name` or `name @ test`.
+pub fn name(ident: Ident, mutable: bool, test: Option<Pat>) -> Pat {
+    let test = test.map(|pat| match pat {
+        Pat::Or(_) => Pat::Paren(syn::PatParen {
+            attrs: Vec::new(),
+            paren_token: syn::token::Paren(here()),
+            pat: Box::new(pat),
+        }),
+        pat => pat,
+    });
+    Pat::Ident(PatIdent {
+        attrs: Vec::new(),
+        by_ref: None,
+        mutability: mutable.then(|| Token![mut](ident.span())),
+        ident,
+        subpat: test.map(|pat| (Token![@](here()), Box::new(pat))),
+    })
+}
+
+pub fn path_expr(path: impl Into<syn::Path>) -> syn::ExprPath {
+    let (attrs, qself, path) = (Vec::new(), None, path.into());
+    syn::ExprPath { attrs, qself, path }
+}
+
+/// `__rt::name`
+pub fn runtime_path(name: Ident) -> syn::Path {
+    let mut path = syn::Path::from(hygienic("__rt"));
+    path.segments.push(name.into());
+    path
 }
 
 impl Pattern {
     /// The most alternatives into which an or-pattern is expanded.
     pub const MAX_ALTERNATIVES: usize = 256;
 
-    /// Calls `visit` with each name in `pat`, and whether it is in the first alternative.
-    pub fn for_each_name<'a>(
-        pat: &'a Pat,
-        first: bool,
-        visit: &mut impl FnMut(&'a PatIdent, bool),
-    ) {
-        for (index, child) in children(pat).into_iter().enumerate() {
-            Self::for_each_name(
-                child,
-                first && (index == 0 || !matches!(pat, Pat::Or(_))),
-                visit,
-            );
-        }
-        if let Pat::Ident(name) = pat {
-            visit(name, first);
+    pub fn of(syntax: Pat, bindings: Vec<Binding>) -> Self {
+        Self {
+            syntax,
+            bindings,
+            constants: Vec::new(),
+            is_standard: false,
         }
     }
 
-    pub fn any(&self, test: impl Fn(&Pat) -> bool) -> bool {
-        fn search(pat: &Pat, test: &impl Fn(&Pat) -> bool) -> bool {
-            test(pat) || children(pat).into_iter().any(|child| search(child, test))
-        }
-        search(&self.syntax, &test)
+    pub fn wild() -> Self {
+        Self::of(wild(), Vec::new())
+    }
+
+    pub fn none() -> Self {
+        let path = path_expr(runtime_path(hygienic("None")));
+        Self::of(Pat::Path(path), Vec::new())
+    }
+
+    /// The variables by value, also those that were bound by `ref` before.
+    pub fn tuple(bindings: &[Binding]) -> Self {
+        let by_value = |it: &Binding| Binding::new(it.var, it.ident.clone(), it.mutable);
+        let name = |it: &Binding| name(it.ident.clone(), it.mutable, None);
+        let syntax = Pat::Tuple(syn::PatTuple {
+            attrs: Vec::new(),
+            paren_token: syn::token::Paren(here()),
+            elems: bindings.iter().map(name).collect(),
+        });
+        Self::of(syntax, bindings.iter().map(by_value).collect())
+    }
+
+    /// This pattern inside `Some`, `Ok` or `Err`.
+    pub fn inside(self, variant: &str) -> Self {
+        let syntax = Pat::TupleStruct(syn::PatTupleStruct {
+            attrs: Vec::new(),
+            qself: None,
+            path: runtime_path(hygienic(variant)),
+            paren_token: syn::token::Paren(here()),
+            elems: [self.syntax].into_iter().collect(),
+        });
+        Self { syntax, ..self }
+    }
+
+    /// This pattern as case `index` of `count`.
+    pub fn case(self, index: usize, count: usize) -> Self {
+        let variants = case_variants(index, count);
+        variants.into_iter().fold(self, Self::inside)
     }
 
     /// The variable, if the pattern is just `x` or `mut x`.
     pub fn single_binding(&self) -> Option<VarId> {
         match (&self.syntax, &*self.bindings) {
-            (
-                Pat::Ident(PatIdent {
-                    subpat: None,
-                    by_ref: None,
-                    ..
-                }),
-                [only],
-            ) => Some(only.var),
+            (Pat::Ident(it), [only]) if it.subpat.is_none() && !only.by_ref => Some(only.var),
             _ => None,
         }
     }
@@ -150,87 +210,51 @@ impl Pattern {
         self.bindings.iter().any(|binding| binding.by_ref)
     }
 
-    fn binds(&self, name: &PatIdent) -> bool {
-        self.bindings
-            .iter()
-            .any(|binding| binding.ident == name.ident)
+    pub fn has_alternatives(&self) -> bool {
+        any(&self.syntax, &|pat| matches!(pat, Pat::Or(_)))
     }
 
-    /// Whether the bindings take all of the value that could need dropping, once they take any.
-    pub fn is_total(&self) -> bool {
-        self.total(&self.syntax, false)
+    /// Whether `pat`, a part of this pattern, is a binding.
+    pub fn is_binding(&self, pat: &Pat) -> bool {
+        matches!(pat, Pat::Ident(it) if self.bindings.iter().any(|own| own.ident == it.ident))
     }
 
-    /// Whether the pattern certainly tests the variant of an enum.
-    pub fn is_variant(&self) -> bool {
-        fn test(pat: &Pat) -> bool {
-            match pat {
-                Pat::Or(_) | Pat::Paren(_) | Pat::Reference(_) => {
-                    children(pat).into_iter().any(test)
-                }
-                Pat::Ident(it) => it.ident == "None",
-                Pat::Path(it) => is_variant(&it.path),
-                Pat::Struct(it) => is_variant(&it.path),
-                Pat::TupleStruct(it) => is_variant(&it.path),
-                _ => false,
+    /// The bindings in `pat`, a part of this pattern, that move what they match unless that is
+    /// `Copy` or behind a reference. Each comes with the way to it.
+    pub fn leaves(&self, pat: &Pat) -> Vec<(Ident, Vec<Projection>)> {
+        match pat {
+            Pat::Ident(it) if it.by_ref.is_none() && self.is_binding(pat) => {
+                return vec![(it.ident.clone(), Vec::new())];
+            }
+            Pat::Reference(_) => return Vec::new(),
+            _ => {}
+        }
+        let mut all = Vec::new();
+        for (index, child) in children(pat).into_iter().enumerate() {
+            for (ident, path) in self.leaves(child) {
+                all.push((ident, step_to(pat, index).into_iter().chain(path).collect()));
             }
         }
-        test(&self.syntax)
+        all
     }
 
-    /// Whether nothing with a destructor is left of the value, whatever the types are.
-    pub fn leaves_nothing(&self) -> bool {
-        self.total(&self.syntax, true)
+    pub fn may_move(&self) -> bool {
+        !self.leaves(&self.syntax).is_empty()
     }
 
-    fn total(&self, pat: &Pat, std_only: bool) -> bool {
-        let all = || {
-            children(pat)
-                .into_iter()
-                .all(|child| self.total(child, std_only))
-        };
-        match pat {
-            Pat::Ident(it) if self.binds(it) => it.by_ref.is_none(),
-            Pat::Ident(it) => it.ident == "None",
-            Pat::Path(it) => is_std_variant(&it.path),
-            Pat::Lit(_) | Pat::Range(_) | Pat::Reference(_) => true,
-            Pat::Or(_) | Pat::Paren(_) | Pat::Tuple(_) | Pat::Slice(_) => all(),
-            Pat::TupleStruct(it) => (!std_only || is_std_variant(&it.path)) && all(),
-            Pat::Struct(it) => !std_only && it.rest.is_none() && all(),
-            _ => false,
-        }
-    }
-
-    /// The pattern without `|`, once for each alternative, in the order in which they are tried.
-    /// With `all` false, an alternation that binds nothing is kept. `None` if there are too many.
-    pub fn alternatives(&self, all: bool) -> Option<Vec<Pattern>> {
-        let expanded = self.expand(&self.syntax, all)?;
-        Some(
-            (expanded.into_iter())
-                .map(|syntax| Pattern {
-                    syntax,
-                    ..self.clone()
-                })
-                .collect(),
-        )
-    }
-
-    fn expand(&self, pat: &Pat, all: bool) -> Option<Vec<Pat>> {
-        let mut binds = false;
-        Self::for_each_name(pat, true, &mut |name, _| binds |= self.binds(name));
-        if !all && !binds {
+    /// `pat`, a part of this pattern, once for each alternative that binds, in the order in which
+    /// they are tried. `None` if there are too many.
+    pub fn alternatives(&self, pat: &Pat) -> Option<Vec<Pat>> {
+        if !any(pat, &|it| self.is_binding(it)) {
             return Some(vec![pat.clone()]);
         }
-        let mut found = if matches!(pat, Pat::Or(_)) {
-            Vec::new()
-        } else {
-            vec![pat.clone()]
-        };
+        let is_choice = matches!(pat, Pat::Or(_));
+        let mut found = Vec::from_iter((!is_choice).then(|| pat.clone()));
         for (index, child) in children(pat).into_iter().enumerate() {
-            let options = self.expand(child, all)?;
-            if matches!(pat, Pat::Or(_)) {
+            let options = self.alternatives(child)?;
+            if is_choice {
                 found.extend(options);
-            } else {
+            } else if any(child, &|it| matches!(it, Pat::Or(_))) {
                 let with = |mut whole: Pat, option: &Pat| {
                     *children_mut(&mut whole)[index] = option.clone();
                     whole
@@ -247,86 +271,31 @@ impl Pattern {
         Some(found)
     }
 
-    /// The bindings that may move something. The pattern is one alternative.
-    pub fn leaves(&self) -> Vec<Leaf> {
-        let mut leaves = Vec::new();
-        self.collect_leaves(&self.syntax, &mut Vec::new(), &mut leaves);
-        leaves
-    }
-
-    fn collect_leaves(&self, pat: &Pat, path: &mut Vec<PatternStep>, leaves: &mut Vec<Leaf>) {
-        let in_enum = match pat {
-            Pat::Ident(it) if it.by_ref.is_none() && self.binds(it) => {
-                return leaves.push(Leaf {
-                    ident: it.ident.clone(),
-                    path: path.clone(),
-                });
+    /// The pattern with only the `kept` bindings. It matches the same values.
+    pub fn binding_only(&self, kept: &impl Fn(&Ident) -> bool) -> Pat {
+        fn erase(pattern: &Pattern, pat: &mut Pat, kept: &impl Fn(&Ident) -> bool) {
+            for child in children_mut(pat) {
+                erase(pattern, child, kept);
             }
-            Pat::Reference(_) => return,
-            Pat::Struct(it) => is_variant(&it.path),
-            Pat::TupleStruct(it) => is_variant(&it.path),
-            _ => false,
-        };
-        let children = children(pat);
-        let mut from_end = false;
-        for (index, child) in children.iter().enumerate() {
-            from_end |= is_rest(child);
-            let step = match pat {
-                Pat::Ident(_) | Pat::Paren(_) | Pat::Or(_) => None,
-                Pat::Struct(it) => Some(Step::field(&it.fields[index].member)),
-                _ if is_rest(child) => {
-                    Some(Step::Field(format!("{index}..-{}", children.len() - index)))
-                }
-                _ if from_end => Some(Step::Field(format!("-{}", children.len() - index))),
-                _ => Some(Step::Field(index.to_string())),
-            };
-            let depth = path.len();
-            path.extend(step.map(|step| PatternStep {
-                step,
-                in_enum,
-                in_array: matches!(pat, Pat::Slice(_)),
-                from_end,
-            }));
-            self.collect_leaves(child, path, leaves);
-            path.truncate(depth);
-        }
-    }
-
-    /// The pattern with everything erased that is not on the way to one of the `kept` leaves.
-    pub fn only(&self, kept: &[&Ident]) -> Pat {
-        fn erase(pat: &mut Pat, kept: &[&Ident]) -> bool {
-            let rest = is_rest(pat);
-            let wanted = match pat {
-                Pat::Ident(it) if kept.contains(&&it.ident) => {
-                    it.mutability = None;
-                    it.subpat.take_if(|_| !rest);
-                    true
-                }
-                Pat::Ident(it) if !rest => it.subpat.take().is_some_and(|(_, sub)| {
-                    *pat = *sub;
-                    erase(pat, kept)
-                }),
-                _ => children_mut(pat)
-                    .into_iter()
-                    .fold(false, |any, child| erase(child, kept) | any),
-            };
-            if !wanted {
-                let (attrs, span) = (Vec::new(), Span::call_site());
-                *pat = match rest {
-                    true => Pat::Rest(syn::PatRest {
-                        attrs,
-                        dot2_token: Token![..](span),
-                    }),
-                    false => Pat::Wild(syn::PatWild {
-                        attrs,
-                        underscore_token: Token![_](span),
-                    }),
-                };
+            if pattern.is_binding(pat)
+                && let Pat::Ident(it) = pat
+                && !kept(&it.ident)
+            {
+                *pat = it.subpat.take().map_or(wild(), |(_, test)| *test);
             }
-            wanted
         }
         let mut pat = self.syntax.clone();
-        erase(&mut pat, kept);
+        erase(self, &mut pat, kept);
         pat
+    }
+}
+
+/// The variants, from the inside out, that make case `index` of `count` in a balanced tree.
+pub fn case_variants(index: usize, count: usize) -> Vec<&'static str> {
+    let half = count / 2;
+    match count {
+        0 | 1 => Vec::new(),
+        _ if index < half => [case_variants(index, half), vec!["Ok"]].concat(),
+        _ => [case_variants(index - half, count - half), vec!["Err"]].concat(),
     }
 }

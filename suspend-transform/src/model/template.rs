@@ -1,29 +1,93 @@
-//! Tokens as written, with holes for subexpressions.
+//! The syntax of an operation, without its operands.
 
-use proc_macro2::{TokenStream, TokenTree};
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::ToTokens;
 
 use crate::tokens::{hygienic, replace_tokens};
 
 const HOLE: &str = "__suspend_hole";
 
-pub struct Template(TokenStream);
+#[derive(Clone)]
+pub enum Template {
+    /// The user's tokens, with a hole for each operand.
+    Written(TokenStream),
+    /// The same for the call of a macro, of which only the name says how it uses its operands.
+    Macro(TokenStream),
+    /// `__rt::name(operands)`
+    Runtime(&'static str),
+    Tuple,
+    Borrow,
+    BorrowMut,
+    Not,
+    Equal,
+    Bool(bool),
+    /// The operand as case `.0` of `.1`, in a balanced tree of `Ok` and `Err`.
+    Case(usize, usize),
+    /// The value of whichever of so many cases the operand is.
+    AnyCase(usize),
+    /// A copy of a place if it is `Copy`, and else a borrow of it.
+    Hold,
+    /// The operand, converted for a `for` loop.
+    Iterator,
+    /// The next item of the operand, a place.
+    Next,
+    /// The operand, converted for `.await`.
+    Future,
+    /// `Path { 0: a, 1: b }`, which only a tuple struct or variant accepts. The path comes first.
+    Constructor,
+    /// Only in a normal form: the operand, after these checks.
+    Checked(Vec<crate::normal::Check>),
+    /// `const { operand }`
+    Constant,
+    /// The operand, where this type is expected.
+    Ascribed(TokenStream),
+    /// `pin!`
+    Pin,
+    /// `cfg!(debug_assertions)`
+    DebugAssertions,
+    /// The panic of an `assert!` that has no message, with the text of its condition.
+    AssertionFailed(String),
+    /// `dbg!`, with the text of its operand.
+    Debug(String),
+    /// A closure that is told its signature by this bound.
+    Signature(TokenStream),
+    /// An `async` block that awaits the operands with this `join!`.
+    Join(syn::Path, Option<Ident>),
+    Select(Box<Select>),
+}
+
+/// An `async` block in which a `select!` only chooses. It gives the case of the branch, with the
+/// whole output of its future. The operands are the conditions, and then the futures.
+#[derive(Clone)]
+pub struct Select {
+    pub path: syn::Path,
+    pub biased: Option<Ident>,
+    pub branches: Vec<Branch>,
+}
+
+#[derive(Clone)]
+pub enum Branch {
+    /// A pattern without its bindings, and whether the branch has a condition.
+    Future(syn::Pat, bool),
+    /// `else`, `default` or `complete`.
+    Otherwise(TokenTree),
+}
 
 impl Template {
-    pub fn new(tokens: impl ToTokens) -> Self {
-        Self(tokens.into_token_stream())
+    pub fn written(syntax: impl ToTokens) -> Self {
+        Self::Written(syntax.into_token_stream())
     }
+}
 
-    pub fn hole() -> TokenStream {
-        hygienic(HOLE).into_token_stream()
-    }
+pub fn hole() -> TokenStream {
+    hygienic(HOLE).into_token_stream()
+}
 
-    /// Fills the holes in order.
-    pub fn fill(&self, parts: impl IntoIterator<Item = TokenStream>) -> TokenStream {
-        let mut parts = parts.into_iter();
-        replace_tokens(self.0.clone(), &mut |token| match token {
-            TokenTree::Ident(ident) if ident == HOLE => Some(parts.next().unwrap_or_default()),
-            _ => None,
-        })
-    }
+/// Fills the holes of a written template in order.
+pub fn fill(template: &TokenStream, parts: impl IntoIterator<Item = TokenStream>) -> TokenStream {
+    let mut parts = parts.into_iter();
+    replace_tokens(template.clone(), &mut |token| match token {
+        TokenTree::Ident(ident) if ident == HOLE => Some(parts.next().unwrap_or_default()),
+        _ => None,
+    })
 }

@@ -1,103 +1,158 @@
-//! The subexpressions of an expression, in the order of evaluation.
+//! The subexpressions of an expression, in the order of evaluation, and small questions about it.
 
 use super::*;
 
 impl Pattern {
     /// How a `let` with this pattern uses its initialiser.
     pub fn use_of_init(&self) -> Use {
-        if self.single_binding().is_some() {
-            Use::Value
-        } else {
-            Use::Matched
-        }
+        self.single_binding().map_or(Use::Matched, |_| Use::Value)
     }
 }
 
-impl Stmt {
-    pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(Use, &'a Expr)) {
-        match self {
-            Stmt::Let(it) => {
-                it.init
-                    .iter()
-                    .for_each(|e| visit(it.pattern.use_of_init(), e));
-                it.otherwise.iter().for_each(|e| visit(Use::Value, e));
-            }
-            Stmt::Expr(e, _) => visit(Use::Value, e),
-            Stmt::Item(_) => {}
-        }
-    }
-}
-
-impl Block {
-    pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(Use, &'a Expr)) {
-        self.stmts
-            .iter()
-            .for_each(|stmt| stmt.for_each_child(visit));
-        self.tail.iter().for_each(|e| visit(Use::Value, e));
-    }
-}
-
-impl Kind {
-    /// The base of a place comes as `Inspect`: its use is that of the whole place.
-    pub fn for_each_child<'a>(&'a self, visit: &mut dyn FnMut(Use, &'a Expr)) {
-        match self {
-            Self::Atom(..) | Self::Local(..) | Self::Macro(_) => {}
-            Self::Paren(e) | Self::Await(e) | Self::Scoped(e) | Self::Sugar(_, e) => {
-                visit(Use::Value, e)
-            }
-            Self::Field(base, _) | Self::Deref(base) => visit(Use::Inspect, base),
-            Self::Index(base, index) => {
-                visit(Use::Inspect, base);
-                visit(Use::Value, index);
-            }
-            Self::Operation(it) => {
-                it.operands.iter().for_each(|(how, e)| visit(*how, e));
-                it.implicit
-                    .iter()
-                    .flatten()
-                    .for_each(|e| visit(Use::Inspect, e));
-            }
-            Self::Call(it) => {
-                let how = if matches!(it.callee, Callee::Closure(_)) {
-                    Use::Shared
-                } else {
-                    Use::Receiver
-                };
-                visit(how, it.callee.expr());
-                it.args.iter().for_each(|e| visit(Use::Value, e));
-            }
-            Self::Assign(place, value) | Self::Compound(place, _, value) => {
-                visit(Use::Value, value);
-                visit(Use::Write, place);
-            }
-            Self::And(left, right) | Self::Or(left, right) => {
-                visit(Use::Value, left);
-                visit(Use::Value, right);
-            }
-            Self::Let(_, e) => visit(Use::Matched, e),
-            Self::If(it) => {
-                visit(Use::Value, &it.condition);
-                it.then.for_each_child(visit);
-                it.otherwise.iter().for_each(|e| visit(Use::Value, e));
-            }
-            Self::Match(it) => {
-                visit(Use::Matched, &it.scrutinee);
-                for arm in &it.arms {
-                    arm.guard.iter().for_each(|e| visit(Use::Value, e));
-                    visit(Use::Value, &arm.body);
+/// Writes the walk once for `&` and once for `&mut`.
+macro_rules! walk {
+    ($name:ident $callee:ident $($mut:ident)?) => {
+        impl Stmt {
+            pub fn $name<'a>(&'a $($mut)? self, visit: &mut dyn FnMut(Use, &'a $($mut)? Expr)) {
+                match self {
+                    Stmt::Let(it) => {
+                        let Let { pattern, init, otherwise, .. } = &$($mut)? **it;
+                        if let Some(init) = init {
+                            visit(pattern.use_of_init(), init);
+                        }
+                        if let Some(otherwise) = otherwise {
+                            visit(Use::Value, otherwise);
+                        }
+                    }
+                    Stmt::Expr(expr, _) => visit(Use::Value, expr),
+                    Stmt::Item(_) => {}
                 }
             }
-            Self::Loop(it) => {
-                if let Head::While(e) | Head::For(_, e) = &it.head {
-                    visit(Use::Value, e);
-                }
-                it.body.for_each_child(visit);
-            }
-            Self::Block(it) => it.block.for_each_child(visit),
-            Self::Jump(it) => it.value.iter().for_each(|e| visit(Use::Value, e)),
-            Self::Closure(it) => visit(Use::Value, &it.body),
-            Self::Suspending(it) => visit(Use::Value, &it.body.value),
         }
+
+        impl Block {
+            pub fn $name<'a>(&'a $($mut)? self, visit: &mut dyn FnMut(Use, &'a $($mut)? Expr)) {
+                for stmt in &$($mut)? self.stmts {
+                    stmt.$name(visit);
+                }
+                if let Some(tail) = &$($mut)? self.tail {
+                    visit(Use::Value, tail);
+                }
+            }
+        }
+
+        impl Callee {
+            pub fn $callee(&$($mut)? self) -> &$($mut)? Expr {
+                let (Self::Function(it)
+                | Self::Constructor(it)
+                | Self::Method(it, _)
+                | Self::Closure(it)
+                | Self::Bound(it)) = self;
+                it
+            }
+        }
+
+        impl Kind {
+            /// The base of a place comes as `Inspect`: its use is that of the whole place. A macro
+            /// comes as its meaning. An operation on slots has no children here.
+            pub fn $name<'a>(&'a $($mut)? self, visit: &mut dyn FnMut(Use, &'a $($mut)? Expr)) {
+                match self {
+                    Self::Atom(..) | Self::Local(..) | Self::Op(_) => {}
+                    Self::Macro(it) => {
+                        if let Some((meaning, _)) = &$($mut)? it.meaning {
+                            visit(Use::Value, meaning);
+                        }
+                    }
+                    Self::Paren(it) | Self::Await(it) | Self::Scoped(it) => visit(Use::Value, it),
+                    Self::Field(base, _) | Self::Deref(base) => visit(Use::Inspect, base),
+                    Self::Index(base, index) => {
+                        visit(Use::Inspect, base);
+                        visit(Use::Value, index);
+                    }
+                    Self::Operation(it) => {
+                        for (how, operand) in &$($mut)? it.operands {
+                            visit(*how, operand);
+                        }
+                        let how = match it.form {
+                            Form::FormatArgs => Use::Shared,
+                            _ => Use::Inspect,
+                        };
+                        for (_, name) in &$($mut)? it.implicit {
+                            visit(how, name);
+                        }
+                    }
+                    Self::Call(it) => {
+                        let Call { callee, args, .. } = &$($mut)? **it;
+                        let how = match callee {
+                            Callee::Closure(_) => Use::Shared,
+                            Callee::Bound(_) | Callee::Constructor(_) => Use::Value,
+                            Callee::Function(it) if matches!(it.kind, Kind::Atom(..)) => Use::Value,
+                            _ => Use::Receiver,
+                        };
+                        visit(how, callee.$callee());
+                        for arg in args {
+                            visit(Use::Value, arg);
+                        }
+                    }
+                    Self::Assign(place, value) | Self::Compound(place, _, value) => {
+                        visit(Use::Value, value);
+                        visit(Use::Write, place);
+                    }
+                    Self::And(left, right) | Self::Or(left, right) => {
+                        visit(Use::Value, left);
+                        visit(Use::Value, right);
+                    }
+                    Self::Let(_, scrutinee) => visit(Use::Matched, scrutinee),
+                    Self::If(it) => {
+                        let If { condition, then, otherwise } = &$($mut)? **it;
+                        visit(Use::Value, condition);
+                        then.$name(visit);
+                        if let Some(otherwise) = otherwise {
+                            visit(Use::Value, otherwise);
+                        }
+                    }
+                    Self::Match(it) => {
+                        let Match { scrutinee, arms, .. } = &$($mut)? **it;
+                        visit(Use::Matched, scrutinee);
+                        for Arm { guard, body, .. } in arms {
+                            if let Some(guard) = guard {
+                                visit(Use::Value, guard);
+                            }
+                            visit(Use::Value, body);
+                        }
+                    }
+                    Self::Loop(it) => {
+                        let Loop { head, body, .. } = &$($mut)? **it;
+                        if let Head::While(head) | Head::For(_, head) = head {
+                            visit(Use::Value, head);
+                        }
+                        body.$name(visit);
+                    }
+                    Self::Block(it) => it.$name(visit),
+                    Self::Jump(it) => {
+                        if let Some(value) = &$($mut)? it.value {
+                            visit(Use::Value, value);
+                        }
+                    }
+                    Self::Closure(it) => visit(Use::Value, &$($mut)? it.body),
+                    Self::Suspending(it) => visit(Use::Value, &$($mut)? it.body.value),
+                }
+            }
+        }
+    };
+}
+
+walk!(for_each_child expr);
+walk!(for_each_child_mut expr_mut mut);
+
+fn is_unique_borrow(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Operation(it) if matches!(*it.operands, [(Use::Unique, _)]))
+}
+
+impl Closure {
+    fn is_async_block(&self) -> bool {
+        let last = self.head.clone().and_then(|head| head.into_iter().last());
+        matches!(last, None | Some(proc_macro2::TokenTree::Ident(_)))
     }
 }
 
@@ -105,84 +160,103 @@ impl Expr {
     /// Whether `test` holds for this expression or one inside it.
     pub fn any(&self, test: &impl Fn(&Expr) -> bool) -> bool {
         let mut found = test(self);
-        self.kind
-            .for_each_child(&mut |_, child| found = found || child.any(test));
+        let mut search = |_, child: &Expr| found = found || child.any(test);
+        self.kind.for_each_child(&mut search);
         found
     }
 
-    /// The call, if this is `call(..).suspend`.
-    pub fn suspending_call(&self) -> Option<&Call> {
-        match &self.kind {
-            Kind::Call(call) if call.marker.is_some() => Some(call),
-            _ => None,
+    /// Calls `change` with this expression and then with each inside it.
+    pub fn rewrite(&mut self, change: &mut impl FnMut(&mut Expr)) {
+        change(self);
+        (self.kind).for_each_child_mut(&mut |_, it| it.rewrite(change));
+    }
+
+    pub fn children_mut(&mut self) -> Vec<&mut Expr> {
+        let mut all = Vec::new();
+        self.kind.for_each_child_mut(&mut |_, it| all.push(it));
+        all
+    }
+
+    /// Calls `visit` with each expression whose value may be that of this one: the tail of a block,
+    /// the branches of an `if` and the arms of a `match`.
+    pub fn for_each_result<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
+        let results: Vec<_> = match &self.kind {
+            Kind::Paren(inner) | Kind::Scoped(inner) => vec![&**inner],
+            Kind::Block(it) => it.tail.as_deref().into_iter().collect(),
+            Kind::If(it) => {
+                Vec::from_iter(it.then.tail.as_deref().into_iter().chain(&it.otherwise))
+            }
+            Kind::Match(it) => it.arms.iter().map(|arm| &arm.body).collect(),
+            _ => return visit(self),
+        };
+        for result in results {
+            result.for_each_result(visit);
         }
     }
 
-    /// The fields that this place names, without its dereferences and indices.
-    pub fn members(&self) -> Vec<syn::Member> {
+    /// The operands of a chain of `&&`.
+    pub fn into_conjuncts(self) -> Vec<Expr> {
+        match self.kind {
+            Kind::And(left, right) => left.into_conjuncts().into_iter().chain([*right]).collect(),
+            _ => vec![self],
+        }
+    }
+
+    /// The variables that this condition declares.
+    pub fn bindings(&self) -> Vec<Binding> {
         match &self.kind {
-            Kind::Paren(base) | Kind::Deref(base) | Kind::Index(base, _) => base.members(),
-            Kind::Field(base, member) => [base.members(), vec![member.clone()]].concat(),
+            Kind::And(left, right) => [left.bindings(), right.bindings()].concat(),
+            Kind::Let(pattern, _) => pattern.bindings.clone(),
             _ => Vec::new(),
         }
     }
 
-    /// The span of the first token.
-    pub fn start(&self) -> proc_macro2::Span {
-        let first = |tokens: proc_macro2::TokenStream| {
-            tokens
-                .into_iter()
-                .next()
-                .map_or(self.span, |token| token.span())
-        };
+    pub fn has_let(&self) -> bool {
         match &self.kind {
-            Kind::Atom(tokens, _) | Kind::Sugar(tokens, _) | Kind::Macro(Opaque { tokens, .. }) => {
-                first(tokens.clone())
-            }
-            Kind::Field(base, _)
-            | Kind::Index(base, _)
-            | Kind::Await(base)
-            | Kind::Scoped(base) => base.start(),
-            Kind::Call(it) => it.callee.expr().start(),
-            Kind::Operation(it) if matches!(it.form, Form::Try) => it.operands[0].1.start(),
-            _ => self.span,
+            Kind::And(left, right) => left.has_let() || right.has_let(),
+            kind => matches!(kind, Kind::Let(..)),
         }
-    }
-
-    /// The span of `suspend` or `await`, if this is a suspension point.
-    pub fn marker(&self) -> proc_macro2::Span {
-        self.suspending_call()
-            .and_then(|call| call.marker)
-            .unwrap_or(self.span)
-    }
-
-    pub fn branches(&self) -> bool {
-        matches!(
-            self.without_parens().kind,
-            Kind::If(_) | Kind::Match(_) | Kind::Loop(_) | Kind::Block(_)
-        )
     }
 
     pub fn is_borrow(&self) -> bool {
-        matches!(
-            self.without_parens().kind,
-            Kind::Operation(Operation {
-                form: Form::Borrow,
-                ..
-            })
-        )
+        matches!(&self.without_parens().kind, Kind::Operation(it) if matches!(it.form, Form::Borrow))
     }
 
-    /// Whether this is a closure that may need the types of its parameters from its context.
-    pub fn has_params(&self) -> bool {
-        match &self.kind {
-            Kind::Closure(it) => it.has_params,
-            Kind::Suspending(it) => !it.body.params.is_empty(),
-            _ => false,
-        }
+    /// Whether this is the path of a function, a constant or a static.
+    pub fn is_item(&self) -> bool {
+        matches!(self.kind, Kind::Atom(_, Atom::Item))
+    }
+
+    /// Whether this is a generated `()`.
+    pub fn is_unit(&self) -> bool {
+        matches!(&self.kind, Kind::Operation(it) if it.operands.is_empty() && matches!(it.template, Template::Tuple))
     }
 
     pub fn is_closure(&self) -> bool {
         matches!(self.kind, Kind::Closure(_) | Kind::Suspending(_))
+    }
+
+    /// Whether this is a closure that may need its signature from the call that it is
+    /// written in.
+    pub fn needs_signature(&self) -> bool {
+        match &self.without_parens().kind {
+            // Only a closure that is expected to be `FnOnce` can return a `&mut` to a capture.
+            Kind::Closure(it) => {
+                it.has_untyped_params || !it.is_async_block() && it.body.any(&is_unique_borrow)
+            }
+            Kind::Suspending(it) => it.body.params.iter().any(|it| it.ty.is_none()),
+            _ => false,
+        }
+    }
+
+    /// It never produces a value, if its macros are what their names say.
+    pub fn diverges(&self) -> bool {
+        match &self.kind {
+            Kind::Paren(inner) | Kind::Scoped(inner) => inner.diverges(),
+            Kind::Jump(_) => true,
+            Kind::Operation(it) => matches!(it.form, Form::Panic),
+            Kind::Macro(it) => it.diverges,
+            _ => false,
+        }
     }
 }

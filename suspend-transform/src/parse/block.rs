@@ -2,41 +2,48 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
-use quote::{ToTokens, quote_spanned};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use quote::ToTokens;
 use syn::UseTree;
 
 use super::pattern::{class_of_type, class_of_value, split_type};
 use super::{Parser, Result, cfg, macros, refuse, sugar};
 use crate::model::*;
-use crate::tokens::{contains_word, for_each_ident, is_punct, is_word, name_of};
+use crate::tokens::{
+    before, contains_word, for_each_ident, is_group, is_marker, is_punct, is_word, name_of,
+};
 
-/// The names that an item declares. `None` stands for those of a glob import.
-fn declared_names(item: &syn::Item) -> Vec<Option<Ident>> {
-    fn imports(tree: &UseTree, names: &mut Vec<Option<Ident>>) {
+/// The names that an item brings into scope. `None` stands for those of a glob import.
+fn declared_names(item: &syn::Item) -> Vec<Option<&Ident>> {
+    fn imports(tree: &UseTree) -> Vec<Option<&Ident>> {
         match tree {
-            UseTree::Path(it) => imports(&it.tree, names),
-            UseTree::Name(it) => names.push(Some(it.ident.clone())),
-            UseTree::Rename(it) => names.push(Some(it.rename.clone())),
-            UseTree::Glob(_) => names.push(None),
-            UseTree::Group(it) => it.items.iter().for_each(|tree| imports(tree, names)),
+            UseTree::Path(it) => imports(&it.tree),
+            UseTree::Name(it) => vec![Some(&it.ident)],
+            UseTree::Rename(it) => vec![Some(&it.rename)],
+            UseTree::Glob(_) => vec![None],
+            UseTree::Group(it) => it.items.iter().flat_map(imports).collect(),
         }
     }
-    let mut names = Vec::new();
-    match item {
-        syn::Item::Const(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Enum(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Fn(it) => names.push(Some(it.sig.ident.clone())),
-        syn::Item::Mod(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Static(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Struct(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Trait(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Type(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Union(it) => names.push(Some(it.ident.clone())),
-        syn::Item::Use(it) => imports(&it.tree, &mut names),
-        _ => {}
-    }
-    names
+    vec![Some(match item {
+        syn::Item::Const(it) => &it.ident,
+        syn::Item::Enum(it) => &it.ident,
+        syn::Item::Fn(it) => &it.sig.ident,
+        syn::Item::Mod(it) => &it.ident,
+        syn::Item::Static(it) => &it.ident,
+        syn::Item::Struct(it) => &it.ident,
+        syn::Item::Trait(it) => {
+            let members = it.items.iter().filter_map(|item| match item {
+                syn::TraitItem::Const(it) => Some(&it.ident),
+                syn::TraitItem::Fn(it) => Some(&it.sig.ident),
+                _ => None,
+            });
+            return members.chain([&it.ident]).map(Some).collect();
+        }
+        syn::Item::Type(it) => &it.ident,
+        syn::Item::Union(it) => &it.ident,
+        syn::Item::Use(it) => return imports(&it.tree),
+        _ => return Vec::new(),
+    })]
 }
 
 /// Whether `value` is a path, or a choice between paths.
@@ -44,17 +51,23 @@ fn names_an_item(value: &Expr) -> bool {
     let in_block = |block: &Block| block.tail.as_deref().is_some_and(names_an_item);
     match &value.kind {
         Kind::Atom(_, atom) => *atom == Atom::Item,
-        Kind::Block(it) => in_block(&it.block),
+        Kind::Block(it) => in_block(it),
         Kind::If(it) => in_block(&it.then),
         Kind::Match(it) => it.arms.iter().any(|arm| names_an_item(&arm.body)),
         _ => false,
     }
 }
 
-fn macro_name(item: &syn::Item) -> Option<&Ident> {
-    match item {
-        syn::Item::Macro(it) => it.ident.as_ref(),
-        _ => None,
+/// Whether `expr` is like `None`, `vec![]` or `Vec::new()`, which do not say all of their type.
+fn leaves_type_open(expr: &Expr) -> bool {
+    let is_literal = |arg: &Expr| matches!(arg.kind, Kind::Atom(..));
+    match &expr.kind {
+        Kind::Atom(_, atom) => *atom == Atom::Constructor,
+        Kind::Call(it) => {
+            matches!(it.callee, Callee::Function(_)) && it.args.iter().all(is_literal)
+        }
+        Kind::Operation(it) => it.operands.is_empty(),
+        _ => false,
     }
 }
 
@@ -65,7 +78,7 @@ fn is_repeatable(item: &syn::Item) -> bool {
             let tokens = it.to_token_stream();
             !contains_word(tokens.clone(), "static") && !contains_word(tokens, "impl")
         }
-        _ => macro_name(item).is_some(),
+        _ => matches!(item, syn::Item::Macro(it) if it.ident.is_some()),
     }
 }
 
@@ -74,25 +87,19 @@ fn check_plain(tokens: TokenStream) -> Result<()> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     let mut transformed = false;
     for (index, token) in tokens.iter().enumerate() {
-        let before = |distance: usize| index.checked_sub(distance).map(|at| &tokens[at]);
+        let before = |distance| before(&tokens, index, distance);
+        let follows_call = is_group(before(2), Delimiter::Parenthesis);
         match token {
             TokenTree::Group(it) if is_punct(before(1), '#') => {
                 transformed |= contains_word(it.stream(), "suspend")
             }
-            TokenTree::Group(_) if is_punct(before(1), '!') && is_word(before(2), "suspending") => {
-            }
+            TokenTree::Group(_) if is_word(before(2), "suspending") => {}
             TokenTree::Group(it) if transformed => transformed = it.delimiter() != Delimiter::Brace,
             TokenTree::Group(it) => check_plain(it.stream())?,
-            TokenTree::Ident(word)
-                if word == "suspend"
-                    && is_punct(before(1), '.')
-                    && matches!(before(2), Some(TokenTree::Group(_)))
-                    && !matches!(tokens.get(index + 1), Some(TokenTree::Group(it)) if it.delimiter() == Delimiter::Parenthesis) =>
-            {
-                return refuse(
-                    word.span(),
-                    "a plain function cannot suspend: put `#[suspend]` on the nested function too",
-                );
+            _ if follows_call && is_marker(&tokens, index, "suspend") => {
+                let message =
+                    "a plain function cannot suspend: put `#[suspend]` on the nested function too";
+                return refuse(token.span(), message);
             }
             _ => {}
         }
@@ -102,7 +109,7 @@ fn check_plain(tokens: TokenStream) -> Result<()> {
 
 impl Parser {
     /// The items of the outermost block are hoisted, so that they exist once.
-    pub(super) fn block(&mut self, block: syn::Block, outermost: bool) -> Result<Block> {
+    pub fn block(&mut self, block: syn::Block, outermost: bool) -> Result<Block> {
         let braces = block.brace_token.span.join();
         let stmts = cfg::enabled(block.stmts, |stmt| match stmt {
             syn::Stmt::Local(it) => Some(&mut it.attrs),
@@ -110,65 +117,52 @@ impl Parser {
             syn::Stmt::Expr(it, _) => cfg::leading_attrs(it),
             syn::Stmt::Item(_) => None,
         })?;
-        let stmts = sugar::statements(stmts)?;
-        let hoist = outermost || self.should_hoist(&stmts);
+        let stmts: Vec<_> = stmts.into_iter().filter_map(sugar::statement).collect();
+        let items = Vec::from_iter(stmts.iter().filter_map(|stmt| match stmt {
+            syn::Stmt::Item(item) => Some(item),
+            _ => None,
+        }));
+        let hoist = outermost || self.should_hoist(&items, &stmts);
+        use syn::Item::{Const, Fn, Static};
+        let is_value = |it: &&syn::Item| matches!(it, Fn(_) | Const(_) | Static(_));
+        let values = items.into_iter().filter(is_value).flat_map(declared_names);
+        let values: Vec<_> = values.flatten().cloned().collect();
         self.scoped(|this| {
-            for stmt in &stmts {
-                if let syn::Stmt::Item(
-                    item @ (syn::Item::Fn(_) | syn::Item::Const(_) | syn::Item::Static(_)),
-                ) = stmt
-                {
-                    declared_names(item)
-                        .iter()
-                        .flatten()
-                        .for_each(|name| this.names.bind(name, None));
+            values.iter().for_each(|name| this.names.bind(name, None));
+            let ends_in_expr = !matches!(stmts.last(), Some(syn::Stmt::Item(_)));
+            let mut list = Vec::new();
+            for stmt in stmts {
+                match stmt {
+                    syn::Stmt::Local(it) => list.push(this.local(it)?),
+                    syn::Stmt::Item(it) => list.extend(this.item(&it, hoist)?),
+                    syn::Stmt::Macro(it) if let Some(pins) = this.pin_statement(&it.mac)? => {
+                        list.extend(pins)
+                    }
+                    syn::Stmt::Macro(syn::StmtMacro {
+                        attrs,
+                        mac,
+                        semi_token,
+                    }) => {
+                        let call = this.expr(syn::Expr::Macro(syn::ExprMacro { attrs, mac }))?;
+                        list.push(Stmt::Expr(call, semi_token.map(|it| it.span)));
+                    }
+                    syn::Stmt::Expr(it, semi) => {
+                        list.push(Stmt::Expr(this.expr(it)?, semi.map(|it| it.span)))
+                    }
                 }
             }
-            let mut block = Block {
-                braces,
-                stmts: Vec::new(),
-                tail: None,
+            let tail = match list.pop_if(|it| ends_in_expr && matches!(it, Stmt::Expr(_, None))) {
+                Some(Stmt::Expr(last, _)) => Some(last),
+                _ => None,
             };
-            let mut stmts = stmts.into_iter().peekable();
-            while let Some(stmt) = stmts.next() {
-                let (expr, semi) = match stmt {
-                    syn::Stmt::Local(it) => {
-                        block.stmts.push(this.local(it)?);
-                        continue;
-                    }
-                    syn::Stmt::Item(it) => {
-                        block.stmts.extend(this.item(&it, hoist)?);
-                        continue;
-                    }
-                    syn::Stmt::Expr(expr, semi) => (expr, semi),
-                    syn::Stmt::Macro(it) => (
-                        syn::Expr::Macro(syn::ExprMacro {
-                            attrs: it.attrs,
-                            mac: it.mac,
-                        }),
-                        it.semi_token,
-                    ),
-                };
-                let expr = this.expr(expr)?;
-                if semi.is_none() && stmts.peek().is_none() {
-                    block.tail = Some(Box::new(expr));
-                } else {
-                    block
-                        .stmts
-                        .push(Stmt::Expr(expr, semi.map(|semi| semi.span)));
-                }
-            }
-            Ok(block)
+            let block = Block::of(braces, list, tail);
+            Ok(Block { braces, ..block })
         })
     }
 
-    /// Whether an inner block has items that must exist once, and whose names nothing else uses.
-    fn should_hoist(&self, stmts: &[syn::Stmt]) -> bool {
-        let items = stmts.iter().filter_map(|stmt| match stmt {
-            syn::Stmt::Item(item) => Some(item),
-            _ => None,
-        });
-        if items.clone().all(is_repeatable) {
+    /// Whether an inner block has items that must exist once, and that mean the same outside it.
+    fn should_hoist(&self, items: &[&syn::Item], stmts: &[syn::Stmt]) -> bool {
+        if items.iter().all(|it| is_repeatable(it)) {
             return false;
         }
         let mut inside = HashMap::<_, usize>::new();
@@ -177,41 +171,36 @@ impl Parser {
                 *inside.entry(name_of(&ident)).or_default() += 1
             });
         }
-        items.flat_map(declared_names).all(|name| {
-            name.map(|name| name_of(&name))
-                .is_some_and(|name| inside.get(&name) == self.occurrences.get(&name))
-        })
+        let is_private = |name: String| inside.get(&name) == self.occurrences.get(&name);
+        let mut names = items.iter().flat_map(|it| declared_names(it));
+        names.all(|name| name.map(name_of).is_some_and(is_private))
     }
 
     fn item(&mut self, item: &syn::Item, hoist: bool) -> Result<Option<Stmt>> {
-        let mut tokens = item.to_token_stream();
+        let tokens = item.to_token_stream();
         let mut stays = !hoist;
-        let kind = match (macro_name(item), item) {
-            (Some(name), syn::Item::Macro(it)) => {
+        let kind = match item {
+            syn::Item::Macro(it) if let Some(name) = &it.ident => {
                 if let Some(marker) = macros::find_suspension(it.mac.tokens.clone()) {
-                    return refuse(
-                        marker,
-                        "#[suspend] cannot see where this macro is expanded: write the suspension in the body, or in a function",
-                    );
+                    let message = "#[suspend] cannot see where this macro is expanded: write the suspension in the body, or in a function";
+                    return refuse(marker, message);
                 }
-                let opaque = self.opaque(&it.mac, false);
+                let opaque = self.opaque(it.mac.clone());
                 let named: BTreeSet<_> = opaque.mentions.iter().map(|it| it.var).collect();
-                for var in named.iter().filter(|var| self.vars[var.0].is_replaceable()) {
-                    let (helper, name) = (var.borrowing_macro(), &self.vars[var.0].ident);
-                    let span = Span::mixed_site().located_at(it.mac.bang_token.span);
-                    tokens.extend(quote_spanned!(span=> #[allow(unused_macros)] macro_rules! #helper { () => { let _ = &#name; } }));
-                }
                 let vars: Vec<_> = named.into_iter().chain(opaque.hidden).collect();
-                stays |= !vars.is_empty() || self.names.local_macro(name).is_some();
-                self.names.bind_macro(name.clone(), vars.clone());
+                // Hoisted, it would replace an outer macro of its name in the code before it.
+                let name = name_of(name);
+                let reaches_back = self.macros_called.contains(&name);
+                stays |=
+                    !vars.is_empty() || reaches_back || self.names.local_macro(&name).is_some();
+                self.names.bind_macro(name, vars.clone());
                 ItemKind::Macro(vars)
             }
             _ => {
                 check_plain(tokens.clone())?;
-                if is_repeatable(item) {
-                    ItemKind::Repeatable
-                } else {
-                    ItemKind::Singular
+                match is_repeatable(item) {
+                    true => ItemKind::Repeatable,
+                    false => ItemKind::Singular,
                 }
             }
         };
@@ -232,10 +221,7 @@ impl Parser {
         let (mut init, mut otherwise) = (None, None);
         if let Some(given) = local.init {
             init = Some(self.expr(*given.expr)?);
-            otherwise = given
-                .diverge
-                .map(|(_, block)| self.expr(*block))
-                .transpose()?;
+            otherwise = self.optional(given.diverge.map(|(_, block)| *block))?;
         }
         if ty.is_none() && init.as_ref().is_some_and(names_an_item) {
             class = Class::Named;
@@ -244,14 +230,21 @@ impl Parser {
             Some(_) => self.pattern(pat)?,
             None => self.irrefutable(pat, class, init.is_none())?,
         };
+        let ty = ty.map(ToTokens::into_token_stream);
+        let is_open = ty.clone().is_none_or(|ty| contains_word(ty, "_"));
+        for binding in &pattern.bindings {
+            self.vars[binding.var.0].inferred_late =
+                is_open && init.as_ref().is_none_or(|init| init.any(&leaves_type_open));
+        }
         Ok(Stmt::Let(Box::new(Let {
             attrs: cfg::outer(&local.attrs),
             span: local.let_token.span,
             semi: local.semi_token.span,
             pattern,
-            ty: ty.map(ToTokens::into_token_stream),
+            ty,
             init,
             otherwise,
+            is_repeated: false,
         })))
     }
 }

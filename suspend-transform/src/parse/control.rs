@@ -1,31 +1,23 @@
 //! Branches, loops, jumps and closures.
 
+use proc_macro2::{Span, TokenStream};
+use quote::quote;
+use syn::{Expr as Syn, Pat};
+
 use super::pattern::class_of_items;
 use super::{Parser, Result, Within, cfg};
 use crate::model::*;
-use proc_macro2::Span;
-use quote::{ToTokens, quote};
-use syn::{Expr as Syn, Pat};
 
 impl Parser {
-    pub(super) fn conditional(&mut self, it: syn::ExprIf) -> Result<Expr> {
+    pub fn conditional(&mut self, it: syn::ExprIf) -> Result<Expr> {
         let (condition, then) =
             self.scoped(|this| Ok((this.expr(*it.cond)?, this.block(it.then_branch, false)?)))?;
-        let otherwise = it
-            .else_branch
-            .map(|(_, branch)| self.expr(*branch))
-            .transpose()?;
-        Ok(self.node(
-            it.if_token.span,
-            Kind::If(Box::new(If {
-                condition,
-                then,
-                otherwise,
-            })),
-        ))
+        let otherwise = self.optional(it.else_branch.map(|(_, branch)| *branch))?;
+        let conditional = Expr::conditional(it.if_token.span, condition, then, otherwise);
+        Ok(self.identified(conditional))
     }
 
-    pub(super) fn matching(&mut self, it: syn::ExprMatch) -> Result<Expr> {
+    pub fn matching(&mut self, it: syn::ExprMatch) -> Result<Expr> {
         let scrutinee = self.expr(*it.expr)?;
         let mut arms = Vec::new();
         for arm in cfg::enabled(it.arms, |arm| Some(&mut arm.attrs))? {
@@ -33,29 +25,33 @@ impl Parser {
                 Pat::Guard(it) => (*it.pat, Some(*it.guard)),
                 pat => (pat, None),
             };
-            arms.push(self.scoped(|this| {
-                let pattern = this.pattern(pat)?;
-                let guard = guard.map(|guard| this.expr(guard)).transpose()?;
-                Ok(Arm {
-                    attrs: cfg::outer(&arm.attrs),
-                    pattern,
-                    guard,
-                    body: this.expr(*arm.body)?,
-                })
-            })?);
+            let parsed = self.arm(pat, guard, |this| this.expr(*arm.body))?;
+            let attrs = cfg::outer(&arm.attrs);
+            arms.push(Arm { attrs, ..parsed });
         }
-        let braces = it.brace_token.span.join();
-        Ok(self.node(
-            it.match_token.span,
-            Kind::Match(Box::new(Match {
-                scrutinee,
-                braces,
-                arms,
-            })),
-        ))
+        let (span, braces) = (it.match_token.span, it.brace_token.span.join());
+        let it = Match {
+            scrutinee,
+            braces,
+            arms,
+        };
+        Ok(self.node(span, Kind::Match(Box::new(it))))
     }
 
-    pub(super) fn block_like(&mut self, expr: Syn) -> Result<Expr> {
+    pub fn arm(
+        &mut self,
+        pat: Pat,
+        guard: Option<Syn>,
+        body: impl FnOnce(&mut Self) -> Result<Expr>,
+    ) -> Result<Arm> {
+        self.scoped(|this| {
+            let (pattern, guard) = (this.pattern(pat)?, this.optional(guard)?);
+            let arm = Arm::new(pattern, body(this)?);
+            Ok(Arm { guard, ..arm })
+        })
+    }
+
+    pub fn block_like(&mut self, expr: Syn) -> Result<Expr> {
         let (span, label, is_unsafe, block) = match expr {
             Syn::Block(it) => (it.block.brace_token.span.join(), it.label, false, it.block),
             Syn::Unsafe(it) => (it.unsafe_token.span, None, true, it.block),
@@ -70,31 +66,21 @@ impl Parser {
             Syn::ForLoop(it) => {
                 let class = class_of_items(&it.expr);
                 let iterable = self.expr(*it.expr)?;
-                let head = |this: &mut Self| {
-                    Ok(Head::For(
-                        this.irrefutable(*it.pat, class, false)?,
-                        iterable,
-                    ))
-                };
-                return self.looping(it.for_token.span, it.label, it.body, head);
+                return self.looping(it.for_token.span, it.label, it.body, |this| {
+                    let pattern = this.irrefutable(*it.pat, class, false)?;
+                    Ok(Head::For(pattern, iterable))
+                });
             }
             other => return self.expr(other),
         };
         let label = label.map(|label| label.name);
-        let (target, block) =
+        let (target, mut block) =
             self.with_target(label.clone(), false, |this| this.block(block, false))?;
-        let label = label.map(|label| (label, target));
-        Ok(self.node(
-            span,
-            Kind::Block(Box::new(BlockExpr {
-                label,
-                is_unsafe,
-                block,
-            })),
-        ))
+        (block.label, block.is_unsafe) = (label.map(|label| (label, target)), is_unsafe);
+        Ok(self.node(span, Kind::Block(Box::new(block))))
     }
 
-    pub(super) fn looping(
+    pub fn looping(
         &mut self,
         span: Span,
         label: Option<syn::Label>,
@@ -105,100 +91,70 @@ impl Parser {
         let (target, (head, body)) = self.with_target(label.clone(), true, |this| {
             this.scoped(|this| Ok((head(this)?, this.block(body, false)?)))
         })?;
-        Ok(self.node(
-            span,
-            Kind::Loop(Box::new(Loop {
-                target,
-                label,
-                head,
-                body,
-                first_var,
-            })),
-        ))
+        let it = Loop {
+            target,
+            label,
+            head,
+            body,
+            first_var,
+        };
+        Ok(self.node(span, Kind::Loop(Box::new(it))))
     }
 
-    pub(super) fn jump(&mut self, mut expr: Syn) -> Result<Expr> {
-        let (span, kind, value) = match &mut expr {
+    pub fn jump(&mut self, expr: Syn) -> Result<Expr> {
+        let (span, kind, label, value) = match expr {
             Syn::Break(it) => {
-                let span = it.break_token.span;
-                (
-                    span,
-                    JumpKind::Break(self.target(it.label.as_ref(), span)?),
-                    it.expr.take(),
-                )
+                let (span, label) = (it.break_token.span, it.label);
+                let target = self.target(label.as_ref(), span)?;
+                (span, JumpKind::Break(target), label, it.expr)
             }
             Syn::Continue(it) => {
-                let span = it.continue_token.span;
-                (
-                    span,
-                    JumpKind::Continue(self.target(it.label.as_ref(), span)?),
-                    None,
-                )
+                let (span, label) = (it.continue_token.span, it.label);
+                let target = self.target(label.as_ref(), span)?;
+                (span, JumpKind::Continue(target), label, None)
             }
-            Syn::Return(it) => (it.return_token.span, JumpKind::Return, it.expr.take()),
-            _ => return self.expr(expr),
+            Syn::Return(it) => (it.return_token.span, JumpKind::Return, None, it.expr),
+            other => return self.expr(other),
         };
         let value = value.map(|value| self.boxed(*value)).transpose()?;
-        Ok(self.node(
-            span,
-            Kind::Jump(Jump {
-                kind,
-                tokens: expr.to_token_stream(),
-                value,
-            }),
-        ))
+        Ok(self.node(span, Kind::Jump(Jump { kind, label, value })))
     }
 
-    pub(super) fn closure(&mut self, expr: Syn) -> Result<Expr> {
+    pub fn closure(&mut self, expr: Syn) -> Result<Expr> {
         let first_var = self.next_var();
-        let has_params = matches!(&expr, Syn::Closure(it) if !it.inputs.is_empty());
-        let (span, head, is_move, body) = match expr {
+        let runs_once = matches!(expr, Syn::Async(_));
+        let is_untyped = |pat: &Pat| !matches!(pat, Pat::Type(_));
+        let has_untyped_params =
+            matches!(&expr, Syn::Closure(it) if it.inputs.iter().any(is_untyped));
+        let (span, head, capture, body) = match expr {
             Syn::Async(it) => {
                 let (keyword, capture) = (it.async_token, it.capture);
-                let braces = it.block.brace_token.span.join();
                 let block = self.inside(Within::Async, |this| this.block(it.block, false))?;
-                (
-                    keyword.span,
-                    quote!(#keyword #capture),
-                    capture.is_some(),
-                    self.block_expr(braces, block),
-                )
+                let head = quote!(#keyword #capture);
+                (keyword.span, head, capture, Expr::block(block))
             }
-            Syn::Closure(it) => {
-                let syn::ExprClosure {
-                    lifetimes,
-                    asyncness,
-                    capture,
-                    inputs_begin,
-                    inputs,
-                    inputs_end,
-                    output,
-                    ..
-                } = &it;
-                let head = quote!(#lifetimes #asyncness #capture #inputs_begin #inputs #inputs_end #output);
-                let within = if asyncness.is_some() {
-                    Within::Async
-                } else {
-                    Within::Closure
-                };
-                let (span, is_move) = (inputs_begin.span, capture.is_some());
+            Syn::Closure(mut it) => {
+                let body = std::mem::replace(&mut *it.body, Syn::Verbatim(TokenStream::new()));
+                // After a result type, syn would print braces for the missing body.
+                let output = std::mem::replace(&mut it.output, syn::ReturnType::Default);
+                let head = quote!(#it #output);
+                let within = it.asyncness.map_or(Within::Closure, |_| Within::Async);
                 let body = self.inside(within, |this| {
                     this.closure_params(it.inputs)?;
-                    this.expr(*it.body)
+                    this.expr(body)
                 })?;
-                (span, head, is_move, body)
+                (it.inputs_begin.span, head, it.capture, body)
             }
             other => return self.expr(other),
         };
-        Ok(self.node(
-            span,
-            Kind::Closure(Box::new(Closure {
-                head,
-                has_params,
-                is_move,
-                body,
-                first_var,
-            })),
-        ))
+        let it = Closure {
+            head: Some(head),
+            has_untyped_params,
+            runs_once,
+            is_move: capture.is_some(),
+            body,
+            first_var,
+        };
+        Ok(self.node(span, Kind::Closure(Box::new(it))))
     }
 }

@@ -2,25 +2,19 @@
 
 use std::mem;
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::Span;
 use quote::{ToTokens, quote};
+use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{BinOp, Expr as Syn, Member, UnOp};
 
 use super::{MAX_DEPTH, Parser, Result, Within, cfg, refuse, sugar};
 use crate::model::*;
-use crate::tokens::is_capitalised;
+use crate::tokens::{is_capitalised, last_name, name_of};
 
 /// Takes a subexpression out of syntax that becomes a template.
 pub fn cut(expr: &mut Syn) -> Syn {
-    mem::replace(expr, Syn::Verbatim(Template::hole()))
-}
-
-fn ungroup(expr: Syn) -> Syn {
-    match expr {
-        Syn::Group(it) => ungroup(*it.expr),
-        expr => expr,
-    }
+    mem::replace(expr, Syn::Verbatim(template::hole()))
 }
 
 /// Whether an expression keeps its meaning next to any operator, without parentheses.
@@ -29,69 +23,66 @@ fn binds_tightly(expr: &Syn) -> bool {
         Syn::Group(it) => binds_tightly(&it.expr),
         Syn::Lit(it) => !it.lit.to_token_stream().to_string().starts_with('-'),
         Syn::Macro(it) => !matches!(it.mac.delimiter, syn::MacroDelimiter::Brace(_)),
-        Syn::Array(_)
-        | Syn::Await(_)
-        | Syn::Call(_)
-        | Syn::Field(_)
-        | Syn::Index(_)
-        | Syn::MethodCall(_) => true,
+        Syn::Array(_) | Syn::Await(_) | Syn::Call(_) | Syn::Field(_) | Syn::Index(_) => true,
+        Syn::MethodCall(_) => true,
         Syn::Paren(_) | Syn::Path(_) | Syn::Repeat(_) | Syn::Try(_) | Syn::Tuple(_) => true,
         _ => false,
     }
 }
 
+/// Whether the name of `callee` says that it calls a closure more than once.
+fn repeats_closure(callee: &Callee) -> bool {
+    let name = match (callee, &callee.expr().kind) {
+        (Callee::Method(_, method), _) => method.name.to_string(),
+        (_, Kind::Atom(path, _)) => path.to_string(),
+        _ => return false,
+    };
+    let repeating = ["from_fn", "fill_with", "repeat", "resize_with", "retry"];
+    repeating.iter().any(|it| name.contains(it))
+}
+
 impl Parser {
-    pub(super) fn expr(&mut self, mut expr: Syn) -> Result<Expr> {
+    pub fn expr(&mut self, mut expr: Syn) -> Result<Expr> {
         if self.depth == MAX_DEPTH {
             let message = format!(
                 "#[suspend] takes expressions nested up to {MAX_DEPTH} deep: split this one with `let`"
             );
             return refuse(Span::call_site(), &message);
         }
-        let attrs = cfg::leading_attrs(&mut expr)
-            .map(mem::take)
-            .unwrap_or_default();
+        let attrs = cfg::leading_attrs(&mut expr).map(mem::take);
         self.depth += 1;
         let parsed = self.bare_expr(expr);
         self.depth -= 1;
         let mut parsed = parsed?;
-        if !attrs.is_empty() {
+        if let Some(attrs) = attrs.filter(|it| !it.is_empty()) {
             parsed.attrs = cfg::outer(&attrs);
         }
         Ok(parsed)
     }
 
-    pub(super) fn boxed(&mut self, expr: Syn) -> Result<Box<Expr>> {
+    pub fn boxed(&mut self, expr: Syn) -> Result<Box<Expr>> {
         self.expr(expr).map(Box::new)
     }
 
-    pub(super) fn operation(
+    pub fn optional(&mut self, expr: Option<Syn>) -> Result<Option<Expr>> {
+        expr.map(|it| self.expr(it)).transpose()
+    }
+
+    pub fn operation(
         &mut self,
         span: Span,
         form: Form,
-        template: impl ToTokens,
+        template: Template,
         operands: impl IntoIterator<Item = (Use, Syn)>,
     ) -> Result<Expr> {
-        let operands = operands
-            .into_iter()
-            .map(|(how, operand)| Ok((how, self.expr(operand)?)));
-        let operands = operands.collect::<Result<_>>()?;
-        let template = Template::new(template);
-        Ok(self.node(
-            span,
-            Kind::Operation(Operation {
-                template,
-                operands,
-                implicit: None,
-                form,
-            }),
-        ))
+        let parse = |(how, operand)| Ok((how, self.expr(operand)?));
+        let operands: Vec<_> = operands.into_iter().map(parse).collect::<Result<_>>()?;
+        Ok(self.written(span, form, template, operands))
     }
 
-    /// `meaning`, which is shown to rustc as `written`.
-    pub(super) fn sugar(&mut self, span: Span, written: TokenStream, meaning: Syn) -> Result<Expr> {
-        let meaning = self.boxed(meaning)?;
-        Ok(self.node(span, Kind::Sugar(written, meaning)))
+    fn written(&mut self, span: Span, form: Form, of: Template, list: Vec<(Use, Expr)>) -> Expr {
+        let operation = Expr::operation(span, of, form, list);
+        self.identified(Expr { span, ..operation })
     }
 
     /// Each arm is a call of its own, which keeps this frame small for deep recursion.
@@ -116,15 +107,10 @@ impl Parser {
     }
 
     fn small(&mut self, expr: Syn) -> Result<Expr> {
+        let atom = |it: &dyn ToTokens, atom| Kind::Atom(it.to_token_stream(), atom);
         let (span, kind) = match expr {
-            Syn::Lit(it) => (
-                it.lit.span(),
-                Kind::Atom(it.to_token_stream(), Atom::Literal),
-            ),
-            Syn::Const(it) => (
-                it.const_token.span,
-                Kind::Atom(it.to_token_stream(), Atom::Literal),
-            ),
+            Syn::Lit(it) => (it.lit.span(), atom(&it, Atom::Literal)),
+            Syn::Const(it) => (it.const_token.span, atom(&it, Atom::Constructor)),
             Syn::Paren(it) => (
                 it.paren_token.span.join(),
                 Kind::Paren(self.boxed(*it.expr)?),
@@ -136,20 +122,15 @@ impl Parser {
                 it.bracket_token.span.join(),
                 Kind::Index(self.boxed(*it.expr)?, self.boxed(*it.index)?),
             ),
-            Syn::Unary(syn::ExprUnary {
-                op: UnOp::Deref(star),
-                expr,
-                ..
-            }) => (star.span, Kind::Deref(self.boxed(*expr)?)),
+            Syn::Unary(it) if let UnOp::Deref(star) = it.op => {
+                (star.span, Kind::Deref(self.boxed(*it.expr)?))
+            }
             Syn::Await(it) if self.within == Within::Suspending => {
                 (it.await_token.span, Kind::Await(self.boxed(*it.base)?))
             }
             Syn::Let(it) => {
-                let scrutinee = self.boxed(*it.expr)?;
-                (
-                    it.let_token.span,
-                    Kind::Let(self.pattern(*it.pat)?, scrutinee),
-                )
+                let (scrutinee, pattern) = (self.boxed(*it.expr)?, self.pattern(*it.pat)?);
+                (it.let_token.span, Kind::Let(pattern, scrutinee))
             }
             expr => return self.with_operands(expr),
         };
@@ -163,50 +144,52 @@ impl Parser {
         };
         let (span, form, operands) = match &mut expr {
             Syn::Await(it) => (it.await_token.span, Form::Plain, vec![value(&mut it.base)]),
-            Syn::Cast(it) => (it.as_token.span, Form::Aggregate, vec![value(&mut it.expr)]),
-            Syn::Range(it) => (
-                it.limits.span(),
-                Form::Operator,
-                it.start.iter_mut().chain(&mut it.end).map(value).collect(),
-            ),
+            Syn::Cast(it) => (it.as_token.span, Form::Wrapper, vec![value(&mut it.expr)]),
+            Syn::Range(it) => {
+                let is_call =
+                    matches!(it.limits, syn::RangeLimits::Closed(_)) && it.start.is_some();
+                let form = if is_call {
+                    Form::Operator
+                } else {
+                    Form::Wrapper
+                };
+                let bounds = it.start.iter_mut().chain(&mut it.end);
+                (it.limits.span(), form, bounds.map(value).collect())
+            }
             Syn::RawAddr(it) => {
                 let unique = matches!(it.mutability, syn::PointerMutability::Mut(_));
-                (
-                    it.and_token.span,
-                    Form::Borrow,
-                    borrowed(unique, &mut it.expr),
-                )
+                let place = borrowed(unique, &mut it.expr);
+                (it.and_token.span, Form::RawBorrow, place)
             }
-            Syn::Reference(it) => (
-                it.and_token.span,
-                Form::Borrow,
-                borrowed(it.mutability.is_some(), &mut it.expr),
-            ),
-            Syn::Repeat(it) => (
-                it.bracket_token.span.join(),
-                Form::Repeat,
-                vec![value(&mut it.expr)],
-            ),
+            Syn::Reference(it) => {
+                let place = borrowed(it.mutability.is_some(), &mut it.expr);
+                (it.and_token.span, Form::Borrow, place)
+            }
+            Syn::Repeat(it) => {
+                let span = it.bracket_token.span.join();
+                (span, Form::Repeat, vec![value(&mut it.expr)])
+            }
             Syn::Try(it) => (it.question_token.span, Form::Try, vec![value(&mut it.expr)]),
             Syn::Unary(it) => (it.op.span(), Form::Operator, vec![value(&mut it.expr)]),
             other => {
-                return refuse(
-                    other.span(),
-                    "#[suspend] does not know this kind of expression: move it to a plain function",
-                );
+                let message =
+                    "#[suspend] does not know this kind of expression: move it to a plain function";
+                return refuse(other.span(), message);
             }
         };
-        self.operation(span, form, expr, operands)
+        self.operation(span, form, Template::written(expr), operands)
     }
 
     fn aggregate(&mut self, mut expr: Syn) -> Result<Expr> {
-        let (mut operands, is_array) = (Vec::new(), matches!(expr, Syn::Array(_)));
+        let mut operands = Vec::new();
+        let mut members = |list: &mut Punctuated<Syn, _>| {
+            *list = cfg::enabled(mem::take(list), cfg::leading_attrs)?;
+            operands.extend(list.iter_mut().map(|member| (Use::Value, cut(member))));
+            Result::Ok(Form::Aggregate)
+        };
         let (span, form) = match &mut expr {
             Syn::Struct(it) => {
-                it.fields =
-                    cfg::enabled(mem::take(&mut it.fields), |field| Some(&mut field.attrs))?
-                        .into_iter()
-                        .collect();
+                it.fields = cfg::enabled(mem::take(&mut it.fields), |it| Some(&mut it.attrs))?;
                 for field in &mut it.fields {
                     // A shorthand is spelled out, with a span that keeps clippy from objecting.
                     if let (None, Member::Named(name)) = (field.colon_token, &mut field.member) {
@@ -222,58 +205,32 @@ impl Parser {
                     }
                 }
                 let members = it.fields.iter().map(|field| field.member.clone()).collect();
-                (
-                    it.brace_token.span.join(),
-                    Form::Struct(it.path.to_token_stream(), members),
-                )
+                let form = Form::Struct(it.path.to_token_stream(), members);
+                (it.brace_token.span.join(), form)
             }
-            Syn::Array(syn::ExprArray {
-                elems,
-                bracket_token: syn::token::Bracket { span },
-                ..
-            })
-            | Syn::Tuple(syn::ExprTuple {
-                elems,
-                paren_token: syn::token::Paren { span },
-                ..
-            }) => {
-                *elems = cfg::enabled(mem::take(elems), cfg::leading_attrs)?
-                    .into_iter()
-                    .collect();
-                operands.extend(elems.iter_mut().map(|elem| (Use::Value, cut(elem))));
-                (
-                    span.join(),
-                    if is_array {
-                        Form::Array
-                    } else {
-                        Form::Aggregate
-                    },
-                )
-            }
+            Syn::Array(it) => (it.bracket_token.span.join(), members(&mut it.elems)?),
+            Syn::Tuple(it) => (it.paren_token.span.join(), members(&mut it.elems)?),
             _ => return self.small(expr),
         };
-        self.operation(span, form, expr, operands)
+        self.operation(span, form, Template::written(expr), operands)
     }
 
-    pub(super) fn path(&mut self, path: syn::ExprPath, called: bool) -> Expr {
+    pub fn path(&mut self, path: syn::ExprPath, called: bool) -> Expr {
         let lone = path.path.get_ident().filter(|_| path.qself.is_none());
         if let Some(ident) = lone {
             if let Some(var) = self.names.resolve(ident) {
                 return self.node(ident.span(), Kind::Local(var, ident.clone()));
             }
+            self.foreign.insert(name_of(ident));
             if !called && !is_capitalised(ident) && !self.names.is_bound(ident) {
                 self.free.push(ident.clone());
             }
         }
-        let last = path.path.segments.last().map(|segment| &segment.ident);
-        let camel = |ident: &syn::Ident| {
-            let name = ident.to_string();
-            is_capitalised(ident) && (called || name.contains(char::is_lowercase))
-        };
-        let atom = if last.is_some_and(camel) {
-            Atom::Constructor
-        } else {
-            Atom::Item
+        let last = last_name(&path.path);
+        let is_camel = |it: &syn::Ident| called || it.to_string().contains(char::is_lowercase);
+        let atom = match last {
+            Some(it) if is_capitalised(it) && is_camel(it) => Atom::Constructor,
+            _ => Atom::Item,
         };
         let span = last.map_or_else(Span::call_site, syn::Ident::span);
         self.node(span, Kind::Atom(path.to_token_stream(), atom))
@@ -287,120 +244,109 @@ impl Parser {
                 return Ok(self.node(field.dot_token.span, Kind::Field(base, field.member)));
             }
         };
-        match (self.within, ungroup(*field.base)) {
-            (Within::Closure, _) => refuse(
-                marker,
+        let message = match (self.within, sugar::ungroup(*field.base)) {
+            (Within::Closure, _) => {
                 "a plain closure cannot suspend: call this before the closure or in a `for` loop, \
-                 or pass `suspending!(|..| ..)` to a function that takes one",
-            ),
-            (Within::Async, _) => refuse(
-                marker,
-                "an `async` block cannot suspend: call this outside the block, or write `suspending!(|| ..)`",
-            ),
-            (_, call @ (Syn::Call(_) | Syn::MethodCall(_))) => self.call(call, Some(marker)),
-            _ => refuse(
-                marker,
+                 or pass `suspending!(|..| ..)` to a function that takes one"
+            }
+            (Within::Async, _) => {
+                "an `async` block cannot suspend: call this outside the block, or write `suspending!(|| ..)`"
+            }
+            (_, call @ (Syn::Call(_) | Syn::MethodCall(_))) => {
+                return self.call(call, Some(marker));
+            }
+            _ => {
                 "`.suspend` follows a call, as in `f(x).suspend`: write `.await` for a future, \
-                 or `.r#suspend` for a field of that name",
-            ),
-        }
+                 or `.r#suspend` for a field of that name"
+            }
+        };
+        refuse(marker, message)
     }
 
     fn call(&mut self, call: Syn, marker: Option<Span>) -> Result<Expr> {
+        // Where the arguments are passed as one tuple, its span.
+        let mut tuple = None;
         let (parens, callee, args) = match call {
             Syn::MethodCall(it) => {
-                let (dot, name, turbofish) = (it.dot_token, it.method, it.turbofish);
-                (
-                    it.paren_token,
-                    Callee::Method(self.expr(*it.receiver)?, quote!(#dot #name #turbofish)),
-                    it.args,
-                )
+                let (name, turbofish) = (it.method, it.turbofish);
+                let receiver = self.expr(*it.receiver)?;
+                let callee = Callee::Method(receiver, Method { name, turbofish });
+                (it.paren_token, callee, it.args)
             }
             Syn::Call(it) => {
                 let callee = match *it.func {
                     Syn::Path(path) => self.path(path, true),
                     other => self.expr(other)?,
                 };
-                let callee = match &callee.kind {
-                    Kind::Atom(_, Atom::Constructor) if marker.is_none() => {
-                        Callee::Constructor(callee)
+                let class = |it: &Expr| match it.kind {
+                    Kind::Local(var, _) => self.vars[var.0].class,
+                    Kind::Atom(..) => Class::Named,
+                    _ => Class::Unknown,
+                };
+                let callee = match (&callee.kind, class(&callee), marker) {
+                    (Kind::Atom(_, Atom::Constructor), _, None) => Callee::Constructor(callee),
+                    (_, Class::Named, _) | (_, _, None) => Callee::Function(callee),
+                    (_, Class::CalledOnce, _) => {
+                        let (name, turbofish) = (syn::Ident::new("call_once", callee.span), None);
+                        tuple = Some(callee.span);
+                        Callee::Method(callee, Method { name, turbofish })
                     }
-                    Kind::Atom(..) => Callee::Function(callee),
-                    Kind::Local(var, _) if self.vars[var.0].class == Class::Named => {
-                        Callee::Function(callee)
-                    }
-                    Kind::Local(var, _)
-                        if marker.is_some() && self.vars[var.0].class == Class::CalledOnce =>
-                    {
-                        let args = it.args.into_iter();
-                        let method = quote::quote_spanned!(callee.span=> .call_once);
-                        let args = vec![self.expr(sugar::tuple(args))?];
-                        let call = Call {
-                            callee: Callee::Method(callee, method),
-                            args,
-                            marker,
-                        };
-                        return Ok(
-                            self.node(it.paren_token.span.join(), Kind::Call(Box::new(call)))
-                        );
-                    }
-                    _ if marker.is_some() => Callee::Closure(callee),
-                    _ => Callee::Function(callee),
+                    _ => Callee::Closure(callee),
                 };
                 (it.paren_token, callee, it.args)
             }
             other => return self.expr(other),
         };
         let args = cfg::enabled(args, cfg::leading_attrs)?;
-        let args = args
-            .into_iter()
-            .map(|arg| self.expr(arg))
-            .collect::<Result<_>>()?;
-        Ok(self.node(
-            parens.span.join(),
-            Kind::Call(Box::new(Call {
-                callee,
-                args,
-                marker,
-            })),
-        ))
+        let args = args.into_iter().map(|arg| {
+            let takes_nothing = matches!(&arg, Syn::Closure(it) if it.inputs.is_empty());
+            let mut arg = self.expr(arg)?;
+            if let Kind::Closure(it) = &mut arg.kind {
+                it.runs_once |= takes_nothing && !repeats_closure(&callee);
+            }
+            Ok(arg)
+        });
+        let mut args: Vec<_> = args.collect::<Result<_>>()?;
+        if let Some(span) = tuple {
+            args = vec![Expr::tuple(span, args)];
+        }
+        let call = Call {
+            callee,
+            args,
+            marker,
+        };
+        Ok(self.node(parens.span.join(), Kind::Call(Box::new(call))))
     }
 
-    fn assign(&mut self, assign: syn::ExprAssign) -> Result<Expr> {
-        let span = assign.eq_token.span;
-        if sugar::is_destructuring(&assign.left) {
-            return self.sugar(span, assign.to_token_stream(), sugar::destructure(assign)?);
+    fn assign(&mut self, it: syn::ExprAssign) -> Result<Expr> {
+        if sugar::is_destructuring(&it.left) {
+            return self.destructure(it);
         }
-        let (place, value) = (self.boxed(*assign.left)?, self.boxed(*assign.right)?);
-        if let Some((var, path)) = place.local_place() {
-            let var = &mut self.vars[var.0];
-            var.assigned.push(place.members());
-            if path.last() == Some(&Step::Deref) {
-                var.refilled.push(without_derefs(path));
-            }
+        let (place, value) = (self.boxed(*it.left)?, self.boxed(*it.right)?);
+        Ok(self.assignment(it.eq_token.span, place, value))
+    }
+
+    pub fn assignment(&mut self, span: Span, place: Box<Expr>, value: Box<Expr>) -> Expr {
+        if let Some(var) = place.root_var() {
+            self.vars[var.0].is_assigned = true;
         }
-        Ok(self.node(span, Kind::Assign(place, value)))
+        self.node(span, Kind::Assign(place, value))
     }
 
     fn binary(&mut self, binary: syn::ExprBinary) -> Result<Expr> {
         use BinOp::*;
         let (op, span) = (binary.op, binary.op.span());
         let (left, right) = (self.boxed(*binary.left)?, self.boxed(*binary.right)?);
-        let how = match op {
+        let (how, form) = match op {
             And(_) => return Ok(self.node(span, Kind::And(left, right))),
             Or(_) => return Ok(self.node(span, Kind::Or(left, right))),
-            Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_) => Use::Inspect,
+            Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_) => (Use::Inspect, Form::Comparison),
             Add(_) | Sub(_) | Mul(_) | Div(_) | Rem(_) | BitXor(_) | BitAnd(_) | BitOr(_)
-            | Shl(_) | Shr(_) => Use::Value,
+            | Shl(_) | Shr(_) => (Use::Value, Form::Operator),
             _ => return Ok(self.node(span, Kind::Compound(left, op.to_token_stream(), right))),
         };
-        let hole = Template::hole();
-        let operation = Operation {
-            template: Template::new(quote!(#hole #op #hole)),
-            operands: vec![(how, *left), (how, *right)],
-            implicit: None,
-            form: Form::Operator,
-        };
-        Ok(self.node(span, Kind::Operation(operation)))
+        let hole = template::hole();
+        let template = Template::Written(quote!(#hole #op #hole));
+        Ok(self.written(span, form, template, vec![(how, *left), (how, *right)]))
     }
 }

@@ -1,15 +1,22 @@
 //! The function under the attribute, and the attribute's options.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, TokenStream};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream};
-use syn::{
-    AttrStyle, Attribute, FnArg, Pat, PatIdent, ReceiverKind, Signature, Token, Type, Visibility,
-    WherePredicate,
-};
+use syn::{AttrStyle, Attribute, FnArg, Pat, ReceiverKind, Signature, Token, WherePredicate};
 
+use super::pattern::{class_of_reference, class_of_type};
 use super::{Result, cfg, refuse};
+use crate::model::{Class, pattern};
 use crate::tokens::{MAX_TUPLE, contains_word};
+
+const IS_ASYNC: &str =
+    "a #[suspend] function is not `async`: remove the keyword, and keep any `.await`";
+const IS_CONST: &str = "a #[suspend] function cannot be `const`";
+const IS_EXTERN: &str =
+    "foreign code cannot call a suspending function: write `#[suspend(blocking)]`";
+const IS_TRACKED: &str =
+    "a #[suspend] function cannot track its caller: pass `Location::caller()` as an argument";
 
 pub struct Options {
     pub blocking: bool,
@@ -27,11 +34,7 @@ impl Parse for Options {
             if input.parse::<Option<Token![crate]>>()?.is_some() {
                 input.parse::<Token![=]>()?;
                 options.runtime = input.call(syn::Path::parse_mod_style)?.into_token_stream();
-            } else if input
-                .fork()
-                .parse::<Ident>()
-                .is_ok_and(|word| word == "blocking")
-            {
+            } else if input.cursor().ident().is_some_and(|it| it.0 == "blocking") {
                 input.parse::<Ident>()?;
                 options.blocking = true;
             } else {
@@ -47,15 +50,16 @@ impl Parse for Options {
 
 /// A free function, a method or a trait method.
 pub struct Function {
+    pub options: Options,
     pub attrs: Vec<Attribute>,
-    pub vis: Visibility,
+    pub vis: syn::Visibility,
     pub sig: Signature,
     /// The braces and what is in them, unparsed, so that a signature survives a broken body.
     pub body: Option<proc_macro2::Group>,
 }
 
-impl Parse for Function {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
+impl Function {
+    pub fn parse(input: ParseStream, options: Options) -> syn::Result<Self> {
         let attrs = input.call(Attribute::parse_outer)?;
         let vis = input.parse()?;
         let start = input.span();
@@ -66,10 +70,8 @@ impl Parse for Function {
             rest = next.literal().map_or(next, |(_, after)| after);
         }
         if rest.ident().is_none() {
-            return Err(syn::Error::new(
-                start,
-                "#[suspend] goes on a function or a method",
-            ));
+            let message = "#[suspend] goes on a function or a method";
+            return Err(syn::Error::new(start, message));
         }
         let sig = input.parse()?;
         let body = match input.parse::<Option<Token![;]>>()? {
@@ -77,61 +79,43 @@ impl Parse for Function {
             None => Some(input.parse()?),
         };
         Ok(Self {
+            options,
             attrs,
             vis,
             sig,
             body,
         })
     }
-}
 
-impl Function {
     /// Checks the signature, and removes the parameters that `cfg` disables.
-    pub fn validate(&mut self, options: &Options) -> Result<()> {
-        let sig = &mut self.sig;
-        if let Some(keyword) = sig.asyncness.take() {
-            return refuse(
-                keyword.span,
-                "a #[suspend] function is not `async`: remove the keyword, and keep any `.await`",
-            );
-        }
-        if let Some(keyword) = sig.constness.take() {
-            return refuse(keyword.span, "a #[suspend] function cannot be `const`");
-        }
-        if let Some(abi) = sig.abi.take_if(|_| !options.blocking) {
-            return refuse(
-                abi.extern_token.span,
-                "foreign code cannot call a suspending function: write `#[suspend(blocking)]`",
-            );
-        }
-
-        if let Some(attr) = self
-            .attrs
-            .iter()
-            .find(|attr| attr.path().is_ident("track_caller"))
-        {
-            return refuse(
-                attr.bracket_token.span.join(),
-                "a #[suspend] function cannot track its caller: pass `Location::caller()` as an argument",
-            );
+    pub fn validate(&mut self) -> Result<()> {
+        let (sig, options) = (&mut self.sig, &self.options);
+        let is_tracked = |attr: &&Attribute| attr.path().is_ident("track_caller");
+        let tracked = self.attrs.iter().find(is_tracked);
+        let abi = sig.abi.take_if(|_| !options.blocking);
+        let refusals = [
+            (sig.asyncness.take().map(|it| it.span), IS_ASYNC),
+            (sig.constness.take().map(|it| it.span), IS_CONST),
+            (abi.map(|it| it.extern_token.span), IS_EXTERN),
+            (tracked.map(|it| it.bracket_token.span.join()), IS_TRACKED),
+        ];
+        if let Some((Some(span), message)) = refusals.into_iter().find(|it| it.0.is_some()) {
+            return refuse(span, message);
         }
         if options.blocking && self.body.is_none() {
-            return refuse(
-                sig.ident.span(),
-                "`blocking` needs a body: declare this as an ordinary method",
-            );
+            let message = "`blocking` needs a body: declare this as an ordinary method";
+            return refuse(sig.ident.span(), message);
         }
-        let inputs = cfg::enabled(sig.inputs.clone(), |arg| match arg {
+        sig.inputs = cfg::enabled(sig.inputs.clone(), |arg| match arg {
             FnArg::Receiver(it) => Some(&mut it.attrs),
             FnArg::Typed(it) => Some(&mut it.attrs),
         })?;
-        if inputs.len() > MAX_TUPLE {
+        if sig.inputs.len() > MAX_TUPLE {
             let message = format!(
                 "a #[suspend] function takes at most {MAX_TUPLE} parameters: group some in a struct"
             );
             return refuse(sig.ident.span(), &message);
         }
-        sig.inputs = inputs.into_iter().collect();
         Ok(())
     }
 
@@ -141,58 +125,47 @@ impl Function {
             let content;
             let brace_token = syn::braced!(content in input);
             for attr in content.call(Attribute::parse_inner)? {
-                self.attrs.push(Attribute {
-                    style: AttrStyle::Outer,
-                    ..attr
-                });
+                let style = AttrStyle::Outer;
+                self.attrs.push(Attribute { style, ..attr });
             }
-            Ok(syn::Block {
-                brace_token,
-                stmts: content.call(syn::Block::parse_within)?,
-            })
+            let stmts = content.call(syn::Block::parse_within)?;
+            Ok(Some(syn::Block { brace_token, stmts }))
         };
-        let tokens = self.body.as_ref().map(ToTokens::to_token_stream);
-        tokens
-            .map(|tokens| syn::parse::Parser::parse2(parse, tokens))
-            .transpose()
+        match self.body.clone() {
+            Some(body) => syn::parse::Parser::parse2(parse, body.into_token_stream()),
+            None => Ok(None),
+        }
     }
 
-    /// Each parameter as a pattern and a type, `self` included.
-    pub fn params(&self) -> Vec<(Pat, Type)> {
+    /// Each parameter as its attributes, a pattern and the class of its type, `self` included.
+    pub(super) fn params(&self) -> Vec<(TokenStream, Pat, Class)> {
+        let once = self.called_once_generics();
         let param = |arg: &FnArg| match arg {
-            FnArg::Typed(it) => ((*it.pat).clone(), (*it.ty).clone()),
+            FnArg::Typed(it) => {
+                let class = class_of_type(&it.ty, &once);
+                (cfg::outer(&it.attrs), (*it.pat).clone(), class)
+            }
             FnArg::Receiver(it) => {
-                let pat = PatIdent {
-                    attrs: Vec::new(),
-                    by_ref: None,
-                    mutability: it.mutability,
-                    ident: Ident::new("self", it.self_token.span),
-                    subpat: None,
+                let class = match &it.kind {
+                    ReceiverKind::Typed(_, ty) => class_of_type(ty, &once),
+                    ReceiverKind::Reference(_, _, unique) => class_of_reference(unique.is_some()),
+                    _ => Class::Record,
                 };
-                let own = Box::new(Type::Verbatim(quote!(Self)));
-                let ty = match &it.kind {
-                    ReceiverKind::Typed(_, ty) => (**ty).clone(),
-                    ReceiverKind::Reference(..) => Type::Reference(syn::TypeReference {
-                        attrs: Vec::new(),
-                        and_token: Token![&](Span::call_site()),
-                        lifetime: None,
-                        mutability: None,
-                        elem: own,
-                    }),
-                    _ => *own,
-                };
-                (Pat::Ident(pat), ty)
+                let name = Ident::new("self", it.self_token.span);
+                let mut pat = pattern::name(name, false, None);
+                if let Pat::Ident(name) = &mut pat {
+                    name.mutability = it.mutability;
+                }
+                (TokenStream::new(), pat, class)
             }
         };
         self.sig.inputs.iter().map(param).collect()
     }
 
     /// The type parameters that are bounded by `FnOnce`.
-    pub fn called_once_generics(&self) -> Vec<String> {
+    fn called_once_generics(&self) -> Vec<String> {
         let generics = &self.sig.generics;
-        let inline = generics
-            .type_params()
-            .map(|it| (it.ident.to_string(), &it.bounds));
+        let inline = (generics.type_params()).map(|it| (it.ident.to_string(), &it.bounds));
         let clauses = generics.where_clause.iter().flat_map(|it| &it.predicates);
         let clauses = clauses.filter_map(|predicate| match predicate {
             WherePredicate::Type(it) => {

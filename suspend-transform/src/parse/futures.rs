@@ -1,178 +1,196 @@
-//! Macros that await by themselves. Each is a future, so it is wrapped as one and awaited.
+//! The macros of tokio and `futures` that await or pin.
 
-use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote, quote_spanned};
-use syn::parse::{Parse, ParseStream, Parser as _};
-use syn::{Expr as Syn, Macro, Pat, Token, parse2};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
+use syn::parse::{ParseStream, Parser as _};
+use syn::{Attribute, Expr as Syn, Macro, Pat, Token};
 
-use super::macros::{arguments, with_arguments};
-use super::{Parser, Result, Within};
+use super::expr::cut;
+use super::macros::{Meaning, arguments, name_and_span, with_arguments};
+use super::{Parser, Result, Within, cfg};
 use crate::model::*;
-use crate::tokens::{code, either, hygienic, is_capitalised, replace_tokens};
-
-struct Select {
-    biased: Option<TokenStream>,
-    branches: Vec<Branch>,
-}
+use crate::tokens::{is_one_of, name_of};
 
 struct Branch {
-    /// The pattern, or `else`, `default` or `complete`.
-    head: TokenStream,
-    names: Vec<syn::PatIdent>,
-    future: Option<Syn>,
+    attrs: Vec<Attribute>,
+    /// A pattern and a future, or else `else`, `default` or `complete`.
+    head: std::result::Result<(Pat, Syn), TokenTree>,
     condition: Option<Syn>,
     handler: Syn,
 }
 
-fn biased(input: ParseStream) -> syn::Result<Option<TokenStream>> {
+fn biased(input: ParseStream) -> syn::Result<Option<Ident>> {
     if !input.peek2(Token![;]) {
         return Ok(None);
     }
-    let (word, semi): (syn::Ident, Token![;]) = (input.parse()?, input.parse()?);
-    Ok(Some(quote!(#word #semi)))
+    let word = input.parse()?;
+    input.parse::<Token![;]>()?;
+    Ok(Some(word))
 }
 
-impl Parse for Select {
-    fn parse(input: ParseStream) -> syn::Result<Self> {
-        let mut select = Self {
-            biased: biased(input)?,
-            branches: Vec::new(),
-        };
-        while !input.is_empty() {
-            let (mut names, mut future, mut condition) = (Vec::new(), None, None);
-            let head = if input.peek2(Token![=>]) {
-                input.parse::<proc_macro2::TokenTree>()?.into()
-            } else {
-                let pat = Pat::parse_multi_with_leading_vert(input)?;
-                Pattern::for_each_name(&pat, true, &mut |name, first| {
-                    names.extend((first && !is_capitalised(&name.ident)).then(|| name.clone()));
-                });
-                input.parse::<Token![=]>()?;
-                future = Some(input.parse()?);
-                if input.parse::<Option<Token![,]>>()?.is_some() {
-                    input.parse::<Token![if]>()?;
-                    condition = Some(input.parse()?);
-                }
-                pat.into_token_stream()
-            };
-            input.parse::<Token![=>]>()?;
-            let handler = Syn::parse_with_earlier_boundary_rule(input)?;
-            input.parse::<Option<Token![,]>>()?;
-            select.branches.push(Branch {
-                head,
-                names,
-                future,
-                condition,
-                handler,
-            });
+fn branch(input: ParseStream) -> syn::Result<Branch> {
+    let (attrs, mut condition) = (input.call(Attribute::parse_outer)?, None);
+    let head = if input.peek2(Token![=>]) {
+        Err(input.parse()?)
+    } else {
+        let pat = Pat::parse_multi_with_leading_vert(input)?;
+        input.parse::<Token![=]>()?;
+        let future = input.parse()?;
+        if input.parse::<Option<Token![,]>>()?.is_some() {
+            input.parse::<Token![if]>()?;
+            condition = Some(input.parse()?);
         }
-        Ok(select)
-    }
+        Ok((pat, future))
+    };
+    input.parse::<Token![=>]>()?;
+    let handler = Syn::parse_with_earlier_boundary_rule(input)?;
+    input.parse::<Option<Token![,]>>()?;
+    Ok(Branch {
+        attrs,
+        head,
+        condition,
+        handler,
+    })
+}
+
+/// Awaits a future whose operands leave no temporary behind.
+fn awaited(span: Span, template: Template, operands: Vec<Expr>) -> Expr {
+    let future = Expr::apply(span, template, operands).scoped();
+    Expr::new(span, Kind::Await(Box::new(future)))
 }
 
 impl Parser {
-    pub(super) fn awaiting_macro(
-        &mut self,
-        mac: &Macro,
-        name: &str,
-        span: Span,
-    ) -> Result<Option<Expr>> {
-        match name {
-            "__suspend_select" => self.choice(parse2(mac.tokens.clone())?, span).map(Some),
-            "select" | "select_biased" => self.select(mac, span),
-            _ => self.join(mac, span),
-        }
-    }
-
-    /// `join!(a, b)` is `match (a, b) { (x, y) => async move { join!(x, y) }.await }`.
-    fn join(&mut self, mac: &Macro, span: Span) -> Result<Option<Expr>> {
+    pub fn join(&mut self, mac: &Macro, span: Span) -> Result<Meaning> {
         let split = |input: ParseStream| Ok((biased(input)?, input.parse::<TokenStream>()?));
         let (biased, list) = split.parse2(mac.tokens.clone())?;
         let Some(mut futures) = arguments(&list) else {
             return Ok(None);
         };
-        let operands: Vec<_> = futures
-            .iter_mut()
-            .map(|future| (Use::Value, super::expr::cut(future)))
-            .collect();
+        let confirmation = Confirmation::Joins(futures.len());
         if self.within != Within::Suspending {
-            return self
-                .operation(
-                    span,
-                    Form::Plain,
-                    with_arguments(mac, quote!(#biased #(#futures),*)),
-                    operands,
-                )
-                .map(Some);
+            let operands: Vec<_> = futures.iter_mut().map(|it| (Use::Value, cut(it))).collect();
+            let biased = biased.iter();
+            let template = with_arguments(mac, quote::quote!(#(#biased;)* #(#futures),*));
+            let call = self.operation(span, Form::Plain, Template::written(template), operands)?;
+            return Ok(Some((call, confirmation)));
         }
-        let names: Vec<_> = (0..futures.len())
-            .map(|index| hygienic(&format!("future{index}")))
-            .collect();
-        let call = with_arguments(mac, quote!(#biased #(#names),*));
-        let template = code!((match (#(#futures,)*) { (#(#names,)*) => async move { #call } }));
-        let future = self.operation(span, Form::Plain, template, operands)?;
-        Ok(Some(self.node(span, Kind::Await(Box::new(future)))))
+        let futures = futures.into_iter().map(|future| self.expr(future));
+        let futures = futures.collect::<Result<_>>()?;
+        let template = Template::Join(mac.path.clone(), biased);
+        Ok(Some((awaited(span, template, futures), confirmation)))
     }
 
     /// Lets `select!` only choose a branch, and runs the handlers in a `match` on its choice.
-    fn select(&mut self, mac: &Macro, span: Span) -> Result<Option<Expr>> {
-        let Ok(select) = parse2::<Select>(mac.tokens.clone()) else {
+    pub fn select(&mut self, mac: &Macro, span: Span) -> Result<Meaning> {
+        let parts = |input: ParseStream| {
+            let biased = biased(input)?;
+            let branches = std::iter::from_fn(|| (!input.is_empty()).then(|| branch(input)));
+            Ok((biased, branches.collect::<syn::Result<Vec<_>>>()?))
+        };
+        let Ok((biased, branches)) = parts.parse2(mac.tokens.clone()) else {
             return Ok(None);
         };
-        let arms = select.branches.iter().enumerate().map(|(index, branch)| {
-            let names = branch.names.iter().map(|name| {
-                let (mutability, ident) = (
-                    name.mutability.filter(|_| name.by_ref.is_none()),
-                    &name.ident,
-                );
-                quote!(#mutability #ident)
-            });
-            let (pattern, handler) = (
-                either(index, select.branches.len(), quote!((#(#names,)*))),
-                &branch.handler,
-            );
-            quote!(#pattern => #handler,)
-        });
-        let mut choice = code!(__suspend_select!(#mac));
-        if self.within == Within::Suspending {
-            let awaited = quote_spanned!(span=> .await);
-            choice = code!(async { #choice } #awaited);
+        let mut branches = cfg::enabled(branches, |branch| Some(&mut branch.attrs))?;
+        let borrows = self.borrows_named_futures(mac, biased.is_some(), &branches);
+        let (mut operands, mut confirmation) = (Vec::new(), Confirmation::None);
+        for condition in branches.iter().filter_map(|it| it.condition.clone()) {
+            operands.push(self.expr(condition)?);
         }
-        self.expr(parse2(code!((match #choice { #(#arms)* #[allow(unreachable_patterns)] _ => ::core::unreachable!() })))?)
-            .map(Some)
+        for (_, future) in branches.iter_mut().filter_map(|it| it.head.as_mut().ok()) {
+            let mut future = self.expr(cut(future))?;
+            if matches!(future.kind, Kind::Local(..)) {
+                (future, confirmation) = match borrows {
+                    true => (future.borrowed(Use::Unique), Confirmation::SelectBorrows),
+                    false => (future, Confirmation::SelectMoves),
+                };
+            }
+            operands.push(future);
+        }
+
+        let (count, mut tests, mut arms) = (branches.len(), Vec::new(), Vec::new());
+        for (index, branch) in branches.into_iter().enumerate() {
+            arms.push(self.scoped(|this| {
+                let pattern = match branch.head {
+                    Ok((pat, _)) => {
+                        let pattern = this.pattern(pat)?;
+                        let test = pattern.binding_only(&|_| false);
+                        tests.push(template::Branch::Future(test, branch.condition.is_some()));
+                        pattern
+                    }
+                    Err(word) => {
+                        tests.push(template::Branch::Otherwise(word));
+                        Pattern::tuple(&[])
+                    }
+                };
+                let handler = this.expr(branch.handler)?;
+                Ok(Arm::new(pattern.case(index, count), handler))
+            })?);
+        }
+        arms.push(Arm::otherwise(span));
+        let select = template::Select {
+            path: mac.path.clone(),
+            biased,
+            branches: tests,
+        };
+        let choice = awaited(span, Template::Select(Box::new(select)), operands);
+        let handled = Expr::matching(span, choice, arms).scoped();
+        Ok(Some((handled, confirmation)))
     }
 
-    /// A `select!` whose handlers give the number of their branch, with its bindings.
-    fn choice(&mut self, mac: Macro, span: Span) -> Result<Expr> {
-        let Select { biased, branches } = parse2(mac.tokens.clone())?;
-        let by_name =
-            mac.path.segments.iter().any(|it| {
-                it.ident.to_string().starts_with("futures") || it.ident == "select_biased"
-            });
-        let (count, hole) = (branches.len(), Template::hole());
-        let (mut template, mut operands) = (quote!(#biased), Vec::new());
-        for (index, branch) in branches.into_iter().enumerate() {
-            template.extend(replace_tokens(branch.head, &mut |token| {
-                crate::tokens::is_word(Some(token), "mut").then(TokenStream::new)
-            }));
-            // The `futures` macro borrows a future that is given by name.
-            let borrowed = by_name && matches!(branch.future, Some(Syn::Path(_)));
-            if let Some(future) = branch.future {
-                template.extend(if borrowed {
-                    quote!(= &mut #hole)
-                } else {
-                    quote!(= #hole)
-                });
-                operands.push((if borrowed { Use::Unique } else { Use::Value }, future));
-            }
-            if let Some(condition) = branch.condition {
-                template.extend(quote!(, if #hole));
-                operands.push((Use::Value, condition));
-            }
-            let names = branch.names.iter().map(|name| &name.ident);
-            let chosen = either(index, count, quote!((#(#names,)*)));
-            template.extend(quote!(=> #chosen,));
+    /// Guesses whether this is the `select!` of `futures`, which needs futures that are fused.
+    fn borrows_named_futures(&self, mac: &Macro, is_biased: bool, branches: &[Branch]) -> bool {
+        let names = Vec::from_iter(mac.path.segments.iter().map(|it| name_of(&it.ident)));
+        let has_word = |words| {
+            (branches.iter().filter_map(|it| it.head.as_ref().err()))
+                .any(|word| is_one_of(words, &word.to_string()))
+        };
+        let has_condition = branches.iter().any(|it| it.condition.is_some());
+        if names[0] == "tokio" || is_biased || has_condition || has_word("else") {
+            return false;
         }
-        self.operation(span, Form::Plain, with_arguments(&mac, template), operands)
+        names[0].starts_with("futures")
+            || names.iter().any(|name| name == "select_biased")
+            || has_word("complete default")
+            || self.occurrences.contains_key("fuse")
+            || self.targets.iter().any(|target| target.is_loop)
+                && self.occurrences.contains_key("ready")
+    }
+
+    /// `tokio::pin!(a)`, `tokio::pin! { let a = ..; }` and `futures::pin_mut!(a)` as `let`s.
+    pub fn pin_statement(&mut self, mac: &Macro) -> Result<Option<Vec<Stmt>>> {
+        let (name, _) = name_and_span(mac);
+        if !is_one_of("pin pin_mut", &name) || self.names.local_macro(&name).is_some() {
+            return Ok(None);
+        }
+        let by_name = |arg: Syn| match &arg {
+            Syn::Path(it) => Some((it.path.get_ident()?.clone(), arg)),
+            _ => None,
+        };
+        let by_let = |stmt: syn::Stmt| match stmt {
+            syn::Stmt::Local(it) if let Pat::Ident(name) = it.pat.clone() => {
+                Some((name.ident, *it.init?.expr))
+            }
+            _ => None,
+        };
+        let names = arguments(&mac.tokens).and_then(|all| all.into_iter().map(by_name).collect());
+        let pins: Option<Vec<_>> = names.or_else(|| {
+            let stmts = syn::Block::parse_within.parse2(mac.tokens.clone());
+            stmts.ok()?.into_iter().map(by_let).collect()
+        });
+        let pin = |(name, value): (Ident, Syn)| {
+            let operand = [(Use::Value, self.expr(value)?)];
+            let meaning = Expr::operation(name.span(), Template::Pin, Form::Pin, operand);
+            let mut call = self.opaque(with_arguments(mac, TokenStream::new()));
+            call.meaning = Some((self.identified(meaning), Confirmation::Pins));
+            let init = self.node(name.span(), Kind::Macro(Box::new(call)));
+            let mut syntax = pattern::name(name, true, None);
+            if let Pat::Ident(it) = &mut syntax {
+                // With this span, a `mut` that is not needed gives no warning.
+                it.mutability = Some(Token![mut](Span::mixed_site()));
+            }
+            let pattern = self.irrefutable(syntax, Class::Unknown, false)?;
+            Ok(Stmt::Let(Box::new(Let::new(pattern, init))))
+        };
+        pins.map(|pins| pins.into_iter().map(pin).collect())
+            .transpose()
     }
 }

@@ -10,17 +10,19 @@ mod macros;
 mod names;
 mod opaque;
 mod pattern;
+mod standard;
 mod sugar;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
 use syn::{ExprClosure, Lifetime, Pat, ReturnType};
 
 use self::names::Names;
+pub use self::sugar::annotate_returned_closure;
 use crate::model::*;
-use crate::tokens::{for_each_ident, hygiene_of, name_of};
+use crate::tokens::{for_each_ident, generated_at, hygiene_of, name_of};
 
 /// How deep expressions may nest. The passes recurse.
 const MAX_DEPTH: usize = 600;
@@ -46,8 +48,9 @@ fn refuse<T>(span: Span, message: &str) -> Result<T> {
 }
 
 /// The innermost thing that has a body.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 enum Within {
+    #[default]
     Suspending,
     Closure,
     Async,
@@ -59,6 +62,7 @@ struct Target {
     is_loop: bool,
 }
 
+#[derive(Default)]
 struct Parser {
     vars: Vec<Var>,
     names: Names,
@@ -71,108 +75,92 @@ struct Parser {
     occurrences: HashMap<String, usize>,
     /// Names that resolve to nothing in the body, and look like variables.
     free: Vec<Ident>,
+    foreign: HashSet<String>,
+    /// The names of the macros that have been called so far.
+    macros_called: HashSet<String>,
 }
 
-/// Parses a function's parameters and body.
+/// Parses a function's parameters and body. `signature` is the bound for a closure at its end.
 pub fn function(
     function: &function::Function,
-    mut block: syn::Block,
+    block: syn::Block,
+    signature: Option<TokenStream>,
     input: TokenStream,
 ) -> Result<Unit> {
-    sugar::annotate_returned_closure(&function.sig.output, &mut block)?;
     let mut parser = Parser::new(input);
-    let once = function.called_once_generics();
     let mut params = Vec::new();
-    for (pat, ty) in function.params() {
-        let class = pattern::class_of_type(&ty, &once);
+    for (attrs, pat, class) in function.params() {
         let pattern = parser.irrefutable(pat, class, false)?;
-        params.push(Param { pattern, ty: None });
+        let ty = None;
+        params.push(Param { attrs, pattern, ty });
     }
-    let span = block.brace_token.span.join();
-    let block = parser.block(block, true)?;
-    let value = parser.block_expr(span, block);
-    Ok(parser.finish(Body {
-        params,
-        value,
-        first_var: VarId(0),
-    }))
+    let mut block = parser.block(block, true)?;
+    if let (Some(signature), Some(tail)) = (signature, block.tail.as_deref_mut()) {
+        *tail = tail.take().inside(Template::Signature(signature));
+    }
+    Ok(parser.finish(params, Expr::block(block)))
 }
 
 /// Parses a `suspending!` that stands outside any `#[suspend]` body. The body of the unit is the
 /// closure, and its first variables are those that the closure captures.
 pub fn closure(input: &TokenStream) -> Result<Unit> {
     let mut survey = Parser::new(input.clone());
-    survey.suspending(TokenStream::new(), input.clone(), Span::call_site())?;
+    survey.suspending(None, input.clone(), Span::call_site())?;
 
     let mut parser = Parser::new(input.clone());
     for ident in survey.free {
         if parser.names.resolve_exactly(&ident).is_none() {
-            parser.declare(ident, true, Class::Unknown);
+            parser.declare(ident, false, Class::Unknown);
         }
     }
-    let value = parser.suspending(TokenStream::new(), input.clone(), Span::call_site())?;
-    Ok(parser.finish(Body {
-        params: Vec::new(),
-        value,
-        first_var: VarId(0),
-    }))
+    let value = parser.suspending(None, input.clone(), Span::call_site())?;
+    Ok(parser.finish(Vec::new(), value))
 }
 
 impl Parser {
     fn new(input: TokenStream) -> Self {
-        let mut occurrences = HashMap::new();
+        let mut this = Self::default();
         for_each_ident(input, &mut |ident| {
-            *occurrences.entry(name_of(&ident)).or_default() += 1
+            *this.occurrences.entry(name_of(&ident)).or_default() += 1
         });
-        Self {
-            vars: Vec::new(),
-            names: Names::default(),
-            targets: Vec::new(),
-            within: Within::Suspending,
-            next_id: 0,
-            depth: 0,
-            hoisted: TokenStream::new(),
-            occurrences,
-            free: Vec::new(),
-        }
+        this
     }
 
-    fn finish(self, body: Body) -> Unit {
-        let words = self.occurrences.into_keys().collect();
+    fn finish(self, params: Vec<Param>, value: Expr) -> Unit {
         Unit {
             vars: self.vars,
             hoisted: self.hoisted,
-            words,
-            body,
+            words: self.occurrences.into_keys().collect(),
+            foreign: self.foreign,
+            next_id: self.next_id + 1,
+            body: Body {
+                params,
+                value,
+                first_var: VarId(0),
+            },
         }
     }
 
     fn node(&mut self, span: Span, kind: Kind) -> Expr {
-        let mut suspends = match &kind {
-            Kind::Await(_) => true,
-            Kind::Call(call) => call.marker.is_some(),
-            _ => false,
-        };
-        if !matches!(kind, Kind::Closure(_) | Kind::Suspending(_)) {
-            kind.for_each_child(&mut |_, child| suspends |= child.suspends);
-        }
-        self.next_id += 1;
-        Expr {
-            id: ExprId(self.next_id),
-            attrs: TokenStream::new(),
-            span,
-            suspends,
-            kind,
-        }
+        self.identified(Expr::new(span, kind))
     }
 
-    fn block_expr(&mut self, span: Span, block: Block) -> Expr {
-        let block = BlockExpr {
-            label: None,
-            is_unsafe: false,
-            block,
-        };
-        self.node(span, Kind::Block(Box::new(block)))
+    fn identified(&mut self, expr: Expr) -> Expr {
+        self.next_id += 1;
+        expr.with_id(ExprId(self.next_id))
+    }
+
+    /// Declares a variable that the user's code cannot name.
+    fn generated(&mut self, stem: &str, span: Span) -> Binding {
+        let var = self.next_var();
+        let ident = Ident::new(&format!("{stem}{}", var.0), generated_at(span));
+        let declared = Var::new(ident.clone(), false, Class::Unknown);
+        self.vars.push(declared);
+        Binding::new(var, ident, false)
+    }
+
+    fn read(&mut self, binding: &Binding) -> Expr {
+        self.identified(Expr::local(binding.var, &binding.ident))
     }
 
     fn next_var(&self) -> VarId {
@@ -182,14 +170,7 @@ impl Parser {
     fn declare(&mut self, ident: Ident, mutable: bool, class: Class) -> VarId {
         let var = self.next_var();
         self.names.bind(&ident, Some(var));
-        self.vars.push(Var {
-            ident,
-            mutable,
-            deferred: false,
-            class,
-            assigned: Vec::new(),
-            refilled: Vec::new(),
-        });
+        self.vars.push(Var::new(ident, mutable, class));
         var
     }
 
@@ -216,19 +197,12 @@ impl Parser {
     }
 
     fn target(&self, label: Option<&Lifetime>, span: Span) -> Result<TargetId> {
+        let hygiene = |it: &Lifetime| hygiene_of(it.ident.span());
         let named = |exact: bool| {
-            self.targets
-                .iter()
-                .rev()
-                .find(|target| match (label, &target.label) {
-                    (None, _) => target.is_loop,
-                    (Some(wanted), Some(own)) => {
-                        wanted.ident == own.ident
-                            && (!exact
-                                || hygiene_of(wanted.ident.span()) == hygiene_of(own.ident.span()))
-                    }
-                    (Some(_), None) => false,
-                })
+            self.targets.iter().rfind(|it| match (label, &it.label) {
+                (Some(a), Some(b)) => a.ident == b.ident && (!exact || hygiene(a) == hygiene(b)),
+                (label, _) => label.is_none() && it.is_loop,
+            })
         };
         match named(true).or_else(|| named(false)) {
             Some(target) => Ok(target.id),
@@ -252,27 +226,25 @@ impl Parser {
     fn closure_params(&mut self, inputs: impl IntoIterator<Item = Pat>) -> Result<Vec<Param>> {
         let param = |pat| {
             let (pat, ty) = pattern::split_type(pat);
-            let class = ty
-                .as_ref()
-                .map_or(Class::Unknown, |ty| pattern::class_of_type(ty, &[]));
-            let pattern = self.irrefutable(pat, class, false)?;
-            Ok(Param {
-                pattern,
-                ty: ty.map(ToTokens::into_token_stream),
-            })
+            let class = ty.as_ref().map(|ty| pattern::class_of_type(ty, &[]));
+            let pattern = self.irrefutable(pat, class.unwrap_or(Class::Unknown), false)?;
+            let (attrs, ty) = (TokenStream::new(), ty.map(ToTokens::into_token_stream));
+            Ok(Param { attrs, pattern, ty })
         };
         inputs.into_iter().map(param).collect()
     }
 
     /// The arguments of `suspending!`.
-    fn suspending(&mut self, path: TokenStream, tokens: TokenStream, span: Span) -> Result<Expr> {
-        let written = quote::quote_spanned!(span=> #path!(#tokens));
+    fn suspending(
+        &mut self,
+        path: Option<syn::Path>,
+        tokens: TokenStream,
+        span: Span,
+    ) -> Result<Expr> {
         let closure: ExprClosure = sugar::suspending_closure(tokens, span)?;
         if closure.inputs.len() > MAX_CLOSURE_PARAMS {
-            return refuse(
-                span,
-                "a suspending closure takes at most 12 parameters: group some in a tuple",
-            );
+            let message = "a suspending closure takes at most 12 parameters: group some in a tuple";
+            return refuse(span, message);
         }
         let first_var = self.next_var();
         let body = self.inside(Within::Suspending, |this| {
@@ -289,14 +261,11 @@ impl Parser {
         };
         let suspending = Suspending {
             path,
-            written,
             is_move: closure.capture.is_some(),
             output,
             body,
         };
-        Ok(self.node(
-            closure.inputs_begin.span,
-            Kind::Suspending(Box::new(suspending)),
-        ))
+        let span = closure.inputs_begin.span;
+        Ok(self.node(span, Kind::Suspending(Box::new(suspending))))
     }
 }

@@ -13,36 +13,31 @@ pub struct Names {
     bound: HashMap<String, Vec<(Ident, Option<VarId>)>>,
     order: Vec<String>,
     /// The `macro_rules!` of the body, with the locals that each names.
-    macros: Vec<(Ident, Vec<VarId>)>,
+    macros: Vec<(String, Vec<VarId>)>,
 }
-
-#[derive(Clone, Copy)]
-pub struct Mark(usize, usize);
 
 impl Names {
     pub fn bind(&mut self, ident: &Ident, var: Option<VarId>) {
         let name = name_of(ident);
-        self.bound
-            .entry(name.clone())
-            .or_default()
-            .push((ident.clone(), var));
+        let all = self.bound.entry(name.clone()).or_default();
+        all.push((ident.clone(), var));
         self.order.push(name);
     }
 
-    pub fn bind_macro(&mut self, ident: Ident, vars: Vec<VarId>) {
-        self.macros.push((ident, vars));
+    pub fn bind_macro(&mut self, name: String, vars: Vec<VarId>) {
+        self.macros.push((name, vars));
     }
 
-    pub fn local_macro(&self, ident: &Ident) -> Option<&[VarId]> {
-        let found = self.macros.iter().rev().find(|(name, _)| name == ident);
+    pub fn local_macro(&self, name: &str) -> Option<&[VarId]> {
+        let found = self.macros.iter().rev().find(|(own, _)| own == name);
         found.map(|(_, vars)| &**vars)
     }
 
-    pub fn mark(&self) -> Mark {
-        Mark(self.order.len(), self.macros.len())
+    pub fn mark(&self) -> (usize, usize) {
+        (self.order.len(), self.macros.len())
     }
 
-    pub fn forget_since(&mut self, mark: Mark) {
+    pub fn forget_since(&mut self, mark: (usize, usize)) {
         for name in self.order.drain(mark.0..) {
             self.bound.entry(name).or_default().pop();
         }
@@ -50,9 +45,7 @@ impl Names {
     }
 
     pub fn is_bound(&self, ident: &Ident) -> bool {
-        self.bound
-            .get(&name_of(ident))
-            .is_some_and(|all| !all.is_empty())
+        (self.bound.get(&name_of(ident))).is_some_and(|all| !all.is_empty())
     }
 
     /// The innermost binding with the same name and hygiene.

@@ -1,33 +1,18 @@
-//! The locals that the tokens of an unknown macro may name.
+//! The locals that the tokens of a macro may name.
+
+use proc_macro2::{Delimiter, Ident, Spacing, Span, TokenStream, TokenTree};
+use quote::ToTokens;
+use syn::{Expr as Syn, Lit, Member, parse2};
 
 use super::Parser;
-use super::macros::captured_names;
+use super::standard::captured_names;
 use crate::model::*;
-use crate::tokens::is_one_of;
-use crate::tokens::{group, is_punct, is_word, replace_tokens};
-use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
-use quote::ToTokens;
-use syn::{Expr as Syn, Lit, Macro, Member, parse2};
-
-/// Whether `tokens` start with `=`, `+=`, `<-` or the like, or with an index.
-fn assigns(tokens: &[TokenTree]) -> bool {
-    let symbols = tokens.iter().map_while(|token| match token {
-        TokenTree::Punct(it) => Some(it.as_char()),
-        _ => None,
-    });
-    let operator: String = symbols.take(2).collect();
-    matches!(tokens.first(), Some(TokenTree::Group(_)))
-        || operator.contains(['=', '<']) && !is_one_of("== != <= >= <", &operator)
-}
+use crate::tokens::{before, group, is_path_separator, is_punct, name_of, replace_tokens};
 
 /// The named fields at the start of `tokens`, up to a method call.
 fn fields(mut tokens: &[TokenTree]) -> Vec<Member> {
     let mut fields = Vec::new();
-    while let [
-        dot,
-        name @ (TokenTree::Ident(_) | TokenTree::Literal(_)),
-        rest @ ..,
-    ] = tokens
+    while let [dot, name, rest @ ..] = tokens
         && is_punct(Some(dot), '.')
         && !matches!(rest.first(), Some(TokenTree::Group(_)))
         && !is_punct(rest.first(), ':')
@@ -40,124 +25,80 @@ fn fields(mut tokens: &[TokenTree]) -> Vec<Member> {
 }
 
 impl Parser {
-    /// `has_fields` if the macro takes `name = value`, and does not quote such a value.
-    pub(super) fn opaque(&mut self, mac: &Macro, has_fields: bool) -> Opaque {
-        let mut mac = mac.clone();
+    /// A call of a macro, with no guess at its meaning.
+    pub fn opaque(&mut self, mut mac: syn::Macro) -> Macro {
         // rustc ignores the invisible group around a macro's `$expr` once it has been here.
+        use Syn::{Binary, Cast, Range, Unary};
+        let is_loose = |it| matches!(parse2(it), Ok(Binary(_) | Cast(_) | Range(_) | Unary(_)));
         mac.tokens = replace_tokens(mac.tokens, &mut |token| match token {
             TokenTree::Group(it) if it.delimiter() == Delimiter::None => {
-                let loose = parse2(it.stream()).is_ok_and(|it| {
-                    matches!(
-                        it,
-                        Syn::Binary(_) | Syn::Cast(_) | Syn::Range(_) | Syn::Unary(_)
-                    )
-                });
-                Some(if loose {
-                    group(Delimiter::Parenthesis, Span::mixed_site(), it.stream())
-                } else {
-                    token.to_token_stream()
+                Some(match is_loose(it.stream()) {
+                    true => group(Delimiter::Parenthesis, Span::mixed_site(), it.stream()),
+                    false => token.to_token_stream(),
                 })
             }
             _ => None,
         });
         let tokens = mac.to_token_stream();
-        let mut opaque = Opaque {
-            tokens: tokens.clone(),
+        let mut opaque = Macro {
+            call: mac,
             mentions: Vec::new(),
-            diverges: false,
-            self_contained: false,
             hidden: Vec::new(),
+            diverges: false,
+            may_return: true,
+            self_contained: false,
+            meaning: None,
+            is_rewritten: false,
         };
-        if !has_fields {
-            self.scan(tokens, false, &mut opaque);
-            return opaque;
-        }
-        let (tokens, mut formatted): (Vec<_>, _) = (mac.tokens.into_iter().collect(), false);
-        for argument in tokens.split(|token| is_punct(Some(token), ',')) {
-            let in_name = |token: &&TokenTree| {
-                matches!(token, TokenTree::Ident(_)) || is_punct(Some(token), '.')
-            };
-            let is_field = is_punct(argument.iter().find(|token| !in_name(token)), '=');
-            let after = self.scan(
-                argument.iter().cloned().collect(),
-                formatted || is_field,
-                &mut opaque,
-            );
-            formatted |= after && !is_field;
-        }
+        self.scan(tokens, &mut opaque);
         opaque
     }
 
-    /// Returns whether what follows `tokens` is `formatted`.
-    pub(super) fn scan(
-        &mut self,
-        tokens: TokenStream,
-        mut formatted: bool,
-        opaque: &mut Opaque,
-    ) -> bool {
+    fn mention(&mut self, name: &Ident, fields: Vec<Member>, labels: bool, opaque: &mut Macro) {
+        match self.names.resolve(name) {
+            Some(var) => opaque.mentions.push(Mention {
+                var,
+                fields,
+                labels,
+            }),
+            None => self.foreign.extend((!labels).then(|| name_of(name))),
+        }
+    }
+
+    fn scan(&mut self, tokens: TokenStream, opaque: &mut Macro) {
         let tokens: Vec<_> = tokens.into_iter().collect();
-        let joint = |at: usize| matches!(&tokens[at], TokenTree::Punct(it) if it.spacing() == proc_macro2::Spacing::Joint);
+        let joint = |at: usize| matches!(&tokens[at], TokenTree::Punct(it) if it.spacing() == Spacing::Joint);
         for (index, token) in tokens.iter().enumerate() {
-            let before = |distance: usize| index.checked_sub(distance).map(|at| &tokens[at]);
+            let before = |distance| before(&tokens, index, distance);
             let after = |distance: usize| tokens.get(index + distance);
             match token {
-                TokenTree::Group(it) => drop(self.scan(it.stream(), formatted, opaque)),
+                TokenTree::Group(it) => self.scan(it.stream(), opaque),
                 TokenTree::Literal(literal) if let Lit::Str(text) = Lit::new(literal.clone()) => {
-                    formatted |= text.value().contains('{');
-                    for var in captured_names(&text)
-                        .iter()
-                        .filter_map(|name| self.names.resolve(name))
-                    {
-                        opaque.mentions.push(Mention {
-                            var,
-                            fields: Vec::new(),
-                            formatted,
-                            labels: false,
-                            may_change: false,
-                            is_receiver: false,
-                        });
+                    for name in captured_names(&text) {
+                        self.mention(&name, Vec::new(), false, opaque);
                     }
                 }
                 TokenTree::Ident(name) => {
                     // Even without its `!`, the name of a macro may be called.
-                    opaque
-                        .hidden
-                        .extend(self.names.local_macro(name).unwrap_or_default());
+                    let hidden = self.names.local_macro(&name_of(name));
+                    opaque.hidden.extend(hidden.unwrap_or_default());
                     if is_punct(after(1), '!') && !is_punct(after(2), '=') {
+                        self.macros_called.insert(name_of(name));
                         continue;
                     }
                     let is_member = is_punct(before(1), '.') && !is_punct(before(2), '.');
-                    let in_path = is_punct(before(1), ':') && is_punct(before(2), ':')
-                        || is_punct(after(1), ':') && is_punct(after(2), ':');
-                    if is_member || in_path || is_punct(before(1), '$') || is_punct(before(1), '\'')
-                    {
+                    let in_path = [index.saturating_sub(2), index + 1]
+                        .map(|at| is_path_separator(&tokens, at));
+                    let is_marked = is_punct(before(1), '$') || is_punct(before(1), '\'');
+                    if is_member || is_marked || in_path.contains(&true) {
                         continue;
                     }
-                    let Some(var) = self.names.resolve(name) else {
-                        continue;
-                    };
                     let labels =
                         (is_punct(after(1), '=') || is_punct(after(1), ':')) && !joint(index + 1);
-                    let fields = fields(&tokens[index + 1..]);
-                    let rest = &tokens[index + 1 + 2 * fields.len()..];
-                    let ends = |token: Option<&TokenTree>| {
-                        token.is_none() || is_punct(token, ',') || is_punct(token, ';')
-                    };
-                    let may_change = is_word(before(1), "mut")
-                        || ends(before(1)) && (ends(rest.first()) || assigns(rest));
-                    let is_receiver = is_punct(rest.first(), '.');
-                    opaque.mentions.push(Mention {
-                        var,
-                        fields,
-                        formatted,
-                        labels,
-                        may_change,
-                        is_receiver,
-                    });
+                    self.mention(name, fields(&tokens[index + 1..]), labels, opaque);
                 }
                 _ => {}
             }
         }
-        formatted
     }
 }

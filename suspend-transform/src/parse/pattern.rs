@@ -5,7 +5,7 @@ use syn::{Lit, Pat, Type};
 
 use super::{Parser, Result, cfg};
 use crate::model::*;
-use crate::tokens::{for_each_ident, is_capitalised};
+use crate::tokens::{contains_word, for_each_ident, is_capitalised, is_one_of, last_name, name_of};
 
 pub fn split_type(pat: Pat) -> (Pat, Option<Type>) {
     match pat {
@@ -14,15 +14,32 @@ pub fn split_type(pat: Pat) -> (Pat, Option<Type>) {
     }
 }
 
+pub fn class_of_reference(is_unique: bool) -> Class {
+    match is_unique {
+        true => Class::Unique,
+        false => Class::Shared,
+    }
+}
+
 /// `once` are the type parameters bounded by `FnOnce`.
 pub fn class_of_type(ty: &Type, once: &[String]) -> Class {
     const SCALARS: &str = "bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
     match ty {
         Type::Group(it) => class_of_type(&it.elem, once),
-        Type::Reference(_) => Class::Reference,
+        Type::Reference(it) => class_of_reference(it.mutability.is_some()),
+        Type::Tuple(_) => Class::Record,
         Type::Path(it) if SCALARS.split(' ').any(|name| it.path.is_ident(name)) => Class::Scalar,
         _ => {
-            let mut class = Class::Unknown;
+            const POINTERS: &str = "Arc Cow MutexGuard Pin Rc Ref RefMut";
+            let last = match ty {
+                Type::Path(it) => last_name(&it.path).map(name_of),
+                _ => None,
+            };
+            let mut class = match last {
+                Some(name) if name == "Box" => Class::Boxed,
+                Some(name) if !is_one_of(POINTERS, &name) => Class::Record,
+                _ => Class::Unknown,
+            };
             for_each_ident(ty.to_token_stream(), &mut |ident| {
                 if ident == "FnOnce" || once.iter().any(|name| ident == name) {
                     class = Class::CalledOnce;
@@ -36,11 +53,12 @@ pub fn class_of_type(ty: &Type, once: &[String]) -> Class {
 pub fn class_of_value(value: &syn::Expr) -> Class {
     match value {
         syn::Expr::Group(it) => class_of_value(&it.expr),
-        syn::Expr::Reference(_) => Class::Reference,
-        syn::Expr::Closure(_) => Class::Closure,
+        syn::Expr::Reference(it) => class_of_reference(it.mutability.is_some()),
+        syn::Expr::Struct(_) | syn::Expr::Tuple(_) => Class::Record,
+        syn::Expr::Call(it) if contains_word(it.func.to_token_stream(), "Box") => Class::Boxed,
         syn::Expr::Cast(it) => class_of_type(&it.ty, &[]),
         syn::Expr::Lit(it) => match it.lit {
-            Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_) => Class::Reference,
+            Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_) => Class::Shared,
             _ => Class::Scalar,
         },
         _ => Class::Unknown,
@@ -55,15 +73,21 @@ pub fn class_of_items(iterable: &syn::Expr) -> Class {
     }
 }
 
+fn resolve_cfg(pat: &mut Pat) -> Result<()> {
+    let has_attributes = |pat: &Pat| matches!(pat, Pat::Struct(it) if it.fields.iter().any(|it| !it.attrs.is_empty()));
+    if !pattern::any(pat, &has_attributes) {
+        return Ok(());
+    }
+    if let Pat::Struct(it) = pat {
+        it.fields = cfg::enabled(it.fields.clone(), |field| Some(&mut field.attrs))?;
+    }
+    (pattern::children_mut(pat).into_iter()).try_for_each(resolve_cfg)
+}
+
 impl Parser {
     /// A pattern that cannot fail, in which a lone name is a binding whatever its case. `class` is
     /// that of the whole value.
-    pub(super) fn irrefutable(
-        &mut self,
-        pat: Pat,
-        class: Class,
-        deferred: bool,
-    ) -> Result<Pattern> {
+    pub fn irrefutable(&mut self, pat: Pat, class: Class, deferred: bool) -> Result<Pattern> {
         let lone = matches!(pat, Pat::Ident(_));
         let pattern = self.declare_pattern(pat, lone)?;
         for binding in &pattern.bindings {
@@ -76,26 +100,18 @@ impl Parser {
         Ok(pattern)
     }
 
-    pub(super) fn pattern(&mut self, pat: Pat) -> Result<Pattern> {
+    pub fn pattern(&mut self, pat: Pat) -> Result<Pattern> {
         self.declare_pattern(pat, false)
     }
 
     fn declare_pattern(&mut self, mut syntax: Pat, all_bind: bool) -> Result<Pattern> {
-        if let Pat::Struct(it) = &mut syntax {
-            let fields = cfg::enabled(it.fields.clone(), |field| Some(&mut field.attrs))?;
-            it.fields = fields.into_iter().collect();
-        }
+        resolve_cfg(&mut syntax)?;
         // Bindings are written in snake case unless the body allows otherwise. A constant that is
         // taken for a binding is merely copied to a slot; rustc confirms the opposite guess.
         let any_case = self.occurrences.contains_key("non_snake_case")
-            && !Pattern {
-                syntax: syntax.clone(),
-                bindings: Vec::new(),
-                constants: Vec::new(),
-            }
-            .any(|pat| matches!(pat, Pat::Or(_)));
+            && !pattern::any(&syntax, &|pat| matches!(pat, Pat::Or(_)));
         let (mut bindings, mut constants) = (Vec::new(), Vec::new());
-        Pattern::for_each_name(&syntax, true, &mut |name, first| {
+        pattern::for_each_name(&syntax, true, &mut |name, first| {
             let (by_ref, mutable) = (name.by_ref.is_some(), name.mutability.is_some());
             let ident = name.ident.clone();
             let marked = all_bind || by_ref || mutable || name.subpat.is_some();
@@ -103,25 +119,15 @@ impl Parser {
             } else if !marked && !any_case && is_capitalised(&ident) {
                 constants.push(ident);
             } else if first {
-                let class = if by_ref {
-                    Class::Reference
-                } else {
-                    Class::Unknown
-                };
+                let class = by_ref.then(|| class_of_reference(mutable));
                 let mutable = mutable && !by_ref;
-                let var = self.declare(ident.clone(), mutable, class);
-                bindings.push(Binding {
-                    var,
-                    ident,
-                    by_ref,
-                    mutable,
-                });
+                let var = self.declare(ident.clone(), mutable, class.unwrap_or(Class::Unknown));
+                let binding = Binding::new(var, ident, mutable);
+                bindings.push(Binding { by_ref, ..binding });
             }
         });
-        Ok(Pattern {
-            syntax,
-            bindings,
-            constants,
-        })
+        let mut pattern = Pattern::of(syntax, bindings);
+        pattern.constants = constants;
+        Ok(pattern)
     }
 }

@@ -1,5 +1,5 @@
 //! Two calls of copies would share the captures of the one closure.
-//! error: Unique: Copy` is not satisfied
+//! error: Anchor: Copy` is not satisfied
 
 use suspend_runtime::prelude::*;
 

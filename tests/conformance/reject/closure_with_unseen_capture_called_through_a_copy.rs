@@ -1,5 +1,5 @@
 //! The macro takes a bare callee for a function, but it may be a closure that changes.
-//! error: Unique: Copy` is not satisfied
+//! error: Anchor: Copy` is not satisfied
 
 use suspend_runtime::prelude::*;
 

@@ -1,5 +1,5 @@
 //! The method would take the `Box` that the assignment needs, though both branches seem to diverge.
-//! error: cannot move out
+//! error: E0382
 
 use suspend_runtime::{suspend, yield_now};
 

@@ -17,12 +17,10 @@ impl Drop for Guard {
 
 #[suspend(blocking)]
 fn main() {
-    let guard = |name: &str| Guard { count: 1, name: name.into() };
-    let (copied, taken) = (guard("copied"), guard("taken"));
+    let copied = Guard { count: 1, name: "copied".into() };
     let pair = (Noisy("copied part"), Noisy("taken part"));
     pause("before").suspend;
     drop(move || copied.count);
-    drop(move || taken.name.len() + usize::from(taken.count));
     drop(move || (pair.0.0.len(), pair.1));
     pause("after").suspend;
 }

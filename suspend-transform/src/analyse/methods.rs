@@ -1,0 +1,70 @@
+//! What the name of a method suggests. A wrong suggestion is a compile error.
+
+use crate::model::*;
+use crate::tokens::name_of;
+
+/// Whether the method has one of the `names`. One that ends in `*` is a prefix.
+fn is_like(method: &Method, names: &str) -> bool {
+    let name = name_of(&method.name);
+    let fits = |it: &str| {
+        it.strip_suffix('*')
+            .map_or(it == name, |it| name.starts_with(it))
+    };
+    names.split(' ').any(fits)
+}
+
+/// It borrows its receiver, and its result does not.
+pub fn only_reads(method: &Method) -> bool {
+    let names = "clone contains contains_key ends_with is_empty is_err is_none is_ok is_some len \
+                 starts_with to_owned to_string to_vec";
+    is_like(method, names)
+}
+
+/// It nearly always borrows its receiver.
+pub fn borrows(method: &Method) -> bool {
+    only_reads(method) || is_like(method, "as_* borrow borrow_mut iter iter_mut lock")
+}
+
+/// It borrows its receiver, unless that is a builder.
+pub fn likely_borrows(method: &Method) -> bool {
+    let names = "advance append clear copy_* drain entry extend extend_* get get_mut insert push \
+                 push_* put* read* remove replace reserve resize retain set set_* split_off \
+                 split_to truncate write*";
+    borrows(method) || is_like(method, names)
+}
+
+/// It borrows its receiver, and takes a closure.
+pub fn borrows_with_closure(method: &Method) -> bool {
+    let names = "all any binary_search* dedup* find find_map get_or* partition_point position \
+                 resize* retain* rfind rposition rsplit* sort* split* strip_* trim* try_fold \
+                 try_for_each with with_borrow*";
+    likely_borrows(method) || is_like(method, names)
+}
+
+/// It takes its receiver by value.
+pub fn consumes(method: &Method) -> bool {
+    let names = "and and_then chain cloned collect copied count enumerate err expect expect_* \
+                 filter filter_map flat_map flatten fold for_each inspect inspect_err into into_* \
+                 is_err_and is_none_or is_ok_and is_some_and map* max max_by* min min_by* ok \
+                 ok_or* or or_else peekable product reduce rev scan skip skip_while sum \
+                 take_while then transpose try_into unwrap* zip";
+    is_like(method, names)
+}
+
+/// The span of the receiver, if `expr` is `x.lock()` or one of its kin. It may be unwrapped, and with
+/// `unwrapped` it must be.
+pub fn takes_lock(expr: &Expr, unwrapped: bool) -> Option<proc_macro2::Span> {
+    match &expr.without_parens().kind {
+        Kind::Operation(it) if matches!(it.form, Form::Try) => takes_lock(&it.operands[0].1, false),
+        Kind::Call(call)
+            if let (Callee::Method(receiver, method), None) = (&call.callee, call.marker) =>
+        {
+            if is_like(method, "expect map_err unwrap unwrap_or_else") {
+                return takes_lock(receiver, false);
+            }
+            let locks = "lock read write try_lock try_read try_write";
+            (!unwrapped && call.args.is_empty() && is_like(method, locks)).then_some(receiver.span)
+        }
+        _ => None,
+    }
+}

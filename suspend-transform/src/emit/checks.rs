@@ -1,0 +1,148 @@
+//! The statements with which a shadow has rustc confirm what the normaliser has assumed.
+
+use proc_macro2::{Delimiter, Span, TokenStream};
+use quote::quote_spanned;
+use syn::spanned::Spanned;
+
+use super::code::{Printer, never_runs, quiet};
+use crate::model::*;
+use crate::normal::Check;
+use crate::tokens::{as_generated, code, group, hygienic, last_name, located};
+
+/// `value`, with a warning at `span` if it is the guard of a lock.
+pub fn no_guard(value: &TokenStream, span: Span) -> TokenStream {
+    let warning = quote_spanned!(span=> guard_across_suspension);
+    code!(__rt::inspected(#value, |guard| guard.#warning()))
+}
+
+fn confirm(path: &syn::Path, confirmation: Confirmation) -> TokenStream {
+    let mut path = path.clone();
+    // With this hygiene no local can be mistaken for the macro.
+    for segment in &mut path.segments {
+        segment.ident = as_generated(&segment.ident);
+    }
+    let name = last_name(&path);
+    let ready = code!(__rt::ready_future(()));
+    match confirmation {
+        Confirmation::None => TokenStream::new(),
+        Confirmation::Standard => code! {
+            use #path as suspend_needs_the_standard_macro_here;
+            { use __rt::standard::#name::*; use suspend_needs_the_standard_macro_here as _; }
+        },
+        Confirmation::NotRedefined => code!(use ::std::#name; use #name as _;),
+        Confirmation::Joins(count) => {
+            let units = vec![code!(()); count];
+            let ready = code!(__rt::ready_future);
+            match name.is_some_and(|it| it == "join") {
+                true => code!(async { let (#(#units,)*) = #path!(#(#ready(#units)),*); };),
+                false => code! {
+                    async { let _: __rt::Result<(#(#units,)*), ()> = #path!(#(#ready(__rt::Ok(#units))),*); };
+                },
+            }
+        }
+        Confirmation::SelectMoves => code!(async { #path!(biased; () = #ready => ()) };),
+        Confirmation::SelectBorrows => code!(async { #path!(complete => (), default => ()) };),
+        Confirmation::Pins => {
+            code!(let value = (); #path!(value); let _: __rt::Pin<&mut ()> = value;)
+        }
+    }
+}
+
+/// Compiles only if a block with these braces ends the temporaries of its tail as assumed.
+fn edition(braces: Span, is_2024: bool) -> TokenStream {
+    let block = |inner| group(Delimiter::Brace, braces, inner);
+    let block = match is_2024 {
+        true => block(code! {
+            let edition_2024 = ();
+            __rt::drop(&__rt::defer(|| __rt::drop(&edition_2024)))
+        }),
+        false => block(code!(__rt::value(&__rt::value(())))),
+    };
+    code!(__rt::drop(#block);)
+}
+
+impl Printer<'_> {
+    /// The type of an expression that is not evaluated.
+    pub fn type_of(&self, expr: &Expr) -> TokenStream {
+        let tokens = self.expr(expr);
+        match expr.root().is_variable() {
+            true => code!(__rt::type_of(&raw const #tokens)),
+            false => code!(__rt::type_of(&(#tokens))),
+        }
+    }
+
+    pub fn check(&self, check: &Check) -> TokenStream {
+        if !self.is_shadow() {
+            return TokenStream::new();
+        }
+        let quiet = quiet();
+        let about = |place: &Expr, question: &dyn Fn(TokenStream) -> TokenStream| {
+            located(place.span, || never_runs(question(self.type_of(place))))
+        };
+        match check {
+            Check::Macro(path, confirmation) => located(last_name(path).span(), || {
+                let check = never_runs(confirm(path, *confirmation));
+                code!(#quiet #check)
+            }),
+            Check::Edition(braces, is_2024) => located(*braces, || {
+                let check = edition(*braces, *is_2024);
+                code!(#quiet { #check })
+            }),
+            Check::CapturesFields(span) => located(*span, || {
+                let body = group(Delimiter::Brace, *span, code!(edition_2021.0));
+                let closure = quote_spanned!(*span=> move || #body);
+                code!(#quiet { let edition_2021 = (__rt::Anchor, __rt::Anchor); (#closure, edition_2021.1); })
+            }),
+            Check::Constant(name) => {
+                let name = as_generated(name);
+                located(name.span(), || code!(#quiet use #name as _;))
+            }
+            Check::Variable(name) => never_runs(code!(#quiet let #name = __rt::Anchor;)),
+            Check::Lasting(path) => located(path.span, || {
+                let path = self.expr(path);
+                code!(#quiet unsafe { __rt::lasting(&#path); })
+            }),
+            Check::QuietDeref(place, None) => about(
+                place,
+                &|ty| code!(__rt::derefs(#ty).quiet_().quiet_().quiet_().quiet_();),
+            ),
+            Check::QuietDeref(place, Some(excuse)) => about(place, &|ty| {
+                let excuse = self.type_of(excuse);
+                code!(__rt::if_primitive(#excuse).derefs_(#ty).quiet_().quiet_().quiet_();)
+            }),
+            Check::OneTarget(place) => about(
+                place,
+                &|ty| code!(__rt::derefs(#ty).same_().same_().same_().end_();),
+            ),
+            Check::NoReborrow(pointer, part) => about(pointer, &|ty| {
+                let part = self.type_of(part);
+                code!(__rt::derefs(#ty).reborrow_(#part).is_exact_();)
+            }),
+            Check::QuietIndex(place) => about(place, &|ty| code!(__rt::quiet_index(#ty);)),
+            Check::Primitive(side) => about(side, &|ty| code!(__rt::primitive(#ty);)),
+            Check::Borrow(place) => {
+                let tokens = self.expr(place);
+                located(place.span, || code!(#quiet { let _ = &#tokens; }))
+            }
+            Check::Shape(question, place) => about(place, &|ty| {
+                let question = hygienic(question);
+                code!(__rt::shape(#ty).#question();)
+            }),
+            Check::Freeze(name, place) => {
+                let place = self.expr(place);
+                code!(let #name = &#place;)
+            }
+            Check::Thaw(name) => code!(#quiet { __rt::drop(#name); }),
+            Check::Exhaustive(place, patterns) => {
+                let (place, patterns) =
+                    (self.expr(place), patterns.iter().map(|it| self.pattern(it)));
+                never_runs(code!(#quiet match #place { #(#patterns => {})* }))
+            }
+            Check::NoGuard(slot, span) => {
+                let name = self.variable(slot);
+                let inspected = no_guard(&code!(__rt::like(&#name)), *span);
+                never_runs(code!(let _ = #inspected;))
+            }
+        }
+    }
+}

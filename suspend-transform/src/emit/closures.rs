@@ -1,0 +1,171 @@
+//! Closures that capture slots, and suspending closures.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote};
+
+use super::code::{Printer, Side, never_runs, quiet};
+use super::switch::{hidden_layout, placement, tuple_tree};
+use super::templates::numbered;
+use crate::model::*;
+use crate::normal::{self, Capture, Owned, Ownership};
+use crate::tokens::{code, generated_at, is_2024, located};
+
+impl Printer<'_> {
+    /// `first` goes before the body. A closure `is_precise` if it captures single fields whatever the
+    /// user's edition is.
+    pub fn plain_closure(&self, it: &Closure, first: TokenStream, is_precise: bool) -> TokenStream {
+        let inner = self.inner(self.side, true);
+        let (body, Some(head)) = (inner.expr(&it.body), &it.head) else {
+            return inner.expr(&it.body);
+        };
+        let mut head: Vec<_> = head.clone().into_iter().collect();
+        let start = head[0].span();
+        if is_precise && !is_2024(start) {
+            head[0].set_span(generated_at(start));
+        } else if first.is_empty() {
+            return quote!(#(#head)* #body);
+        }
+        code!(#(#head)* { #first (#body) })
+    }
+
+    /// Gives a closure the slots that it captures, as native variables.
+    pub fn with_captures(&self, captures: &[Capture], closure: &Expr) -> TokenStream {
+        let (mut inner, mut before, mut first) =
+            (self.clone(), TokenStream::new(), TokenStream::new());
+        let is_macro = matches!(&closure.kind, Kind::Closure(it) if it.head.is_none());
+        let is_lent = |it: &Binding| self.lent.iter().any(|(var, _)| *var == it.var);
+        for capture in captures {
+            match capture {
+                Capture::Check(check) => before.extend(self.check(check)),
+                Capture::Lent(..) | Capture::Receiver(_) if self.is_shadow() => {}
+                Capture::Receiver(it) => {
+                    let (name, bound) = (&it.captured, self.receiver(it));
+                    before.extend(code!(let #name = #bound;));
+                }
+                Capture::Lent(slot, name, may_move) => {
+                    let handle = &slot.handle;
+                    before.extend(match may_move {
+                        true => code!(let mut #name = __rt::captured(__rt::if_copy(#handle.ty()).kind_(), #handle);),
+                        false => code!(let #name = #handle.get();),
+                    });
+                    inner.lent.push((slot.var, name.clone()));
+                }
+                // Named inside a `move` closure, all of a variable is moved.
+                Capture::Whole(binding, _)
+                    if self.is_shadow() && !is_macro && !is_lent(binding) =>
+                {
+                    let name = self.written(&binding.ident);
+                    first.extend(code!(let _ = &#name;));
+                }
+                Capture::Whole(binding, value) | Capture::Field(binding, value) => {
+                    inner.renames_self |= binding.ident == "self";
+                    inner.lent.retain(|(var, _)| *var != binding.var);
+                    let (name, value) = (inner.written(&binding.ident), self.expr(value));
+                    let keyword = binding.mutable.then(|| code!(mut));
+                    let quiet = self.is_shadow().then(quiet);
+                    // What changes the new variable would have changed the old one.
+                    if self.is_shadow() && binding.mutable && is_macro {
+                        before.extend(code!(let _ = &mut #value;));
+                    }
+                    before.extend(code!(#quiet let #keyword #name = #value;));
+                }
+            }
+        }
+        let is_precise = captures.iter().any(|it| matches!(it, Capture::Lent(..)));
+        let closure = match &closure.kind {
+            Kind::Closure(it) => inner.plain_closure(it, first, is_precise),
+            _ => inner.expr(closure),
+        };
+        match before.is_empty() {
+            true => closure,
+            false => code!(({ #before #closure })),
+        }
+    }
+
+    /// A statement that makes the closure around it capture `owned` whole, by value if it can be
+    /// neither copied nor reborrowed.
+    fn capturing(&self, owned: &Owned) -> TokenStream {
+        let source = self.expr(&owned.source);
+        match &owned.how {
+            Ownership::Moved(false) => code!(let _ = &#source;),
+            Ownership::Moved(true) | Ownership::Used => TokenStream::new(),
+            Ownership::MovedOrBorrowed(written) => {
+                let (written, quiet) = (self.all(written), quiet());
+                let uses = never_runs(
+                    code!(#(let _ = &mut #written;)* __rt::typed(__rt::type_of(&#source), #source);),
+                );
+                code!(#quiet #uses)
+            }
+        }
+    }
+
+    fn capture(&self, owned: &Owned) -> TokenStream {
+        let source = self.expr(&owned.source);
+        let ty = code!(__rt::type_of(&#source));
+        match &owned.how {
+            Ownership::Moved(_) => code!(__rt::Owned::new(#source)),
+            Ownership::Used => code!(__rt::Owned::new(__rt::typed(#ty, #source))),
+            Ownership::MovedOrBorrowed(written) => {
+                let method = written
+                    .as_ref()
+                    .map_or(code!(capture), |_| code!(capture_mut));
+                let capturing = self.capturing(owned);
+                code!(__rt::if_copy(#ty).kind_().#method(|| { #capturing }))
+            }
+        }
+    }
+
+    /// The closure that is the type of a `Suspending`. It is in edition 2024, as its switch is.
+    fn closure_shadow(&self, it: &normal::Suspending) -> TokenStream {
+        let mut inner = self.inner(Side::Shadow(&it.body), self.in_closure);
+        inner.params = numbered("param", it.body.params.len());
+        let types = it.body.params.iter().map(|param| param.ty.iter());
+        let params = (inner.params.iter().zip(types)).map(|(name, ty)| quote!(#name #(: #ty)*));
+        let (output, flow) = (it.output.iter(), inner.flow(&it.body.flow));
+        let captured = it.owned.iter().map(|it| self.capturing(it));
+        let taken = self.all(&it.taken);
+        let head = code!(|#(#params),*| #(-> #output)*);
+        let body = code!(#(#captured)* #(let _ = &#taken;)* let anchor_ = __rt::Anchor; #flow);
+        match it.is_move {
+            true => code!({ let unique_ = __rt::Anchor; move #head { let _ = &unique_; #body } }),
+            false => code!(#head { #body }),
+        }
+    }
+
+    pub fn suspending(&self, it: &normal::Suspending, span: Span) -> TokenStream {
+        let (shadow, is_move) = (self.closure_shadow(it), it.is_move);
+        let params = it.body.params.iter().filter(|_| !self.is_shadow());
+        let params = params.map(|_| code!(_));
+        let rest = match self.closures.get(&it.id).filter(|_| !self.is_shadow()) {
+            None => {
+                let path = it.path.iter().map(ToTokens::to_token_stream);
+                code!(#({ use #path as _; })* closure_.shadow(#shadow))
+            }
+            Some(machine) => {
+                let captures = tuple_tree(it.owned.iter().map(|it| self.capture(it)).collect());
+                let inner = self.inner(Side::Switch(machine), false);
+                let switch = inner.switch(machine, Some(it));
+                let build = placement(machine, code!(closure_.returns()), &[captures, switch]);
+                let (silent, layout) = (super::silent(), hidden_layout(machine));
+                code! {
+                    if false {
+                        break 'closure closure_.shadow(#shadow);
+                    }
+                    #layout
+                    #silent
+                    let built_ = closure_.#build;
+                    built_
+                }
+            }
+        };
+        located(span, || {
+            code!(('closure: {
+                let closure_ = unsafe { __rt::Closure::<_, (#(#params,)*), #is_move>::new() };
+                if false {
+                    break 'closure closure_.expected();
+                }
+                #rest
+            }))
+        })
+    }
+}

@@ -1,0 +1,331 @@
+//! Prints a leaf. Apart from its operations on slots, it has the same tokens on both sides.
+
+use proc_macro2::{Delimiter, Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::{Lifetime, Pat};
+
+use crate::machine::{Closures, Machine};
+use crate::model::*;
+use crate::normal::{self, Extract, Op};
+use crate::tokens::{code, group, located, unselfed};
+
+#[derive(Clone, Copy)]
+pub enum Side<'a> {
+    Shadow(&'a normal::Body),
+    Switch(&'a Machine<'a>),
+    /// Outside any body, in code that runs.
+    Outside,
+}
+
+#[derive(Clone)]
+pub struct Printer<'a> {
+    pub side: Side<'a>,
+    pub closures: &'a Closures<'a>,
+    /// The names that the shadow has for the parameters.
+    pub params: Vec<Ident>,
+    /// The variables that a closure inside the switch has borrowed, with its names for them.
+    pub lent: Vec<(VarId, Ident)>,
+    /// What stands for the slot at the root of a place.
+    pub root: Option<TokenStream>,
+    /// The loops and labelled blocks of the leaf that are open.
+    pub targets: Vec<(TargetId, Option<Lifetime>)>,
+    pub in_closure: bool,
+    /// `self` is an ordinary local here, which cannot have that name.
+    pub renames_self: bool,
+}
+
+/// Keeps generated code from giving lints.
+pub fn quiet() -> TokenStream {
+    code!(#[allow(unused, clippy::all)])
+}
+
+/// Statements that rustc checks for their types alone.
+pub fn never_runs(statements: TokenStream) -> TokenStream {
+    code!(if false { __rt::impossible(); #statements })
+}
+
+/// Joins the parts that are not empty, since each join is a call into the compiler.
+fn concat<const N: usize>(parts: [TokenStream; N]) -> TokenStream {
+    parts.into_iter().filter(|it| !it.is_empty()).collect()
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(side: Side<'a>, closures: &'a Closures<'a>) -> Self {
+        Self {
+            side,
+            closures,
+            params: Vec::new(),
+            lent: Vec::new(),
+            root: None,
+            targets: Vec::new(),
+            in_closure: false,
+            renames_self: false,
+        }
+    }
+
+    /// A printer for a body inside this one, which no jump leaves.
+    pub fn inner(&self, side: Side<'a>, in_closure: bool) -> Self {
+        let mut inner = self.clone();
+        (inner.side, inner.in_closure, inner.targets) = (side, in_closure, Vec::new());
+        inner
+    }
+
+    /// A printer for places, with `root` in place of their slot.
+    pub fn rooted(&self, root: Option<TokenStream>) -> Self {
+        Self {
+            root,
+            ..self.clone()
+        }
+    }
+
+    pub fn is_shadow(&self) -> bool {
+        matches!(self.side, Side::Shadow(_))
+    }
+
+    /// The user's tokens, which may name `self`.
+    pub fn written(&self, tokens: impl ToTokens) -> TokenStream {
+        match self.renames_self {
+            true => unselfed(tokens.into_token_stream()),
+            false => tokens.into_token_stream(),
+        }
+    }
+
+    pub fn all<'e>(&self, exprs: impl IntoIterator<Item = &'e Expr>) -> Vec<TokenStream> {
+        exprs.into_iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    pub fn expr(&self, expr: &Expr) -> TokenStream {
+        concat([expr.attrs.clone(), self.bare(expr)])
+    }
+
+    /// An expression where a name would be a place, and not be moved.
+    pub fn base(&self, expr: &Expr) -> TokenStream {
+        let tokens = self.expr(expr);
+        match expr.moved_slot() {
+            Some(slot) if self.is_shadow() => located(slot.name.span(), || code!(({ #tokens }))),
+            _ => tokens,
+        }
+    }
+
+    pub fn operand(&self, how: Use, expr: &Expr) -> TokenStream {
+        match how {
+            Use::Value => self.expr(expr),
+            _ => self.base(expr),
+        }
+    }
+
+    fn bare(&self, expr: &Expr) -> TokenStream {
+        let span = expr.span;
+        let binary = |left, op, right| concat([self.expr(left), op, self.expr(right)]);
+        match &expr.kind {
+            Kind::Atom(tokens, _) => tokens.clone(),
+            Kind::Local(_, ident) => self.written(ident),
+            Kind::Paren(inner) => group(Delimiter::Parenthesis, span, self.expr(inner)),
+            Kind::Field(base, member) => concat([self.base(base), quote_spanned!(span=> .#member)]),
+            Kind::Deref(base) => concat([quote_spanned!(span=> *), self.base(base)]),
+            Kind::Index(base, index) => {
+                let (base, index) = (self.base(base), self.expr(index));
+                quote_spanned!(span=> #base[#index])
+            }
+            Kind::Operation(it) => located(span, || self.operation(it, span)),
+            Kind::Call(it) => self.call(it, span),
+            Kind::Assign(place, value) => binary(place, quote_spanned!(span=> =), value),
+            Kind::Compound(place, op, value) => binary(place, op.clone(), value),
+            Kind::And(left, right) => binary(left, quote_spanned!(span=> &&), right),
+            Kind::Or(left, right) => binary(left, quote_spanned!(span=> ||), right),
+            Kind::Let(pattern, scrutinee) => {
+                let (pattern, scrutinee) = match self.as_written(scrutinee) {
+                    Some(it) => (self.pattern(&it.cases[0].pattern), self.expr(&it.place)),
+                    None => (self.pattern(pattern), self.base(scrutinee)),
+                };
+                quote_spanned!(span=> let #pattern = #scrutinee)
+            }
+            Kind::Macro(it) => self.written(&it.call),
+            Kind::Scoped(inner) => self.expr(inner),
+            Kind::Closure(it) => self.plain_closure(it, TokenStream::new(), false),
+            Kind::Op(op) => located(span, || self.op(op, span)),
+            Kind::Jump(it) => self.jump(it, span),
+            // The normaliser has replaced these.
+            Kind::Await(_) | Kind::Suspending(_) => code!(__rt::unreachable()),
+            _ => self.control(expr),
+        }
+    }
+
+    pub fn pattern(&self, pattern: &Pattern) -> TokenStream {
+        fn qualify(pat: &mut Pat) {
+            let path = |name: &Ident| pattern::runtime_path(name.clone());
+            match pat {
+                Pat::Ident(it) if it.ident == "None" => {
+                    return *pat = Pat::Path(pattern::path_expr(path(&it.ident)));
+                }
+                Pat::TupleStruct(it) if let Some(name) = it.path.get_ident() => {
+                    it.path = path(name)
+                }
+                Pat::TupleStruct(_) | Pat::Tuple(_) | Pat::Paren(_) | Pat::Or(_) => {}
+                _ => return,
+            }
+            pattern::children_mut(pat).into_iter().for_each(qualify);
+        }
+        let mut syntax = pattern.syntax.clone();
+        if pattern.is_standard && self.is_shadow() {
+            qualify(&mut syntax);
+        }
+        syntax.into_token_stream()
+    }
+
+    /// In the shadow, the patterns that an `Extract` stands for are matched where they were written.
+    fn as_written<'e>(&self, scrutinee: &'e Expr) -> Option<&'e Extract> {
+        match scrutinee.op() {
+            Some(Op::Extract(it)) if self.is_shadow() => Some(it),
+            _ => None,
+        }
+    }
+
+    pub fn scrutinee(&self, scrutinee: &Expr) -> TokenStream {
+        self.base(self.as_written(scrutinee).map_or(scrutinee, |it| &it.place))
+    }
+
+    /// The pattern and the guard of arm `index` of a `match` on `scrutinee`, and its `=>`.
+    pub fn arm_head(&self, scrutinee: &Expr, index: usize, arm: &Arm) -> TokenStream {
+        let Arm { pattern, guard, .. } = arm;
+        let lints = code!(unreachable_patterns, unreachable_code, clippy::unused_unit);
+        let quiet = (arm.is_quiet && self.is_shadow()).then(|| code!(#[allow(#lints)]));
+        let case = self.as_written(scrutinee).map(|it| &it.cases[index]);
+        let (pattern, guard) = case.map_or((pattern, guard), |it| (&it.pattern, &it.guard));
+        let (pattern, guard) = (self.pattern(pattern), self.all(guard));
+        quote!(#quiet #pattern #(if #guard)* =>)
+    }
+
+    pub fn call(&self, call: &Call, span: Span) -> TokenStream {
+        let args = self.all(&call.args);
+        let callee = match &call.callee {
+            Callee::Closure(closure) => return self.closure_call(closure, &call.args, span),
+            Callee::Bound(bound) => match bound.op() {
+                Some(Op::Receiver(it)) if self.is_shadow() => {
+                    self.callee(&it.place, it.method.as_ref())
+                }
+                _ => {
+                    let bound = self.expr(bound);
+                    return located(span, || code!(#bound.with((#(#args,)*))));
+                }
+            },
+            Callee::Method(receiver, method) => self.callee(receiver, Some(method)),
+            Callee::Function(it) | Callee::Constructor(it) => self.callee(it, None),
+        };
+        quote_spanned!(span=> #callee(#(#args),*))
+    }
+
+    /// `receiver.method`, or else a function.
+    pub fn callee(&self, callee: &Expr, method: Option<&Method>) -> TokenStream {
+        match (self.base(callee), method) {
+            (it, Some(Method { name, turbofish })) => {
+                quote_spanned!(name.span()=> #it.#name #turbofish)
+            }
+            (tokens, None) if callee.op().is_some() => code!((#tokens)),
+            (tokens, None) => tokens,
+        }
+    }
+
+    fn with_target(&self, target: TargetId, label: Option<&Lifetime>) -> Self {
+        let mut inner = self.clone();
+        inner.targets.push((target, label.cloned()));
+        inner
+    }
+
+    fn control(&self, expr: &Expr) -> TokenStream {
+        let span = expr.span;
+        match &expr.kind {
+            Kind::If(it) => {
+                let (condition, then) = (self.expr(&it.condition), self.block(&it.then));
+                let otherwise = it.otherwise.iter().map(Expr::without_parens);
+                let otherwise = otherwise.map(|it| match (&it.kind, self.expr(it)) {
+                    (Kind::If(_) | Kind::Block(_), tokens) => tokens,
+                    (_, tokens) => code!({ #tokens }),
+                });
+                quote_spanned!(span=> if #condition #then #(else #otherwise)*)
+            }
+            Kind::Match(it) => {
+                let arms = it.arms.iter().enumerate().map(|(index, arm)| {
+                    let head = self.arm_head(&it.scrutinee, index, arm);
+                    concat([arm.attrs.clone(), head, self.expr(&arm.body), quote!(,)])
+                });
+                let arms = group(Delimiter::Brace, it.braces, arms.collect());
+                let scrutinee = self.scrutinee(&it.scrutinee);
+                quote_spanned!(span=> match #scrutinee #arms)
+            }
+            Kind::Loop(it) => {
+                let inner = self.with_target(it.target, it.label.as_ref());
+                let head = match &it.head {
+                    Head::Forever => quote_spanned!(span=> loop),
+                    Head::While(condition) => {
+                        concat([quote_spanned!(span=> while), inner.expr(condition)])
+                    }
+                    Head::For(pattern, iterable) => {
+                        let pattern = self.pattern(pattern);
+                        concat([quote_spanned!(span=> for #pattern in), self.expr(iterable)])
+                    }
+                };
+                let (label, body) = (it.label.iter(), inner.block(&it.body));
+                quote_spanned!(span=> #(#label:)* #head #body)
+            }
+            Kind::Block(it) if let Some((label, target)) = &it.label => {
+                let block = self.with_target(*target, Some(label)).block(it);
+                quote_spanned!(span=> #label: #block)
+            }
+            Kind::Block(it) if it.is_unsafe => {
+                concat([quote_spanned!(span=> unsafe), self.block(it)])
+            }
+            Kind::Block(it) => self.block(it),
+            _ => TokenStream::new(),
+        }
+    }
+
+    fn block(&self, block: &Block) -> TokenStream {
+        group(Delimiter::Brace, block.braces, self.contents(block))
+    }
+
+    /// What is between the braces of a block.
+    pub fn contents(&self, block: &Block) -> TokenStream {
+        let tail = block.tail.as_deref().map(|tail| self.standing(tail));
+        let stmts = block.stmts.iter().map(|it| self.statement(it));
+        stmts.chain(tail).collect()
+    }
+
+    /// An expression that is a statement or a tail, where a macro may expand to statements.
+    pub fn standing(&self, expr: &Expr) -> TokenStream {
+        match expr.op() {
+            Some(Op::Named(slots, _, call)) => {
+                let checks = located(expr.span, || self.check_filled(slots));
+                concat([expr.attrs.clone(), checks, self.expr(call)])
+            }
+            _ => self.expr(expr),
+        }
+    }
+
+    fn statement(&self, stmt: &Stmt) -> TokenStream {
+        match stmt {
+            Stmt::Let(it) => {
+                let Let { attrs, span, .. } = &**it;
+                let quiet = (it.is_repeated && self.is_shadow()).then(quiet);
+                let (how, init) = (it.pattern.use_of_init(), it.init.as_ref());
+                let (pattern, ty, init) = match init.and_then(|it| self.as_written(it)) {
+                    Some(it) => (&it.cases[0].pattern, &it.ty, Some(self.expr(&it.place))),
+                    None => (&it.pattern, &it.ty, init.map(|it| self.operand(how, it))),
+                };
+                let (pattern, otherwise) = (self.pattern(pattern), self.all(&it.otherwise));
+                let (ty, init, semi) = (ty.iter(), init.iter(), quote_spanned!(it.semi=> ;));
+                quote_spanned!(*span=> #attrs #quiet let #pattern #(: #ty)* #(= #init)* #(else #otherwise)* #semi)
+            }
+            Stmt::Expr(expr, semi) => {
+                let is_block = matches!(
+                    expr.kind,
+                    Kind::If(_) | Kind::Match(_) | Kind::Loop(_) | Kind::Block(_) | Kind::Macro(_)
+                );
+                let semi = semi.or((!is_block).then(Span::mixed_site));
+                let (tokens, semi) = (self.standing(expr), semi.map(|it| quote_spanned!(it=> ;)));
+                quote!(#tokens #semi)
+            }
+            Stmt::Item(it) => it.tokens.clone(),
+        }
+    }
+}

@@ -1,0 +1,364 @@
+//! The operations on slots, each as the shadow has it and as the switch has it.
+//!
+//! This is the table that soundness rests on. `docs/safety.md` gives the argument for each row.
+
+use proc_macro2::{Delimiter, Span, TokenStream};
+use quote::{quote, quote_spanned};
+use syn::Lifetime;
+
+use super::checks::no_guard;
+use super::code::{Printer, Side, never_runs, quiet};
+use super::templates::{case, numbered};
+use crate::machine::{Dest, Machine};
+use crate::model::*;
+use crate::normal::{self, Access, Check, Extract, Loan, Op, Part, Receiver, Slot, Update, View};
+use crate::tokens::{code, group, here, hygienic, located};
+
+/// The shadow's label for a loop or a block that the switch has cut into states.
+pub fn label_of(target: TargetId) -> Lifetime {
+    Lifetime::new(&format!("'state{}", target.0), here())
+}
+
+impl Printer<'_> {
+    /// A slot's variable in the shadow, or a variable that a closure has been lent.
+    pub fn variable(&self, slot: &Slot) -> TokenStream {
+        match self.lent.iter().rfind(|(var, _)| *var == slot.var) {
+            Some((_, name)) => {
+                let (mut name, span) = (name.clone(), slot.name.span());
+                name.set_span(name.span().located_at(span));
+                quote_spanned!(span=> #name.0)
+            }
+            None => self.written(&slot.name),
+        }
+    }
+
+    fn either(&self, shadow: TokenStream, switch: TokenStream) -> TokenStream {
+        if self.is_shadow() { shadow } else { switch }
+    }
+
+    pub fn op(&self, op: &Op, span: Span) -> TokenStream {
+        match op {
+            Op::InPlace(..) if let Some(root) = &self.root => root.clone(),
+            Op::InPlace(slot, access) => {
+                self.either(self.variable(slot), self.in_place(slot, *access))
+            }
+            Op::Move(slot @ Slot { handle, .. }) => {
+                self.either(self.variable(slot), quote_spanned!(span=> #handle.take()))
+            }
+            Op::MovePart(flag, place) => {
+                let place = self.expr(place);
+                self.either(place.clone(), code!(#flag.take_part(&raw const #place)))
+            }
+            Op::Init(Slot { name, handle, .. }, value) => {
+                let value = self.expr(value);
+                self.either(code!(#name = #value), code!(#handle.set(#value)))
+            }
+            Op::Assign(slot, value) => {
+                let (name, value) = (self.variable(slot), self.expr(value));
+                // With this call on both sides, rustc reports a value of the wrong type once.
+                let value = code!(__rt::value(#value));
+                match self.is_shadow() {
+                    true => quote_spanned!(span=> #name = #value),
+                    false => self.assign(slot, &value),
+                }
+            }
+            Op::AssignPart(slot, place, value) => self.assign_part(slot, place, value, span),
+            Op::Keep(Slot { handle, .. }, loan, value) => {
+                let holder = self.either(code!(&mut #handle), quote!(#handle));
+                let value = self.expr(value);
+                match loan {
+                    Loan::Shared => code!(__rt::lend(#holder, #value)),
+                    Loan::Unique => code!(__rt::lend_mut(#holder, #value)),
+                    Loan::Pinned => code!(__rt::lend_pinned(#holder, #value)),
+                }
+            }
+            Op::Clear(Slot { handle, .. }) => self.either(
+                code!(#handle = __rt::Temporary::EMPTY),
+                code!(#handle.end()),
+            ),
+            Op::Pinned(Slot { handle, .. }) => {
+                self.either(code!(__rt::pinned(&mut #handle)), code!(#handle.pinned()))
+            }
+            Op::Cont => self.either(code!(anchor_.cont()), code!(frame_.cont())),
+            Op::Lent(slot) => self.variable(slot),
+            Op::Receiver(it) if let Some(name) = &it.captured => quote!(#name),
+            Op::Receiver(it) => self.receiver(it),
+            Op::Consume(slot, call) => self.consume(slot, call),
+            Op::Extract(it) => self.extract(it),
+            Op::Update(it) => self.update(it),
+            Op::View(it) => self.view(it),
+            Op::Named(slots, _, call) => match (self.check_filled(slots), self.expr(call)) {
+                (checks, call) if checks.is_empty() => call,
+                (checks, call) => code!(({ #checks #call })),
+            },
+            Op::Alias(names, value) => self.aliases(names, value),
+            Op::Closure(captures, closure) => self.with_captures(captures, closure),
+            Op::Suspending(it) => self.suspending(it, span),
+            Op::NoGuard(value) if self.is_shadow() => no_guard(&self.expr(value), span),
+            Op::NoGuard(value) => self.expr(value),
+        }
+    }
+
+    fn in_place(&self, Slot { handle, name, .. }: &Slot, access: Access) -> TokenStream {
+        let span = name.span();
+        let is_checked = matches!(self.side, Side::Switch(it) if it.is_checked());
+        match access {
+            Access::LikelyTransient if is_checked => quote_spanned!(span=> __rt::peek(&#handle).0),
+            Access::Reference if is_checked => quote_spanned!(span=> #handle.copied()),
+            _ => quote_spanned!(span=> #handle.get().0),
+        }
+    }
+
+    fn assign(&self, slot: &Slot, value: &TokenStream) -> TokenStream {
+        let handle = &slot.handle;
+        match (self.replay(slot), self.end(slot)) {
+            (Some(_), end) => code!(#handle.assign_after(#value, || { #end })),
+            _ if slot.may_drop => code!(#handle.assign(#value)),
+            _ => code!(#handle.set(#value)),
+        }
+    }
+
+    /// An assignment in place drops the old value. Where that may have been moved, the switch needs
+    /// its flag, or else the shadow has to prove that it is there.
+    fn assign_part(&self, slot: &Slot, place: &Expr, value: &Expr, span: Span) -> TokenStream {
+        let path = without_derefs(place.path());
+        let mut moved: Vec<_> = match self.side {
+            Side::Shadow(body) | Side::Switch(&Machine { body, .. }) => {
+                body.facts.parts.iter().collect()
+            }
+            Side::Outside => Vec::new(),
+        };
+        moved.retain(|it| it.var == slot.var && it.paths.iter().any(|it| overlap(it, &path)));
+        let (tokens, value) = (self.expr(place), self.expr(value));
+        let plain = quote_spanned!(span=> #tokens = #value);
+        let is_inside =
+            |part: &&Part| part.flag().is_some() && part.place.path().starts_with(&place.path());
+        match () {
+            _ if moved.is_empty() => plain,
+            _ if !moved.iter().all(is_inside) => self.either(code!(*&mut #tokens = #value), plain),
+            _ if self.is_shadow() => plain,
+            _ => self.refill(place, moved, &value),
+        }
+    }
+
+    /// A macro writes a slot in place. So the shadow has to prove that the slot is not empty.
+    pub fn check_filled(&self, slots: &[Slot]) -> TokenStream {
+        let Side::Shadow(body) = self.side else {
+            return TokenStream::new();
+        };
+        let may_be_empty =
+            |slot: &&Slot| slot.mutable && slot.may_drop && body.facts.emptied.contains(&slot.var);
+        let names = slots.iter().filter(may_be_empty);
+        let names = names.map(|slot| self.variable(slot));
+        code!(#(let _ = &#names;)*)
+    }
+
+    /// The shadow's call of a macro whose operands use slots. Whatever the macro does with such an
+    /// operand, it cannot borrow one that the switch moves, write one, or carry it off in a closure.
+    pub fn confined(&self, it: &Operation, span: Span) -> TokenStream {
+        let uses_slot = |operand: &Expr| operand.any(&|it| matches!(it.kind, Kind::Op(_)));
+        let is_held = !matches!(it.form, Form::FormatArgs)
+            && it.operands.iter().any(|(_, operand)| uses_slot(operand));
+        let held = is_held.then(|| code!(__rt::drop(held_)));
+        let operands = it.operands.iter().map(|(how, operand)| {
+            let tokens = self.operand(*how, operand);
+            match how {
+                _ if !uses_slot(operand) => tokens,
+                Use::Value => code!(__rt::checked({ #held }, #tokens)),
+                Use::Receiver => code!((#tokens)),
+                _ => code!(*__rt::checked({ #held }, &(#tokens))),
+            }
+        });
+        let call = self.filled(it, operands.collect(), span);
+        match is_held {
+            true => code!((match &&mut () { held_ => #call })),
+            false => call,
+        }
+    }
+
+    /// In the guard of a `match`, a binding is the matched place itself. The `&&` is for clippy.
+    fn aliases(&self, names: &[(syn::Ident, Expr)], value: &Expr) -> TokenStream {
+        let mut inner = self.clone();
+        inner.renames_self |= names.iter().any(|(name, _)| name == "self");
+        let quiet = quiet();
+        names.iter().rev().fold(inner.expr(value), |value, (name, place)| {
+            let (name, place) = (inner.written(name), self.expr(place));
+            code!(('alias: {
+                #quiet
+                match *&#place { #name if true && break 'alias (#value) => __rt::unreachable(), _ => __rt::unreachable() }
+            }))
+        })
+    }
+
+    pub fn receiver(&self, it: &Receiver) -> TokenStream {
+        let (handle, args) = (&it.slot.handle, numbered("arg", it.arity));
+        let call = |root: Option<TokenStream>, place: &Expr| {
+            let callee = self.rooted(root).callee(place, it.method.as_ref());
+            // With the user's span, a panic in the method has the user's location.
+            let span = it.span();
+            quote_spanned!(span=> #callee(#(#args),*))
+        };
+        if self.is_shadow() {
+            let call = call(None, &it.place);
+            return code!(__rt::bind(|(#(#args,)*)| #call));
+        }
+        let site = |place| {
+            let call = call(Some(code!(this_.0)), place);
+            code!(__rt::receiver!(|this_, (#(#args,)*)| #call))
+        };
+        let (whole, place) = (site(&it.place), self.expr(&it.place));
+        match &it.flag {
+            None => code!(#handle.bind(#whole)),
+            Some(flag) => {
+                let part = site(it.place.root());
+                code!(#handle.bind_part(#flag, || &raw const #place, #whole, #part))
+            }
+        }
+    }
+
+    /// A closure that only borrowed the switch's copy of the receiver could not leave its block.
+    fn consume(&self, slot: &Slot, call: &Expr) -> TokenStream {
+        if self.is_shadow() {
+            return self.expr(call);
+        }
+        let (mut inner, handle) = (self.clone(), &slot.handle);
+        inner.lent.push((slot.var, hygienic("this_")));
+        let call = inner.expr(call);
+        code!(__rt::call_once({
+            let mut this_ = __rt::captured(__rt::if_copy(#handle.ty()).kind_(), #handle);
+            || #call
+        }))
+    }
+
+    /// The switch copies each binding in a guard, and leaves before the arm would move it.
+    fn extract(&self, it: &Extract) -> TokenStream {
+        let (place, quiet) = (self.expr(&it.place), quiet());
+        let typed = it.ty.as_ref().map(|ty| code!(let _: #ty = #place;));
+        let typed = typed.map(never_runs);
+        let arms = it.cases.iter().enumerate().map(|(index, own)| {
+            let guard = Vec::from_iter(own.guard.iter().map(|guard| self.conjunct(guard)));
+            let declared = own.guard.iter().flat_map(Expr::bindings).map(|it| it.ident);
+            let declared: Vec<_> = declared.collect();
+            let names = own.pattern.bindings.iter().map(|it| &it.ident);
+            let value = |members: Vec<_>| {
+                case(index, it.cases.len(), code!((#(#members,)* #(#declared,)*)))
+            };
+            if self.is_shadow() || !own.pattern.may_move() {
+                let pattern = self.pattern(&own.pattern);
+                let value = value(names.map(|it| quote!(#it)).collect());
+                return code!(#pattern #(if #guard)* => #value,);
+            }
+            let alternative = |(pattern, flags): &(syn::Pat, normal::Flags)| {
+                let take = |name| match flags.iter().find(|(own, _)| own == name) {
+                    Some((_, flag)) => {
+                        let owner = flag.as_ref().unwrap_or(&it.slot.handle);
+                        code!(#owner.take_part(&raw const #name))
+                    }
+                    None => code!(__rt::read(&raw const #name)),
+                };
+                let value = value(names.clone().map(take).collect());
+                code!(#pattern if #(#guard &&)* break 'bound #value => __rt::unreachable(),)
+            };
+            own.alternatives.iter().map(alternative).collect()
+        });
+        match self.is_shadow() {
+            true => code!(({ #typed #quiet match #place { #(#arms)* } })),
+            false => {
+                code!(('bound: { #typed match #place { #(#arms)* _ => __rt::unreachable() } }))
+            }
+        }
+    }
+
+    /// A condition that `&&` may follow.
+    fn conjunct(&self, condition: &Expr) -> TokenStream {
+        match self.expr(condition) {
+            tokens if condition.has_let() => tokens,
+            tokens => code!((#tokens)),
+        }
+    }
+
+    fn view(&self, it: &View) -> TokenStream {
+        let (place, pattern) = (self.expr(&it.place), self.pattern(&it.pattern));
+        let value = self.expr(&it.value);
+        let guard = self.all(&it.guard);
+        let arm = match it.binds {
+            true => code!(#(if #guard)* => __rt::Some(#value)),
+            false => {
+                code!(if #(#guard &&)* break 'view __rt::Some(#value) => __rt::unreachable())
+            }
+        };
+        code!(('view: { #[allow(warnings, clippy::all)] match #place { #pattern #arm, _ => __rt::None } }))
+    }
+
+    /// The switch puts the value together from the new fields and the bytes of the base around them.
+    fn update(&self, it: &Update) -> TokenStream {
+        let literal = &it.literal;
+        let (Form::Struct(path, members), [fields @ .., (_, place)]) =
+            (&literal.form, &*literal.operands)
+        else {
+            return TokenStream::new();
+        };
+        let mut values = self.all(fields.iter().map(|(_, it)| it));
+        let (flag, init, base) = (&it.flag, self.all(&it.init), self.expr(place));
+        if !self.is_shadow() {
+            let names = numbered("field", members.len());
+            let any = code!(#path { #(#members: __rt::any(),)* ..__rt::any() });
+            let typed = never_runs(code!(__rt::typed(__rt::type_of(&raw const #base), #any);));
+            let values = code!(#(__rt::typed(__rt::type_of(&raw const #base.#members), #values),)*);
+            let given =
+                code!(#(__rt::given(&raw const #base.#members, &__rt::MaybeUninit::new(#names))),*);
+            return code!((match (#typed, #values) {
+                ((), #(#names,)*) => { #(#init;)* #flag.take_base(&raw const #base, [#given]) }
+            }));
+        }
+        let check = self.check(&Check::Shape("no_destructor_", place.clone()));
+        match values.last_mut() {
+            Some(last) => *last = code!(__rt::first(#last, { #(#init;)* #check })),
+            None => return code!(({ #(#init;)* #check #path { ..#base } })),
+        }
+        values.push(base);
+        let value = self.filled(literal, values, here());
+        code!((#value))
+    }
+
+    /// The temporaries of the shadow's arguments end before the call, as the switch's do.
+    pub fn closure_call(&self, closure: &Expr, args: &[Expr], span: Span) -> TokenStream {
+        let (field, closure) = (quote_spanned!(closure.span=> .__call), self.base(closure));
+        if !self.is_shadow() {
+            let args = self.all(args);
+            let call = || code!(frame_.call_closure(&#closure #field, (#(#args,)*)));
+            return located(span, call);
+        }
+        let args = args.iter().map(|arg| match self.expr(arg) {
+            tokens if arg.is_place() || arg.moved_slot().is_some() => tokens,
+            tokens => code!({ #tokens }),
+        });
+        let args = group(Delimiter::Parenthesis, span, quote!(#(#args),*));
+        code!((#closure #field) #args)
+    }
+
+    pub fn jump(&self, it: &Jump, span: Span) -> TokenStream {
+        let value = it.value.as_deref().map(|it| self.expr(it));
+        let (keyword, target) = match it.kind {
+            JumpKind::Return => (quote_spanned!(span=> return), None),
+            JumpKind::Break(target) => (quote_spanned!(span=> break), Some(target)),
+            JumpKind::Continue(target) => (quote_spanned!(span=> continue), Some(target)),
+        };
+        let native = self.targets.iter().rfind(|(own, _)| Some(*own) == target);
+        let label = match (native, self.side) {
+            (Some((_, label)), _) => it.label.clone().or(label.clone()),
+            (None, Side::Switch(machine)) if !self.in_closure => {
+                let value = value.unwrap_or_else(|| code!(()));
+                return located(span, || match target.map(|it| machine.targets[&it]) {
+                    None => self.deliver(Dest::Return, value),
+                    Some(to) if matches!(it.kind, JumpKind::Continue(_)) => {
+                        self.goto(to.on_continue)
+                    }
+                    Some(to) => self.leave(to, value, it.value.is_some()),
+                });
+            }
+            (None, _) => target.map(label_of),
+        };
+        quote!(#keyword #label #value)
+    }
+}

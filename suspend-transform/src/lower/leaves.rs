@@ -1,0 +1,78 @@
+//! What the operations in a leaf mean for the machine. These are facts, not guesses.
+
+use super::Lowerer;
+use crate::model::*;
+use crate::normal::{Access, Capture, Op};
+
+/// Where in a leaf an expression is.
+#[derive(Clone, Copy, Default)]
+pub struct Nesting {
+    /// The leaf can complete without evaluating it.
+    pub is_optional: bool,
+    pub in_closure: bool,
+    pub in_loop: bool,
+}
+
+#[derive(Default)]
+pub struct Effects {
+    pub jumps: Vec<JumpKind>,
+    /// A macro may hide a `break` or a `continue` of the innermost loop around the leaf.
+    pub hides_jump: bool,
+    /// The slots that are empty once the leaf has completed.
+    pub emptied: Vec<VarId>,
+}
+
+impl<'a> Lowerer<'a, '_> {
+    pub fn scan(&mut self, expr: &'a Expr, mut nesting: Nesting, effects: &mut Effects) {
+        // The nesting of the first child, if it is a condition.
+        let mut head = None;
+        match &expr.kind {
+            Kind::Op(op) => return self.scan_op(op, nesting, effects),
+            Kind::Jump(it) => effects.jumps.push(it.kind),
+            Kind::Macro(it) if !nesting.in_closure => {
+                self.machine.exits_early |= it.may_return;
+                effects.hides_jump |= !it.self_contained && !nesting.in_loop;
+            }
+            Kind::Operation(it) => {
+                self.machine.exits_early |=
+                    !nesting.in_closure && matches!(it.form, Form::Try | Form::Bail);
+                // A macro may leave an argument out.
+                nesting.is_optional |= matches!(it.form, Form::Plain | Form::Compare | Form::Panic)
+                    && matches!(it.template, Template::Written(_) | Template::Macro(_));
+            }
+            Kind::Closure(_) => (nesting.in_closure, nesting.is_optional) = (true, true),
+            Kind::Loop(_) => (nesting.in_loop, nesting.is_optional) = (true, true),
+            Kind::Block(it) => nesting.is_optional |= it.label.is_some(),
+            Kind::If(_) | Kind::Match(_) | Kind::And(..) | Kind::Or(..) => {
+                (head, nesting.is_optional) = (Some(nesting), true)
+            }
+            _ => {}
+        }
+        let mut scan = |_, child| self.scan(child, head.take().unwrap_or(nesting), effects);
+        expr.kind.for_each_child(&mut scan);
+    }
+
+    fn scan_op(&mut self, op: &'a Op, mut nesting: Nesting, effects: &mut Effects) {
+        // In a function that is not pinned rustc checks these two, and in a closure it cannot.
+        let is_checked = |access| {
+            self.machine.is_function
+                && matches!(access, Access::LikelyTransient | Access::Reference)
+        };
+        self.is_exposed |= match op {
+            Op::InPlace(_, access) => *access != Access::Transient && !is_checked(*access),
+            Op::Named(_, keeps_address, _) => *keeps_address,
+            Op::Keep(..) | Op::Pinned(_) | Op::Consume(..) => true,
+            Op::Closure(captures, _) => captures.iter().any(|it| matches!(it, Capture::Lent(..))),
+            _ => false,
+        };
+        match op {
+            Op::Move(slot) if !nesting.is_optional => effects.emptied.push(slot.var),
+            Op::Extract(_) | Op::View(_) => nesting.is_optional = true,
+            Op::Suspending(_) => super::closure(op, self.closures),
+            _ => {}
+        }
+        for child in op.children() {
+            self.scan(child, nesting, effects);
+        }
+    }
+}

@@ -1,0 +1,252 @@
+//! The normal form: a body in which the macro has nothing left to guess.
+//!
+//! It is structured Rust in which each suspension is a [`Flow::Call`] of its own, and each value that
+//! lives across one is a [`Slot`]. Code without a suspension is a *leaf*: an expression of the model
+//! in which every use of a slot has become an [`Op`]. The shadow and the switch are both printed from
+//! it, so a wrong guess gives a program that rustc checks like any other.
+//!
+//! ```text
+//! let n = count(&load(), 1).suspend + n;
+//!
+//! Let(n, Block {
+//!     Reserve(temp), Declare(result),
+//!     Init(result, Call(count(Keep(temp, load()), 1, Cont))),
+//!     Leaf(Move(result) + Move(n)),
+//! })
+//! ```
+
+mod op;
+
+use std::collections::HashSet;
+
+use proc_macro2::{Ident, Span, TokenStream};
+
+pub use self::op::*;
+use crate::model::{self, Expr, JumpKind, Pattern, TargetId, VarId};
+
+/// A variable or a temporary in the frame, as one place in the source names it.
+#[derive(Clone)]
+pub struct Slot {
+    pub var: VarId,
+    /// Its name in the shadow.
+    pub name: Ident,
+    /// Its name in the switch.
+    pub handle: Ident,
+    pub mutable: bool,
+    pub may_drop: bool,
+}
+
+/// The body of a function or of a suspending closure.
+#[derive(Clone)]
+pub struct Body {
+    pub params: Vec<Param>,
+    pub flow: Flow,
+    pub facts: Facts,
+}
+
+/// What the leaves of a body do with its slots.
+#[derive(Clone, Default)]
+pub struct Facts {
+    /// The slots that macros name. Each is stored in the switch, under its own name.
+    pub named: Vec<Slot>,
+    pub parts: Vec<Part>,
+    /// The slots that may be empty somewhere in their scope.
+    pub emptied: HashSet<VarId>,
+    /// The slots that are assigned after their declaration.
+    pub reassigned: HashSet<VarId>,
+    /// The slots whose type is settled by something other than the value that they are given.
+    pub typed: HashSet<VarId>,
+    /// A slot may be given a borrow of a native local, which a frame that can move does not accept.
+    pub prefers_pinned: bool,
+}
+
+#[derive(Clone)]
+pub struct Param {
+    pub slot: Slot,
+    pub attrs: TokenStream,
+    /// Its declared type, in a closure.
+    pub ty: Option<TokenStream>,
+}
+
+/// An expression that may suspend.
+#[derive(Clone)]
+pub enum Flow {
+    Leaf(Expr),
+    /// A suspending call, with the span of its marker. The temporaries of the leaf end before the
+    /// callee is resumed.
+    Call(Expr, Span),
+    Block(Box<Block>),
+    /// If the flag is set, rustc has to see the first branch in full before the second, to infer its types.
+    If(Expr, Box<[Flow; 2]>, bool),
+    /// The scrutinee is a place in a variable, or else a value of which each arm leaves nothing.
+    Match(Expr, Vec<Arm>),
+    Loop(TargetId, Box<Flow>),
+    Labelled(TargetId, Box<Flow>),
+    Jump(JumpKind, Box<Flow>),
+    /// The first never runs. It is the last operation of the second, and comes before it so that the
+    /// slots of its operands have the types that it expects of them. If the flag is set, the same
+    /// type is expected of both.
+    Typed(Box<[Flow; 2]>, bool),
+}
+
+#[derive(Clone)]
+pub struct Arm {
+    /// The arm without its body.
+    pub head: model::Arm,
+    /// The bindings that are slots.
+    pub slots: Vec<Slot>,
+    pub rest: Rest,
+    /// rustc has to see the earlier arms in full before this one, to infer its types.
+    pub comes_after: bool,
+    pub flow: Flow,
+}
+
+/// Bindings for the rest of a scrutinee, each with the outer slot that it is moved to.
+pub type Rest = Vec<(Slot, Ident)>;
+
+/// A scope, whose slots end in the reverse of the order in which its steps declare them.
+#[derive(Clone)]
+pub struct Block {
+    pub attrs: TokenStream,
+    /// The user's braces, if their edition decides that the temporaries of a [`Native`] outlive it.
+    pub braces: Option<Span>,
+    /// The span of its `unsafe`.
+    pub unsafety: Option<Span>,
+    /// The items that mean the same however often they are repeated.
+    pub items: TokenStream,
+    pub steps: Vec<Step>,
+    pub end: End,
+}
+
+#[derive(Clone)]
+pub enum End {
+    Flow(Flow),
+    Native(Native),
+}
+
+/// What follows the last suspension of a block. Its variables are native locals.
+#[derive(Clone)]
+pub struct Native {
+    /// Slots that become native locals too. Nothing has borrowed or emptied them, and their scopes
+    /// end with this code.
+    pub revived: Vec<Slot>,
+    /// How many blocks, from this one outwards, have the user's braces.
+    pub in_blocks: usize,
+    pub code: model::Block,
+}
+
+#[derive(Clone)]
+pub enum Step {
+    /// The parameter with this index.
+    Param(usize),
+    /// A generated slot, which is empty for now.
+    Declare(Slot),
+    /// The same, for an [`Op::Keep`].
+    Reserve(Slot),
+    Init(Slot, Flow),
+    Let(Box<Let>),
+    Run(Flow),
+    /// `macro_rules!`
+    Macro(TokenStream),
+    /// With the imports that it may need.
+    Check(Vec<TokenStream>, Check),
+}
+
+/// The pattern cannot fail, and binds nothing by `ref`. Its bindings are the `slots`.
+#[derive(Clone)]
+pub struct Let {
+    /// The statement without its value.
+    pub head: model::Let,
+    pub slots: Vec<Slot>,
+    pub value: Option<Flow>,
+}
+
+/// Something that the normaliser has assumed, which only the shadow states. `Variable`,
+/// `OneTarget`, `NoReborrow` and `Shape` keep the two sides of a pair alike. The others only keep
+/// the normal form true to its source.
+#[derive(Clone)]
+pub enum Check {
+    /// The user's macro does what its name says.
+    Macro(syn::Path, model::Confirmation),
+    /// Whether tokens with this span have the rules of edition 2024.
+    Edition(Span, bool),
+    /// A closure with this span captures single fields, as from edition 2021.
+    CapturesFields(Span),
+    /// The name is a constant or a variant.
+    Constant(Ident),
+    /// The name is neither a constant nor a static.
+    Variable(Ident),
+    /// The path is a static, or a constant without a destructor.
+    Lasting(Expr),
+    /// Nobody can observe when the first place is dereferenced, unless the second is a primitive.
+    QuietDeref(Expr, Option<Expr>),
+    /// Nobody can observe how often the place is indexed.
+    QuietIndex(Expr),
+    /// `deref` and `deref_mut` of the place agree.
+    OneTarget(Expr),
+    /// The second place is not a `&mut` that the `deref_mut` of the first leads to.
+    NoReborrow(Expr, Expr),
+    /// The place can be borrowed, and counts as used.
+    Borrow(Expr),
+    Primitive(Expr),
+    /// The method of `expansion::shape` that has this name accepts the place.
+    Shape(&'static str, Expr),
+    /// Nothing changes the place from here to the `Thaw` of the same name.
+    Freeze(Ident, Expr),
+    Thaw(Ident),
+    /// The patterns cover the place.
+    Exhaustive(Expr, Vec<Pattern>),
+    /// Warns at the span if the slot holds the guard of a lock.
+    NoGuard(Slot, Span),
+}
+
+impl Body {
+    pub fn is_param(&self, var: VarId) -> bool {
+        self.params.iter().any(|it| it.slot.var == var)
+    }
+}
+
+impl Facts {
+    pub fn is_named(&self, var: VarId) -> bool {
+        self.named.iter().any(|it| it.var == var)
+    }
+
+    /// The parts of a slot that leave a rest when they are moved.
+    pub fn flagged(&self, var: VarId) -> Vec<&Part> {
+        let is_flagged = |it: &&Part| it.var == var && it.flag().is_some();
+        self.parts.iter().filter(is_flagged).collect()
+    }
+}
+
+impl Block {
+    pub fn new(steps: Vec<Step>, end: End) -> Self {
+        let (attrs, braces, unsafety, items) = Default::default();
+        Self {
+            attrs,
+            braces,
+            unsafety,
+            items,
+            steps,
+            end,
+        }
+    }
+}
+
+impl Flow {
+    /// The flow of some steps and their end.
+    pub fn sequence(steps: Vec<Step>, end: End) -> Self {
+        match end {
+            End::Flow(flow) if steps.is_empty() => flow,
+            end => Self::Block(Box::new(Block::new(steps, end))),
+        }
+    }
+
+    /// This flow, after `steps`.
+    pub fn after(self, steps: Vec<Step>) -> Self {
+        Self::sequence(steps, End::Flow(self))
+    }
+
+    pub fn unit() -> Self {
+        Self::Leaf(Expr::unit(Span::call_site()))
+    }
+}

@@ -1,0 +1,359 @@
+//! What closures capture.
+//!
+//! A closure is first given the slots that it names, as native variables. After that rustc captures
+//! as it does for any closure. A suspending closure also makes slots of the captures that it may
+//! move, since its switch is called more than once and so cannot own them in rustc's sight.
+
+use proc_macro2::Span;
+
+use super::patterns::is_variant;
+use super::{Home, Normaliser, Progress, Touch};
+use crate::analyse::{PlaceUse, by_variable, uses_of};
+use crate::model::*;
+use crate::normal::{self, Capture, Check, Op, Owned, Ownership, Step};
+use crate::tokens::{here, name_of};
+
+fn with_fields(place: Expr, fields: &[syn::Member]) -> Expr {
+    let field = |base: Expr, member: &syn::Member| {
+        Expr::generated(base.span, Kind::Field(Box::new(base), member.clone()))
+    };
+    fields.iter().fold(place, field)
+}
+
+impl Normaliser {
+    /// The uses of the variables that a closure does not declare. A generated variable is older than
+    /// any closure that uses it before being normalised, and a guard's binding stands for its view.
+    fn uses_from_outside(&self, body: &Expr, first_var: VarId) -> Vec<(VarId, Vec<PlaceUse>)> {
+        let mut uses = uses_of(body, Use::Value);
+        uses.retain(|one| one.var < first_var || one.var >= self.first_generated);
+        for one in &mut uses {
+            if let Some(view) = self.body.views.get(&one.var).and_then(Expr::root_var) {
+                (one.var, one.fields, one.id) = (view, Vec::new(), Some(ExprId::default()));
+            }
+        }
+        by_variable(uses)
+    }
+
+    pub fn closure(&mut self, expr: &mut Expr) {
+        let (id, span) = (expr.id, expr.span);
+        let runs_once = matches!(&expr.kind, Kind::Closure(it) if it.runs_once);
+        let (is_move, first_var, body, is_plain) = match &mut expr.kind {
+            Kind::Closure(it) => (it.is_move, it.first_var, &mut it.body, true),
+            Kind::Suspending(it) => (it.is_move, it.body.first_var, &mut it.body.value, false),
+            _ => return,
+        };
+        let (mut captures, mut outer, mut named) = (Vec::new(), Vec::new(), Vec::new());
+        let inits = (is_plain && !is_move).then(|| self.take_fields(id, body, first_var));
+        for (var, uses) in self.uses_from_outside(body, first_var) {
+            let Some(home) = self.body.homes.get(&var).cloned() else {
+                continue;
+            };
+            // A closure that moves a part of what a `Box` holds takes the whole `Box`.
+            let is_boxed = self.var(var).class == Class::Boxed;
+            let is_value = |one: &PlaceUse| match one.how {
+                Use::Value => one.is_whole() || is_boxed && is_plain,
+                Use::Consumed => one.is_whole() && is_plain,
+                Use::Matched => {
+                    one.is_whole() && is_plain && is_matched(body, var, &Pattern::may_move)
+                }
+                _ => false,
+            };
+            let is_last = !self.liveness.is_used_after(id, var, &[]);
+            let may_move = is_last && !self.var(var).owns_nothing() && uses.iter().any(is_value);
+            let may_move = self.guess(may_move);
+            // A `move` closure can copy a `&self` under its own name.
+            let is_shared_self = self.var(var).is_self() && self.var(var).class == Class::Shared;
+            let stays = if is_move { is_shared_self } else { !may_move };
+            let needs_name = (uses.iter()).any(|one| one.is_hidden || one.id.is_none() && stays);
+            let is_only_use = runs_once && is_last && !may_move && uses.len() == 1;
+            match &home {
+                _ if needs_name && let Some(slot) = self.name_slot(var) => named.push(slot),
+                _ if is_move && is_plain => {
+                    captures.extend(self.take_used(&uses, is_last, body, span))
+                }
+                _ if is_move => captures.push(self.take_whole(var)),
+                Home::Lent(_) => continue,
+                Home::Slot(_) if is_only_use && let Some(it) = self.bind_only_call(body, var) => {
+                    captures.push(Capture::Receiver(it))
+                }
+                Home::Slot(slot) => {
+                    let mut lent = slot.clone();
+                    lent.handle = self.fresh_name(&name_of(&slot.name), slot.name.span());
+                    self.touch(var, Touch::Exposed);
+                    self.body.facts.prefers_pinned = true;
+                    self.body.facts.emptied.extend(may_move.then_some(var));
+                    if uses.iter().any(PlaceUse::is_value) && self.body.macros == 0 {
+                        self.body.moved.insert(var);
+                    }
+                    captures.push(Capture::Lent(slot.clone(), lent.handle.clone(), may_move));
+                    self.body.homes.insert(var, Home::Lent(lent));
+                    outer.push((var, home));
+                    continue;
+                }
+            }
+            outer.push((var, home));
+            self.body.homes.remove(&var);
+        }
+
+        if is_plain {
+            let targets = std::mem::take(&mut self.body.targets);
+            self.body.closures += 1;
+            self.terminated(body);
+            self.body.closures -= 1;
+            self.body.targets = targets;
+        } else {
+            self.suspending(expr);
+        }
+        self.body.homes.extend(outer);
+        if !captures.is_empty() {
+            *expr = Op::Closure(captures, expr.take()).at(span);
+        }
+        if !named.is_empty() {
+            *expr = Op::Named(named, true, expr.take()).at(span);
+        }
+        if let Some(inits) = inits.filter(|it| !it.is_empty()) {
+            *expr = expr.take().after(inits);
+        }
+    }
+
+    /// Gives a slot of its own to each field of a struct that a closure without `move` only passes on,
+    /// and that is not used after it. The closure then captures that slot as it would the field.
+    fn take_fields(&mut self, closure: ExprId, body: &mut Expr, first_var: VarId) -> Vec<Stmt> {
+        let mut taken = Vec::new();
+        for (var, uses) in self.uses_from_outside(body, first_var) {
+            let whole = Expr::local(var, &self.var(var).ident);
+            if self.var(var).class != Class::Record || self.slot_of(&whole).is_none() {
+                continue;
+            }
+            for one in &uses {
+                let path = one.path();
+                let is_alike = |other: &PlaceUse| {
+                    !overlap(&other.path(), &path)
+                        || other.how == Use::Value && other.direct && other.path() == path
+                };
+                let is_last = !self.liveness.is_used_after(closure, var, &path);
+                let is_moved = is_last && is_passed(body, var, &path) && uses.iter().all(is_alike);
+                if path.len() != 1 || !is_moved {
+                    continue;
+                }
+                // It is consumed at once or else `Copy`, so its scope only has to outlive the closure.
+                let slot = self.temporary(&whole, 0, Step::Declare);
+                rewrite_with_meanings(body, var, &mut |it| {
+                    if is_place(it, var, &path) {
+                        *it = slot.local();
+                    }
+                });
+                let mut field = with_fields(whole.clone(), &one.fields);
+                let check = Check::Shape("captured_by_field_", self.asked(&whole));
+                self.visit(&mut field, Use::Value, None);
+                let init = Op::Init(slot, field.inside(Template::Checked(vec![check])));
+                taken.push(Stmt::of(init.at(whole.span)));
+            }
+        }
+        taken
+    }
+
+    /// If `expr` calls a method on `var` at most once, which may consume it, gives that call its receiver.
+    fn bind_only_call(&mut self, expr: &mut Expr, var: VarId) -> Option<normal::Receiver> {
+        match &mut expr.kind {
+            Kind::Loop(_) | Kind::Closure(_) | Kind::Suspending(_) | Kind::Macro(_) => return None,
+            Kind::Call(call)
+                if matches!(call.callee.expr().kind, Kind::Local(own, _) if own == var)
+                    && !call.args.iter().any(Expr::needs_signature)
+                    && self.may_consume(call, None) =>
+            {
+                let (_, mut receiver) = self.bind(call, None);
+                receiver.captured = Some(self.fresh_name("method", here()));
+                self.call_with(call, receiver.clone());
+                return Some(receiver);
+            }
+            _ => {}
+        }
+        let mut children = expr.children_mut().into_iter();
+        children.find_map(|child| self.bind_only_call(child, var))
+    }
+
+    /// The variable, which rustc reports at `span`.
+    fn named_at(&self, var: VarId, span: Span) -> Expr {
+        let mut ident = self.var(var).ident.clone();
+        ident.set_span(ident.span().located_at(span));
+        Expr::local(var, &ident)
+    }
+
+    fn take_whole(&mut self, var: VarId) -> Capture {
+        let (it, is_unseen) = (self.var(var), var < self.first_seen);
+        let binding = Binding::new(var, it.ident.clone(), it.mutable || is_unseen);
+        let mut value = Expr::local(var, &it.ident);
+        self.visit(&mut value, Use::Value, None);
+        Capture::Whole(binding, value)
+    }
+
+    /// What a plain `move` closure takes of `var`. If it uses only fields, that depends on types: it
+    /// takes those fields of a struct, but all of a pointer.
+    fn take_used(
+        &mut self,
+        uses: &[PlaceUse],
+        is_last: bool,
+        body: &mut Expr,
+        span: Span,
+    ) -> Vec<Capture> {
+        let (var, mut captures) = (uses[0].var, Vec::new());
+        let (it, whole) = (self.var(var).clone(), self.named_at(var, span));
+        let shape = |this: &mut Self, question, place: &Expr| {
+            Capture::Check(Check::Shape(question, this.asked(place)))
+        };
+        let uses_all = |one: &PlaceUse| one.fields.is_empty() && one.how != Use::Matched;
+        let is_whole = it.owns_nothing() || uses.iter().any(uses_all);
+        let has_fields = uses.iter().all(|one| {
+            !one.fields.is_empty()
+                && one.how != Use::Matched
+                && one.id.is_some_and(|id| id != ExprId::default())
+        });
+        if !has_fields || is_whole || !self.guess(it.class == Class::Record || !is_last) {
+            // It takes all of an enum whose variant it tests.
+            if !is_whole && !is_matched(body, var, &|it| is_variant(&it.syntax)) {
+                captures.push(shape(self, "captured_whole_", &whole));
+            }
+            captures.push(self.take_whole(var));
+            return captures;
+        }
+
+        let mut paths: Vec<&PlaceUse> = uses.iter().collect();
+        paths.sort_by_key(|one| one.fields.len());
+        let mut taken: Vec<(&PlaceUse, Expr)> = Vec::new();
+        for one in paths {
+            let is_inside = |(other, _): &(&PlaceUse, _)| overlap(&other.path(), &one.path());
+            if !taken.iter().any(is_inside) {
+                taken.push((one, with_fields(whole.clone(), &one.fields)));
+            }
+        }
+        for (_, place) in &taken {
+            for container in place.containers() {
+                captures.push(shape(self, "captured_by_field_", container));
+            }
+            // rustc takes all of a packed struct, in which a field cannot be borrowed.
+            captures.push(Capture::Check(Check::Borrow(self.asked(place))));
+        }
+        captures.push(Capture::Check(Check::CapturesFields(span)));
+        for (one, mut place) in taken {
+            let (binding, path) = (self.generated("field", span).binding(), one.path());
+            rewrite_with_meanings(body, var, &mut |it| {
+                if is_place(it, var, &path) {
+                    *it = Expr::local(binding.var, &binding.ident);
+                }
+            });
+            self.visit(&mut place, Use::Value, None);
+            captures.push(Capture::Field(binding, place));
+        }
+        captures
+    }
+
+    fn suspending(&mut self, expr: &mut Expr) {
+        let (id, span) = (expr.id, expr.span);
+        let Kind::Suspending(it) = expr.take().kind else {
+            return;
+        };
+        let mut inner = Progress {
+            homes: self.body.homes.clone(),
+            views: self.body.views.clone(),
+            ..Progress::default()
+        };
+        inner.homes.retain(|_, home| matches!(home, Home::Lent(_)));
+        let (mut candidates, mut taken) = (Vec::new(), Vec::new());
+        for (var, uses) in self.uses_from_outside(&it.body.value, it.body.first_var) {
+            let declared = self.var(var).clone();
+            let source = self.asked(&self.named_at(var, span));
+            let has_value = uses.iter().any(PlaceUse::is_value);
+            let is_slot = match it.is_move {
+                _ if uses.iter().any(|one| one.is_hidden) => false,
+                true if declared.owns_nothing() => declared.class == Class::Unique && has_value,
+                true => has_value || uses.iter().all(|one| one.id.is_some()),
+                false => {
+                    has_value
+                        && !declared.owns_nothing()
+                        && !self.liveness.is_used_after(id, var, &[])
+                }
+            };
+            if self.guess(is_slot) {
+                let slot = self.slot_for(var);
+                inner.homes.insert(var, Home::Slot(slot.clone()));
+                inner.captures.insert(var, it.is_move);
+                let may_write = |one: &&PlaceUse| match one.how {
+                    Use::Write | Use::Unique => one.direct,
+                    Use::Value | Use::Inspect => false,
+                    _ => declared.mutable,
+                };
+                let place = |one: &PlaceUse| match declared.mutable {
+                    true => source.clone(),
+                    false => with_fields(source.clone(), &one.fields),
+                };
+                let written = uses.iter().find(may_write).map(place);
+                candidates.push((slot, source, written));
+            } else if it.is_move {
+                taken.push(source);
+            }
+        }
+
+        let outer = std::mem::replace(&mut self.body, inner);
+        let mut body = self.body_of(it.body);
+        let inner = std::mem::replace(&mut self.body, outer);
+        let own = |(slot, source, written): (normal::Slot, _, _)| {
+            let only_reads = inner.touched.get(&slot.var) == Some(&Touch::Read);
+            let how = match it.is_move {
+                true => Ownership::Moved(inner.moved.contains(&slot.var)),
+                false if only_reads && inner.moved.contains(&slot.var) => Ownership::Used,
+                false => Ownership::MovedOrBorrowed(written),
+            };
+            Owned { slot, source, how }
+        };
+        let owned: Vec<_> = candidates.into_iter().map(own).collect();
+        // A constant gives a new value at each use, where a slot has one.
+        let unseen = owned.iter().map(|it| &it.slot);
+        let unseen = unseen.filter(|it| it.var < self.first_seen && it.name != "self");
+        let checks = unseen.map(|it| Step::Check(Vec::new(), Check::Variable(it.name.clone())));
+        body.flow = body.flow.after(checks.collect());
+        let closure = normal::Suspending {
+            id: ExprId(self.fresh_id()),
+            path: it.path,
+            is_move: it.is_move,
+            output: it.output,
+            owned,
+            taken,
+            body,
+        };
+        *expr = Op::Suspending(closure).at(span);
+    }
+}
+
+fn is_place(expr: &Expr, var: VarId, path: &[Projection]) -> bool {
+    expr.is_place() && expr.root_var() == Some(var) && expr.path() == path
+}
+
+/// Whether `body` gives this place in `var` to a call.
+fn is_passed(body: &Expr, var: VarId, path: &[Projection]) -> bool {
+    let is_it = |it: &Expr| is_place(it, var, path);
+    body.any(&|it| matches!(&it.kind, Kind::Call(it) if it.args.iter().any(is_it)))
+}
+
+/// Whether `body` matches `var` against a pattern for which `test` holds.
+fn is_matched(body: &Expr, var: VarId, test: &dyn Fn(&Pattern) -> bool) -> bool {
+    let is_var = |it: &Expr| is_place(it, var, &[]);
+    let in_let = |stmt: &Stmt| matches!(stmt, Stmt::Let(it) if it.init.iter().any(is_var) && test(&it.pattern));
+    body.any(&|it| match &it.kind {
+        Kind::Match(it) => is_var(&it.scrutinee) && it.arms.iter().any(|arm| test(&arm.pattern)),
+        Kind::Let(pattern, scrutinee) => is_var(scrutinee) && test(pattern),
+        Kind::Block(it) => it.stmts.iter().any(in_let),
+        _ => false,
+    })
+}
+
+/// Calls `change` with each expression in `body`, and makes the macros that name `var` use their
+/// meanings, which are all that it changes.
+pub fn rewrite_with_meanings(body: &mut Expr, var: VarId, change: &mut impl FnMut(&mut Expr)) {
+    body.rewrite(&mut |expr| {
+        if let Kind::Macro(it) = &mut expr.kind {
+            it.is_rewritten |= it.mentions.iter().any(|it| it.var == var);
+        }
+        change(expr);
+    });
+}

@@ -1,0 +1,182 @@
+//! A `match` of which a guard suspends.
+//!
+//! Such a guard runs between two tests of its pattern. The first moves nothing, and gives the guard
+//! a view of each binding that it uses. The second binds for real.
+//!
+//! ```text
+//! match place { Some(x) if check(&x).suspend => body, rest }
+//!
+//! 'done: {
+//!     if let Some((view,)) = View(place, Some(x), (hold(&x),)) && check(&*view).suspend {
+//!         match place { Some(x) => break 'done body, _ => unreachable() }
+//!     }
+//!     match place { rest, _ => unreachable() }
+//! }
+//! ```
+
+use super::closures::rewrite_with_meanings;
+use super::flow::Then;
+use super::{Normaliser, Position};
+use crate::analyse::mentions;
+use crate::model::*;
+use crate::normal::{Check, End, Flow, Op, Step, View};
+use crate::tokens::{is_one_of, name_of};
+
+/// Whether the guard suspends, or has a `let` whose bindings and temporaries live across a suspension.
+pub fn is_stepped(arm: &Arm) -> bool {
+    (arm.guard.as_ref()).is_some_and(|it| it.suspends || it.has_let() && arm.body.suspends)
+}
+
+impl Normaliser {
+    pub fn match_with_guards(&mut self, it: Match, at: Position) -> Flow {
+        let is_unique = self.looks_unique(&it.scrutinee);
+        let mut place = self.value(it.scrutinee, at);
+        self.settle(&mut place, at);
+        self.check_pointers(place.containers(), None);
+        let unguarded = it.arms.iter().filter(|arm| arm.guard.is_none());
+        let patterns = unguarded.map(|arm| arm.pattern.clone()).collect();
+        let tested = self.asked(&place);
+        self.check(Check::Exhaustive(tested, patterns));
+
+        let (site, target) = (Some(ExprId(self.fresh_id())), TargetId(self.fresh_id()));
+        let span = place.span;
+        let tests = |this: &mut Self| {
+            for group in it.arms.chunk_by(|a, b| !is_stepped(a) && !is_stepped(b)) {
+                let mut group = group.to_vec();
+                if is_stepped(&group[0]) {
+                    let flow =
+                        this.stepped_arm(site, &place, is_unique, group.remove(0), target, at);
+                    this.push(Step::Run(flow));
+                    continue;
+                }
+                for arm in &mut group {
+                    let value = Some(arm.body.take().scoped());
+                    arm.body = Expr::jump(span, JumpKind::Break(target), value);
+                    arm.is_quiet = true;
+                }
+                group.push(Arm::rest(Expr::unit(span)));
+                let flow = this.statement_scope(|this, at| {
+                    this.match_flow(site, place.clone(), group, None, at)
+                });
+                this.push(Step::Run(flow));
+            }
+            End::Flow(Flow::Leaf(Expr::unreachable(span)))
+        };
+        let tests = self.target(target, |this| this.scope(tests));
+        Flow::Labelled(target, Box::new(tests))
+    }
+
+    /// Whether the bindings of a `match` on `scrutinee` are likely to be `&mut`s.
+    fn looks_unique(&mut self, scrutinee: &Expr) -> bool {
+        let is_unique = match &scrutinee.without_parens().kind {
+            Kind::Local(var, _) => self.var(*var).class == Class::Unique,
+            Kind::Operation(it) => matches!(*it.operands, [(Use::Unique, _)]),
+            Kind::Call(it) if let Callee::Method(_, method) = &it.callee => {
+                let name = name_of(&method.name);
+                name.ends_with("_mut") || is_one_of("entry", &name)
+            }
+            _ => false,
+        };
+        self.guess(is_unique)
+    }
+
+    fn stepped_arm(
+        &mut self,
+        site: Option<ExprId>,
+        place: &Expr,
+        is_unique: bool,
+        arm: Arm,
+        target: TargetId,
+        outer: Position,
+    ) -> Flow {
+        let (span, pattern) = (place.span, arm.pattern.clone());
+        let mut guard = arm.guard.clone().unwrap_or_else(|| Expr::unit(span));
+        let mut used = pattern.bindings.clone();
+        used.retain(|it| mentions(&guard, it.var));
+        // A `&mut` that the guard's view would borrow ends with the test, so it is bound for real.
+        let is_ref_mut = |it: &Binding| it.by_ref && self.var(it.var).class == Class::Unique;
+        let binds = is_unique || used.iter().any(is_ref_mut);
+        let (mut views, mut values) = (Vec::new(), Vec::new());
+        for binding in &used {
+            let view = self.generated("view", span);
+            let (mut seen, mut value) = (view.local(), Expr::local(binding.var, &binding.ident));
+            if !binds {
+                seen = seen.dereferenced();
+                value = Expr::apply(span, Template::Hold, [value.borrowed(Use::Shared)]);
+            }
+            rewrite_with_meanings(&mut guard, binding.var, &mut |it| {
+                if matches!(it.kind, Kind::Local(var, _) if var == binding.var) {
+                    *it = seen.clone();
+                }
+            });
+            self.body.views.insert(binding.var, seen);
+            views.push(view.binding());
+            values.push(value);
+        }
+
+        self.statement_scope(|this, at| {
+            // rustc runs a guard once for each alternative that matches.
+            let attempts = pattern.has_alternatives().then(|| {
+                let start = Flow::Leaf(Expr::runtime(span, "start_attempts", []));
+                let slot = this.evaluate("attempts", span, start, at);
+                this.held_place(&slot.moved())
+            });
+            let call = |name| {
+                (attempts.clone()).map(|it| Expr::runtime(span, name, [it.borrowed(Use::Unique)]))
+            };
+            let turn = |this: &mut Self, at| {
+                let (mut tested, mut test) = (place.clone(), pattern.clone());
+                test.syntax = pattern.binding_only(&|name| used.iter().any(|it| it.ident == *name));
+                this.place(&mut tested, Use::Matched, None);
+                let is_next = call("is_next_attempt").map(|it| this.leaf(it, None));
+                let view = Op::View(View {
+                    place: tested,
+                    pattern: test,
+                    guard: is_next,
+                    binds,
+                    value: Expr::tuple(span, values),
+                });
+                let views = Pattern::tuple(&views).inside("Some");
+                let head = Expr::new(span, Kind::Let(views, Box::new(view.at(span))));
+                let bind: Then = Box::new(|this, at| {
+                    let views = &mut this.body.views;
+                    views.retain(|var, _| !used.iter().any(|it| it.var == *var));
+                    let mut real = arm;
+                    real.guard = call("is_next_attempt");
+                    let body = Self::break_with(target, real.body.take(), outer);
+                    // What the guard has used through a view is not unused.
+                    let body: Then = Box::new(|this, at| {
+                        for it in &used {
+                            let binding = this.asked(&Expr::local(it.var, &it.ident));
+                            this.check(Check::Borrow(binding));
+                        }
+                        body(this, at)
+                    });
+                    let arms = vec![real, Arm::otherwise(span)];
+                    this.match_flow(site, place.clone(), arms, Some(body), at)
+                });
+                let Some(fail) = call("fail_attempt") else {
+                    let conjuncts = [vec![head], guard.into_conjuncts()].concat();
+                    return this.chain(conjuncts, bind, at);
+                };
+                let again = *this.body.targets.last().expect("the loop is open");
+                let guarded: Then = Box::new(|this, at| {
+                    let tried = this.temp_scope(at.sink, at.ending, |this, at| {
+                        this.chain(guard.into_conjuncts(), bind, at)
+                    });
+                    let failed = Flow::Leaf(this.leaf(fail, None));
+                    let next = Flow::Leaf(Expr::jump(span, JumpKind::Continue(again), None));
+                    next.after(vec![Step::Run(tried), Step::Run(failed)])
+                });
+                let found = Step::Run(this.chain(vec![head], guarded, at));
+                Flow::Leaf(Expr::jump(span, JumpKind::Break(again), None)).after(vec![found])
+            };
+            if attempts.is_none() {
+                return turn(this, at);
+            }
+            let again = TargetId(this.fresh_id());
+            let turn = this.target(again, |this| this.statement_scope(turn));
+            Flow::Loop(again, Box::new(turn))
+        })
+    }
+}

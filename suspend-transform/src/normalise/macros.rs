@@ -1,0 +1,186 @@
+//! Gives a macro the slots that it names, or replaces it by its meaning.
+//!
+//! The macro's own tokens run wherever they can. A function stores a slot that a macro names in its
+//! switch, under the variable's own name. Where that cannot be done, the name is a read-only alias.
+
+use proc_macro2::{Ident, Span};
+
+use super::{Home, Kept, Normaliser, Touch};
+use crate::analyse::{PlaceUse, makes_temporary, uses_of};
+use crate::model::*;
+use crate::normal::{Check, Op};
+use crate::tokens::{hygiene_of, is_one_of, name_of};
+
+impl Normaliser {
+    /// Runs `visit`, and binds the aliases that the macros in `expr` turn out to need.
+    pub fn with_aliases(&mut self, expr: &mut Expr, visit: impl FnOnce(&mut Self, &mut Expr)) {
+        let outer = std::mem::take(&mut self.body.aliases);
+        visit(self, expr);
+        let aliases = std::mem::replace(&mut self.body.aliases, outer);
+        if !aliases.is_empty() {
+            self.body.labelled += 1;
+            expr.wrap(|it| Op::Alias(aliases, it).into());
+        }
+    }
+
+    /// Whether `var` is a slot that can be stored under its own name.
+    fn can_name(&self, var: VarId) -> bool {
+        let name = name_of(&self.var(var).ident);
+        let is_taken =
+            (self.body.facts.named.iter()).any(|it| it.var != var && name_of(&it.name) == name);
+        self.body.is_function
+            && matches!(self.body.homes.get(&var), Some(Home::Slot(_)))
+            && !is_taken
+            && !self.foreign.contains(&name)
+    }
+
+    /// Stores `var` under its own name, if that can be done.
+    pub fn name_slot(&mut self, var: VarId) -> Option<crate::normal::Slot> {
+        let slot = match self.body.homes.get(&var)? {
+            Home::Slot(slot) if self.can_name(var) => slot.clone(),
+            _ => return None,
+        };
+        if !self.body.facts.is_named(var) {
+            self.body.facts.named.push(slot.clone());
+        }
+        self.touch(var, Touch::Exposed);
+        Some(slot)
+    }
+
+    /// An item among statements. The locals that a `macro_rules!` names have to keep their names.
+    pub fn definition(&mut self, item: &Item) {
+        let ItemKind::Macro(vars) = &item.kind else {
+            return;
+        };
+        for var in vars {
+            if self.body.homes.contains_key(var) && self.name_slot(*var).is_none() {
+                let name = self.var(*var).ident.clone();
+                let message = format!(
+                    "#[suspend] cannot keep the name `{name}` for a macro that is defined in the body: pass it as an argument"
+                );
+                self.refuse(name.span(), &message);
+            }
+        }
+    }
+
+    pub fn confirm(&mut self, call: &syn::Macro, confirmation: Confirmation) {
+        let krates = match confirmation {
+            Confirmation::Standard | Confirmation::NotRedefined => "alloc core std",
+            _ => "futures futures_util tokio",
+        };
+        let segments = &call.path.segments;
+        let is_known = segments.len() > 1 && is_one_of(krates, &name_of(&segments[0].ident));
+        if confirmation != Confirmation::None && !is_known {
+            self.check(Check::Macro(call.path.clone(), confirmation));
+        }
+    }
+
+    /// Whether the macro's own tokens may fail to do in the switch what they did in the source.
+    fn needs_meaning(&self, meaning: &Expr, confirmation: Confirmation, kept: Kept) -> bool {
+        let leaves_state = |expr: &Expr| match &expr.kind {
+            Kind::Jump(it) => match it.kind {
+                JumpKind::Return => self.body.closures == 0,
+                JumpKind::Break(to) | JumpKind::Continue(to) => self.body.targets.contains(&to),
+            },
+            _ => self.body.extended.contains_key(&expr.id),
+        };
+        // What such a macro gives may borrow its operands.
+        let gives_value =
+            confirmation != Confirmation::None && matches!(meaning.kind, Kind::Operation(_));
+        let may_move = |one: &PlaceUse| {
+            use Use::{Consumed, Matched, Receiver, Value};
+            matches!(one.how, Value | Receiver | Consumed | Matched)
+                && !self.var(one.var).owns_nothing()
+                && one.id.is_some_and(|id| !self.liveness.later(id).covers)
+        };
+        let uses = uses_of(meaning, Use::Value);
+        let is_slot = |one: &&PlaceUse| self.body.homes.contains_key(&one.var);
+        let mut slots = uses.iter().filter(is_slot);
+        confirmation == Confirmation::Pins
+            || kept.is_some() && makes_temporary(meaning)
+            || meaning.any(&leaves_state)
+            || slots.any(|one| gives_value || may_move(one) || !self.can_name(one.var))
+    }
+
+    pub fn macro_call(&mut self, expr: &mut Expr, kept: Kept) {
+        let Kind::Macro(it) = &mut expr.kind else {
+            return;
+        };
+        let meaning = it.meaning.take();
+        if let Some((mut meaning, confirmation)) = meaning.clone()
+            && self.guess(it.is_rewritten || self.needs_meaning(&meaning, confirmation, kept))
+        {
+            self.confirm(&it.call, confirmation);
+            let is_trusted = confirmation == Confirmation::Standard;
+            self.body.macros += usize::from(!is_trusted);
+            self.visit(&mut meaning, Use::Value, kept);
+            self.body.macros -= usize::from(!is_trusted);
+            meaning.attrs = std::mem::take(&mut expr.attrs);
+            return *expr = meaning;
+        }
+
+        let mut keeps_address = !it.self_contained;
+        let mut used: Vec<_> = it.mentions.iter().map(|it| (it.var, it.labels)).collect();
+        if let Some((meaning, _)) = &meaning {
+            let uses = uses_of(meaning, Use::Value);
+            let is_borrowed = |one: &PlaceUse| {
+                !matches!(one.how, Use::Inspect | Use::Value) && !self.var(one.var).is_reference()
+            };
+            keeps_address = uses.iter().any(is_borrowed);
+            used.iter_mut()
+                .for_each(|(var, labels)| *labels = !uses.iter().any(|it| it.var == *var));
+            let is_unknown = |it: &Expr| matches!(&it.kind, Kind::Macro(it) if it.meaning.is_none() && !it.diverges);
+            let returns = |it: &Expr| matches!(&it.kind, Kind::Operation(it) if matches!(it.form, Form::Try | Form::Bail));
+            it.self_contained = !meaning.any(&is_unknown);
+            it.may_return = !it.self_contained || meaning.any(&returns);
+        } else if kept.is_some() && !it.self_contained {
+            self.refuse(expr.span, "#[suspend] cannot keep a temporary that this macro may leave behind across the suspension: bind the macro's value with `let` first");
+        }
+        used.extend(it.hidden.iter().map(|var| (*var, false)));
+        let (mut named, is_self_contained) = (Vec::new(), it.self_contained);
+        for (var, is_label) in used {
+            // A label of a logged field does not make its namesake keep its name.
+            let may_name = !is_label || !is_self_contained || self.body.facts.is_named(var);
+            if may_name && let Some(slot) = self.name_slot(var) {
+                named.push(slot);
+            } else if !is_label {
+                self.alias(var);
+            }
+        }
+        for var in it.hidden.clone() {
+            self.refuse_if_shadowed(var, expr.span);
+        }
+        if !named.is_empty() {
+            named.sort_by_key(|slot| slot.var);
+            named.dedup_by_key(|slot| slot.var);
+            expr.wrap(|it| Op::Named(named, keeps_address, it).into());
+        }
+    }
+
+    /// The shadow names a slot to show that a macro cannot assign it while it is empty. That takes a
+    /// name which no later variable has.
+    fn refuse_if_shadowed(&mut self, var: VarId, span: Span) {
+        let (it, is_slot) = (self.var(var), self.body.homes.contains_key(&var));
+        let (name, mut later) = (&it.ident, self.vars[var.0 + 1..].iter());
+        if is_slot && it.mutable && !it.owns_nothing() && later.any(|later| later.ident == *name) {
+            let message = format!(
+                "#[suspend] cannot follow `{name}` into this macro, since another variable has its name: pass it as an argument"
+            );
+            self.refuse(span, &message);
+        }
+    }
+
+    fn alias(&mut self, var: VarId) {
+        let name = self.var(var).ident.clone();
+        let mut place = match self.body.views.get(&var) {
+            Some(view) => view.clone(),
+            None if self.body.homes.contains_key(&var) => Expr::local(var, &name),
+            None => return,
+        };
+        let is_same = |it: &Ident| *it == name && hygiene_of(it.span()) == hygiene_of(name.span());
+        if !self.body.aliases.iter().any(|(it, _)| is_same(it)) {
+            self.place(&mut place, Use::Shared, None);
+            self.body.aliases.push((name, place));
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! A `match` of which an arm suspends.
+
+use proc_macro2::Span;
+
+use super::flow::Then;
+use super::guards::is_stepped;
+use super::patterns::{for_each_rest_of, rely_on_standard};
+use super::{Normaliser, Position, Residue};
+use crate::analyse::methods::takes_lock;
+use crate::model::*;
+use crate::normal::{self, End, Flow, Rest, Step};
+use crate::tokens::here;
+
+impl Normaliser {
+    pub fn matching(&mut self, mut it: Match, span: Span, at: Position) -> Residue {
+        if it.arms.iter().any(is_stepped) {
+            return Residue::Flow(self.match_with_guards(it, at));
+        }
+        if it.arms.iter().any(|arm| arm.body.suspends) {
+            return Residue::Flow(self.match_flow(None, it.scrutinee, it.arms, None, at));
+        }
+        it.scrutinee = self.value(it.scrutinee, at);
+        Residue::Expr(Expr::new(span, Kind::Match(Box::new(it))).parenthesised())
+    }
+
+    /// Gives each part of a temporary that the arms leave unbound a binding and a slot of its own, so
+    /// that the temporary needs none. Returns those for each arm.
+    fn take_apart(&mut self, value: &Expr, arms: &mut [Arm], at: Position) -> Vec<Rest> {
+        let mut rests = vec![Vec::new(); arms.len()];
+        for_each_rest_of(arms, &mut |index, pat| {
+            let name = self.fresh_name("unbound", here());
+            let test = Some(pat.clone()).filter(|it| !matches!(it, syn::Pat::Wild(_)));
+            *pat = pattern::name(name.clone(), false, test);
+            rests[index].push(name);
+            true
+        });
+        rely_on_standard(arms);
+        // The first part is dropped first, so it is declared last.
+        let mut declare = |name| (self.temporary(value, at.temps, Step::Declare), name);
+        let all = |names: Vec<_>| names.into_iter().rev().map(&mut declare).collect();
+        rests.into_iter().map(all).collect()
+    }
+
+    /// No guard suspends. `then` is the body of the first arm, in place of the one that it has.
+    pub fn match_flow(
+        &mut self,
+        site: Option<ExprId>,
+        scrutinee: Expr,
+        mut arms: Vec<Arm>,
+        mut then: Option<Then>,
+        at: Position,
+    ) -> Flow {
+        let lock = takes_lock(&scrutinee, false);
+        let mut scrutinee = self.value(scrutinee, at);
+        let is_path = scrutinee.is_item();
+        let can_take_apart =
+            !is_path && !scrutinee.is_place() && for_each_rest_of(&mut arms, &mut |_, _| true);
+        let mut rests = Vec::new();
+        if can_take_apart && self.guess(true) {
+            let leaf = self.leaf(scrutinee.clone(), Some(at.temps));
+            rests = self.take_apart(&scrutinee, &mut arms, at);
+            scrutinee = match leaf.moved_slot() {
+                Some(_) => leaf,
+                None => leaf.after(Vec::new()),
+            };
+            self.plain_guards(&mut arms);
+        } else {
+            match is_path {
+                true => self.settle(&mut scrutinee, at),
+                false => self.settle_borrowed(&mut scrutinee, at),
+            }
+            self.matched(site, &mut scrutinee, &mut arms, None, None);
+        }
+
+        let (mut rests, mut any_suspends, mut done) = (rests.into_iter(), false, Vec::new());
+        for mut head in arms {
+            let (body, pattern) = (head.body.take(), &head.pattern);
+            let then = then.take();
+            let comes_after = any_suspends && self.comes_after(&body, at);
+            let suspends = body.suspends || then.is_some();
+            any_suspends |= suspends;
+            let mut slots = Vec::new();
+            let flow = self.scope(|this| {
+                if suspends || comes_after {
+                    this.check_bindings(pattern);
+                    slots = this.declare_all(&pattern.bindings);
+                    let guards = slots.iter().filter_map(|slot| Some((slot.clone(), lock?)));
+                    this.body.guards.extend(guards);
+                }
+                // A native binding would be dropped after the slots that its arm revives.
+                let has_natives = slots.is_empty() && !pattern.bindings.is_empty();
+                let ending = if has_natives { this.depth() } else { at.ending };
+                End::Flow(match then {
+                    Some(then) => then(this, Position { ending, ..at }),
+                    None => this.full(body, at.sink, ending),
+                })
+            });
+            done.push(normal::Arm {
+                head,
+                slots,
+                rest: rests.next().unwrap_or_default(),
+                comes_after,
+                flow,
+            });
+        }
+        Flow::Match(scrutinee, done)
+    }
+}

@@ -1,0 +1,326 @@
+//! The uses of a slot that may move it or a part of it: values, receivers and bases of literals.
+
+use proc_macro2::Ident;
+
+use super::{Kept, Normaliser, Touch};
+use crate::analyse::{Constant, constant, is_trivial, makes_temporary, methods, uses_of};
+use crate::model::*;
+use crate::normal::{Check, Op, Part, Receiver, Replay, Slot, Step, Update};
+use crate::tokens::here;
+
+type Path = Vec<Projection>;
+
+/// A slot out of which a place may be moved.
+pub struct Owner {
+    pub slot: Slot,
+    /// Fills the slot, if it is that of a temporary.
+    init: Option<Expr>,
+}
+
+impl Owner {
+    /// `expr`, once the slot is filled.
+    pub fn before(self, expr: Expr) -> Expr {
+        match self.init {
+            Some(init) => expr.after(vec![Stmt::of(init)]),
+            None => expr,
+        }
+    }
+}
+
+/// Whether `expr` would mean something else in a closure.
+fn leaves_or_lends(expr: &Expr) -> bool {
+    makes_temporary(expr)
+        || expr.any(&|it| match &it.kind {
+            Kind::Operation(it) => matches!(it.form, Form::Try | Form::Bail),
+            Kind::Macro(it) => it.meaning.is_none() && it.may_return,
+            kind => matches!(kind, Kind::Jump(_)),
+        })
+}
+
+/// Whether any of `args` may use `place`, which is in `var`.
+fn names_place(args: &[Expr], var: VarId, place: &Expr) -> bool {
+    let path = without_derefs(place.path());
+    let mut uses = args.iter().flat_map(|arg| uses_of(arg, Use::Value));
+    uses.any(|one| one.var == var && (one.id.is_none() || overlap(&one.path(), &path)))
+}
+
+impl Normaliser {
+    /// Whether `place` is in a temporary that has to be kept.
+    pub fn needs_slot(&self, place: &Expr, kept: Kept) -> bool {
+        let root = place.root();
+        self.scope_to_keep(root, kept).is_some()
+            && !root.is_borrow()
+            && constant(root) != Constant::Plain
+    }
+
+    /// Whether the syntax allows a move out of `place` that concerns a slot.
+    pub fn may_own(&self, place: &Expr, kept: Kept) -> bool {
+        let owns = match self.slot_of(place) {
+            Some(slot) => {
+                let is_view = (self.body.views.values()).any(|it| it.root_var() == Some(slot.var));
+                !self.var(slot.var).owns_nothing() && !self.body.never_runs && !is_view
+            }
+            None => self.needs_slot(place, kept),
+        };
+        owns && !place.is_indexed()
+    }
+
+    /// Makes `place`, for which `may_own` or `needs_slot` holds, a place in a slot.
+    pub fn owner(&mut self, place: &mut Expr, how: Use, kept: Kept) -> Owner {
+        let (root, mut init) = (place.root_mut(), None);
+        if let Some(scope) = self.scope_to_keep(root, kept) {
+            let slot = self.adopt(root, scope).unwrap_or_else(|| {
+                let (slot, value) = self.kept_value(root, scope, kept, Step::Declare);
+                init = Some(Op::Init(slot.clone(), value).at(root.span));
+                slot
+            });
+            *root = slot.local();
+        }
+        let slot = self.slot_of(place).expect("`may_own` holds");
+        self.in_place(place, how, false);
+        self.body.facts.emptied.insert(slot.var);
+        Owner { slot, init }
+    }
+
+    pub fn part(&mut self, slot: &Slot, place: &Expr, below: Vec<Path>, replay: Replay) {
+        let path = without_derefs(place.path());
+        let from_slot = |below| [path.clone(), below].concat();
+        self.body.facts.parts.push(Part {
+            var: slot.var,
+            place: place.clone(),
+            paths: below.into_iter().map(from_slot).collect(),
+            replay,
+            imports: self.imports.clone(),
+        });
+    }
+
+    pub fn flag(&mut self, slot: &Slot) -> Ident {
+        let stem = format!("{}moved", slot.handle);
+        self.fresh_name(&stem, here())
+    }
+
+    /// The flag for moving `place` as one value. Unless it `can_move`, it may be behind a pointer.
+    fn flag_of(&mut self, slot: &Slot, place: &Expr, can_move: bool) -> Ident {
+        let is_it = |part: &&mut Part| part.var == slot.var && part.place.path() == place.path();
+        for part in self.body.facts.parts.iter_mut().filter(is_it) {
+            if let Replay::Value(flag, known) = &mut part.replay {
+                *known |= can_move;
+                return flag.clone();
+            }
+        }
+        let flag = self.flag(slot);
+        let replay = Replay::Value(flag.clone(), can_move);
+        self.part(slot, place, vec![Vec::new()], replay);
+        flag
+    }
+
+    pub fn move_whole(&mut self, slot: Slot) -> Expr {
+        if !self.body.never_runs {
+            self.touch(slot.var, Touch::Read);
+            self.body.facts.emptied.insert(slot.var);
+            self.body.guards.retain(|(guard, _)| guard.var != slot.var);
+            if self.body.macros == 0 {
+                self.body.moved.insert(slot.var);
+            }
+        }
+        slot.moved()
+    }
+
+    /// Makes `place`, which is used by value, a move out of a slot if it may be one.
+    pub fn moved(&mut self, place: &mut Expr, kept: Kept) -> bool {
+        if let Some(slot) = self.slot_of(place).filter(|_| place.path().is_empty()) {
+            *place.root_mut() = self.move_whole(slot);
+            return true;
+        }
+        if !self.may_own(place, kept) || self.later(place).overlaps {
+            return false;
+        }
+        let (owner, span) = (self.owner(place, Use::Value, kept), place.span);
+        let flag = self.flag_of(&owner.slot, place, true);
+        let check = |pointer: &Expr| Check::NoReborrow(pointer.clone(), place.clone());
+        let checks = Template::Checked(place.containers().into_iter().map(check).collect());
+        *place = owner.before(Op::MovePart(flag, place.take()).at(span).inside(checks));
+        true
+    }
+
+    /// Whether a call may move its receiver out of a slot, so that rustc has to be asked.
+    ///
+    /// It can be asked about a slot or a field of one at no risk. For a deeper place, the move has to be
+    /// possible even if it does not happen, so there the name of the method decides.
+    pub fn may_consume(&mut self, call: &Call, kept: Kept) -> bool {
+        let (place, method) = match &call.callee {
+            Callee::Method(place, method) => (place, Some(method)),
+            Callee::Function(place) if !matches!(place.kind, Kind::Atom(..)) => (place, None),
+            _ => return false,
+        };
+        let var = place.root_var();
+        let is_excluded = var.is_some_and(|var| {
+            self.body.captures.get(&var) == Some(&false)
+                || !call.args.iter().any(|arg| arg.suspends) && names_place(&call.args, var, place)
+        });
+        if !self.may_own(place, kept) || is_excluded || self.later(place).overlaps {
+            return false;
+        }
+        let is_user_variable =
+            var.is_some_and(|var| var < self.first_generated && !self.var(var).is_self());
+        let may_move = match (method, &*place.path()) {
+            // A closure has to be written in the call itself, which then cannot be put to rustc.
+            _ if call.args.iter().any(Expr::needs_signature) => {
+                let can_be_enclosed =
+                    |arg: &Expr| arg.is_closure() || arg.suspends || !leaves_or_lends(arg);
+                call.args.iter().all(can_be_enclosed)
+                    && method.is_some_and(|it| match is_user_variable || !place.path().is_empty() {
+                        true => methods::consumes(it),
+                        false => !methods::borrows_with_closure(it),
+                    })
+            }
+            (None, [] | [Projection::Field(_)]) => true,
+            (None, _) => false,
+            (Some(it), []) if is_user_variable && !call.args.iter().all(is_trivial) => {
+                !methods::likely_borrows(it)
+            }
+            (Some(it), []) => !methods::borrows(it),
+            (Some(it), [Projection::Field(_)]) => !methods::likely_borrows(it),
+            (Some(it), _) => methods::consumes(it),
+        };
+        self.guess(may_move)
+    }
+
+    /// Gives a call its receiver, for which `may_consume` holds.
+    pub fn bind(&mut self, call: &mut Call, kept: Kept) -> (Owner, Receiver) {
+        let arity = call.args.len() + usize::from(call.marker.is_some());
+        let method = match &call.callee {
+            Callee::Method(_, method) => Some(method.clone()),
+            _ => None,
+        };
+        let mut place = call.callee.expr_mut().take();
+        let owner = self.owner(&mut place, Use::Unique, kept);
+        let slot = owner.slot.clone();
+        let can_move = place.path().len() > 1
+            || method.as_ref().is_some_and(methods::consumes)
+            || place.path() == [Projection::Deref];
+        let flag = (!place.path().is_empty()).then(|| self.flag_of(&slot, &place, can_move));
+        if flag.is_none() {
+            self.part(&slot, &place, vec![Vec::new()], Replay::Nothing);
+        }
+        let receiver = Receiver {
+            slot,
+            place,
+            flag,
+            method,
+            arity,
+            captured: None,
+        };
+        (owner, receiver)
+    }
+
+    /// A bound receiver is dereferenced only after the arguments have been evaluated. Where that could
+    /// be observed, has rustc confirm that the pointers on the way to it are quiet.
+    pub fn call_with(&mut self, call: &mut Call, receiver: Receiver) {
+        if !call.args.iter().all(is_trivial) {
+            let quiet = |it: &Expr| Check::QuietDeref(it.clone(), None);
+            let checks = receiver.place.steps().into_iter().map(quiet).collect();
+            call.args[0] = call.args[0].take().inside(Template::Checked(checks));
+        }
+        call.callee = Callee::Bound(receiver.into_expr());
+    }
+
+    /// A slot that holds just `place`, which is moved into it if it is only a part of one.
+    fn whole_owner(&mut self, place: &mut Expr, kept: Kept) -> Owner {
+        if place.path().is_empty() {
+            let owner = self.owner(place, Use::Unique, kept);
+            self.part(&owner.slot, place, vec![Vec::new()], Replay::Nothing);
+            return owner;
+        }
+        self.visit(place, Use::Value, kept);
+        let slot = self.generated("receiver", place.span);
+        self.innermost().operands.push(slot.clone());
+        let init = Some(Op::Init(slot.clone(), place.take()).at(place.span));
+        Owner { slot, init }
+    }
+
+    pub fn call(&mut self, expr: &mut Expr, kept: Kept) {
+        let Kind::Call(call) = &mut expr.kind else {
+            return;
+        };
+        let mut owner = None;
+        let may_consume = !self.body.postponed.contains(&expr.id) && self.may_consume(call, kept);
+        let mut consumed = None;
+        if may_consume && call.args.iter().any(Expr::needs_signature) {
+            let place = call.callee.expr_mut();
+            let whole = self.whole_owner(place, kept);
+            *place = Op::Lent(whole.slot.clone()).at(place.span);
+            (consumed, owner) = (Some(whole.slot.clone()), Some(whole));
+        } else if may_consume {
+            let (filled, receiver) = self.bind(call, kept);
+            self.call_with(call, receiver);
+            owner = Some(filled);
+        } else {
+            match &mut call.callee {
+                Callee::Method(place, method) if self.slot_of(place).is_some() => {
+                    self.in_place(place, Use::Receiver, methods::only_reads(method));
+                    self.place(place, Use::Receiver, kept);
+                }
+                Callee::Function(it) if matches!(it.kind, Kind::Atom(..)) => {}
+                Callee::Method(place, _) if self.needs_slot(place, kept) => {
+                    owner = Some(self.owner(place, Use::Receiver, kept));
+                    self.place(place, Use::Receiver, kept);
+                }
+                Callee::Method(place, _) | Callee::Function(place) => {
+                    self.place(place, Use::Receiver, kept)
+                }
+                Callee::Closure(place) => self.place(place, Use::Shared, kept),
+                Callee::Constructor(_) | Callee::Bound(_) => {}
+            }
+        }
+        for arg in &mut call.args {
+            self.visit(arg, Use::Value, kept);
+        }
+        if let Some(marker) = call.marker
+            && !matches!(call.callee, Callee::Closure(_))
+        {
+            call.args.push(Op::Cont.at(marker));
+        }
+        if self.body.constructors.contains(&expr.id) {
+            call.args.insert(0, call.callee.expr_mut().take());
+            let operands = std::mem::take(&mut call.args);
+            *expr = Expr::apply(expr.span, Template::Constructor, operands);
+        } else if let Some(owner) = owner {
+            let call = expr.take();
+            *expr = owner.before(match consumed {
+                Some(slot) => Op::Consume(slot, call).at(expr.span),
+                None => call,
+            });
+        }
+    }
+
+    /// `Path { fields, ..base }`
+    pub fn update(&mut self, expr: &mut Expr, kept: Kept) {
+        let span = expr.span;
+        let Kind::Operation(it) = &mut expr.kind else {
+            return;
+        };
+        let (Form::Struct(path, members), [fields @ .., (_, base)]) = (&it.form, &mut *it.operands)
+        else {
+            return;
+        };
+        for (_, field) in fields {
+            self.visit(field, Use::Value, kept);
+        }
+        let is_temporary = self.slot_of(base).is_none();
+        if !self.may_own(base, kept) || !is_temporary && self.later(base).covers {
+            return self.place(base, Use::Inspect, kept);
+        }
+        let owner = self.owner(base, Use::Value, kept);
+        let flag = self.flag(&owner.slot);
+        let replay = Replay::Base(flag.clone(), path.clone(), members.clone());
+        self.part(&owner.slot, base, vec![Vec::new()], replay);
+        let (init, literal) = (owner.init, it.clone());
+        *expr = Op::Update(Update {
+            flag,
+            init,
+            literal,
+        })
+        .at(span);
+    }
+}

@@ -1,0 +1,432 @@
+//! Operations of which an operand suspends. The operands before it wait in slots.
+
+use super::{Home, Normaliser, Position, Residue, Sink};
+use crate::analyse::{Constant, PlaceUse, constant, is_trivial, mentions, uses_of};
+use crate::model::*;
+use crate::normal::{Access, Check, Flow, Op, Step};
+use crate::tokens::generated_at;
+
+/// Whether `expr` is the result of a suspension, whose type does not depend on what is expected.
+fn is_result(expr: &Expr) -> bool {
+    match &expr.without_parens().kind {
+        Kind::Call(it) => it.marker.is_some(),
+        Kind::Operation(it) if matches!(it.form, Form::Try) => is_result(&it.operands[0].1),
+        kind => matches!(kind, Kind::Await(_)),
+    }
+}
+
+/// Whether `expr` is a block that ends in literals, a borrow of which rustc promotes.
+fn is_literal_block(expr: &Expr) -> bool {
+    let is_plain = |tail: &Expr| constant(tail) == Constant::Plain;
+    matches!(&expr.without_parens().kind, Kind::Block(it) if it.tail.as_deref().is_some_and(is_plain))
+}
+
+fn is_list(expr: &Expr) -> bool {
+    matches!(&expr.kind, Kind::Operation(it) if matches!(it.form, Form::Aggregate))
+}
+
+/// The members of `&[a, b]`, which only the call can tell their type. Otherwise `arg` itself.
+fn borrowed_members(arg: &mut Expr) -> Vec<&mut Expr> {
+    if !(arg.suspends && arg.is_borrow() && arg.children_mut().into_iter().all(|it| is_list(it))) {
+        return vec![arg];
+    }
+    arg.suspends = false;
+    let list = arg.children_mut().remove(0);
+    list.suspends = false;
+    list.children_mut()
+}
+
+impl Normaliser {
+    /// The residue of `expr`, an operand of the expression `at`.
+    pub fn value(&mut self, expr: Expr, at: Position) -> Expr {
+        self.value_and_origin(expr, at).0
+    }
+
+    /// Also tells whether the value has gone through a slot that was not told what is expected of it.
+    fn value_and_origin(&mut self, expr: Expr, at: Position) -> (Expr, bool) {
+        let (id, span, is_result) = (expr.without_parens().id, expr.span, is_result(&expr));
+        let is_extended = self.body.extended.contains_key(&id);
+        match self.residue(expr, at.operand(self.depth())) {
+            // A `let` knows by its id what it extends.
+            Residue::Expr(it)
+                if is_extended && it.without_parens().id != id && !is_literal_block(&it) =>
+            {
+                (Expr::runtime(span, "value", [it]).with_id(id), false)
+            }
+            Residue::Expr(expr) => (expr, false),
+            Residue::Flow(flow) => {
+                let slot = self.evaluate("result", span, flow, at);
+                (slot.moved().with_id(id), !is_result)
+            }
+        }
+    }
+
+    /// Evaluates an operand now, and leaves a move of its slot in its place.
+    pub fn hold(&mut self, expr: &mut Expr, at: Position) {
+        let span = expr.span;
+        *expr = self.value(expr.take(), at);
+        if expr.moved_slot().is_none() {
+            let leaf = self.leaf(expr.take(), Some(at.temps));
+            *expr = self.evaluate("operand", span, Flow::Leaf(leaf), at).moved();
+        }
+    }
+
+    /// As `hold`. rustc makes an assigned tuple, array or constant only once it has the place.
+    fn hold_members(&mut self, value: &mut Expr, at: Position) {
+        if is_list(value) {
+            value.suspends = false;
+            (value.children_mut().into_iter()).for_each(|it| self.hold(it, at));
+        } else if self.in_unsafe || !matches!(value.without_parens().kind, Kind::Atom(..)) {
+            self.hold(value, at);
+        }
+    }
+
+    /// Whether `expr` has the same value whenever it is evaluated, and nothing to drop.
+    fn is_fixed(&mut self, expr: &Expr) -> bool {
+        let is_fixed = match &expr.without_parens().kind {
+            Kind::Local(var, _) => self.var(*var).class == Class::Scalar && !self.var(*var).mutable,
+            _ => constant(expr) == Constant::Plain && is_trivial(expr),
+        };
+        !expr.suspends && self.guess(is_fixed)
+    }
+
+    /// Whether `expr` is a closure that has to be written in its call, and only borrows.
+    fn can_be_made_late(&self, expr: &Expr) -> bool {
+        let (first_var, is_move) = match &expr.kind {
+            Kind::Closure(it) => (it.first_var, it.is_move),
+            Kind::Suspending(it) => (it.body.first_var, it.is_move),
+            _ => return false,
+        };
+        let is_borrowed = |var| {
+            let it = self.var(var);
+            match is_move {
+                true => it.owns_nothing() && !it.mutable,
+                false => it.owns_nothing() || self.liveness.is_used_after(expr.id, var, &[]),
+            }
+        };
+        let may_take =
+            |one: &&PlaceUse| one.var < first_var && matches!(one.how, Use::Value | Use::Consumed);
+        let uses = uses_of(expr, Use::Value);
+        expr.needs_signature() && uses.iter().filter(may_take).all(|one| is_borrowed(one.var))
+    }
+
+    /// Evaluates the root and the indices of a place now, so that the rest has no temporaries.
+    pub fn settle(&mut self, place: &mut Expr, at: Position) {
+        match &mut place.kind {
+            Kind::Paren(base) | Kind::Field(base, _) | Kind::Deref(base) => self.settle(base, at),
+            Kind::Index(base, index) => {
+                self.settle(base, at);
+                if !matches!(index.kind, Kind::Atom(_, Atom::Literal)) {
+                    self.hold(index, at);
+                }
+            }
+            Kind::Local(..) => {}
+            _ => {
+                let slot = self.adopt(place, at.temps).unwrap_or_else(|| {
+                    let (mut value, mut slot) = (place.clone(), None);
+                    self.with_aliases(&mut value, |this, it| {
+                        let (kept, leaf) =
+                            this.kept_value(it, at.temps, Some(at.temps), Step::Declare);
+                        (slot, *it) = (Some(kept), leaf);
+                    });
+                    let slot = slot.expect("it has been visited");
+                    self.push(Step::Init(slot.clone(), Flow::Leaf(value)));
+                    slot
+                });
+                *place = slot.local();
+            }
+        }
+    }
+
+    /// As `settle`. A path is taken for a static, or a constant without a destructor, and borrowed.
+    pub fn settle_borrowed(&mut self, place: &mut Expr, at: Position) {
+        let root = place.root_mut();
+        if root.is_item() {
+            self.check(Check::Lasting(root.clone()));
+            let path = root.take();
+            // A local stands in for the path while the indices are settled.
+            *root = self.generated("static", path.span).local();
+            self.settle(place, at);
+            return *place.root_mut() = path;
+        }
+        self.settle(place, at);
+    }
+
+    pub fn check_pointers(&mut self, pointers: Vec<&Expr>, unless_primitive: Option<&Expr>) {
+        for pointer in pointers {
+            let unless = unless_primitive.map(|it| self.asked(it));
+            let pointer = self.asked(pointer);
+            self.check(Check::QuietDeref(pointer, unless));
+        }
+    }
+
+    /// Prepares a place that the source evaluates before the operands `later`, and the normal form
+    /// after them, since only types tell how it is borrowed. Returns the check to make after those.
+    fn postpone(&mut self, place: &mut Expr, later: &[&Expr], at: Position) -> Option<Check> {
+        *place = self.value(place.take(), at);
+        self.settle_borrowed(place, at);
+        self.check_pointers(place.steps(), None);
+        let mut element = place.clone();
+        element.rewrite(&mut |it| {
+            if let Some(slot) = it.moved_slot().cloned().filter(|_| it.op().is_some()) {
+                let index = Op::InPlace(slot, Access::LikelyTransient).at(it.span);
+                *it = Expr::runtime(it.span, "cloned", [index.borrowed(Use::Shared)]);
+            }
+        });
+        if place.is_indexed() {
+            for step in place.steps() {
+                if let Kind::Index(base, _) = &step.without_parens().kind {
+                    let base = self.asked(base);
+                    self.check(Check::QuietIndex(base));
+                }
+            }
+            // An index that is out of bounds panics now.
+            let element = element.clone().borrowed(Use::Shared);
+            let bounds = self.leaf(Expr::runtime(place.span, "type_of", [element]), None);
+            self.push(Step::Run(Flow::Leaf(bounds)));
+        }
+        let var = place.root_var()?;
+        later.iter().any(|it| mentions(it, var)).then(|| {
+            let name = self.fresh_name("frozen", generated_at(place.span));
+            let place = self.asked(&element);
+            self.check(Check::Freeze(name.clone(), place));
+            Check::Thaw(name)
+        })
+    }
+
+    /// Evaluates the operands up to the last that suspends. Returns whether the operation has to be
+    /// written once more, to give the slots their types. Then every operand is in a slot.
+    fn operands(
+        &mut self,
+        mut list: Vec<(Use, &mut Expr)>,
+        may_repeat: bool,
+        at: Position,
+    ) -> bool {
+        let Some(last) = list.iter().rposition(|(_, it)| it.suspends) else {
+            return false;
+        };
+        let (mut repeats, mut afterwards) = (false, Vec::new());
+        for index in 0..last {
+            let ((how, operand), later) =
+                list[index..].split_first_mut().expect("it is not the last");
+            let later: Vec<&Expr> = later.iter().map(|(_, it)| &**it).collect();
+            let var = operand.root_var().filter(|_| operand.path().is_empty());
+            let immutable = var.filter(|var| !self.var(*var).mutable);
+            let is_reference = immutable.is_some_and(|var| {
+                self.var(var).class == Class::Unique && later.iter().any(|it| mentions(it, var))
+            });
+            match how {
+                _ if self.is_fixed(operand) || self.can_be_made_late(operand) => {}
+                // rustc reborrows it in two phases, which a slot cannot do.
+                Use::Value if is_reference => afterwards.extend(self.postpone(operand, &later, at)),
+                Use::Value => {
+                    repeats |= !is_result(operand);
+                    self.hold(operand, at);
+                }
+                Use::Receiver => afterwards.extend(self.postpone(operand, &later, at)),
+                _ if immutable.is_some() => {}
+                _ => {
+                    **operand = self.value(operand.take(), at);
+                    if !operand.is_place() && !operand.is_item() {
+                        self.settle(operand, at);
+                        continue;
+                    }
+                    // A comparison of primitives copies its left side, and any other borrows it.
+                    let mut held = operand.take().borrowed(Use::Shared);
+                    if !may_repeat {
+                        held = held.inside(Template::Hold);
+                    }
+                    self.hold(&mut held, at);
+                    **operand = self.held_place(&held).dereferenced();
+                }
+            }
+        }
+        let (value, is_untold) = self.value_and_origin(list[last].1.take(), at);
+        *list[last].1 = value;
+        afterwards.into_iter().for_each(|check| self.check(check));
+        let by_value = (list.iter()).all(|(how, _)| matches!(how, Use::Value | Use::Matched));
+        if !(may_repeat && by_value && (repeats || is_untold)) {
+            return false;
+        }
+        for (index, (how, operand)) in list.into_iter().enumerate() {
+            let is_left = index >= last && how == Use::Value;
+            if is_left && !self.is_fixed(operand) && !operand.needs_signature() {
+                self.hold(operand, at);
+            }
+            let slot = operand.moved_slot().map(|slot| slot.var);
+            self.body.facts.typed.extend(slot);
+        }
+        true
+    }
+
+    /// The slot that `held` would move, as a place.
+    pub fn held_place(&mut self, held: &Expr) -> Expr {
+        let slot = held.moved_slot().expect("it has been held");
+        self.body.homes.insert(slot.var, Home::Slot(slot.clone()));
+        slot.local()
+    }
+
+    /// Evaluates the receiver of a call whose arguments suspend.
+    fn receiver(&mut self, id: ExprId, call: &mut Call, at: Position) -> Option<Check> {
+        let args: Vec<_> = call.args.iter().collect();
+        let place = match &mut call.callee {
+            Callee::Method(place, _) | Callee::Closure(place) => place,
+            Callee::Function(place) if !matches!(place.kind, Kind::Atom(..)) => place,
+            _ => return None,
+        };
+        *place = self.value(place.take(), at);
+        // rustc lets an argument assign the receiver only if that has been copied or moved.
+        let path = without_derefs(place.path());
+        let mut uses = args.iter().flat_map(|it| uses_of(it, Use::Value));
+        let is_write = |one: &PlaceUse| matches!(one.how, Use::Write | Use::Unique);
+        if uses.any(|one| {
+            Some(one.var) == place.root_var() && is_write(&one) && overlap(&one.path(), &path)
+        }) {
+            *place = Expr::runtime(place.span, "value", [place.take()]);
+        }
+        if !place.is_indexed() {
+            self.settle_borrowed(place, at);
+        }
+        if !self.may_consume(call, None) {
+            self.body.postponed.insert(id);
+            let args: Vec<_> = call.args.iter().collect();
+            return self.postpone(call.callee.expr_mut(), &args, at);
+        }
+        if call.args.iter().any(Expr::needs_signature) {
+            let place = call.callee.expr_mut();
+            self.hold(place, at);
+            *place = self.held_place(place);
+            return None;
+        }
+        let (_, receiver) = self.bind(call, None);
+        for pointer in receiver.place.steps() {
+            self.check(Check::QuietDeref(pointer.clone(), None));
+        }
+        // The shadow's closure would take all of a `Box`, and drop it sooner than the switch does.
+        for container in receiver.place.containers() {
+            self.check(Check::Shape("not_boxed_", container.clone()));
+        }
+        let bound = receiver.into_expr();
+        let slot = self.evaluate("method", bound.span, Flow::Leaf(bound), at);
+        call.callee = Callee::Bound(slot.moved());
+        None
+    }
+
+    /// The residue of a call, an operation, a place or an assignment.
+    pub fn operation_residue(&mut self, mut expr: Expr, at: Position) -> Residue {
+        let mut afterwards = None;
+        if let Kind::Call(call) = &mut expr.kind {
+            if call.args.iter().any(|it| it.suspends) {
+                afterwards = self.receiver(expr.id, call, at);
+            } else {
+                let callee = call.callee.expr_mut();
+                *callee = self.value(callee.take(), at);
+            }
+            if let Callee::Closure(place) = &mut call.callee {
+                self.settle(place, at);
+                for pointer in place.steps() {
+                    let pointer = self.asked(pointer);
+                    self.check(Check::OneTarget(pointer));
+                }
+            }
+        }
+        let first_step = self.innermost().steps.len();
+        let repeats = match &mut expr.kind {
+            Kind::Call(it) => {
+                let mut args: Vec<_> = it.args.iter_mut().collect();
+                let last = args.pop().map(borrowed_members).unwrap_or_default();
+                let args = args.into_iter().chain(last).map(|arg| (Use::Value, arg));
+                self.operands(args.collect(), true, at)
+            }
+            Kind::Operation(it) => {
+                let may_repeat = match it.form {
+                    Form::Aggregate | Form::Struct(..) | Form::Compare | Form::Panic => true,
+                    Form::Plain | Form::FormatArgs => {
+                        matches!(it.template, Template::Written(_) | Template::Macro(_))
+                    }
+                    _ => false,
+                };
+                let operands = it.operands.iter_mut().map(|(how, it)| (*how, it));
+                self.operands(operands.collect(), may_repeat, at)
+            }
+            Kind::Index(base, index) if index.suspends => {
+                afterwards = self.postpone(base, &[index], at);
+                **index = self.value(index.take(), at);
+                false
+            }
+            Kind::Assign(place, value) if !place.suspends => {
+                let may_repeat = is_trivial(place);
+                self.operands(vec![(Use::Value, value)], may_repeat, at)
+            }
+            Kind::Assign(place, value) => {
+                self.hold_members(value, at);
+                **place = self.value(place.take(), at);
+                false
+            }
+            Kind::Compound(place, _, value) => {
+                self.compound(place, value, at);
+                false
+            }
+            kind => {
+                kind.for_each_child_mut(&mut |_, child| *child = self.value(child.take(), at));
+                false
+            }
+        };
+        afterwards.into_iter().for_each(|check| self.check(check));
+        expr.suspends = false;
+        let marker = match &expr.kind {
+            Kind::Call(it) => it.marker,
+            _ => None,
+        };
+        if !repeats && marker.is_none() {
+            return Residue::Expr(expr);
+        }
+        let flow = |leaf| match marker {
+            Some(marker) => Flow::Call(leaf, marker),
+            None => Flow::Leaf(leaf),
+        };
+        // A closure that is written twice has two types, so the first result cannot be used.
+        let mut has_closure = false;
+        expr.kind
+            .for_each_child(&mut |_, it| has_closure |= it.needs_signature());
+        let repeated = repeats.then(|| flow(self.for_types(expr.clone(), Use::Value)));
+        let keeps = at.keeps || marker.is_some() || at.sink == Sink::Value && repeats;
+        let mut last = flow(self.leaf(expr, keeps.then_some(at.temps)));
+        if marker.is_some() {
+            self.warn_of_guards();
+        }
+        if let Some(repeated) = repeated {
+            let steps = self.innermost().steps.split_off(first_step);
+            last = Flow::Typed(Box::new([repeated, last.after(steps)]), !has_closure);
+        }
+        Residue::Flow(last)
+    }
+
+    /// `place += value` evaluates the value first if both are primitives, and else the place. The
+    /// normal form evaluates the value first, so they have to be primitives if that can be observed.
+    fn compound(&mut self, place: &mut Expr, value: &mut Expr, at: Position) {
+        let is_observable = !is_trivial(place) && !self.is_fixed(value);
+        if place.suspends && is_observable {
+            self.hold(value, at);
+        }
+        *value = self.value(value.take(), at);
+        *place = self.value(place.take(), at);
+        if is_observable {
+            for side in [place, value] {
+                let side = self.asked(side);
+                self.check(Check::Primitive(side));
+            }
+        } else if is_trivial(place) {
+            self.check_pointers(place.containers(), Some(place));
+        }
+    }
+
+    /// Warns of the guards that live across the suspension that comes next.
+    pub fn warn_of_guards(&mut self) {
+        for (slot, span) in std::mem::take(&mut self.body.guards) {
+            if self.body.homes.contains_key(&slot.var) {
+                self.check(Check::NoGuard(slot, span));
+            }
+        }
+    }
+}
