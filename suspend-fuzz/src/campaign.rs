@@ -3,15 +3,18 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Mutex;
-use std::{fmt, fs, thread};
+use std::{fs, thread};
 
 use anyhow::{Context, Result};
 
-use crate::batch::{Verdict, judge};
 use crate::generate::{Grammar, generate};
+use crate::judge::{Judge, judge, judge_mutants};
+use crate::plain::plain;
+use crate::report::{Finding, Report};
 use crate::shrink::shrink;
 use crate::standalone;
-use crate::toolchain::{Toolchain, plain};
+use crate::toolchain::Toolchain;
+use crate::verdict::Verdict;
 
 /// Which cases to run, and what to keep of them.
 #[derive(Clone, Debug, clap::Args)]
@@ -44,35 +47,6 @@ pub struct Campaign {
     pub grammar: Grammar,
 }
 
-/// A case that was saved.
-#[derive(Debug)]
-pub struct Finding {
-    pub verdict: Verdict,
-    /// How many cases it stands for: one if it is wrong, or else all with its error message.
-    pub count: usize,
-    pub file: PathBuf,
-}
-
-/// The results of a [`Campaign`].
-#[derive(Debug, Default)]
-pub struct Report {
-    pub same: usize,
-    pub refused: usize,
-    pub wrong: usize,
-    /// Cases that are not valid as plain Rust.
-    pub invalid: usize,
-    /// The trials of the cases that were the same.
-    pub trials: usize,
-    pub findings: Vec<Finding>,
-}
-
-impl Report {
-    /// The share of the valid cases that was refused.
-    pub fn refused_percent(&self) -> f64 {
-        100.0 * self.refused as f64 / (self.same + self.refused + self.wrong).max(1) as f64
-    }
-}
-
 /// A case that is to be saved.
 struct Example {
     index: u64,
@@ -95,20 +69,16 @@ impl Campaign {
         let indices: Vec<_> = (self.first..end).collect();
         let verdicts = self.in_parallel(indices.chunks(self.batch.into()), |batch| {
             let sources: Vec<_> = batch.iter().map(|&index| self.source(index)).collect();
-            judge(toolchain, &sources).inspect(|verdicts| progress(verdicts))
+            self.judge()(toolchain, &sources).inspect(|verdicts| progress(verdicts))
         })?;
 
         let mut report = Report::default();
         let mut wrong = Vec::new();
         let mut errors: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (index, verdict) in indices.iter().copied().zip(verdicts.into_iter().flatten()) {
+            report.count(&verdict);
             match &verdict {
-                Verdict::Same { trials } => {
-                    report.same += 1;
-                    report.trials += trials;
-                }
                 Verdict::Wrong { .. } => {
-                    report.wrong += 1;
                     wrong.push(Example {
                         index,
                         verdict,
@@ -118,16 +88,12 @@ impl Campaign {
                 }
                 Verdict::Refused(error) | Verdict::Invalid(error) => {
                     let refused = matches!(verdict, Verdict::Refused(_));
-                    *(if refused {
-                        &mut report.refused
-                    } else {
-                        &mut report.invalid
-                    }) += 1;
                     errors
                         .entry((refused, error.summary.clone()))
                         .or_default()
                         .push((index, verdict));
                 }
+                _ => {}
             }
         }
         let mut examples = Vec::new();
@@ -145,12 +111,20 @@ impl Campaign {
                 shrinks,
             }));
         }
-        examples.sort_by_key(|example| (kind(&example.verdict), std::cmp::Reverse(example.count)));
+        examples.sort_by_key(|example| (example.verdict.name(), std::cmp::Reverse(example.count)));
         examples.append(&mut wrong);
         report.findings = self.in_parallel(examples.into_iter(), |example| {
             self.save(toolchain, example)
         })?;
         Ok(report)
+    }
+
+    fn judge(&self) -> Judge {
+        if self.grammar.mutate {
+            judge_mutants
+        } else {
+            judge
+        }
     }
 
     /// The items of the case at `index`.
@@ -174,14 +148,16 @@ impl Campaign {
             edition,
             size,
             without,
+            mutate,
         } = &self.grammar;
         let without: String = without
             .iter()
             .map(|name| format!(" --without {name}"))
             .collect();
+        let mutate = if *mutate { " --mutate" } else { "" };
         let (seed, edition) = (self.seed, *edition as u32);
         format!(
-            "From suspend-fuzz --seed {seed} --first {index} --count 1 --edition {edition} --size {size}{without}"
+            "From suspend-fuzz --seed {seed} --first {index} --count 1 --edition {edition} --size {size}{without}{mutate}"
         )
     }
 
@@ -194,9 +170,9 @@ impl Campaign {
         } = example;
         let mut case = generate(&self.grammar, self.seed, index);
         if shrinks {
-            (case, verdict) = shrink(toolchain, case, verdict)?;
+            (case, verdict) = shrink(&|sources| self.judge()(toolchain, sources), case, verdict)?;
         }
-        let folder = self.out.join(kind(&verdict));
+        let folder = self.out.join(verdict.name());
         fs::create_dir_all(&folder)
             .with_context(|| format!("cannot create {}", folder.display()))?;
         let file = folder.join(format!("seed{}_{index}.rs", self.seed));
@@ -204,13 +180,23 @@ impl Campaign {
             Verdict::Wrong { trial, .. } => trial,
             _ => standalone::ANY_TRIAL,
         };
-        let comment = format!("{}\n{}", headline(&verdict), self.origin(index));
+        let comment = format!(
+            "{verdict}\n{}{}",
+            self.origin(index),
+            toolchain.build.options()
+        );
         let program = standalone::program(&comment, &case.to_string(), trial, self.grammar.edition);
         match &verdict {
             Verdict::Refused(error) | Verdict::Invalid(error) => {
                 fs::write(file.with_extension("txt"), &error.rendered)?
             }
-            _ => fs::write(file.with_extension("plain"), plain(&program))?,
+            Verdict::Wrong { details, .. } if !details.is_empty() => {
+                fs::write(file.with_extension("txt"), details)?
+            }
+            _ => {}
+        }
+        if matches!(verdict, Verdict::Wrong { .. }) {
+            fs::write(file.with_extension("plain"), plain(&program))?;
         }
         fs::write(&file, program)?;
         Ok(Finding {
@@ -253,55 +239,5 @@ impl Campaign {
                 .collect()
         });
         results.into_values().collect()
-    }
-}
-
-fn kind(verdict: &Verdict) -> &'static str {
-    match verdict {
-        Verdict::Same { .. } => "same",
-        Verdict::Invalid(_) => "invalid",
-        Verdict::Refused(_) => "refused",
-        Verdict::Wrong { .. } => "wrong",
-    }
-}
-
-fn headline(verdict: &Verdict) -> String {
-    match verdict {
-        Verdict::Same { .. } => kind(verdict).to_owned(),
-        Verdict::Invalid(error) | Verdict::Refused(error) => {
-            format!("{}: {}", kind(verdict), error.summary)
-        }
-        Verdict::Wrong { fault, .. } => format!("WRONG: {fault}"),
-    }
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for Finding {
-            verdict,
-            count,
-            file,
-        } in &self.findings
-        {
-            writeln!(
-                out,
-                "{count:6}  {}\n        {}",
-                headline(verdict),
-                file.display()
-            )?;
-        }
-        let Self {
-            same,
-            refused,
-            wrong,
-            invalid,
-            trials,
-            ..
-        } = self;
-        let share = self.refused_percent();
-        write!(
-            out,
-            "{same} same in {trials} trials, {refused} refused ({share:.1}%), {wrong} WRONG, {invalid} invalid"
-        )
     }
 }

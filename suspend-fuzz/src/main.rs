@@ -6,24 +6,24 @@ use std::time::Instant;
 
 use anyhow::Result;
 use clap::Parser;
-use suspend_fuzz::{Campaign, Subject, Toolchain, Verdict, plain};
+use suspend_fuzz::{Build, Campaign, Subject, Toolchain, Verdict, plain};
 
 /// From this many functions on, the time to optimise the macro is well spent.
-const LONG_RUN: u64 = 2000;
+const LONG_RUN: u64 = 1000;
 
 /// Compares random #[suspend] functions with the same functions as plain Rust.
 #[derive(Parser)]
+#[command(mut_arg("mutate", |mutate| mutate.conflicts_with_all(["guess", "miri", "sanitize"])))]
 struct Options {
     #[command(flatten)]
     campaign: Campaign,
-    /// Optimise the generated code and the runtime
-    #[arg(long)]
-    release: bool,
+    #[command(flatten)]
+    build: Build,
     /// Fail if more than this share of the functions is refused
     #[arg(long, default_value_t = 100.0, value_name = "PERCENT")]
     max_refused: f64,
     /// Compare plain Rust with itself, to check the generator
-    #[arg(long)]
+    #[arg(long, conflicts_with = "guess")]
     plain: bool,
     /// Print the functions, each as a program, and build nothing
     #[arg(long)]
@@ -46,7 +46,7 @@ fn main() -> Result<ExitCode> {
             optimised: campaign.count >= LONG_RUN,
         },
     };
-    let toolchain = Toolchain::new(subject, campaign.grammar.edition, options.release)?;
+    let toolchain = Toolchain::new(subject, campaign.grammar.edition, options.build)?;
     let started = Instant::now();
     let tally = Mutex::new((0, 0));
     let report = campaign.run(&toolchain, |verdicts| {

@@ -23,12 +23,68 @@ pub struct CompileError {
     pub line: Option<usize>,
 }
 
+impl CompileError {
+    /// A reason to set a case aside that does not come from the compiler.
+    pub(crate) fn described(summary: String) -> Self {
+        Self {
+            rendered: summary.clone(),
+            summary,
+            line: None,
+        }
+    }
+
+    /// Whether it is about moves, borrows, lifetimes or mutability, and so not about types or names.
+    pub(crate) fn is_about_ownership(&self) -> bool {
+        let starts = [
+            "E0373",
+            "E0381",
+            "E0382",
+            "E0384",
+            "E0499",
+            "E0500",
+            "E0501",
+            "E0502",
+            "E0503",
+            "E0505",
+            "E0506",
+            "E0507",
+            "E0508",
+            "E0509",
+            "E0510",
+            "E0515",
+            "E0521",
+            "E0524",
+            "E0525",
+            "E0594",
+            "E0596",
+            "E0597",
+            "E0713",
+            "E0716",
+            "E0793",
+            "lifetime may not live",
+            "captured variable cannot escape",
+        ];
+        starts.iter().any(|start| self.summary.starts_with(start))
+    }
+}
+
 /// Compiles `source` as the crate `name` in `folder`. Returns the errors, if it fails.
 pub fn compile(
     folder: &Path,
     name: &str,
     source: &str,
     flags: &[String],
+) -> Result<Vec<CompileError>> {
+    compile_with(folder, name, source, flags, &[])
+}
+
+/// As [`compile`], with more environment variables.
+pub fn compile_with(
+    folder: &Path,
+    name: &str,
+    source: &str,
+    flags: &[String],
+    variables: &[(&str, String)],
 ) -> Result<Vec<CompileError>> {
     let file = format!("{name}.rs");
     let messages = folder.join(format!("{name}.json"));
@@ -42,6 +98,7 @@ pub fn compile(
             "-Cstrip=debuginfo",
         ])
         .args(flags)
+        .envs(variables.iter().cloned())
         .current_dir(folder)
         .stderr(File::create(&messages)?)
         .spawn()

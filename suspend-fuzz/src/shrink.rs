@@ -8,11 +8,13 @@ use std::mem::discriminant;
 
 use anyhow::Result;
 
-use crate::batch::{Verdict, judge};
-use crate::toolchain::Toolchain;
 use crate::tree::{Node, Role};
+use crate::verdict::Verdict;
 
 const CANDIDATES_PER_BATCH: usize = 48;
+
+/// Gives a verdict for each of some cases.
+type Judging<'a> = &'a dyn Fn(&[String]) -> Result<Vec<Verdict>>;
 
 /// Replaces the nodes at some paths. A deleted node leaves an empty one, so other paths stay valid.
 struct Edit {
@@ -45,11 +47,7 @@ impl Edit {
 }
 
 /// Returns a case that fails as `case` does, and that no single edit makes smaller.
-pub fn shrink(
-    toolchain: &Toolchain,
-    mut case: Node,
-    mut verdict: Verdict,
-) -> Result<(Node, Verdict)> {
+pub fn shrink(judge: Judging<'_>, mut case: Node, mut verdict: Verdict) -> Result<(Node, Verdict)> {
     // Edits that did not work are tried again only when no others are left.
     let mut tried = HashSet::new();
     let mut progressed = false;
@@ -67,12 +65,12 @@ pub fn shrink(
         tried.extend(edits.iter().map(Edit::key));
 
         let candidates = edits.iter().map(|edit| edit.apply(&case)).collect();
-        let mut working = still_failing(toolchain, candidates, &verdict)?;
+        let mut working = still_failing(judge, candidates, &verdict)?;
         let good: Vec<_> = working.keys().map(|&index| &edits[index]).collect();
         for edit in &good {
             tried.remove(&edit.key());
         }
-        let mut together = still_failing(toolchain, combinations(&case, &good), &verdict)?;
+        let mut together = still_failing(judge, combinations(&case, &good), &verdict)?;
         if let Some((_, smaller)) = together.pop_last().or_else(|| working.pop_first()) {
             (case, verdict) = smaller;
             progressed = true;
@@ -82,15 +80,12 @@ pub fn shrink(
 
 /// The candidates that fail like `original`, by position.
 fn still_failing(
-    toolchain: &Toolchain,
+    judge: Judging<'_>,
     candidates: Vec<Node>,
     original: &Verdict,
 ) -> Result<BTreeMap<usize, (Node, Verdict)>> {
     let sources: Vec<_> = candidates.iter().map(Node::to_string).collect();
-    let judged = candidates
-        .into_iter()
-        .zip(judge(toolchain, &sources)?)
-        .enumerate();
+    let judged = candidates.into_iter().zip(judge(&sources)?).enumerate();
     Ok(judged
         .filter(|(_, (_, verdict))| is_alike(original, verdict))
         .collect())

@@ -5,7 +5,8 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use crate::generate::Edition;
-use crate::toolchain::{IMPORT, PRELUDE, SCRIPT};
+use crate::plain::{CLOSURE_IMPORT, IMPORT};
+use crate::toolchain::{PRELUDE, SCRIPT};
 
 /// The trial for a case that never ran.
 pub const ANY_TRIAL: &str = "Trial { input: 0, suspends: u64::MAX, upset: Nothing }";
@@ -28,26 +29,30 @@ pub fn program(comment: &str, case: &str, trial: &str, edition: Edition) -> Stri
         .lines()
         .map(|line| format!("//! {line}\n"))
         .collect();
-    let case: Vec<_> = case.split("\n\n#").map(without_blank_lines).collect();
     let trial = trial
         .replace("upset: ", "upset: Upset::")
         .replace(&u64::MAX.to_string(), "u64::MAX");
     let hook = "std::panic::set_hook(Box::new(|_| {}));";
     let own = format!(
         "{}\n\nfn main() {{\n{hook}\nperform({trial}, run);\n}}\n",
-        case.join("\n\n#")
+        spaced(case)
     );
     let support = support(&own);
     let source =
-        format!("{comment}\n#![allow(unused)]\n\n{IMPORT}\n\n{own}\n{support}").replace("pub ", "");
+        format!("{comment}\n#![allow(unused)]\n\n{CLOSURE_IMPORT}\n{IMPORT}\n\n{own}\n{support}")
+            .replace("pub ", "");
     rustfmt(&source, edition).unwrap_or(source)
 }
 
-fn without_blank_lines(text: &str) -> String {
-    text.lines()
-        .filter(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+/// `case` with a blank line before each item, and none where the shrinker has deleted something.
+fn spaced(case: &str) -> String {
+    let openers = ["#[", "struct ", "impl ", "pub fn "];
+    let space = |line: &str| match openers.iter().any(|opener| line.starts_with(opener)) {
+        true => format!("\n{line}\n"),
+        false => format!("{line}\n"),
+    };
+    let lines = case.lines().filter(|line| !line.is_empty());
+    lines.map(space).collect()
 }
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
@@ -77,9 +82,10 @@ impl Item<'_> {
             return case.contains(sign) && implementor.is_none_or(|name| mentioned.contains(name));
         }
         let owner = self.owner.and_then(|line| words(line).last());
-        let name = after(&["fn", "struct", "enum", "for"]);
+        let name = after(&["fn", "struct", "enum", "for", "trait"]);
+        let implemented = head.starts_with(&["impl", "Probe"]).then_some("Probe");
         !head.contains(&"use")
-            && [owner, name]
+            && [owner, name, implemented]
                 .into_iter()
                 .flatten()
                 .all(|name| mentioned.contains(name))
@@ -93,7 +99,7 @@ fn items(source: &str) -> Vec<Item<'_>> {
     let mut text = String::new();
     for line in source
         .lines()
-        .filter(|line| !line.is_empty() && !line.starts_with("//!"))
+        .filter(|line| !line.is_empty() && !line.starts_with("//!") && !line.starts_with("// "))
     {
         if line.starts_with("impl ") && !line.contains(" for ") {
             owner = Some(line);

@@ -1,18 +1,23 @@
 //! The libraries that every batch links, built once.
 
 use std::fs;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::Deserialize;
+use anyhow::{Result, bail};
 use tempfile::TempDir;
 
 use crate::generate::Edition;
+use crate::miri::Miri;
+use crate::plain::plain;
+use crate::runtime::{GUESS_SEED, RuntimeBuild, SANITIZER, UNSTABLE};
 use crate::rustc::{self, CompileError};
 
-pub const IMPORT: &str = "use suspend_runtime::{suspend, yield_now};";
-pub const PRELUDE: &str = include_str!("guest/prelude.rs");
+pub const PRELUDE: &str = concat!(
+    include_str!("guest/prelude/imports.rs"),
+    include_str!("guest/prelude/values.rs"),
+    include_str!("guest/prelude/traits.rs"),
+    include_str!("guest/prelude/calls.rs"),
+);
 pub const SCRIPT: &str = include_str!("guest/script.rs");
 
 /// What is compared with plain Rust.
@@ -24,30 +29,51 @@ pub enum Subject {
     Rewrite(fn(&str) -> String),
 }
 
-/// The same program as ordinary Rust.
-pub fn plain(source: &str) -> String {
-    let mut pieces = source.split(".suspend");
-    let mut unmarked = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        if piece.starts_with(|letter: char| letter.is_alphanumeric() || letter == '_') {
-            unmarked += ".suspend";
-        }
-        unmarked += piece;
+/// How the cases are built and run.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct Build {
+    /// Optimise the generated code and the runtime
+    #[arg(long)]
+    pub release: bool,
+    /// Build the generated code and the runtime with AddressSanitizer
+    #[arg(long)]
+    pub sanitize: bool,
+    /// Also run each function that passes under `cargo miri`, in a few trials
+    #[arg(long)]
+    pub miri: bool,
+    /// Make the macro guess at random, and check only for undefined behaviour
+    #[arg(long, value_name = "SEED")]
+    pub guess: Option<u64>,
+}
+
+impl Build {
+    /// The command-line options that describe it, each after a space.
+    pub(crate) fn options(&self) -> String {
+        let flags = [
+            (self.release, " --release"),
+            (self.sanitize, " --sanitize"),
+            (self.miri, " --miri"),
+        ];
+        let flags = flags
+            .iter()
+            .filter(|flag| flag.0)
+            .map(|flag| flag.1.to_owned());
+        let guess = self.guess.map(|seed| format!(" --guess {seed}"));
+        flags.chain(guess).collect()
     }
-    let unmarked = unmarked.replace(IMPORT, "fn yield_now() {}");
-    let lines = unmarked.split_inclusive('\n');
-    let lines = lines.map(|line| {
-        if line.contains("suspend_runtime::") {
-            "\n"
-        } else {
-            line
-        }
-    });
-    lines
-        .collect::<String>()
-        .replace("#[suspend]", "")
-        .replace("#[suspend(blocking)]", "")
-        .replace(".await", ".block()")
+}
+
+/// What a compilation of a batch makes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Product {
+    /// Only the errors that `cargo check` would find.
+    Metadata,
+    /// A library of the cases.
+    Library,
+    /// A program that runs each case beside its plain twin, from the library of those.
+    Comparison,
+    /// A program that runs each case alone.
+    Exercise,
 }
 
 /// One of the two builds of a case.
@@ -72,23 +98,34 @@ pub struct Toolchain {
     subject: Subject,
     edition: Edition,
     flags: Vec<String>,
+    pub(crate) build: Build,
+    pub(crate) miri: Option<Miri>,
 }
 
 impl Toolchain {
-    pub fn new(subject: Subject, edition: Edition, release: bool) -> Result<Self> {
+    pub fn new(subject: Subject, edition: Edition, build: Build) -> Result<Self> {
         let libraries = tempfile::Builder::new().prefix("suspend-fuzz").tempdir()?;
         let folder = libraries.path().to_owned();
         let mut flags = vec![format!("-L{}", folder.display())];
-        flags.extend(release.then(|| "-O".to_owned()));
+        flags.extend(build.release.then(|| "-O".to_owned()));
+        flags.extend(build.sanitize.then(|| SANITIZER.to_owned()));
         if let Subject::Macro { optimised } = subject {
-            let runtime = build_runtime(&folder, release, optimised)?;
+            let runtime = RuntimeBuild {
+                release: build.release,
+                optimised_macro: optimised,
+                sanitize: build.sanitize,
+                random_guesses: build.guess.is_some(),
+            };
+            let runtime = runtime.copy_into(&folder)?;
             flags.push(format!("--extern=suspend_runtime={}", runtime.display()));
         }
-        let toolchain = Self {
+        let mut toolchain = Self {
             libraries,
             subject,
             edition,
             flags,
+            build,
+            miri: None,
         };
 
         fs::write(folder.join("driver.rs"), include_str!("guest/driver.rs"))?;
@@ -99,12 +136,16 @@ impl Toolchain {
             let name = format!("{}_prelude", side.name());
             toolchain.library(&name, &toolchain.translate(side, PRELUDE), "--extern=guest")?;
         }
+        if build.miri {
+            toolchain.miri = Some(Miri::new(&folder, edition, build.guess)?);
+        }
         Ok(toolchain)
     }
 
     fn library(&self, name: &str, source: &str, flag: &str) -> Result<()> {
         let flags = self.flags_with(Edition::E2024, &["--crate-type=rlib", flag]);
-        let errors = rustc::compile(self.libraries.path(), name, source, &flags)?;
+        let (folder, variables) = (self.libraries.path(), self.variables(None));
+        let errors = rustc::compile_with(folder, name, source, &flags, &variables)?;
         if !errors.is_empty() {
             let rendered: String = errors.into_iter().map(|error| error.rendered).collect();
             bail!("the library `{name}` does not build:\n{rendered}");
@@ -117,6 +158,16 @@ impl Toolchain {
         flags.push(format!("--edition={}", edition as u32));
         flags.extend(extra.iter().map(|&flag| flag.to_owned()));
         flags
+    }
+
+    /// The environment variables of a compilation.
+    fn variables(&self, guess: Option<u64>) -> Vec<(&'static str, String)> {
+        let unstable = self
+            .build
+            .sanitize
+            .then(|| (UNSTABLE.0, UNSTABLE.1.to_owned()));
+        let seed = guess.map(|seed| (GUESS_SEED, seed.to_string()));
+        unstable.into_iter().chain(seed).collect()
     }
 
     /// Whether the tested side runs in a coroutine, which can be cancelled.
@@ -133,78 +184,24 @@ impl Toolchain {
         }
     }
 
-    /// Builds the plain side of a batch as a library, or the tested side as a program that links it.
+    /// Compiles one side of a batch in `folder`, under the name of that side.
     pub(crate) fn compile(
         &self,
         side: Side,
+        product: Product,
         folder: &Path,
         source: &str,
     ) -> Result<Vec<CompileError>> {
-        let extra: &[&str] = match side {
-            Side::Plain => &["--crate-type=rlib", "--extern=plain_prelude"],
-            Side::Tested => &[
-                "--extern=plain=libplain.rlib",
-                "--extern=tested_prelude",
-                "--extern=guest",
-            ],
-        };
-        rustc::compile(
-            folder,
-            side.name(),
-            source,
-            &self.flags_with(self.edition, extra),
-        )
+        let prelude = format!("--extern={}_prelude", side.name());
+        let mut extra = vec![prelude.as_str(), "--extern=guest"];
+        extra.extend::<&[&str]>(match product {
+            Product::Metadata => &["--crate-type=rlib", "--emit=metadata"],
+            Product::Library => &["--crate-type=rlib"],
+            Product::Comparison => &["--extern=plain=libplain.rlib"],
+            Product::Exercise => &[],
+        });
+        let flags = self.flags_with(self.edition, &extra);
+        let variables = self.variables(self.build.guess);
+        rustc::compile_with(folder, side.name(), source, &flags, &variables)
     }
-}
-
-/// Builds the runtime and copies it into `folder`, where a rebuild cannot disturb a long run.
-pub fn build_runtime(folder: &Path, release: bool, optimised_macro: bool) -> Result<PathBuf> {
-    #[derive(Deserialize)]
-    struct Artifact {
-        target: Target,
-        filenames: Vec<PathBuf>,
-    }
-    #[derive(Deserialize)]
-    struct Target {
-        name: String,
-    }
-
-    let profile = if release { "release" } else { "dev" };
-    let mut cargo = Command::new("cargo");
-    cargo.args([
-        "build",
-        "--quiet",
-        "--package=suspend-runtime",
-        "--message-format=json-render-diagnostics",
-    ]);
-    cargo.arg(format!("--profile={profile}"));
-    if optimised_macro {
-        cargo.arg(format!(
-            "--config=profile.{profile}.build-override.opt-level=2"
-        ));
-    }
-    let built = cargo
-        .current_dir(env!("CARGO_MANIFEST_DIR"))
-        .stderr(Stdio::inherit())
-        .output();
-    let built = built.context("cannot start cargo")?;
-    ensure!(built.status.success(), "suspend-runtime does not build");
-
-    let mut runtime = None;
-    for line in String::from_utf8(built.stdout)?.lines() {
-        let Ok(artifact) = serde_json::from_str::<Artifact>(line) else {
-            continue;
-        };
-        for file in artifact.filenames {
-            let extension = file.extension().unwrap_or_default();
-            if extension == "rlib" || extension == std::env::consts::DLL_EXTENSION {
-                let copy = folder.join(file.file_name().context("an artifact has no name")?);
-                fs::copy(&file, &copy)?;
-                if artifact.target.name == "suspend_runtime" {
-                    runtime = Some(copy);
-                }
-            }
-        }
-    }
-    runtime.context("cargo reported no library for suspend-runtime")
 }

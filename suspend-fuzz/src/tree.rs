@@ -51,8 +51,13 @@ impl Node {
         }
     }
 
+    /// Text without holes, in which a `$` stands for itself.
     pub fn text(text: impl Into<String>) -> Self {
-        Self::new(text, [])
+        Self {
+            role: Role::Fixed,
+            template: text.into(),
+            children: Vec::new(),
+        }
     }
 
     /// The nodes one after another, with `separator` between them.
@@ -93,6 +98,9 @@ impl Node {
 
 impl fmt::Display for Node {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.children.is_empty() {
+            return out.write_str(&self.template);
+        }
         let mut pieces = self.template.split('$');
         out.write_str(pieces.next().unwrap_or_default())?;
         for (piece, child) in pieces.zip(&self.children) {

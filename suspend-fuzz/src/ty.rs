@@ -1,4 +1,4 @@
-//! The types of generated code. The named ones are defined in `guest/prelude.rs`.
+//! The types of generated code. The named ones are defined in `guest/prelude/`.
 
 use std::fmt;
 use std::sync::Arc;
@@ -23,6 +23,12 @@ pub enum Ty {
     Shape,
     /// Borrows a `Noisy` until it is dropped.
     Guard,
+    /// A struct whose fields are unaligned, so that they can be moved and assigned but not borrowed.
+    Packed,
+    /// The type parameter of a generic function, which implements `Probe`.
+    Parameter,
+    /// `dyn Probe`, which is only ever behind a pointer.
+    Dyn,
     Tuple(Vec<Ty>),
     /// Two elements.
     Array(Arc<Ty>),
@@ -36,6 +42,7 @@ pub enum Ty {
     Mut(Arc<Ty>),
     /// Takes a `u32`. `call` is what a call does to it, and `owns` whether it has drop glue.
     Closure {
+        suspends: bool,
         call: Access,
         owns: bool,
         result: Arc<Ty>,
@@ -153,6 +160,41 @@ impl Ty {
             }
     }
 
+    pub fn is_generic(&self) -> bool {
+        self.mentions(|ty| *ty == Ty::Parameter)
+    }
+
+    /// This type with `argument` in place of the type parameter.
+    pub fn instantiate(&self, argument: &Ty) -> Ty {
+        let inner = |item: &Ty| Arc::new(item.instantiate(argument));
+        match self {
+            Ty::Parameter => argument.clone(),
+            Ty::Tuple(items) => {
+                Ty::Tuple(items.iter().map(|it| it.instantiate(argument)).collect())
+            }
+            Ty::Result(value, error) => Ty::Result(inner(value), inner(error)),
+            Ty::Array(item) => Ty::Array(inner(item)),
+            Ty::Vec(item) => Ty::Vec(inner(item)),
+            Ty::Option(item) => Ty::Option(inner(item)),
+            Ty::Box(item) => Ty::Box(inner(item)),
+            Ty::Later(item) => Ty::Later(inner(item)),
+            Ty::Ref(item) => Ty::Ref(inner(item)),
+            Ty::Mut(item) => Ty::Mut(inner(item)),
+            _ => self.clone(),
+        }
+    }
+
+    /// Whether dropping a value may add to the trace.
+    pub fn logs_drop(&self) -> bool {
+        match self {
+            Ty::Unit | Ty::Bool | Ty::Int | Ty::Text | Ty::Tally | Ty::Ref(_) | Ty::Mut(_) => false,
+            Ty::Tuple(items) => items.iter().any(Ty::logs_drop),
+            Ty::Array(item) | Ty::Vec(item) | Ty::Option(item) | Ty::Box(item) => item.logs_drop(),
+            Ty::Closure { owns, .. } => *owns,
+            _ => true,
+        }
+    }
+
     pub fn is_copy(&self) -> bool {
         match self {
             Ty::Unit | Ty::Bool | Ty::Int | Ty::Tally | Ty::Ref(_) => true,
@@ -174,7 +216,7 @@ impl Ty {
 
     /// Whether an expression of this type can be written anywhere, and printed with `{:?}`.
     pub fn is_ordinary(&self) -> bool {
-        !self.mentions(|ty| matches!(ty, Ty::Host | Ty::Closure { .. }))
+        !self.mentions(|ty| matches!(ty, Ty::Host | Ty::Dyn | Ty::Closure { .. }))
     }
 
     /// Whether it is ordinary and borrows nothing.
@@ -190,6 +232,14 @@ impl Ty {
     pub fn element(&self) -> Option<&Ty> {
         match self {
             Ty::Array(item) | Ty::Vec(item) => Some(item),
+            _ => None,
+        }
+    }
+
+    /// What a reference or a box points to.
+    pub fn pointee(&self) -> Option<&Ty> {
+        match self {
+            Ty::Ref(target) | Ty::Mut(target) | Ty::Box(target) => Some(target),
             _ => None,
         }
     }
@@ -235,6 +285,9 @@ impl Ty {
             Ty::Token => "Token".to_owned(),
             Ty::Tally => format!("Tally({number})"),
             Ty::Guard => format!("noisy({number}).guard()"),
+            Ty::Packed => format!("packed({number})"),
+            Ty::Parameter => format!("T::create({number})"),
+            Ty::Dyn => Ty::Noisy.literal(number),
             Ty::Vec(item) => format!("vec![{0}, {0}]", item.literal(number)),
             Ty::Box(item) => format!("Box::new({})", item.literal(number)),
             Ty::Later(item) => format!("later({})", item.literal(number)),
@@ -257,9 +310,11 @@ impl fmt::Display for Ty {
             Ty::Bool => write!(out, "bool"),
             Ty::Int => write!(out, "u32"),
             Ty::Text => write!(out, "String"),
-            Ty::Noisy | Ty::Token | Ty::Tally | Ty::Pair | Ty::Host | Ty::Shape => {
+            Ty::Noisy | Ty::Token | Ty::Tally | Ty::Pair | Ty::Host | Ty::Shape | Ty::Packed => {
                 write!(out, "{self:?}")
             }
+            Ty::Parameter => write!(out, "T"),
+            Ty::Dyn => write!(out, "dyn Probe"),
             Ty::Guard => write!(out, "Guard<'_>"),
             Ty::Tuple(items) => {
                 let items: Vec<_> = items.iter().map(Ty::to_string).collect();

@@ -90,7 +90,7 @@ impl Generator<'_> {
             })
         })?;
         // A closure would carry the new borrow out with it.
-        self.may_suspend().then(|| self.assign(&place))??;
+        (!self.at.body.is_closure).then(|| self.assign(&place))??;
         self.at.flow.variables[place.variable]
             .loans
             .extend(value.loans);

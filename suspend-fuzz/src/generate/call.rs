@@ -3,7 +3,7 @@
 use super::Generator;
 use super::expr::{OPERANDS, borrow_operator, referent};
 use super::flow::{Loan, Owner};
-use super::place::DEREF;
+use super::place::{DEREF, Place};
 use crate::tree::{Node, Role};
 use crate::ty::Access::{Move, Read, Write};
 use crate::ty::{Access, Ty};
@@ -25,14 +25,16 @@ use Input::{Argument, Operand, Receiver, Value};
 /// A generated function, as its callers see it.
 #[derive(Clone)]
 pub struct Signature {
-    pub name: &'static str,
+    /// The name, with any type arguments.
+    pub name: String,
+    pub suspends: bool,
     pub receiver: Option<Access>,
     /// The types, each with the number that links the parameter to its arguments.
     pub parameters: Vec<(Ty, u32)>,
     pub result: Ty,
 }
 
-type Call = (&'static str, Vec<Input>);
+pub type Call = (&'static str, Vec<Input>);
 
 /// The calls that give a value of one particular type. `any` stands for a type parameter.
 fn specific_calls(ty: &Ty, any: &Ty) -> Vec<Call> {
@@ -157,15 +159,20 @@ impl Generator<'_> {
                 ),
             ];
         }
-        calls.retain(|call| self.may_suspend() || !call.0.contains(".suspend"));
-        let (template, inputs) = self.rng.choice(calls)?;
+        let (template, inputs) = self.pick_call(calls, |call| call.0)?;
         Some(Node::new(template, self.inputs(&inputs)?))
     }
 
     /// A call of the case's other function.
     pub fn generated_call(&mut self, ty: &Ty) -> Option<Node> {
         let callee = self.callee.clone().filter(|callee| callee.result == *ty)?;
-        self.may_suspend().then(|| self.call(&callee))?
+        (!callee.suspends || self.claim_suspension()).then(|| self.call(&callee))?
+    }
+
+    /// A statement that calls the other function, which few expressions would ask for by type.
+    pub fn callee_statement(&mut self) -> Option<Node> {
+        let result = self.callee.as_ref()?.result.clone();
+        Some(Node::new("show(&$u);", [self.generated_call(&result)?]))
     }
 
     pub fn call(&mut self, callee: &Signature) -> Option<Node> {
@@ -178,8 +185,9 @@ impl Generator<'_> {
         }
         let receiver = if callee.receiver.is_some() { "$o." } else { "" };
         let holes = "$e".repeat(callee.parameters.len());
+        let marker = if callee.suspends { ".suspend" } else { "" };
         Some(Node::new(
-            format!("{receiver}{}({holes}).suspend", callee.name),
+            format!("{receiver}{}({holes}){marker}", callee.name),
             parts,
         ))
     }
@@ -247,8 +255,7 @@ impl Generator<'_> {
         {
             self.borrow(&place, access)?;
             let pointer = &place.text[DEREF.len()..];
-            let is_pointer =
-                |other: &super::Place| other.text == pointer && referent(&other.ty).is_some();
+            let is_pointer = |other: &Place| other.text == pointer && referent(&other.ty).is_some();
             if self.places().iter().any(is_pointer) {
                 return Some(Node::text(pointer));
             }

@@ -1,153 +1,44 @@
-//! Closures and `async` blocks. Their bodies use the locals around them, and do not suspend.
+//! Plain closures and `async` blocks, and closures of either colour that a variable holds.
 
-use std::mem;
 use std::sync::Arc;
 
 use super::Generator;
 use super::call::Input;
+use super::capture::ClosureKind;
 use super::expr::borrow_operator;
 use super::flow::Variable;
-use super::pattern::{Cover, Scrutinee};
-use super::place::{DEREF, Place, overlap};
+use super::place::Place;
 use crate::tree::Node;
 use crate::ty::{Access, Ty};
 
-struct Closure {
-    /// `move `, or nothing.
-    keyword: &'static str,
-    parameter: String,
-    body: Node,
-    /// What a call does to the closure.
-    call: Access,
-    /// Whether it captures something that needs dropping.
-    owns: bool,
-}
-
-impl Closure {
-    fn node(self, annotation: &str) -> Node {
-        Node::new(
-            format!("{}|{}{annotation}| $e", self.keyword, self.parameter),
-            [self.body],
-        )
-    }
-}
-
 impl Generator<'_> {
-    pub fn note_capture(&mut self, place: &Place, access: Access) {
-        if self.at.returns.is_none() {
-            self.at.captures.push((place.clone(), access));
-        }
-    }
-
-    /// Writes a body, and then captures what it used. The closure's loans are left held.
-    fn closure(&mut self, parameter: Option<&Ty>, result: &Ty) -> Option<Closure> {
-        let outside = self.at.flow.clone();
-        let scope = outside.mark();
-        let targets = mem::take(&mut self.at.targets);
-        let captures = mem::take(&mut self.at.captures);
-        let returns = self.at.returns.take();
-
-        let parameter = match parameter {
-            Some(ty) => self.pattern(&Scrutinee::fresh(ty), Cover::All)?,
-            None => String::new(),
-        };
-        let body = self.typed(result, |this| {
-            this.block_with(result, |this| {
-                Some([this.statements(1)?, vec![this.expr(result)?]].concat())
-            })
-        })?;
-        self.at.flow.close(scope, result)?;
-
-        (self.at.flow, self.at.targets, self.at.returns) = (outside, targets, returns);
-        let mut uses = mem::replace(&mut self.at.captures, captures);
-        uses.retain(|(place, _)| place.variable < scope.variables);
-        let call = uses
-            .iter()
-            .map(|(_, access)| *access)
-            .max()
-            .unwrap_or(Access::Read);
-        let moves = self.chance(40);
-        let mut owns = false;
-        let captured = self.captured_places(uses)?;
-        // Rust does not specify the order in which a closure drops its captures. The macro keeps
-        // rustc's order among whole variables, but cannot learn the one that it gives to fields.
-        let is_owned = |(place, access): &&(Place, Access)| {
-            (moves || *access == Access::Move) && !place.ty.is_copy()
-        };
-        let has_sibling = |(place, _): &(Place, Access)| {
-            captured
-                .iter()
-                .filter(|(other, _)| other.variable == place.variable)
-                .count()
-                > 1
-        };
-        let owned: Vec<_> = captured.iter().filter(is_owned).collect();
-        (owned.len() < 2 || !owned.into_iter().any(has_sibling)).then_some(())?;
-        for (place, access) in captured {
-            if moves || access == Access::Move {
-                owns |= !place.ty.is_copy();
-                self.access(&place, place.by_value())?;
-            } else {
-                // Writing through a `&mut` does not need the variable to be `mut`.
-                let mut place = place;
-                place.writable = true;
-                self.borrow(&place, access)?;
-            }
-        }
-        Some(Closure {
-            keyword: if moves { "move " } else { "" },
-            parameter,
-            body,
-            call,
-            owns,
-        })
-    }
-
-    /// Disjoint places that cover `uses`, each cut short of any dereference.
-    fn captured_places(&self, uses: Vec<(Place, Access)>) -> Option<Vec<(Place, Access)>> {
-        let places = self.places();
-        let mut captured = Vec::new();
-        for (used, access) in uses {
-            let covers = |place: &&Place| {
-                place.variable == used.variable
-                    && used.path.starts_with(&place.path)
-                    && !place.path.contains(&DEREF)
-            };
-            captured.push((
-                places
-                    .iter()
-                    .filter(covers)
-                    .max_by_key(|place| place.path.len())?
-                    .clone(),
-                access,
-            ));
-        }
-        captured.sort_by_key(|(place, _)| place.path.len());
-        let mut disjoint: Vec<(Place, Access)> = Vec::new();
-        for (place, access) in captured {
-            let encloses = |outer: &Place| {
-                outer.variable == place.variable && overlap(&outer.path, &place.path)
-            };
-            match disjoint.iter_mut().find(|(outer, _)| encloses(outer)) {
-                Some((_, strongest)) => *strongest = access.max(*strongest),
-                None => disjoint.push((place, access)),
-            }
-        }
-        Some(disjoint)
-    }
-
-    pub fn let_closure(&mut self) -> Option<Node> {
+    pub fn let_closure(&mut self, kind: ClosureKind) -> Option<Node> {
         let start = self.at.flow.mark();
-        let result = self.pick(&[Ty::Int, Ty::Int, Ty::Noisy, Ty::Bool]);
-        let closure = self.closure(Some(&Ty::Int), &result)?;
+        let result = match kind {
+            ClosureKind::Plain => self.pick(&[Ty::Int, Ty::Int, Ty::Noisy, Ty::Bool]),
+            _ => self.pick(&[Ty::Int, Ty::Unit, Ty::Noisy, Ty::Int.fallible()]),
+        };
+        let closure = self.closure(kind, Some(&Ty::Int), &result)?;
         let mutable = closure.call != Access::Read;
+        let boxed = kind == ClosureKind::Plain && self.sometimes("dyn", 25);
+        let name = format!("f{}", self.number());
+        let binding = format!("let {}{name}", if mutable { "mut " } else { "" });
+        let template = if boxed {
+            let bound = match closure.call {
+                Access::Read => "Fn",
+                Access::Write => "FnMut",
+                Access::Move => "FnOnce",
+            };
+            format!("{binding}: Box<dyn {bound}(u32) -> {result} + '_> = Box::new($e);")
+        } else {
+            format!("{binding} = $e;")
+        };
         let ty = Ty::Closure {
+            suspends: kind != ClosureKind::Plain,
             call: closure.call,
-            owns: closure.owns,
+            owns: closure.owns || boxed,
             result: Arc::new(result),
         };
-        let name = format!("f{}", self.number());
-        let template = format!("let {}{name} = $e;", if mutable { "mut " } else { "" });
         let loans = self.at.flow.loans_since(start);
         self.at
             .flow
@@ -165,9 +56,12 @@ impl Generator<'_> {
 
     /// Calls a closure that a variable holds, or has a suspending function call it.
     pub fn call_closure(&mut self, place: &Place) -> Option<Node> {
-        let Ty::Closure { call, .. } = place.ty else {
+        let Ty::Closure { call, suspends, .. } = place.ty else {
             return None;
         };
+        if suspends {
+            return self.call_suspending_closure(place, call);
+        }
         let lent = self.suspends_here(40);
         let operator = if call == Access::Move || (lent && self.chance(30)) {
             self.access(place, Access::Move)?;
@@ -205,20 +99,18 @@ impl Generator<'_> {
             ),
             ("$o.convert($e)", noisy(Access::Move), Some(Ty::Noisy), ty),
             (
+                "$o.slow_convert($e).suspend",
+                noisy(Access::Move),
+                Some(Ty::Noisy),
+                ty,
+            ),
+            (
                 "$o.unwrap_or_else($e)",
                 Input::Value(ty.inside(Ty::Option)),
                 None,
                 ty,
             ),
         ];
-        if self.may_suspend() {
-            calls.push((
-                "$o.slow_convert($e).suspend",
-                noisy(Access::Move),
-                Some(Ty::Noisy),
-                ty,
-            ));
-        }
         let items = Input::Receiver(item.inside(Ty::Vec), Access::Read);
         match ty {
             Ty::Option(result) => calls.push((
@@ -236,20 +128,21 @@ impl Generator<'_> {
             Ty::Bool => calls.push(("$o.iter().any($e)", items, Some(item.inside(Ty::Ref)), ty)),
             _ => {}
         }
-        let (template, receiver, parameter, result) = self.pick(&calls);
+        let (template, receiver, parameter, result) = self.pick_call(calls, |call| call.0)?;
         let mut parts = self.inputs(&[receiver])?;
-        let closure = self.closure(parameter.as_ref(), result)?;
+        let closure = self.closure(ClosureKind::Plain, parameter.as_ref(), result)?;
         (closure.call != Access::Move || !template.contains(".iter()")).then_some(())?;
         parts.push(closure.node(""));
         Some(Node::new(template, parts))
     }
 
     pub fn async_block(&mut self, ty: &Ty) -> Option<Node> {
-        (self.may_suspend() && ty.is_data()).then_some(())?;
-        let Closure { keyword, body, .. } = self.closure(None, ty)?;
+        (ty.is_data() && self.claim_suspension()).then_some(())?;
+        let closure = self.closure(ClosureKind::Plain, None, ty)?;
+        let keyword = closure.keyword();
         Some(Node::new(
             format!("async {keyword}{{ later(()).await; $e }}.await"),
-            [body],
+            [closure.body],
         ))
     }
 }

@@ -12,6 +12,10 @@ pub const PLACES: &[Rule] = &[
         ty.is_copy().then(|| g.element(ty, Access::Read))?
     }),
     ("dereference", 1, |g, ty| g.copy_through_reference(ty)),
+    ("packed", 6, |g, ty| g.packed_field(ty)),
+    ("static", 1, |g, ty| {
+        (ty.is_copy() && g.chance(4)).then(|| g.static_place(ty))?
+    }),
 ];
 
 /// Value expressions that are made of others.
@@ -31,6 +35,15 @@ pub const VALUES: &[Rule] = &[
     ("held-closure", 20, |g, ty| g.call_held_closure(ty)),
     ("format", 30, |g, ty| g.format(ty)),
     ("matches", 8, |g, ty| g.matches(ty)),
+    ("suspending-closure", 6, |g, ty| {
+        g.pass_suspending_closure(ty)
+    }),
+    ("user-macro", 10, |g, ty| g.macro_value(ty)),
+    ("macro-exit", 4, |g, ty| g.macro_question_mark(ty)),
+    ("constant", 3, |g, ty| g.constant(ty)),
+    ("promotion", 12, |g, ty| g.promoted(ty)),
+    ("dyn", 6, |g, ty| g.dynamic_call(ty)),
+    ("generic", 14, |g, ty| g.generic_call(ty)),
 ];
 
 /// Expressions that have blocks.
@@ -55,6 +68,10 @@ pub const OPERANDS: &[Rule] = &[
     }),
     ("dereference", 1, |g, ty| {
         Some(Node::new("*$u", [g.compound(ty)?]))
+    }),
+    ("static", 1, |g, ty| match ty {
+        Ty::Ref(target) if g.chance(50) => g.static_place(target),
+        _ => None,
     }),
 ];
 
@@ -87,7 +104,8 @@ impl Generator<'_> {
         if self.at.fuel > 0 && self.chance(80) {
             return self.compound(ty);
         }
-        let suspends = self.suspends_here(25);
+        let has_short_call = matches!(ty, Ty::Unit | Ty::Bool | Ty::Int | Ty::Noisy);
+        let suspends = has_short_call && self.suspends_here(25);
         self.typed(ty, |this| match ty {
             Ty::Unit if suspends => Some(Node::text("pause().suspend")),
             Ty::Bool if suspends => Some(Node::text("slow_flip().suspend")),
@@ -143,6 +161,7 @@ impl Generator<'_> {
             Ty::Box(item) => Node::new("Box::new($e)", [self.expr(item)?]),
             Ty::Later(item) => Node::new("later($e)", [self.expr(item)?]),
             Ty::Vec(item) => self.vec(item)?,
+            Ty::Packed if self.chance(50) => self.packed_literal()?,
             Ty::Guard => Node::new("$o.guard()", [self.receiver(&Ty::Noisy, Access::Read)?]),
             // A promoted constant borrows nothing.
             Ty::Ref(target) if **target == Ty::Int && self.chance(30) => {
@@ -185,12 +204,12 @@ impl Generator<'_> {
     }
 
     fn echo(&mut self, ty: &Ty) -> Option<Node> {
-        self.may_suspend().then_some(())?;
+        self.claim_suspension().then_some(())?;
         Some(Node::new("echo($e).suspend", [self.expr(ty)?]))
     }
 
     fn awaited(&mut self, ty: &Ty) -> Option<Node> {
-        (self.may_suspend() && ty.is_data()).then_some(())?;
+        (ty.is_data() && self.claim_suspension()).then_some(())?;
         if *ty == Ty::Int && self.chance(50) {
             return Some(Node::new(
                 "fetch($e).await",

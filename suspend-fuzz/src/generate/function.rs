@@ -1,11 +1,13 @@
 //! Whole functions, and the case that holds them.
 
+use std::mem;
 use std::sync::Arc;
 
-use super::Generator;
 use super::call::Signature;
 use super::flow::{Flow, Mark, Variable};
 use super::pattern::{Cover, Scrutinee};
+use super::suspension::Suspensions;
+use super::{Body, Generator, item_nodes};
 use crate::tree::{Node, Role};
 use crate::ty::{Access, Ty};
 
@@ -23,16 +25,27 @@ impl Generator<'_> {
             .chance(20)
             .then(|| self.pick(&[Access::Read, Access::Write, Access::Move]));
         let (subject, item) = self.function("subject", receiver, size)?;
+        let text = item.to_string();
+        let signs = [".suspend", ".await", "suspending!"];
+        signs.iter().any(|sign| text.contains(sign)).then_some(())?;
         items.push(item);
 
         // The arguments are as plain as they can be, and do not suspend.
-        (self.at.flow, self.at.fuel, self.at.returns) = (Flow::default(), 0, None);
+        (self.at.flow, self.at.fuel, self.at.body) = (Flow::default(), 0, Body::default());
+        self.at.generic = false;
         let call = self.call(&subject)?;
+        (self.at.mutated == self.grammar.mutate).then_some(())?;
         items.push(Node::new(
-            "#[suspend(blocking)]\npub fn run() {\nallow_cancel().suspend;\nshow(&$e);\n}",
+            "struct Case;\n\nimpl Entry for Case {\n#[suspend]\nfn enter(&self) {\nshow(&$e);\n}\n}\n\n\
+             pub fn run() {\nstart(&Case);\n}",
             [call],
         ));
-        Some(Node::join(items, "\n\n"))
+        let mut definitions = mem::take(&mut self.at.module_items);
+        definitions.append(&mut self.at.local_items);
+        Some(Node::join(
+            [item_nodes(definitions), items].concat(),
+            "\n\n",
+        ))
     }
 
     fn function(
@@ -41,6 +54,9 @@ impl Generator<'_> {
         receiver: Option<Access>,
         size: i32,
     ) -> Option<(Signature, Node)> {
+        self.at.generic = self.sometimes("generic", 20);
+        let suspends =
+            !(self.grammar.allows("suspending-closure") && self.sometimes("plain-function", 10));
         let types: Vec<_> = (0..self.rng.usize(..4))
             .map(|_| self.parameter_type())
             .collect();
@@ -52,7 +68,16 @@ impl Generator<'_> {
         let ampersand = if named_lifetime { "&'a " } else { "&" };
         let spell = |ty: &Ty| ty.to_string().replace('&', ampersand);
 
-        (self.at.flow, self.at.returns) = (Flow::default(), Some(result.clone()));
+        self.at.flow = Flow::default();
+        self.at.body = Body {
+            returns: Some(result.clone()),
+            suspensions: match suspends {
+                true => self.allowance(size),
+                false => Suspensions::Forbidden,
+            },
+            is_closure: false,
+            in_plain_code: !suspends,
+        };
         let receiver_text =
             receiver.map(|access| self.declare_self(access).replace('&', ampersand));
         let mut declarations = Vec::from_iter(receiver_text.map(Node::text));
@@ -74,28 +99,52 @@ impl Generator<'_> {
         };
         let body = self.body(&result, size, &link)?;
         self.at.flow.close(Mark::default(), &result)?;
-        let generics = if named_lifetime { "<'a>" } else { "" };
+        let generics = match (named_lifetime, self.at.generic) {
+            (true, true) => "<'a, T: Probe>",
+            (true, false) => "<'a>",
+            (false, true) => "<T: Probe>",
+            (false, false) => "",
+        };
+        let attribute = if suspends { "#[suspend]\n" } else { "" };
         let parts = [
             Node::join(declarations, ""),
             Node::text(arrow).with_role(link),
             body,
         ];
-        let mut item = Node::new(format!("#[suspend]\nfn {name}{generics}($e)$e $e"), parts);
+        let mut item = Node::new(format!("{attribute}fn {name}{generics}($e)$e $e"), parts);
         if receiver.is_some() {
             item = Node::new(
                 "struct Host { item: Noisy, pair: Pair }\n\nimpl Host {\n$e\n}",
                 [item],
             );
         }
-        Some((
-            Signature {
-                name,
-                receiver,
-                parameters,
-                result,
-            },
-            item,
-        ))
+        let mut signature = Signature {
+            name: name.to_owned(),
+            suspends,
+            receiver,
+            parameters,
+            result,
+        };
+        if self.at.generic {
+            self.instantiate(&mut signature);
+        }
+        Some((signature, item))
+    }
+
+    /// Chooses the type argument that the callers of a generic function give it.
+    fn instantiate(&mut self, signature: &mut Signature) {
+        let argument = self.pick(&[Ty::Noisy, Ty::Noisy, Ty::Tally, Ty::Pair]);
+        let inferred = signature
+            .parameters
+            .iter()
+            .any(|(ty, _)| *ty == Ty::Parameter);
+        if !inferred {
+            signature.name += &format!("::<{argument}>");
+        }
+        let parameters = signature.parameters.iter_mut().map(|(ty, _)| ty);
+        for ty in parameters.chain([&mut signature.result]) {
+            *ty = ty.instantiate(&argument);
+        }
     }
 
     fn parameter_type(&mut self) -> Ty {
@@ -139,14 +188,14 @@ impl Generator<'_> {
 
     fn parameter_pattern(&mut self, ty: &Ty) -> Option<String> {
         // Parameters may not shadow each other, so the pattern is written with none in sight.
-        let earlier = std::mem::take(&mut self.at.flow.variables);
+        let earlier = mem::take(&mut self.at.flow.variables);
         let value = Scrutinee::fresh(ty);
         let pattern = if self.chance(35) {
             self.pattern(&value, Cover::All)
         } else {
             self.name_pattern(&value)
         };
-        let added = std::mem::replace(&mut self.at.flow.variables, earlier);
+        let added = mem::replace(&mut self.at.flow.variables, earlier);
         let variables = &mut self.at.flow.variables;
         added
             .iter()
@@ -203,7 +252,8 @@ impl Generator<'_> {
                 this.at.fuel = this.rng.i32(0..=3);
                 parts.push(this.expr(result)?.with_role(tail_link.clone()));
             }
-            Some(parts)
+            let items = item_nodes(mem::take(&mut this.at.local_items));
+            Some([items, parts].concat())
         })
     }
 }

@@ -145,7 +145,7 @@ impl Generator<'_> {
     }
 
     fn return_value(&mut self) -> Option<Node> {
-        let ty = self.at.returns.clone()?;
+        let ty = self.at.body.returns.clone()?;
         if ty == Ty::Unit {
             return Some(Node::text("return"));
         }
@@ -157,9 +157,12 @@ impl Generator<'_> {
 
     pub fn question_mark(&mut self, ty: &Ty) -> Option<Node> {
         ty.is_data().then_some(())?;
-        let (carrier, likely) = match self.at.returns.as_ref()? {
+        let (carrier, likely) = match self.at.body.returns.clone()? {
             Ty::Option(_) => (ty.inside(Ty::Option), "check($e).ok()?"),
-            Ty::Result(..) => (ty.fallible(), "slow_check($e).suspend?"),
+            Ty::Result(..) if self.suspends_here(50) => {
+                return Some(Node::new("slow_check($e).suspend?", [self.expr(ty)?]));
+            }
+            Ty::Result(..) => (ty.fallible(), "check($e)?"),
             _ => return None,
         };
         Some(match self.chance(50) {

@@ -39,11 +39,17 @@ impl Generator<'_> {
     }
 
     pub fn write_text(&mut self) -> Option<Node> {
+        let mut parts = Vec::new();
+        if self
+            .find(Access::Write, |place| place.ty == Ty::Text)
+            .is_none()
+        {
+            parts.push(self.statement_with(|this| this.let_name(&Ty::Text, Self::value))?);
+        }
         let text = self.borrow_some(&Ty::Text, Access::Write)?;
-        Some(Node::new(
-            format!("write!({}, $e).unwrap();", text.stem),
-            [self.format_arguments()?],
-        ))
+        let template = format!("write!({}, $e).unwrap();", text.stem);
+        parts.push(Node::new(template, [self.format_arguments()?]));
+        Some(Node::join(parts, "\n"))
     }
 
     /// An assertion that seldom fails. It has a message, since the default one quotes the source.

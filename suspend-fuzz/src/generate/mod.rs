@@ -7,28 +7,37 @@
 mod assignment;
 mod branch;
 mod call;
+mod capture;
 mod closure;
+mod constant;
+mod dispatch;
 mod expr;
 mod flow;
 mod function;
 mod jump;
 mod loops;
 mod macros;
+mod packed;
 mod pattern;
 mod place;
 mod statement;
+mod suspending;
+mod suspension;
 mod types;
+mod user_macro;
+mod violation;
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
 
 use self::call::Signature;
+use self::capture::Use;
 use self::flow::Flow;
 use self::jump::Target;
-use self::place::Place;
-use crate::tree::Node;
-use crate::ty::{Access, Ty};
+use self::suspension::Suspensions;
+use crate::tree::{Node, Role};
+use crate::ty::Ty;
 
 /// The Rust edition of the generated code.
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
@@ -51,7 +60,22 @@ pub struct Grammar {
     /// Constructs to leave out, separated by commas
     #[arg(long, value_delimiter = ',', value_name = "CONSTRUCTS", value_parser = constructs())]
     pub without: Vec<String>,
+    /// Break one rule of ownership in each function, and check that `#[suspend]` rejects it too
+    #[arg(long)]
+    pub mutate: bool,
 }
+
+impl Grammar {
+    fn allows(&self, construct: &str) -> bool {
+        self.without.iter().all(|name| name != construct)
+    }
+}
+
+/// The names for `--without` that choose the form of a whole function, and so are in no table.
+const FUNCTION_FORMS: [&str; 3] = ["generic", "plain-function", "sparse"];
+
+/// The share of the cases whose bodies have only one or two suspensions.
+const SPARSE_PERCENT: u32 = 40;
 
 /// A name for `--without` (empty if the generator cannot do without it), a weight, and the code.
 type Rule = (
@@ -73,11 +97,12 @@ pub fn constructs() -> Vec<&'static str> {
         .into_iter()
         .flatten()
         .map(|rule| rule.0)
-        .filter(|name| !name.is_empty());
+        .filter(|name| !name.is_empty())
+        .chain(FUNCTION_FORMS);
     names.collect::<BTreeSet<_>>().into_iter().collect()
 }
 
-/// A function under test, perhaps a second that it calls, and a blocking `run` that starts it.
+/// A function under test, perhaps a second that it calls, and a plain `run` that starts it.
 pub fn generate(grammar: &Grammar, seed: u64, index: u64) -> Node {
     write_case(grammar, seed, index).0
 }
@@ -85,15 +110,18 @@ pub fn generate(grammar: &Grammar, seed: u64, index: u64) -> Node {
 /// The case, and the names of the rules that wrote it.
 fn write_case(grammar: &Grammar, seed: u64, index: u64) -> (Node, Vec<&'static str>) {
     let mut rng = Rng::with_seed(Rng::with_seed(seed).u64(..) ^ index);
+    let sparse = rng.u32(..100) < SPARSE_PERCENT && grammar.allows("sparse");
     loop {
         let mut generator = Generator {
             grammar,
             rng: rng.fork(),
             patience: 200 * grammar.size,
+            sparse,
             callee: None,
             at: State::default(),
         };
         if let Some(case) = generator.case() {
+            generator.at.rules.extend(sparse.then_some("sparse"));
             return (case, generator.at.rules);
         }
     }
@@ -104,6 +132,8 @@ struct Generator<'a> {
     rng: Rng,
     /// How many more attempts may be made before the case is started afresh.
     patience: i32,
+    /// Whether each body has at most two suspensions.
+    sparse: bool,
     /// The other generated function of this case.
     callee: Option<Signature>,
     at: State,
@@ -115,16 +145,40 @@ struct State {
     flow: Flow,
     /// The enclosing loops and labelled blocks, innermost last.
     targets: Vec<Target>,
-    /// The function's return type. It is `None` in a closure, which neither returns nor suspends.
-    returns: Option<Ty>,
+    body: Body,
+    /// Whether the function has a type parameter.
+    generic: bool,
+    /// The macros, constants and statics that go before the functions.
+    module_items: Vec<String>,
+    /// Those that go at the top of the current function's body.
+    local_items: Vec<String>,
+    /// Whether the statement that makes the case invalid Rust has been written.
+    mutated: bool,
     /// Moving a variable below this index would most likely make an enclosing rule fail.
     floor: usize,
     /// The accesses made inside closures so far.
-    captures: Vec<(Place, Access)>,
+    captures: Vec<Use>,
     /// How many more compound constructs the current statement may have.
     fuel: i32,
     numbers: u32,
     rules: Vec<&'static str>,
+}
+
+/// The innermost function or closure.
+#[derive(Clone, Default)]
+struct Body {
+    /// The type that `return` and `?` give, if they may be written.
+    returns: Option<Ty>,
+    suspensions: Suspensions,
+    is_closure: bool,
+    /// It is, or is inside, a plain function or closure, whose locals `suspending!` may not know.
+    in_plain_code: bool,
+}
+
+/// Items as nodes that the shrinker may delete.
+fn item_nodes(items: Vec<String>) -> Vec<Node> {
+    let node = |item| Node::text(item).with_role(Role::Optional);
+    items.into_iter().map(node).collect()
 }
 
 impl Generator<'_> {
@@ -142,12 +196,22 @@ impl Generator<'_> {
         self.at.numbers
     }
 
-    fn may_suspend(&self) -> bool {
-        self.at.returns.is_some()
+    /// Whether to write `construct` here, unless it is left out.
+    fn sometimes(&mut self, construct: &'static str, percent: u32) -> bool {
+        let chosen = self.chance(percent) && self.grammar.allows(construct);
+        self.at.rules.extend(chosen.then_some(construct));
+        chosen
     }
 
-    fn suspends_here(&mut self, percent: u32) -> bool {
-        self.may_suspend() && self.chance(percent)
+    /// Puts `item` in scope, at the top of the module or of the function.
+    fn define(&mut self, item: String) {
+        if self.at.module_items.contains(&item) || self.at.local_items.contains(&item) {
+            return;
+        }
+        match self.chance(35) {
+            true => self.at.local_items.push(item),
+            false => self.at.module_items.push(item),
+        }
     }
 
     /// Runs `write`, and undoes its effects if it fails.
@@ -165,7 +229,7 @@ impl Generator<'_> {
     /// Tries the rules in a random, weighted order until one succeeds.
     fn choose(&mut self, rules: &[Rule], ty: &Ty) -> Option<Node> {
         let mut rules = rules.to_vec();
-        rules.retain(|rule| !self.grammar.without.iter().any(|name| name == rule.0));
+        rules.retain(|rule| self.grammar.allows(rule.0));
         while !rules.is_empty() {
             let mut ticket = self.rng.u32(..rules.iter().map(|rule| rule.1).sum::<u32>());
             let mut index = 0;
@@ -203,13 +267,17 @@ impl Generator<'_> {
 mod tests {
     use super::*;
 
-    fn rules_used(without: &[&str]) -> BTreeSet<&'static str> {
-        let without = without.iter().map(|&name| name.to_owned()).collect();
-        let grammar = Grammar {
+    fn grammar(without: &[&str]) -> Grammar {
+        Grammar {
             edition: Edition::E2024,
             size: 20,
-            without,
-        };
+            without: without.iter().map(|&name| name.to_owned()).collect(),
+            mutate: false,
+        }
+    }
+
+    fn rules_used(without: &[&str]) -> BTreeSet<&'static str> {
+        let grammar = grammar(without);
         (0..200)
             .flat_map(|index| write_case(&grammar, 1, index).1)
             .collect()
@@ -229,12 +297,22 @@ mod tests {
     }
 
     #[test]
-    fn a_seed_and_an_index_name_one_case() {
-        let grammar = Grammar {
-            edition: Edition::E2024,
-            size: 20,
-            without: Vec::new(),
+    fn many_functions_have_only_one_or_two_suspensions() {
+        let grammar = grammar(&["suspending-closure", "closure-queue", "async-block"]);
+        let is_sparse = |index: &u64| {
+            let case = generate(&grammar, 1, *index).to_string();
+            let (_, subject) = case.split_once("fn subject").unwrap();
+            let (subject, _) = subject.split_once("fn enter").unwrap();
+            let markers = subject.matches(".suspend").chain(subject.matches(".await"));
+            (1..=2).contains(&markers.count())
         };
+        let sparse = (0..100).filter(is_sparse).count();
+        assert!((25..=55).contains(&sparse), "{sparse}");
+    }
+
+    #[test]
+    fn a_seed_and_an_index_name_one_case() {
+        let grammar = grammar(&[]);
         let case = |seed, index| generate(&grammar, seed, index).to_string();
         assert_eq!(case(1, 2), case(1, 2));
         assert_ne!(case(1, 2), case(1, 3));

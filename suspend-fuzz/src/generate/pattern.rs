@@ -194,9 +194,14 @@ impl Generator<'_> {
         match (&value.ty, cover) {
             (Ty::Bool, Cover::Some) => return Some(self.rng.bool().to_string()),
             (Ty::Int, Cover::Some) => {
-                let range = self.pick(&["0..=9", "10..=99", "(1 | 3 | 5..=15)"]);
+                let range = match self.sometimes("constant", 25) {
+                    true => format!("0..={}", self.define_constant(&Ty::Int)?),
+                    false => self
+                        .pick(&["0..=9", "10..=99", "(1 | 3 | 5..=15)"])
+                        .to_owned(),
+                };
                 if self.chance(50) {
-                    return Some(range.to_owned());
+                    return Some(range);
                 }
                 return Some(format!(
                     "{} @ {range}",
@@ -249,6 +254,12 @@ impl Generator<'_> {
         let right = self.rng.choice(value.ty.constructors())?;
         let mode = self.mode(value);
         let loans = self.bind_part(value, mode)?;
+        if let Origin::Place(place) = &value.origin {
+            // A closure captures each field that either side binds, and not the whole.
+            for (name, ty) in left.fields.iter().chain(&right.fields) {
+                self.note_capture(&place.field(name, ty), Access::Read);
+            }
+        }
         let mut sides = [left, &right].map(|side| vec!["_".to_owned(); side.fields.len()]);
         let mut free: Vec<_> = (0..right.fields.len()).collect();
         self.rng.shuffle(&mut free);

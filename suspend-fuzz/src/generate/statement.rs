@@ -1,5 +1,6 @@
 //! Statements: their table, `let` in all its forms, and plain uses of variables.
 
+use super::capture::ClosureKind;
 use super::expr::{CONTROL, borrow_operator, referent};
 use super::flow::{Loan, Owner, Variable};
 use super::pattern::{Cover, Scrutinee};
@@ -19,7 +20,9 @@ pub const STATEMENTS: &[Rule] = &[
     ("let-pattern", 6, |g, _| g.let_pattern()),
     ("let-else", 3, |g, _| g.let_else()),
     ("deferred-init", 2, |g, _| g.deferred_init()),
-    ("held-closure", 4, |g, _| g.held(Generator::let_closure)),
+    ("held-closure", 4, |g, _| {
+        g.held(|g| g.let_closure(ClosureKind::Plain))
+    }),
     ("await", 1, |g, _| g.held(Generator::let_future)),
     ("early-exit", 4, |g, _| g.exit_if(Generator::exit_block)),
     ("assignment", 7, |g, _| g.assignment()),
@@ -30,7 +33,21 @@ pub const STATEMENTS: &[Rule] = &[
         g.destructuring_assignment()
     }),
     ("assert", 2, |g, _| g.assert()),
-    ("write", 3, |g, _| g.write_text()),
+    ("write", 1, |g, _| g.write_text()),
+    ("generated-call", 30, |g, _| g.callee_statement()),
+    ("suspending-closure", 8, |g, _| {
+        g.held(|g| g.let_closure(ClosureKind::Suspending))
+    }),
+    ("closure-queue", 4, |g, _| g.closure_queue()),
+    ("user-macro", 4, |g, _| g.macro_statement()),
+    ("capturing-macro", 3, |g, _| g.capturing_macro()),
+    ("macro-exit", 2, |g, _| g.macro_return()),
+    ("promotion", 2, |g, _| g.held(Generator::let_promoted)),
+    ("dyn", 3, |g, _| g.held(Generator::let_object)),
+    ("packed", 1, |g, _| {
+        g.held(|g| g.let_name(&Ty::Packed, Generator::value))
+    }),
+    ("packed", 8, |g, _| g.packed_statement()),
 ];
 
 impl Generator<'_> {
@@ -49,6 +66,9 @@ impl Generator<'_> {
     }
 
     pub fn statement(&mut self) -> Option<Node> {
+        if let Some(violation) = self.mutation() {
+            return Some(violation);
+        }
         self.statement_with(|this| this.choose(STATEMENTS, &Ty::Unit))
     }
 
@@ -64,7 +84,8 @@ impl Generator<'_> {
     }
 
     pub fn pause(&mut self) -> Option<Node> {
-        self.may_suspend().then(|| Node::text("pause().suspend;"))
+        self.claim_suspension()
+            .then(|| Node::text("pause().suspend;"))
     }
 
     fn control_statement(&mut self, unit: &Ty) -> Option<Node> {
@@ -108,7 +129,12 @@ impl Generator<'_> {
         }
         match &place.ty {
             Ty::Closure { .. } => Some(Node::new("show(&$u);", [self.call_closure(&place)?])),
-            Ty::Later(_) if self.may_suspend() => {
+            Ty::Dyn => Some(Node::new(
+                "show(&$u);",
+                [self.call_object(&place, Access::Read)?],
+            )),
+            Ty::Packed if self.chance(70) => self.use_packed(&place),
+            Ty::Later(_) if self.claim_suspension() => {
                 self.access(&place, Access::Move)?;
                 Some(Node::new("$o.await;", [Node::text(place.text)]))
             }
@@ -127,16 +153,24 @@ impl Generator<'_> {
         let mut parts = vec![self.statement_with(declare)?];
         if self.chance(65) {
             parts.extend(self.statements(0)?);
-            let fuel = self.at.fuel;
-            parts.extend(self.attempt(|this| this.statement_with(Self::pause)));
-            let use_it = |this: &mut Self| {
-                let place = this.find(Access::Read, |place| place.variable == index)?;
-                this.use_place(place)
-            };
-            parts.extend(self.attempt(|this| this.statement_with(use_it)));
-            self.at.fuel = fuel;
+            parts.extend(self.pause_and_use(|place| place.variable == index));
         }
         Some(Node::join(parts, "\n"))
+    }
+
+    /// A suspension and then a use of a wanted place, each if it can be written. It costs no fuel.
+    pub fn pause_and_use(&mut self, wanted: impl Fn(&Place) -> bool) -> Vec<Node> {
+        let fuel = self.at.fuel;
+        let pause = self.attempt(|this| this.statement_with(Self::pause));
+        let use_it = |this: &mut Self| {
+            let place = this.find(Access::Read, |place| {
+                wanted(place) && place.ty.pointee() != Some(&Ty::Dyn)
+            })?;
+            this.use_place(place)
+        };
+        let used = self.attempt(|this| this.statement_with(use_it));
+        self.at.fuel = fuel;
+        pause.into_iter().chain(used).collect()
     }
 
     fn let_data(&mut self) -> Option<Node> {
@@ -272,7 +306,7 @@ impl Generator<'_> {
 }
 
 /// Checks that a value borrows no temporary of its `let`.
-fn outlives_statement(value: &Scrutinee) -> Option<()> {
+pub fn outlives_statement(value: &Scrutinee) -> Option<()> {
     value
         .loans
         .iter()

@@ -4,8 +4,14 @@ use super::Generator;
 use crate::ty::{Access, Ty};
 
 impl Generator<'_> {
-    /// A type that is not generic.
+    /// A type that takes no type arguments.
     pub fn simple_type(&mut self) -> Ty {
+        if self.at.generic && self.chance(30) {
+            return Ty::Parameter;
+        }
+        if self.sometimes("packed", 3) {
+            return Ty::Packed;
+        }
         match self.rng.u32(..20) {
             0..10 => Ty::Noisy,
             10..13 => Ty::Pair,

@@ -1,22 +1,22 @@
-//! The `main` of a batch: runs both builds of each case through the same trials.
+//! The `main` of a batch: runs each case through its trials, alone or beside its plain twin.
 //!
 //! It says what it is about to do before it does it, so that the last lines of its output name the
 //! case and the trial that crashed. It exits at the first fault, since memory may be corrupt by
-//! then, and is started again with the position of the next case as its argument.
+//! then, and is started again on the remaining cases. Its arguments are their positions.
 
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 use std::{env, panic, process, thread};
 
-use super::script::{Trial, Upset, perform};
+use super::script::{NESTED, Trial, Upset, perform};
 use super::trace;
 
-/// The plain build of the next case starts.
+/// The next case starts, with its plain build if it has one.
 pub const CASE: &str = "case";
 /// The build under test starts the trial that follows, written as a Rust expression.
 pub const TRIAL: &str = "trial";
 /// The case has passed every trial.
-pub const SAME: &str = "same";
+pub const PASSED: &str = "passed";
 /// The traces differ, as the rest of the line says.
 pub const DIFFERS: &str = "differs";
 /// A run does not end.
@@ -25,18 +25,64 @@ pub const HANGS: &str = "hangs";
 const INPUTS: u32 = 4;
 /// A run that reaches more points than this is upset at this many, evenly spread.
 const MOST_UPSETS: u32 = 48;
-const TIME_PER_CASE: Duration = Duration::from_secs(5);
+const TIME_PER_CASE: Duration = Duration::from_secs(if cfg!(miri) { 600 } else { 5 });
 
 /// The plain build of a case, and the build under test.
 pub type Builds = (fn(), fn());
 
-pub fn main(cases: &[Builds], cancels: bool) {
-    let first = env::args()
-        .nth(1)
-        .map_or(0, |text| text.parse().expect("a position"));
+/// Checks that both builds of each case give the same traces.
+pub fn compare(cases: &[Builds], cancels: bool) {
+    each_chosen(cases, |&(plain, tested)| {
+        for (trial, expected) in expectations(plain) {
+            if !cancels && matches!(trial.upset, Upset::Cancel(_)) {
+                continue;
+            }
+            if let Some(difference) = difference(&expected, &announce(trial, tested).0) {
+                println!("{DIFFERS} {difference}");
+                process::exit(1);
+            }
+        }
+    });
+}
+
+/// Runs each case and ignores its traces, so that only a crash, a sanitizer or Miri can object.
+pub fn exercise(cases: &[fn()], cancels: bool) {
+    each_chosen(cases, |&run| {
+        let attempt = |input, suspends, upset| {
+            let trial = Trial {
+                input,
+                suspends,
+                upset,
+            };
+            (cancels || !matches!(upset, Upset::Cancel(_))).then(|| announce(trial, run).1)
+        };
+        let count_points = |input| attempt(input, u64::MAX, Upset::Nothing).unwrap_or_default();
+        if cfg!(miri) {
+            let points = count_points(0);
+            attempt(1, 0, Upset::Nothing);
+            attempt(2, scramble(points.into()), Upset::Nothing);
+            attempt(0, u64::MAX, Upset::PanicAfter(points / 3));
+            attempt(0, 0, Upset::Cancel(points * 2 / 3));
+            return;
+        }
+        for input in 0..INPUTS {
+            let points = count_points(input);
+            attempt(input, 0, Upset::Nothing);
+            for point in spread(points) {
+                let mask = scramble(u64::from(input + INPUTS * point));
+                attempt(input, !mask, Upset::PanicBefore(point));
+                attempt(input, mask | 1 << (point % 64), Upset::PanicAfter(point));
+                attempt(input, mask, Upset::Cancel(point));
+            }
+        }
+    });
+}
+
+/// Tests the cases that the program's arguments name, under a watchdog.
+fn each_chosen<Case>(cases: &[Case], test: impl Fn(&Case)) {
     panic::set_hook(Box::new(|_| {}));
     let (progress, watched) = mpsc::channel();
-    thread::spawn(move || {
+    let watchdog = thread::spawn(move || {
         loop {
             match watched.recv_timeout(TIME_PER_CASE) {
                 Ok(()) => {}
@@ -45,21 +91,20 @@ pub fn main(cases: &[Builds], cancels: bool) {
             }
         }
     });
-    for &(plain, tested) in &cases[first..] {
+    for position in env::args().skip(1) {
         progress.send(()).expect("the watchdog outlives the cases");
         println!("{CASE}");
-        for (trial, expected) in expectations(plain) {
-            if !cancels && matches!(trial.upset, Upset::Cancel(_)) {
-                continue;
-            }
-            println!("{TRIAL} {trial:?}");
-            if let Some(difference) = difference(&expected, &record(trial, tested).0) {
-                println!("{DIFFERS} {difference}");
-                process::exit(1);
-            }
-        }
-        println!("{SAME}");
+        test(&cases[position.parse::<usize>().expect("a position")]);
+        println!("{PASSED}");
     }
+    drop(progress);
+    watchdog.join().expect("the watchdog does not panic");
+}
+
+/// As [`record`], for the build under test.
+fn announce(trial: Trial, run: fn()) -> (String, u32) {
+    println!("{TRIAL} {trial:?}");
+    record(trial, run)
 }
 
 pub(super) fn report_hang() -> ! {
@@ -87,7 +132,7 @@ fn expectations(plain: fn()) -> Vec<(Trial, String)> {
         for suspends in [u64::MAX, 0, mask(0), !mask(0), mask(1)] {
             calm.push((trial(suspends, Upset::Nothing), finished.clone()));
         }
-        for point in (0..points).step_by(points.div_ceil(MOST_UPSETS).max(1) as usize) {
+        for point in spread(points) {
             // Plain Rust does nothing between the two sides of a point, so one trace serves both.
             let (panicked, _) = record(trial(0, Upset::PanicBefore(point)), plain);
             let earlier = [u64::MAX, 0, mask(2 + point), !mask(2 + point)];
@@ -101,12 +146,20 @@ fn expectations(plain: fn()) -> Vec<(Trial, String)> {
             let cancelled = panicked
                 .replace("unwind", "drop")
                 .replace("\"injected", "\"the coroutine was cancelled: injected");
+            let is_nested = panicked.contains(&format!("{NESTED}point {point}\n"));
             upset.push((trial(resumed, Upset::PanicAfter(point)), panicked));
-            upset.push((trial(resumed, Upset::Cancel(point)), cancelled));
+            if !is_nested {
+                upset.push((trial(resumed, Upset::Cancel(point)), cancelled));
+            }
         }
     }
     calm.append(&mut upset);
     calm
+}
+
+/// The points at which a run that reaches `points` of them is upset.
+fn spread(points: u32) -> impl Iterator<Item = u32> {
+    (0..points).step_by(points.div_ceil(MOST_UPSETS).max(1) as usize)
 }
 
 fn scramble(seed: u64) -> u64 {

@@ -30,6 +30,7 @@ thread_local! {
     static CANCEL: Cell<Option<Box<dyn FnOnce()>>> = const { Cell::new(None) };
     static POINTS: Cell<u32> = const { Cell::new(0) };
     static ROLLS: Cell<u32> = const { Cell::new(0) };
+    static BLOCKING_CALLS: Cell<u32> = const { Cell::new(0) };
     static SERIALS: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -55,7 +56,8 @@ pub fn again() -> bool {
 /// Arrives at a suspension point. Returns its number, and whether to suspend.
 pub fn reach_point() -> (u32, bool) {
     let point = POINTS.replace(POINTS.get() + 1);
-    log(format_args!("point {point}"));
+    let nested = if BLOCKING_CALLS.get() > 0 { NESTED } else { "" };
+    log(format_args!("{nested}point {point}"));
     panic_if(Upset::PanicBefore(point));
     if TRIAL.get().unwrap().upset == Upset::Cancel(point) {
         CANCEL.take().unwrap()();
@@ -65,6 +67,23 @@ pub fn reach_point() -> (u32, bool) {
         point,
         TRIAL.get().unwrap().suspends >> (point % 64) & 1 == 1,
     )
+}
+
+/// Goes before the trace line of a point in a nested coroutine, which a cancellation does not reach.
+pub const NESTED: &str = "nested ";
+
+/// While it exists, the run is inside a blocking call, which has a coroutine of its own.
+pub struct Blocking;
+
+pub fn start_blocking() -> Blocking {
+    BLOCKING_CALLS.set(BLOCKING_CALLS.get() + 1);
+    Blocking
+}
+
+impl Drop for Blocking {
+    fn drop(&mut self) {
+        BLOCKING_CALLS.set(BLOCKING_CALLS.get() - 1);
+    }
 }
 
 /// Says how to cancel the coroutine of this run.
@@ -85,7 +104,7 @@ fn panic_if(upset: Upset) {
 /// Runs `run` as `trial` says, and logs how it ended. Returns how many points it reached.
 pub fn perform(trial: Trial, run: fn()) -> u32 {
     TRIAL.set(Some(trial));
-    for counter in [&POINTS, &ROLLS, &SERIALS] {
+    for counter in [&POINTS, &ROLLS, &SERIALS, &BLOCKING_CALLS] {
         counter.set(0);
     }
     if let Err(payload) = std::panic::catch_unwind(run) {

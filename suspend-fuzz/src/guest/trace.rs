@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fmt::{Arguments, Write};
 
 /// No function that ends writes this many bytes.
-const RUNAWAY: usize = 1 << 24;
+const RUNAWAY: usize = if cfg!(miri) { 1 << 18 } else { 1 << 24 };
 
 thread_local! {
     static TRACE: RefCell<String> = const { RefCell::new(String::new()) };

@@ -1,14 +1,4 @@
-//! The values and functions that generated code uses.
-//!
-//! A saved case gets a copy of the items that it needs. They are found by layout, so keep this
-//! file formatted, with one name to a `use`.
-
-use suspend_runtime::{suspend, yield_now};
-
-pub use guest::script::*;
-pub use guest::trace::*;
-
-pub use std::fmt::Write;
+// The types of generated code, and the plain functions on them.
 
 #[derive(Debug)]
 pub struct Noisy {
@@ -23,6 +13,11 @@ pub fn noisy(value: u32) -> Noisy {
     };
     made.note("new");
     made
+}
+
+/// A value for a constant or a static, which cannot draw a serial number.
+pub const fn fixed(value: u32) -> Noisy {
+    Noisy { serial: 999, value }
 }
 
 impl Drop for Noisy {
@@ -234,6 +229,26 @@ impl Tally {
     }
 }
 
+#[repr(C, packed)]
+pub struct Packed {
+    pub tag: u8,
+    pub n: u32,
+    pub a: Noisy,
+    pub b: Noisy,
+}
+
+pub fn packed(n: u32) -> Packed {
+    let (a, b) = (noisy(n), noisy(n + 1));
+    Packed { tag: 1, n, a, b }
+}
+
+impl std::fmt::Debug for Packed {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let fields = (self.tag, self.n, self.a.value, self.b.value);
+        write!(out, "Packed{fields:?}")
+    }
+}
+
 pub struct Stream(Noisy);
 
 pub fn stream(source: Noisy) -> Stream {
@@ -275,137 +290,3 @@ pub fn check<T>(value: T) -> Result<T, Noisy> {
         Err(noisy(0))
     }
 }
-
-/// The plain build is never cancelled, and loses each line that names the runtime.
-#[suspend]
-pub fn allow_cancel() {
-    let context = suspend_runtime::coroutine_context().suspend;
-    let job = context.get::<suspend_runtime::Job>().unwrap().clone();
-    let cause = suspend_runtime::Failure::cancellation("injected");
-    on_cancel(move || suspend_runtime::Job::cancel_with(&job, cause));
-}
-
-#[suspend]
-pub fn pause() {
-    let (point, suspends) = reach_point();
-    if suspends {
-        yield_now().suspend;
-    }
-    leave_point(point);
-}
-
-#[suspend]
-pub fn echo<T>(value: T) -> T {
-    pause().suspend;
-    value
-}
-
-#[suspend]
-pub fn consume<T>(_value: T) {
-    pause().suspend;
-}
-
-#[suspend]
-pub fn make(value: u32) -> Noisy {
-    echo(noisy(value)).suspend
-}
-
-#[suspend]
-pub fn read(source: &Noisy) -> u32 {
-    pause().suspend;
-    source.peek()
-}
-
-#[suspend]
-pub fn alter(target: &mut Noisy, amount: u32) {
-    pause().suspend;
-    target.bump(amount);
-}
-
-#[suspend]
-pub fn either<'a>(left: &'a Noisy, right: &'a Noisy) -> &'a Noisy {
-    if slow_flip().suspend { left } else { right }
-}
-
-#[suspend]
-pub fn apply<R, F: FnOnce(u32) -> R>(function: F, argument: u32) -> R {
-    pause().suspend;
-    function(argument)
-}
-
-#[suspend]
-pub fn slow_flip() -> bool {
-    pause().suspend;
-    flip()
-}
-
-#[suspend]
-pub fn slow_index(number: u32) -> usize {
-    pause().suspend;
-    index(number)
-}
-
-#[suspend]
-pub fn slow_check<T>(value: T) -> Result<T, Noisy> {
-    pause().suspend;
-    check(value)
-}
-
-/// A future that is a suspension point. It must not move once it has been polled.
-#[derive(Debug)]
-pub struct Later<T> {
-    value: Option<T>,
-    /// The number of the point, and the future's address there.
-    waiting: Option<(u32, usize)>,
-    _witness: Token,
-}
-
-pub fn later<T>(value: T) -> Later<T> {
-    Later {
-        value: Some(value),
-        waiting: None,
-        _witness: Token,
-    }
-}
-
-impl<T: Unpin> std::future::Future for Later<T> {
-    type Output = T;
-    fn poll(
-        mut self: std::pin::Pin<&mut Self>,
-        task: &mut std::task::Context<'_>,
-    ) -> std::task::Poll<T> {
-        let address = (&raw const *self).addr();
-        if self.waiting.is_none() {
-            let (point, suspends) = reach_point();
-            self.waiting = Some((point, address));
-            if suspends {
-                task.waker().wake_by_ref();
-                return std::task::Poll::Pending;
-            }
-        }
-        let (point, pinned_at) = self.waiting.unwrap();
-        assert!(address == pinned_at, "the future has moved");
-        leave_point(point);
-        std::task::Poll::Ready(self.value.take().unwrap())
-    }
-}
-
-pub async fn fetch(source: &Noisy) -> u32 {
-    later(()).await;
-    source.peek()
-}
-
-/// What the plain build does in place of awaiting.
-pub trait Block: std::future::Future + Sized {
-    fn block(self) -> Self::Output {
-        let mut future = std::pin::pin!(self);
-        let mut task = std::task::Context::from_waker(std::task::Waker::noop());
-        loop {
-            if let std::task::Poll::Ready(value) = future.as_mut().poll(&mut task) {
-                return value;
-            }
-        }
-    }
-}
-
-impl<F: std::future::Future> Block for F {}
