@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use futures::channel::oneshot;
@@ -218,6 +218,11 @@ fn every_coroutine_ends_and_every_value_drops() {
     drop(world);
     helper.join().unwrap();
     assert_eq!(surprises.take(), [""; 0]);
+    // The scope of a child with another parent may end before the child's handlers have run.
+    let start = Instant::now();
+    while open.alive() > 0 && start.elapsed() < Duration::from_secs(30) {
+        std::thread::yield_now();
+    }
     assert_eq!((census.alive(), open.alive()), (0, 0));
 }
 
