@@ -61,7 +61,7 @@ impl<'a> Lowerer<'a, '_> {
         self.is_exposed |= match op {
             Op::InPlace(_, access) => *access != Access::Transient && !is_checked(*access),
             Op::Named(_, keeps_address, _) => *keeps_address,
-            Op::Keep(..) | Op::Pinned(_) | Op::Consume(..) => true,
+            Op::Keep(..) | Op::Pinned(_) | Op::Consume(..) | Op::Receiver(_) => true,
             Op::Closure(captures, _) => captures.iter().any(|it| matches!(it, Capture::Lent(..))),
             _ => false,
         };
