@@ -42,7 +42,7 @@ impl<'a> Lowerer<'a, '_> {
             }
             Kind::Closure(_) => (nesting.in_closure, nesting.is_optional) = (true, true),
             Kind::Loop(_) => (nesting.in_loop, nesting.is_optional) = (true, true),
-            Kind::Block(it) => nesting.is_optional |= it.label.is_some(),
+            Kind::Block(it) => nesting.is_optional |= it.label.is_some() || it.has_let_else(),
             Kind::If(_) | Kind::Match(_) | Kind::And(..) | Kind::Or(..) => {
                 (head, nesting.is_optional) = (Some(nesting), true)
             }

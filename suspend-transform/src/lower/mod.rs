@@ -344,9 +344,10 @@ impl<'a> Lowerer<'a, '_> {
         let ends = |index: &&usize| is_revived(index) || self.may_be_full(**index);
         let [outer, inner]: [Vec<_>; 2] =
             [outer, inner].map(|all| all.iter().filter(ends).map(slot).cloned().collect());
+        let (is_optional, top) = (code.code.has_let_else(), Nesting::default());
         let hidden = self.effects(|this, effects| {
-            code.code
-                .for_each_child(&mut |_, it| this.scan(it, Nesting::default(), effects))
+            let mut scan = |_, it| this.scan(it, Nesting { is_optional, ..top }, effects);
+            code.code.for_each_child(&mut scan)
         });
         self.empty
             .extend(outer.iter().chain(&inner).map(|slot| slot.var));

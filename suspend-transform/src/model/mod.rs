@@ -440,6 +440,10 @@ impl Stmt {
 }
 
 impl Block {
+    pub fn has_let_else(&self) -> bool {
+        (self.stmts.iter()).any(|it| matches!(it, Stmt::Let(it) if it.otherwise.is_some()))
+    }
+
     pub fn suspends(&self) -> bool {
         self.tail.as_ref().is_some_and(|e| e.suspends) || self.stmts.iter().any(Stmt::suspends)
     }
