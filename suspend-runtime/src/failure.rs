@@ -276,7 +276,7 @@ impl Failure {
     }
 
     /// Raises the failure as a panic of the calling thread. A panic that was caught keeps its
-    /// payload, and is not printed a second time.
+    /// payload, and the panic hook does not run again. Its suspended callers go to stderr.
     ///
     /// ```should_panic
     /// # use suspend_runtime::Failure;
@@ -290,8 +290,7 @@ impl Failure {
                 eprintln!("a coroutine also failed: {later}");
             }
         }
-        #[cfg(feature = "jobs")]
-        if self.trace().crosses_coroutines() {
+        if self.trace().has_callers() {
             eprintln!("a coroutine failed: {self:#}");
         }
         match self.0.kind {

@@ -8,7 +8,8 @@
 ///
 /// | Option | Meaning |
 /// |---|---|
-/// | `blocking` | An ordinary function whose body runs under `run_blocking`, for `main` and tests. |
+/// | `blocking` | An ordinary function whose body runs under `run_blocking`, such as `main`. |
+/// | `test` | A `#[test]` whose body runs under `run_test`, on virtual time. |
 /// | `crate = path` | Where this crate is, if the dependency is renamed. |
 ///
 /// ```

@@ -109,14 +109,10 @@ impl Trace {
         }
     }
 
-    /// Whether the panic began in another coroutine than the one that it ended last.
-    #[cfg(feature = "jobs")]
-    pub fn crosses_coroutines(&self) -> bool {
-        self.steps
-            .iter()
-            .filter(|step| matches!(step, Step::Coroutine { .. }))
-            .count()
-            > 1
+    /// Whether the panic has passed a suspended call or a second coroutine, which no native
+    /// backtrace shows.
+    pub fn has_callers(&self) -> bool {
+        matches!(*self.steps, [Step::Frame(_)] | [_, _, ..])
     }
 }
 

@@ -7,6 +7,8 @@
 
 #![expect(clippy::large_enum_variant, reason = "expressions are held unboxed")]
 
+extern crate proc_macro;
+
 mod analyse;
 mod emit;
 mod format;
@@ -45,6 +47,9 @@ fn expand_attribute(options: TokenStream, item: TokenStream) -> TokenStream {
         Ok(function) => function,
         Err(error) => return [error.into_compile_error(), item].into_iter().collect(),
     };
+    if function.waits_for_attributes() {
+        return emit::attributes::postponed(&function, &options);
+    }
     match transform(&mut function, &item) {
         Ok(expansion) => expansion,
         Err(Stop::Refused(error)) => emit::fallback(&function, &error, false),
@@ -63,6 +68,7 @@ fn transform(function: &mut Function, input: &TokenStream) -> Result<TokenStream
         Ok(None) => return Ok(emit::declaration(function)),
         Err(error) => return Ok(emit::fallback(function, &error, true)),
     };
+    parse::instrument::adapt(&mut body, &function.sig.ident, &function.options.runtime)?;
     let signature = parse::annotate_returned_closure(&function.sig.output, &mut body);
     let written = body.to_token_stream();
     let unit = parse::function(function, body, signature.clone(), input.clone())?;

@@ -77,6 +77,23 @@ fn a_panic_report_shows_the_logical_stack_and_the_name() {
 }
 
 #[test]
+fn a_panic_that_leaves_a_blocking_function_prints_the_suspended_callers() {
+    #[suspend(blocking)]
+    fn start() -> u8 {
+        outer(true).suspend + 1
+    }
+    let Some(stderr) = in_own_process() else {
+        assert_eq!(panic_of(start), "broken");
+        panic_of(|| run_blocking(suspending!(|| quiet_panic("without callers"))));
+        return;
+    };
+    let caller = format!("at runtime::debugging::outer ({}:{OUTER_LINE}:", file!());
+    assert_eq!(stderr.matches(&caller).count(), 1, "{stderr}");
+    assert!(stderr.contains("callers::start ("), "{stderr}");
+    assert!(!stderr.contains("without callers"), "{stderr}");
+}
+
+#[test]
 fn a_dump_shows_the_tree_while_its_thread_is_stuck() {
     let ((is_stuck, stuck), (release, released)) = (mpsc::channel(), mpsc::channel());
     let scope = CoroutineScope::new(Dispatcher::thread("stuck"));

@@ -1,6 +1,8 @@
 //! Attributes, options and names.
 
-use suspend_runtime::prelude::*;
+use std::time::Duration;
+
+use suspend_runtime::{prelude::*, virtual_time};
 
 use crate::echo;
 
@@ -104,4 +106,81 @@ fn cfg_on_parameters_statements_fields_and_arms() {
         }
     }
     assert_eq!(point(1).suspend.x, 20);
+}
+
+#[suspend(test)]
+fn a_test_runs_on_virtual_time() -> Result<(), Timeout> {
+    let day = Duration::from_secs(86_400);
+    with_timeout(day * 2, suspending!(|| delay(day).suspend)).suspend?;
+    assert_eq!(virtual_time(), day);
+    Ok(())
+}
+
+#[suspend(test)]
+#[should_panic = "at 0ns"]
+fn a_test_that_never_suspends_has_virtual_time_too() {
+    panic!("at {:?}", virtual_time());
+}
+
+#[should_panic = "after the resume"]
+#[suspend(test)]
+fn a_test_may_be_expected_to_panic() {
+    yield_now().suspend;
+    panic!("after the resume");
+}
+
+#[suspend(test)]
+#[ignore = "it is here to be skipped"]
+fn a_test_may_be_ignored() {
+    assert!(std::env::args().any(|it| it.ends_with("ignored")));
+}
+
+#[suspend(test)]
+fn a_main_that_is_no_entry_point_may_suspend() {
+    struct App;
+    impl App {
+        #[suspend]
+        fn main() -> u8 {
+            echo(1).suspend
+        }
+    }
+    assert_eq!(App::main().suspend + main().suspend, 3);
+}
+
+#[suspend]
+pub fn main() -> u8 {
+    echo(2).suspend
+}
+
+#[suspend(test)]
+fn a_declaration_may_take_and_return_self() {
+    trait Merge {
+        #[suspend]
+        fn new() -> Self;
+        #[suspend]
+        fn merge(&mut self, other: Self);
+        #[suspend]
+        fn numbered(self) -> (u8, Self);
+    }
+    impl Merge for String {
+        #[suspend]
+        fn new() -> Self {
+            echo("a").suspend.to_owned()
+        }
+        #[suspend]
+        fn merge(&mut self, other: Self) {
+            self.push_str(echo(&other).suspend);
+        }
+        #[suspend]
+        fn numbered(self) -> (u8, Self) {
+            (1, self)
+        }
+    }
+    #[suspend]
+    fn doubled<T: Merge>() -> (u8, T) {
+        let mut value = T::new().suspend;
+        value.merge(T::new().suspend).suspend;
+        value.numbered().suspend
+    }
+    assert_eq!(doubled::<String>().suspend, (1, "aa".to_owned()));
 }

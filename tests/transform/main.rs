@@ -6,6 +6,7 @@ mod closures;
 mod compiler;
 mod destructors;
 mod hidden_parameter;
+mod instrument;
 mod lints;
 mod macros;
 mod memory;

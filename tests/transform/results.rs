@@ -47,6 +47,16 @@ fn owned() -> impl Display {
     echo(String::from("owned")).suspend
 }
 
+#[suspend(test)]
+fn an_opaque_result_allows_an_unknown_macro() {
+    #[suspend]
+    fn digits(count: u8) -> impl Iterator<Item = u8> {
+        log::info!("{count} digits");
+        0..echo(count).suspend
+    }
+    assert!(digits(2).suspend.eq([0, 1]));
+}
+
 #[test]
 #[suspend(blocking)]
 fn closures() {

@@ -25,6 +25,7 @@ pub(crate) mod probe;
 mod reference;
 mod restricted;
 mod resumption;
+mod spans;
 pub(crate) mod state;
 mod strays;
 
@@ -47,6 +48,7 @@ pub use interceptor::{ContinuationInterceptor, CoroutineId};
 pub(crate) use reference::{CoroutineRef, Lease};
 pub(crate) use restricted::Restricted;
 pub use resumption::Resumption;
+pub use spans::enter_span;
 
 use crate::frame::{Header, Stack};
 use crate::sync::{AtomicU32, BriefLock};
@@ -186,8 +188,8 @@ impl Deref for Current<'_> {
 /// ```
 #[inline]
 pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
-    let context = Current::of(&cont).reference().full_context();
-    cont.ready(context)
+    let this = Current::of(&cont);
+    cont.ready(this.with_span(this.reference().full_context()))
 }
 
 /// A clone of the element of type `E` in the calling coroutine's context. It never suspends.

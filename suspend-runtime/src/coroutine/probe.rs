@@ -160,13 +160,16 @@ impl CoroutineRef {
 
 #[cold]
 fn announce(coroutine: &CoroutineRef, event: Event) {
-    let elements = coroutine.context.iter();
     match event {
         Event::Created => {}
-        Event::Resumed => elements.for_each(|element| contain(|| element.enter())),
-        _ => elements
-            .rev()
-            .for_each(|element| contain(|| element.exit())),
+        Event::Resumed => {
+            coroutine.context.enter();
+            coroutine.enter_spans();
+        }
+        Event::Suspended | Event::Ended => {
+            coroutine.exit_spans();
+            coroutine.context.exit();
+        }
     }
     for Installed { probe, .. } in
         std::iter::successors(PROBES.get(), |last| last.next.get()).map(Box::as_ref)

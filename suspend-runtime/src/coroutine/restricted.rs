@@ -57,7 +57,7 @@ impl<'a, T> Restricted<'a, T> {
         unsafe {
             let this = Current::new(self.coroutine.as_ptr());
             if this.gate.get().is_none() {
-                Stack::resume(this.stack(), None);
+                this.in_spans(|| Stack::resume(this.stack(), None));
                 if let Some(value) = take() {
                     return Ok(value);
                 }
@@ -78,7 +78,7 @@ impl<'a, T> Restricted<'a, T> {
             let this = Current::new(self.coroutine.as_ptr());
             if this.gate.get().is_some() {
                 this.stop.set(Stop::Parked);
-                this.advance();
+                this.in_spans(|| this.advance());
             }
             if this.stop.get() == Stop::Parked {
                 return None;

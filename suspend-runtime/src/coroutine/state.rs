@@ -24,7 +24,7 @@ pub(super) const INTERCEPTED: u32 = 1 << 3;
 pub(crate) const QUEUES_AT_HOME: u32 = 1 << 4;
 /// Constant. It is a sequence or a deep recursion.
 pub(super) const RESTRICTED: u32 = 1 << 5;
-/// Constant. Probes or elements of its context want to know when it runs.
+/// Probes, elements of its context or its spans want to know when it runs. It is never cleared.
 pub(super) const OBSERVED: u32 = 1 << 6;
 /// Another thread is reading its frames. Set only under `PARKED`; the next runner waits for it.
 const INSPECTED: u32 = 1 << 7;

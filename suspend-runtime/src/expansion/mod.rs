@@ -60,9 +60,10 @@ pub use values::{
     is_next_attempt, like, promoted, start_attempts, type_of, typed, unit, unreachable, value,
 };
 
+pub use crate::coroutine::enter_span;
 pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]
-pub use crate::{job::cancellation::await_future, scope::block_on};
+pub use crate::{job::cancellation::await_future, scope::block_on, scope::block_on_test};
 #[cfg(feature = "jobs")]
 pub(crate) use derefs::QuietDeref;
 pub use suspend_macro::suspending;

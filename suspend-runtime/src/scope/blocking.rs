@@ -100,13 +100,25 @@ pub fn run_blocking<T>(block: Suspending<impl FnOnce() -> T>) -> T {
 /// ```
 #[track_caller]
 pub fn run_test<T>(block: Suspending<impl FnOnce() -> T>) -> T {
+    let _time = start_virtual_time();
+    run_blocking(block)
+}
+
+/// What `#[suspend(test)]` expands to.
+#[track_caller]
+pub fn block_on_test<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) -> T {
+    let _time = start_virtual_time();
+    block_on(body)
+}
+
+#[track_caller]
+fn start_virtual_time() -> VirtualTime {
     assert_eq!(
         Here::get().loops(),
         0,
         "`run_test` cannot run inside another event loop"
     );
-    let _time = VirtualTime::start();
-    run_blocking(block)
+    VirtualTime::start()
 }
 
 /// How much virtual time has passed since [`run_test`] began.

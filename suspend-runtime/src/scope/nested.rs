@@ -36,7 +36,7 @@ impl<'c> Nesting<'c> {
             None => split_job(this.context.clone()),
         };
         Self {
-            context,
+            context: this.with_span(context),
             caller,
             other_parent,
             flags,

@@ -1,5 +1,6 @@
 //! From a normal form and its machine to tokens. Nothing here can fail.
 
+pub mod attributes;
 mod checks;
 mod closures;
 mod code;
@@ -40,6 +41,7 @@ fn item(function: &Function, rewritten: &Rewritten, body: TokenStream) -> TokenS
 /// `run`, in a coroutine of its own if the function is `blocking`.
 fn blocking(function: &Function, run: TokenStream) -> TokenStream {
     match function.options.blocking {
+        true if function.options.test => code!(__rt::block_on_test(move |cont_| #run)),
         true => code!(__rt::block_on(move |cont_| #run)),
         false => run,
     }
@@ -78,7 +80,7 @@ pub fn immediate(
     let rewritten = Rewritten::new(function);
     let (runtime, bindings) = (&function.options.runtime, rewritten.bindings(function));
     let closure = rewritten.as_closure(function, code!(#bindings (#body)));
-    let (tie, returns) = rewritten.returns(function);
+    let (tie, returns) = rewritten.returns(function, false);
     let run = blocking(function, code!(__rt::ready(cont_, #returns, #closure)));
     let body = code!(use #runtime::expansion as __rt; #tie #run);
     item(function, &rewritten, body)
@@ -95,7 +97,7 @@ pub fn function(
     if named.iter().any(|slot| slot.name == "self") {
         rewritten.make_self_mutable();
     }
-    let (tie, returns) = rewritten.returns(function);
+    let (tie, returns) = rewritten.returns(function, machine.exits_early);
     let entry = match function.options.blocking {
         true => code!(__rt::blocking_call(cont_)),
         false => code!(__rt::call(cont_)),

@@ -144,6 +144,7 @@ impl Rewritten {
             let elided = name_lifetimes(&mut sig);
             Naming(|_| elided.clone()).visit_type_mut(&mut result);
             covered = cover(&mut sig, &call);
+            require_sized(&mut sig, function);
         }
 
         let mut inferred = result.clone();
@@ -175,14 +176,21 @@ impl Rewritten {
     }
 
     /// Statements to put first, and then an expression that tells the runtime the result type.
-    pub fn returns(&self, function: &Function) -> (TokenStream, TokenStream) {
+    pub fn returns(&self, function: &Function, exits_early: bool) -> (TokenStream, TokenStream) {
         let result = &self.inferred;
         let returns = code!(__rt::Returns::<#result>::IT);
-        if !self.is_opaque || function.options.blocking {
-            return (TokenStream::new(), returns);
+        let (tie, returns) = match self.is_opaque && !function.options.blocking {
+            true => (
+                code!(let returns_ = #returns; if false { return returns_.outcome_(); }),
+                code!(returns_),
+            ),
+            false => (TokenStream::new(), returns),
+        };
+        // The type behind a bare `impl Trait` is not known yet, so it counts as one without `?`.
+        match exits_early && result.to_string() == "_" {
+            true => (tie, code!((*#returns))),
+            false => (tie, returns),
         }
-        let tie = code!(let returns_ = #returns; if false { return returns_.outcome_(); });
-        (tie, code!(returns_))
     }
 
     /// The parameters other than `self` as a tuple, and a closure that takes that tuple and goes on
@@ -327,6 +335,26 @@ fn cover(sig: &mut Signature, call: &Lifetime) -> Vec<TokenStream> {
         sig.generics.make_where_clause().predicates.extend(bound);
     }
     covered
+}
+
+/// A declaration may take or return `Self` by value in a trait that is not `Sized`. The hidden
+/// parameter and the widened result hold that type, and so need the bound that every call has.
+fn require_sized(sig: &mut Signature, function: &Function) {
+    fn ends_in_self(ty: &Type) -> bool {
+        match ty {
+            Type::Group(it) => ends_in_self(&it.elem),
+            Type::Paren(it) => ends_in_self(&it.elem),
+            Type::Tuple(it) => it.elems.last().is_some_and(ends_in_self),
+            Type::Path(it) => it.qself.is_none() && it.path.is_ident("Self"),
+            _ => false,
+        }
+    }
+    let takes = |arg: &FnArg| matches!(arg, FnArg::Typed(it) if ends_in_self(&it.ty));
+    let returns = matches!(&sig.output, ReturnType::Type(_, ty) if ends_in_self(ty));
+    if function.body.is_none() && (returns || sig.inputs.iter().any(takes)) {
+        let bound = syn::parse2::<syn::WherePredicate>(code!(Self: ::core::marker::Sized));
+        sig.generics.make_where_clause().predicates.extend(bound);
+    }
 }
 
 /// From edition 2024 an `impl Trait` result captures every lifetime, and so would end with the

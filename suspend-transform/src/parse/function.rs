@@ -8,7 +8,7 @@ use syn::{AttrStyle, Attribute, FnArg, Pat, ReceiverKind, Signature, Token, Wher
 use super::pattern::{class_of_reference, class_of_type};
 use super::{Result, cfg, refuse};
 use crate::model::{Class, pattern};
-use crate::tokens::{MAX_TUPLE, contains_word};
+use crate::tokens::{MAX_TUPLE, contains_word, generated_at, is_one_of, last_name};
 
 const IS_ASYNC: &str =
     "a #[suspend] function is not `async`: remove the keyword, and keep any `.await`";
@@ -17,9 +17,21 @@ const IS_EXTERN: &str =
     "foreign code cannot call a suspending function: write `#[suspend(blocking)]`";
 const IS_TRACKED: &str =
     "a #[suspend] function cannot track its caller: pass `Location::caller()` as an argument";
+const IS_MAIN: &str = "nothing can resume `main`: write `#[suspend(blocking)]`, or `r#main` if \
+                       this is not the program's entry point";
+const IS_TEST: &str = "nothing can resume a test: write `#[suspend(test)]` in place of both \
+                       attributes, or `#[suspend(blocking)]` for real time";
+
+/// Attributes that rewrite nothing. One that is missing here only costs a second expansion.
+const BUILT_IN: &str =
+    "allow cfg cold deny deprecated doc expect forbid inline must_use test track_caller warn";
 
 pub struct Options {
+    /// Also true of a test.
     pub blocking: bool,
+    pub test: bool,
+    /// The attribute has moved itself below the others, and must not do so again.
+    pub is_last: bool,
     /// The path of `suspend_runtime`.
     pub runtime: TokenStream,
 }
@@ -28,17 +40,23 @@ impl Parse for Options {
     fn parse(input: ParseStream) -> syn::Result<Self> {
         let mut options = Self {
             blocking: false,
+            test: false,
+            is_last: false,
             runtime: quote!(::suspend_runtime),
         };
         while !input.is_empty() {
+            let word = input.cursor().ident().map(|it| it.0.to_string());
             if input.parse::<Option<Token![crate]>>()?.is_some() {
                 input.parse::<Token![=]>()?;
                 options.runtime = input.call(syn::Path::parse_mod_style)?.into_token_stream();
-            } else if input.cursor().ident().is_some_and(|it| it.0 == "blocking") {
-                input.parse::<Ident>()?;
-                options.blocking = true;
             } else {
-                return Err(input.error("expected `blocking` or `crate = path`"));
+                match word.as_deref() {
+                    Some("blocking") => options.blocking = true,
+                    Some("test") => (options.blocking, options.test) = (true, true),
+                    Some("__last") => options.is_last = true,
+                    _ => return Err(input.error("expected `blocking`, `test` or `crate = path`")),
+                }
+                input.parse::<Ident>()?;
             }
             if !input.is_empty() {
                 input.parse::<Token![,]>()?;
@@ -87,8 +105,54 @@ impl Function {
         })
     }
 
+    /// Whether another attribute may be a macro that has to see the function as it was written.
+    /// Below `#[suspend]` it would see the hidden parameter, and a body that returns at the first
+    /// suspension. A `blocking` function has neither, but hides the names of its parameters.
+    pub fn waits_for_attributes(&self) -> bool {
+        let goes_first = |attr: &Attribute| match last_name(attr.path()) {
+            Some(name) if self.options.blocking => name == "instrument",
+            name => name.is_some_and(|name| !is_one_of(BUILT_IN, &name.to_string())),
+        };
+        !self.options.is_last && self.body.is_some() && self.attrs.iter().any(goes_first)
+    }
+
+    /// Whether this is a `fn main()` that is not indented, and is private or in the root file of a
+    /// binary. A macro cannot see what is around an item, and any other `main` may suspend.
+    fn is_entry_point(&self) -> bool {
+        if self.sig.ident != "main" || !self.sig.inputs.is_empty() || !proc_macro::is_available() {
+            return false;
+        }
+        let attribute = proc_macro::Span::call_site();
+        let file = attribute.local_file().filter(|_| attribute.column() == 1);
+        let binary = std::env::var_os("CARGO_BIN_NAME");
+        file.as_ref()
+            .and_then(|it| it.file_stem())
+            .is_some_and(|stem| {
+                let is_root = stem == "main" || binary.is_some_and(|name| name == stem);
+                is_root || matches!(self.vis, syn::Visibility::Inherited)
+            })
+    }
+
+    /// Checks the functions that the language or the test harness calls, and marks a test as one.
+    fn validate_entry(&mut self) -> Result<()> {
+        let is_marked = self.attrs.iter().any(|it| it.path().is_ident("test"));
+        let at = self.sig.ident.span();
+        if self.options.test && !is_marked {
+            let marker = syn::parse_quote_spanned!(generated_at(at)=> #[::core::prelude::v1::test]);
+            self.attrs.push(marker);
+        }
+        if !self.options.blocking && (is_marked || self.is_entry_point()) {
+            // rustc then has no complaint of its own about the signature.
+            self.options.blocking = true;
+            self.attrs.retain(|it| !it.path().is_ident("test"));
+            return refuse(at, if is_marked { IS_TEST } else { IS_MAIN });
+        }
+        Ok(())
+    }
+
     /// Checks the signature, and removes the parameters that `cfg` disables.
     pub fn validate(&mut self) -> Result<()> {
+        let entry = self.validate_entry();
         let (sig, options) = (&mut self.sig, &self.options);
         let is_tracked = |attr: &&Attribute| attr.path().is_ident("track_caller");
         let tracked = self.attrs.iter().find(is_tracked);
@@ -102,6 +166,7 @@ impl Function {
         if let Some((Some(span), message)) = refusals.into_iter().find(|it| it.0.is_some()) {
             return refuse(span, message);
         }
+        entry?;
         if options.blocking && self.body.is_none() {
             let message = "`blocking` needs a body: declare this as an ordinary method";
             return refuse(sig.ident.span(), message);

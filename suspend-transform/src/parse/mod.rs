@@ -6,6 +6,7 @@ mod control;
 mod expr;
 pub mod function;
 mod futures;
+pub mod instrument;
 mod macros;
 mod names;
 mod opaque;
