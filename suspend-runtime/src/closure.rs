@@ -1,4 +1,4 @@
-//! The value that `suspending!` makes.
+//! The value of a suspending closure.
 
 use std::cell::UnsafeCell;
 use std::fmt;
@@ -351,20 +351,31 @@ unsafe fn call_in_place<'c, S: Takes<A> + ?Sized, A>(
     unsafe { closure.__call.call(args, cont) }
 }
 
+/// Stands between a `Callable` and its `S`, so that rustc prints this name where a call would move
+/// the closure: "cannot move out of dereference of `FnOnce_needs_call_once<..>`".
+#[doc(hidden)]
+#[allow(non_camel_case_types)]
+pub struct FnOnce_needs_call_once<S: ?Sized>(PhantomData<S>);
+
 /// Lets a shadow, which is checked but never compiled to code, call the `S`.
-impl<S: ?Sized> Deref for Callable<S> {
-    type Target = S;
+macro_rules! derefs {
+    ($($from:ident => $to:ty),*) => {$(
+        impl<S: ?Sized> Deref for $from<S> {
+            type Target = $to;
 
-    fn deref(&self) -> &S {
-        unreachable!("a suspending closure is called with `.suspend`")
-    }
-}
+            fn deref(&self) -> &$to {
+                unreachable!("a suspending closure is called with `.suspend`")
+            }
+        }
 
-impl<S: ?Sized> DerefMut for Callable<S> {
-    fn deref_mut(&mut self) -> &mut S {
-        unreachable!("a suspending closure is called with `.suspend`")
-    }
+        impl<S: ?Sized> DerefMut for $from<S> {
+            fn deref_mut(&mut self) -> &mut $to {
+                unreachable!("a suspending closure is called with `.suspend`")
+            }
+        }
+    )*};
 }
+derefs!(Callable => FnOnce_needs_call_once<S>, FnOnce_needs_call_once => S);
 
 impl<S: ?Sized> fmt::Debug for Suspending<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

@@ -44,6 +44,7 @@ mod failure;
 
 mod frame;
 
+mod block;
 mod closure;
 
 mod context;
@@ -76,6 +77,7 @@ mod macros;
 #[cfg(feature = "jobs")]
 mod quiet;
 
+pub use block::Block;
 pub use closure::{Suspending, Takes};
 #[doc(hidden)]
 pub use context::comparison as __element;

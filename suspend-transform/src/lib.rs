@@ -72,7 +72,7 @@ fn transform(function: &mut Function, input: &TokenStream) -> Result<TokenStream
     let signature = parse::annotate_returned_closure(&function.sig.output, &mut body);
     let written = body.to_token_stream();
     let unit = parse::function(function, body, signature.clone(), input.clone())?;
-    if !unit.body.value.suspends {
+    if !unit.body.value.suspends && !unit.body.value.has_bare_closure() {
         return Ok(emit::immediate(function, written, signature));
     }
     let (name, hoisted) = (&function.sig.ident, unit.hoisted.clone());
@@ -91,7 +91,9 @@ pub fn closure(input: TokenStream) -> TokenStream {
 
 fn expand_closure(input: TokenStream) -> TokenStream {
     let (runtime, closure) = tokens::split_at(input, ';');
-    if let Err(error) = syn::parse2::<syn::Expr>(closure.clone()) {
+    if let Err(error) = syn::parse2::<syn::Expr>(closure.clone())
+        && parse::starts_as_closure(&closure)
+    {
         return emit::unparsed::closure(&runtime, closure, &error);
     }
     let expansion = parse::closure(&closure).and_then(|unit| {

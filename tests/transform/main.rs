@@ -2,6 +2,7 @@
 
 mod attributes;
 mod awaiting;
+mod bare_closures;
 mod closures;
 mod compiler;
 mod destructors;

@@ -6,7 +6,7 @@ use std::ptr::{self, NonNull};
 
 use crate::coroutine::{Current, fail};
 use crate::frame::{FrameVTable, Header, Pooled, Stack};
-use crate::{Cont, Failure, Outcome, Suspending};
+use crate::{Block, Cont, Failure, Outcome, Suspending};
 
 /// The frame of a call of `catching`. It owns the closure while that runs.
 #[repr(C)]
@@ -113,10 +113,10 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
 #[track_caller]
 #[inline]
 pub fn catching<'c, T>(
-    block: Suspending<impl FnOnce() -> T + 'c>,
+    block: impl Block<Output = T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, Result<T, Failure>> {
-    Catcher::<_, T, false>::call(block, cont)
+    Catcher::<_, T, false>::call(block.into_suspending(), cont)
 }
 
 /// As [`catching`], but returns a cancellation too. The job stays cancelled, so pass the failure
@@ -133,10 +133,10 @@ pub fn catching<'c, T>(
 #[track_caller]
 #[inline]
 pub fn catching_any<'c, T>(
-    block: Suspending<impl FnOnce() -> T + 'c>,
+    block: impl Block<Output = T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, Result<T, Failure>> {
-    Catcher::<_, T, true>::call(block, cont)
+    Catcher::<_, T, true>::call(block.into_suspending(), cont)
 }
 
 /// Returns the value, or sends the failure up the frames. It undoes [`catching`].

@@ -75,8 +75,15 @@ answers! {
     impl[T: ?Sized] IfBox<Box<T>> {
         not_boxed_ where Box<T>: ReceiverIsKnown;
     }
+    impl[T: ?Sized] IfBox<&T> {
+        copied_by_field_;
+    }
+    impl[T: ?Sized] IfBox<&mut T> {
+        copied_by_field_;
+    }
     impl[T: Deref + ?Sized] IfPointer<T> {
         captured_whole_;
+        copied_by_field_ where T: CaptureIsKnown;
         captured_by_field_ where T: CaptureIsKnown;
     }
     impl[T: Drop + ?Sized] IfDrop<T> {
@@ -88,6 +95,7 @@ answers! {
     impl[T: ?Sized] Plain<T> {
         captured_whole_ where T: CaptureIsKnown;
         captured_by_field_;
+        copied_by_field_;
         no_destructor_;
         not_boxed_;
     }

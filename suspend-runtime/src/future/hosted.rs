@@ -10,7 +10,7 @@ use crate::coroutine::Here;
 use crate::dispatch::ThisThread;
 use crate::event_loop::{Alarm, Clock, EventLoop, Key};
 use crate::job::{Listener, Watch};
-use crate::{CompletableJob, CoroutineStart, GlobalScope, Job, Suspending};
+use crate::{Block, CompletableJob, CoroutineStart, GlobalScope, Job};
 
 /// What [`to_local_future`] returns.
 ///
@@ -45,7 +45,7 @@ pub struct LocalCoroutineFuture<T> {
 /// ```
 #[track_caller]
 pub fn to_local_future<T: 'static>(
-    body: Suspending<impl FnOnce() -> T + 'static>,
+    body: impl Block<Output = T> + 'static,
 ) -> LocalCoroutineFuture<T> {
     let event_loop = EventLoop::hosted();
     let launcher = GlobalScope

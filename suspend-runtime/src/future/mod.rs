@@ -13,7 +13,7 @@ pub use hosted::{LocalCoroutineFuture, to_local_future};
 pub use stream::{CoroutineStream, Emitter, next_item, to_stream};
 
 use crate::job::Watch;
-use crate::{CoroutineContext, CoroutineStart, Deferred, Failure, GlobalScope, Job, Suspending};
+use crate::{Block, CoroutineContext, CoroutineStart, Deferred, Failure, GlobalScope, Job};
 
 /// The future of awaiting a [`Job`]. It starts a lazy job, and dropping it affects nothing.
 ///
@@ -111,7 +111,7 @@ pub struct CoroutineFuture<T> {
 #[track_caller]
 pub fn to_future<T: Send + 'static>(
     context: impl Into<CoroutineContext>,
-    body: Suspending<impl FnOnce() -> T + Send + 'static>,
+    body: impl Block<Output = T> + Send + 'static,
 ) -> CoroutineFuture<T> {
     CoroutineFuture::new(
         GlobalScope

@@ -9,7 +9,7 @@ use crate::dispatch::ThisThread;
 use crate::event_loop::{EventLoop, VirtualTime, virtual_now};
 use crate::job::spawn::{INHERITED_FLAGS, Plan};
 use crate::job::{Listener, flag};
-use crate::{Cont, Deferred, Job, Outcome, Resumption, Suspending};
+use crate::{Block, Cont, Deferred, Job, Outcome, Resumption};
 
 struct Once<F>(Option<F>);
 
@@ -80,7 +80,8 @@ fn drive(event_loop: &EventLoop, root: &Job, resumption: Option<Resumption>) {
 /// assert_eq!(steps, 1);
 /// ```
 #[track_caller]
-pub fn run_blocking<T>(block: Suspending<impl FnOnce() -> T>) -> T {
+pub fn run_blocking<T>(block: impl Block<Output = T>) -> T {
+    let block = block.into_suspending();
     // SAFETY: it is called once, and stays here until `block_on` has returned.
     block_on(|cont| unsafe { block.__call.call((), cont) })
 }
@@ -99,7 +100,7 @@ pub fn run_blocking<T>(block: Suspending<impl FnOnce() -> T>) -> T {
 /// }));
 /// ```
 #[track_caller]
-pub fn run_test<T>(block: Suspending<impl FnOnce() -> T>) -> T {
+pub fn run_test<T>(block: impl Block<Output = T>) -> T {
     let _time = start_virtual_time();
     run_blocking(block)
 }

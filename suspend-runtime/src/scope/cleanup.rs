@@ -1,7 +1,7 @@
 //! Cleanup that may suspend, which a destructor cannot.
 
 use crate::intrinsics::catching_any;
-use crate::{Failure, Suspending, non_cancellable, or_fail, suspend, suspending};
+use crate::{Block, Failure, Suspending, non_cancellable, or_fail, suspend, suspending};
 
 /// Runs `body`, and then `cleanup` with its failure, if any: on return, panic and cancellation alike.
 /// The cleanup cannot be cancelled.
@@ -30,7 +30,7 @@ use crate::{Failure, Suspending, non_cancellable, or_fail, suspend, suspending};
 /// ```
 #[suspend(crate = crate)]
 pub fn try_finally<T>(
-    body: Suspending<impl FnOnce() -> T>,
+    body: impl Block<Output = T>,
     cleanup: Suspending<impl FnOnce(Option<&Failure>)>,
 ) -> T {
     let result = catching_any(body).suspend;

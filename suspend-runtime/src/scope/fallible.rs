@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use crate::intrinsics::catching_any;
 use crate::sync::Mutex;
 use crate::{
-    CoroutineContext, Deferred, Failure, Job, Launcher, Scope, Suspending, coroutine_scope,
+    Block, CoroutineContext, Deferred, Failure, Job, Launcher, Scope, Suspending, coroutine_scope,
     or_fail, suspend, suspending,
 };
 
@@ -52,8 +52,8 @@ impl<E> Errors<'_, E> {
 }
 
 #[suspend(crate = crate)]
-fn run_checked<T, E>(errors: Errors<'_, E>, body: Suspending<impl FnOnce() -> Result<T, E>>) -> T {
-    let result = body.call_once(()).suspend;
+fn run_checked<T, E>(errors: Errors<'_, E>, body: impl Block<Output = Result<T, E>>) -> T {
+    let result = body.into_suspending().call_once(()).suspend;
     or_fail(errors.check(result)).suspend
 }
 
@@ -123,7 +123,7 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// # }
     /// ```
     #[track_caller]
-    pub fn launch(&self, body: Suspending<impl FnOnce() -> Result<(), E> + Send + 'scope>) -> Job
+    pub fn launch(&self, body: impl Block<Output = Result<(), E>> + Send + 'scope) -> Job
     where
         E: Send,
     {
@@ -149,7 +149,7 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     #[track_caller]
     pub fn spawn<T: Send + 'scope>(
         &self,
-        body: Suspending<impl FnOnce() -> Result<T, E> + Send + 'scope>,
+        body: impl Block<Output = Result<T, E>> + Send + 'scope,
     ) -> Deferred<T>
     where
         E: Send,
@@ -176,7 +176,7 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     #[track_caller]
     pub fn spawn_local<T: 'scope>(
         &self,
-        body: Suspending<impl FnOnce() -> Result<T, E> + 'scope>,
+        body: impl Block<Output = Result<T, E>> + 'scope,
     ) -> Deferred<T> {
         let errors = self.errors;
         self.launcher

@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use crate::coroutine::{Call, Current, Here, state};
 use crate::job::flag;
 use crate::job::spawn::{INHERITED_FLAGS, Plan, check_start, dispatch_flags};
-use crate::{CompletableJob, CoroutineContext, Deferred, Dispatchers, Job, Resumption, Suspending};
+use crate::{Block, CompletableJob, CoroutineContext, Deferred, Dispatchers, Job, Resumption};
 
 /// When the body of a new coroutine starts.
 ///
@@ -224,7 +224,7 @@ impl<'scope> Launcher<'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn launch(&self, body: Suspending<impl FnOnce() + Send + 'scope>) -> Job {
+    pub fn launch(&self, body: impl Block<Output = ()> + Send + 'scope) -> Job {
         // SAFETY: the body is `Send` and returns `()`.
         unsafe { self.create(body, 0, false, |job| job) }
     }
@@ -243,7 +243,7 @@ impl<'scope> Launcher<'scope> {
     #[track_caller]
     pub fn spawn<T: Send + 'scope>(
         &self,
-        body: Suspending<impl FnOnce() -> T + Send + 'scope>,
+        body: impl Block<Output = T> + Send + 'scope,
     ) -> Deferred<T> {
         // SAFETY: the body and its value are `Send`, and this is the job's only `Deferred`.
         unsafe { self.create(body, flag::DEFERRED, false, |job| Deferred::new(job)) }
@@ -256,14 +256,14 @@ impl<'scope> Launcher<'scope> {
     #[track_caller]
     unsafe fn create<T: 'scope, H: Borrow<Job>>(
         &self,
-        closure: Suspending<impl FnOnce() -> T + 'scope>,
+        closure: impl Block<Output = T> + 'scope,
         flags: u32,
         local: bool,
         handle: impl FnOnce(Job) -> H,
     ) -> H {
         let plan = self.plan(flags, local);
         let body = Call {
-            closure,
+            closure: closure.into_suspending(),
             prepare: |this: Current<'_>| check_start(this),
         };
         // SAFETY: the lender is the job's parent, or is tied to it before it can start or this
@@ -354,7 +354,7 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn launch(self, body: Suspending<impl FnOnce() + 'scope>) -> Job {
+    pub fn launch(self, body: impl Block<Output = ()> + 'scope) -> Job {
         // SAFETY: it is local, and returns `()`.
         unsafe { self.0.create(body, 0, true, |job| job) }
     }
@@ -371,7 +371,7 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn spawn<T: 'scope>(self, body: Suspending<impl FnOnce() -> T + 'scope>) -> Deferred<T> {
+    pub fn spawn<T: 'scope>(self, body: impl Block<Output = T> + 'scope) -> Deferred<T> {
         // SAFETY: it is local, and this is the job's only `Deferred`.
         unsafe {
             self.0

@@ -28,7 +28,7 @@ use crate::coroutine::{Call, Current};
 use crate::frame::Pooled;
 use crate::job::flag;
 use crate::job::spawn::check_start;
-use crate::{Cont, CoroutineContext, Failure, Job, Outcome, Suspending};
+use crate::{Block, Cont, CoroutineContext, Failure, Job, Outcome, Suspending};
 use nested::Nesting;
 
 /// What the block of [`coroutine_scope`] launches its children with. See [`Launcher`].
@@ -167,9 +167,9 @@ fn open_scope<'c, 'env: 'c, T: 'c>(
 
 /// A block that does not start if its job is cancelled by then.
 #[inline]
-fn unless_cancelled<S>(closure: Suspending<S>) -> Call<S, Check> {
+fn unless_cancelled<B: Block>(block: B) -> Call<B::Plain, Check> {
     Call {
-        closure,
+        closure: block.into_suspending(),
         prepare: check_start,
     }
 }
@@ -193,12 +193,12 @@ type Check = fn(Current<'_>) -> Result<(), Failure>;
 #[track_caller]
 pub fn with_context<'c, T: Send + 'c>(
     context: impl Into<CoroutineContext>,
-    block: Suspending<impl FnOnce() -> T + Send + 'c>,
+    block: impl Block<Output = T> + Send + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).adding(context.into());
     nesting
-        .create_anywhere(unless_cancelled(block))
+        .create_anywhere(block)
         .run(cont, |job, _| job.into_result())
 }
 
@@ -219,7 +219,7 @@ pub fn with_context<'c, T: Send + 'c>(
 #[track_caller]
 pub fn with_local_context<'c, T: 'c>(
     context: impl Into<CoroutineContext>,
-    block: Suspending<impl FnOnce() -> T + 'c>,
+    block: impl Block<Output = T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).adding(context.into());
@@ -248,7 +248,7 @@ pub fn with_local_context<'c, T: 'c>(
 #[inline]
 #[track_caller]
 pub fn non_cancellable<'c, T: 'c>(
-    block: Suspending<impl FnOnce() -> T + 'c>,
+    block: impl Block<Output = T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).detached();

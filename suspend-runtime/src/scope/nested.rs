@@ -10,7 +10,7 @@ use crate::coroutine::{Body, Current, hand_back, wait_for_borrowers};
 use crate::failure::contain;
 use crate::job::spawn::{INHERITED_FLAGS, Plan, dispatch_flags};
 use crate::job::{Listener, flag};
-use crate::{Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption};
+use crate::{Block, Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption};
 
 /// How a nested job differs from its caller.
 pub(super) struct Nesting<'c> {
@@ -80,12 +80,12 @@ impl<'c> Nesting<'c> {
     /// Makes the job, to be run wherever its dispatcher says.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn create_anywhere<B: Body<Output: Send> + Send + 'c>(
+    pub fn create_anywhere<T: Send>(
         self,
-        body: B,
-    ) -> Nested<'c, B::Output> {
-        // SAFETY: both are `Send`.
-        unsafe { self.create_unchecked(body) }
+        block: impl Block<Output = T> + Send + 'c,
+    ) -> Nested<'c, T> {
+        // SAFETY: the body holds only the block and a `fn`. Those and its value are `Send`.
+        unsafe { self.create_unchecked(super::unless_cancelled(block)) }
     }
 
     /// # Safety

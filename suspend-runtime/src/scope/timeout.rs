@@ -8,7 +8,7 @@ use super::nested::Nesting;
 use crate::coroutine::{Call, CoroutineRef, Current, Here, state};
 use crate::event_loop::{Alarm, Clock, virtual_now};
 use crate::job::flag;
-use crate::{Cont, Failure, Job, Outcome, Suspending};
+use crate::{Block, Cont, Failure, Job, Outcome};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.
 ///
@@ -53,7 +53,7 @@ fn time_out(job: &CoroutineRef) {
 #[track_caller]
 pub fn with_timeout<'c, T: 'c>(
     limit: Duration,
-    block: Suspending<impl FnOnce() -> T + 'c>,
+    block: impl Block<Output = T> + 'c,
     cont: Cont<'c, (Duration,)>,
 ) -> Outcome<'c, Result<T, Timeout>> {
     let this = Current::of(&cont).unrestricted();
@@ -69,7 +69,7 @@ pub fn with_timeout<'c, T: 'c>(
         Clock::Shared
     };
     let body = Call {
-        closure: block,
+        closure: block.into_suspending(),
         prepare: |_: Current<'_>| Ok(()),
     };
     let nested = Nesting::under(&cont).create(body);

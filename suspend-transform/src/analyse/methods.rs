@@ -43,12 +43,20 @@ pub fn borrows_with_closure(method: &Method) -> bool {
 
 /// It takes its receiver by value.
 pub fn consumes(method: &Method) -> bool {
-    let names = "and and_then chain cloned collect copied count enumerate err expect expect_* \
+    let names = "and and_then call_once chain cloned collect copied count enumerate err expect expect_* \
                  filter filter_map flat_map flatten fold for_each inspect inspect_err into into_* \
                  is_err_and is_none_or is_ok_and is_some_and map* max max_by* min min_by* ok \
                  ok_or* or or_else peekable product reduce rev scan skip skip_while sum \
                  take_while then transpose try_into unwrap* zip";
     is_like(method, names)
+}
+
+/// It takes `receiver` by value, whatever type that has.
+pub fn always_consumes(method: &Method, receiver: &Var) -> bool {
+    // A parser or a mock has an `expect` that takes `&mut self`.
+    is_like(method, "call_once into into_* try_into unwrap unwrap_*")
+        || !receiver.mutable && is_like(method, "expect expect_err")
+        || receiver.class == Class::Spawned && is_like(method, "try_wait wait")
 }
 
 /// The span of the receiver, if `expr` is `x.lock()` or one of its kin. It may be unwrapped, and with

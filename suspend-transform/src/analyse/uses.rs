@@ -99,15 +99,17 @@ fn collect(expr: &Expr, how: Use, uses: &mut Vec<PlaceUse>) {
         collect(child, how, uses)
     });
     // A `move` closure inside uses by value what it captures.
-    let takes_whole = match &expr.kind {
-        Kind::Closure(it) if it.is_move => false,
-        Kind::Suspending(it) if it.is_move => true,
+    let closure = match &expr.kind {
+        Kind::Closure(it) if it.is_move => None,
+        Kind::Suspending(it) if it.is_move => Some(it),
         _ => return,
     };
     for it in &mut uses[start..] {
         (it.how, it.direct) = (Use::Value, true);
         it.id.get_or_insert_default();
-        it.fields.retain(|_| !takes_whole);
+        if closure.is_some_and(|closure| !closure.taken_by_field.contains(&it.var)) {
+            it.fields.clear();
+        }
     }
 }
 

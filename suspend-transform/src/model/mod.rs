@@ -55,6 +55,8 @@ pub enum Class {
     Boxed,
     /// Declared as a `Suspending` that can be called only once.
     CalledOnce,
+    /// The result of a method named `spawn`, taken for a `Deferred`.
+    Spawned,
     /// Initialised with a path, such as the name of a function.
     Named,
 }
@@ -151,7 +153,7 @@ pub enum Kind {
     Jump(Jump),
     /// A plain closure or an `async` block.
     Closure(Box<Closure>),
-    /// `suspending!(..)`
+    /// A closure that suspends, with or without `suspending!`.
     Suspending(Box<Suspending>),
     Macro(Box<Macro>),
     /// An expression whose temporaries end with it, such as a `println!`.
@@ -330,7 +332,11 @@ pub struct Closure {
 pub struct Suspending {
     /// The macro's path.
     pub path: Option<syn::Path>,
+    /// It is written without `suspending!`.
+    pub is_bare: bool,
     pub is_move: bool,
+    /// The variables of which a bare `move` closure takes only fields. The normaliser fills it in.
+    pub taken_by_field: Vec<VarId>,
     pub output: Option<TokenStream>,
     pub body: Body,
 }

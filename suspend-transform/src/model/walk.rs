@@ -236,6 +236,11 @@ impl Expr {
         matches!(self.kind, Kind::Closure(_) | Kind::Suspending(_))
     }
 
+    /// Whether it holds a suspending closure without `suspending!`, so that its own tokens would not compile.
+    pub fn has_bare_closure(&self) -> bool {
+        self.any(&|it| matches!(&it.kind, Kind::Suspending(it) if it.is_bare))
+    }
+
     /// Whether this is a closure that may need its signature from the call that it is
     /// written in.
     pub fn needs_signature(&self) -> bool {

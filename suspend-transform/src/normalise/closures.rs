@@ -6,9 +6,10 @@
 
 use proc_macro2::Span;
 
+use super::moves::leaves_or_lends;
 use super::patterns::is_variant;
 use super::{Home, Normaliser, Progress, Touch};
-use crate::analyse::{PlaceUse, by_variable, uses_of};
+use crate::analyse::{PlaceUse, by_variable, methods, uses_of};
 use crate::model::*;
 use crate::normal::{self, Capture, Check, Op, Owned, Ownership, Step};
 use crate::tokens::{here, name_of};
@@ -23,7 +24,7 @@ fn with_fields(place: Expr, fields: &[syn::Member]) -> Expr {
 impl Normaliser {
     /// The uses of the variables that a closure does not declare. A generated variable is older than
     /// any closure that uses it before being normalised, and a guard's binding stands for its view.
-    fn uses_from_outside(&self, body: &Expr, first_var: VarId) -> Vec<(VarId, Vec<PlaceUse>)> {
+    pub fn uses_from_outside(&self, body: &Expr, first_var: VarId) -> Vec<(VarId, Vec<PlaceUse>)> {
         let mut uses = uses_of(body, Use::Value);
         uses.retain(|one| one.var < first_var || one.var >= self.first_generated);
         for one in &mut uses {
@@ -37,13 +38,19 @@ impl Normaliser {
     pub fn closure(&mut self, expr: &mut Expr) {
         let (id, span) = (expr.id, expr.span);
         let runs_once = matches!(&expr.kind, Kind::Closure(it) if it.runs_once);
+        let (mut captures, mut outer, mut named) = (Vec::new(), Vec::new(), Vec::new());
+        if let Kind::Suspending(it) = &mut expr.kind
+            && it.is_bare
+            && it.is_move
+        {
+            captures = self.take_guessed_fields(it, span);
+        }
         let (is_move, first_var, body, is_plain) = match &mut expr.kind {
             Kind::Closure(it) => (it.is_move, it.first_var, &mut it.body, true),
             Kind::Suspending(it) => (it.is_move, it.body.first_var, &mut it.body.value, false),
             _ => return,
         };
-        let (mut captures, mut outer, mut named) = (Vec::new(), Vec::new(), Vec::new());
-        let inits = (is_plain && !is_move).then(|| self.take_fields(id, body, first_var));
+        let inits = (!is_move).then(|| self.take_fields(id, body, first_var));
         for (var, uses) in self.uses_from_outside(body, first_var) {
             let Some(home) = self.body.homes.get(&var).cloned() else {
                 continue;
@@ -52,14 +59,15 @@ impl Normaliser {
             let is_boxed = self.var(var).class == Class::Boxed;
             let is_value = |one: &PlaceUse| match one.how {
                 Use::Value => one.is_whole() || is_boxed && is_plain,
-                Use::Consumed => one.is_whole() && is_plain,
+                Use::Consumed if is_plain => one.is_whole(),
                 Use::Matched => {
                     one.is_whole() && is_plain && is_matched(body, var, &Pattern::may_move)
                 }
                 _ => false,
             };
             let is_last = !self.liveness.is_used_after(id, var, &[]);
-            let may_move = is_last && !self.var(var).owns_nothing() && uses.iter().any(is_value);
+            let is_taken = uses.iter().any(is_value) || self.is_consumed_in(body, &uses);
+            let may_move = is_last && !self.var(var).owns_nothing() && is_taken;
             let may_move = self.guess(may_move);
             // A `move` closure can copy a `&self` under its own name.
             let is_shared_self = self.var(var).is_self() && self.var(var).class == Class::Shared;
@@ -173,6 +181,28 @@ impl Normaliser {
         children.find_map(|child| self.bind_only_call(child, var))
     }
 
+    /// Whether the name of a method leaves no doubt that this call consumes a whole variable.
+    /// `Op::Consume` has rustc confirm it.
+    pub fn evidently_consumes(&self, call: &Call) -> bool {
+        let Callee::Method(receiver, method) = &call.callee else {
+            return false;
+        };
+        matches!(receiver.kind, Kind::Local(var, _) if methods::always_consumes(method, self.var(var)))
+            && (call.args.iter()).all(|it| it.is_closure() || !it.suspends && !leaves_or_lends(it))
+    }
+
+    fn is_consumed_in(&self, body: &Expr, uses: &[PlaceUse]) -> bool {
+        let var = uses[0].var;
+        let is_spawned = self.var(var).class == Class::Spawned;
+        (is_spawned || uses.iter().any(|one| one.how == Use::Consumed))
+            && body.any(&|it| match &it.kind {
+                Kind::Call(it) => {
+                    it.callee.expr().root_var() == Some(var) && self.evidently_consumes(it)
+                }
+                _ => false,
+            })
+    }
+
     /// The variable, which rustc reports at `span`.
     fn named_at(&self, var: VarId, span: Span) -> Expr {
         let mut ident = self.var(var).ident.clone();
@@ -197,27 +227,35 @@ impl Normaliser {
         body: &mut Expr,
         span: Span,
     ) -> Vec<Capture> {
-        let (var, mut captures) = (uses[0].var, Vec::new());
-        let (it, whole) = (self.var(var).clone(), self.named_at(var, span));
-        let shape = |this: &mut Self, question, place: &Expr| {
-            Capture::Check(Check::Shape(question, this.asked(place)))
-        };
-        let uses_all = |one: &PlaceUse| one.fields.is_empty() && one.how != Use::Matched;
+        let (var, it) = (uses[0].var, self.var(uses[0].var));
         let is_whole = it.owns_nothing() || uses.iter().any(uses_all);
-        let has_fields = uses.iter().all(|one| {
-            !one.fields.is_empty()
-                && one.how != Use::Matched
-                && one.id.is_some_and(|id| id != ExprId::default())
-        });
-        if !has_fields || is_whole || !self.guess(it.class == Class::Record || !is_last) {
-            // It takes all of an enum whose variant it tests.
-            if !is_whole && !is_matched(body, var, &|it| is_variant(&it.syntax)) {
-                captures.push(shape(self, "captured_whole_", &whole));
-            }
-            captures.push(self.take_whole(var));
-            return captures;
+        let is_struct = it.class == Class::Record || !is_last;
+        if has_only_fields(uses) && !is_whole && self.guess(is_struct) {
+            return self.take_each_field(uses, "captured_by_field_", body, span);
         }
+        let check = (!is_whole).then(|| self.confirm_whole(var, body, span));
+        (check.flatten().into_iter().chain([self.take_whole(var)])).collect()
+    }
 
+    /// Has rustc confirm that a `move` closure takes all of `var`, though it uses only parts. It does
+    /// take all of an enum whose variant it tests.
+    pub fn confirm_whole(&mut self, var: VarId, body: &Expr, span: Span) -> Option<Capture> {
+        let whole = self.named_at(var, span);
+        (!is_matched(body, var, &|it| is_variant(&it.syntax)))
+            .then(|| Capture::Check(Check::Shape("captured_whole_", self.asked(&whole))))
+    }
+
+    /// Gives a `move` closure a variable for each field that it uses. The `question` confirms that the
+    /// type around a field allows that.
+    pub fn take_each_field(
+        &mut self,
+        uses: &[PlaceUse],
+        question: &'static str,
+        body: &mut Expr,
+        span: Span,
+    ) -> Vec<Capture> {
+        let (var, mut captures) = (uses[0].var, Vec::new());
+        let whole = self.named_at(var, span);
         let mut paths: Vec<&PlaceUse> = uses.iter().collect();
         paths.sort_by_key(|one| one.fields.len());
         let mut taken: Vec<(&PlaceUse, Expr)> = Vec::new();
@@ -229,7 +267,10 @@ impl Normaliser {
         }
         for (_, place) in &taken {
             for container in place.containers() {
-                captures.push(shape(self, "captured_by_field_", container));
+                captures.push(Capture::Check(Check::Shape(
+                    question,
+                    self.asked(container),
+                )));
             }
             // rustc takes all of a packed struct, in which a field cannot be borrowed.
             captures.push(Capture::Check(Check::Borrow(self.asked(place))));
@@ -239,7 +280,7 @@ impl Normaliser {
             let (binding, path) = (self.generated("field", span).binding(), one.path());
             rewrite_with_meanings(body, var, &mut |it| {
                 if is_place(it, var, &path) {
-                    *it = Expr::local(binding.var, &binding.ident);
+                    *it = Expr::local(binding.var, &binding.ident).with_id(it.without_parens().id);
                 }
             });
             self.visit(&mut place, Use::Value, None);
@@ -269,7 +310,7 @@ impl Normaliser {
                 true if declared.owns_nothing() => declared.class == Class::Unique && has_value,
                 true => has_value || uses.iter().all(|one| one.id.is_some()),
                 false => {
-                    has_value
+                    (has_value || self.is_consumed_in(&it.body.value, &uses))
                         && !declared.owns_nothing()
                         && !self.liveness.is_used_after(id, var, &[])
                 }
@@ -323,6 +364,19 @@ impl Normaliser {
         };
         *expr = Op::Suspending(closure).at(span);
     }
+}
+
+pub fn uses_all(one: &PlaceUse) -> bool {
+    one.fields.is_empty() && one.how != Use::Matched
+}
+
+/// Whether each use is of a field, and is written where a variable could stand for it.
+pub fn has_only_fields(uses: &[PlaceUse]) -> bool {
+    uses.iter().all(|one| {
+        !one.fields.is_empty()
+            && one.how != Use::Matched
+            && one.id.is_some_and(|id| id != ExprId::default())
+    })
 }
 
 fn is_place(expr: &Expr, var: VarId, path: &[Projection]) -> bool {

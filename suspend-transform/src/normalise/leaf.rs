@@ -8,7 +8,7 @@ use super::{Home, Kept, Normaliser, Touch};
 use crate::analyse::{Constant, constant, makes_temporary, methods, uses_of};
 use crate::model::*;
 use crate::normal::{Access, Check, Loan, Op, Slot, Step};
-use crate::tokens::here;
+use crate::tokens::{generated_at, here};
 
 /// The items of `stmts` that can be repeated.
 pub fn imports_of(stmts: &[Stmt]) -> TokenStream {
@@ -292,6 +292,23 @@ impl Normaliser {
             let twin = value.clone().borrowed(how).inside(Template::Constant);
             let kept = self.keep(value, loan, scope, None);
             return Some(Expr::runtime(value.span, "promoted", [kept, twin]));
+        }
+        // `if false { lend(any()) } else { lend(closure) }`: the first branch gives the slot the type
+        // that is expected, from whose bounds the closure gets its signature.
+        if bare.needs_signature() {
+            let (slot, leaf) = self.kept_value(value, scope, kept, Step::Reserve);
+            let [typed, kept] = [Expr::runtime(value.span, "any", []), leaf].map(|it| {
+                let kept = Op::Keep(slot.clone(), loan, it).at(value.span);
+                Block::of(value.span, Vec::new(), Some(kept))
+            });
+            let never = Expr::apply(value.span, Template::Bool(false), []);
+            let choice = Expr::conditional(
+                generated_at(value.span),
+                never,
+                typed,
+                Some(Expr::block(kept)),
+            );
+            return Some(choice);
         }
         let is_aggregate =
             matches!(&bare.kind, Kind::Operation(it) if matches!(it.form, Form::Aggregate));

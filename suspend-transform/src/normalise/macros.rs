@@ -99,6 +99,7 @@ impl Normaliser {
         confirmation == Confirmation::Pins
             || kept.is_some() && makes_temporary(meaning)
             || meaning.any(&leaves_state)
+            || meaning.has_bare_closure()
             || slots.any(|one| gives_value || may_move(one) || !self.can_name(one.var))
     }
 

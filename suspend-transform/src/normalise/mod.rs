@@ -6,6 +6,7 @@
 //! each use of a slot in it into an operation.
 
 mod block;
+mod by_field;
 mod closures;
 mod flow;
 mod guards;
@@ -153,8 +154,8 @@ pub fn closure(unit: Unit) -> syn::Result<Expr> {
 }
 
 impl Normaliser {
-    fn new(unit: Unit) -> (Self, model::Body) {
-        let this = Self {
+    fn new(mut unit: Unit) -> (Self, model::Body) {
+        let mut this = Self {
             liveness: Liveness::of(&unit),
             first_generated: VarId(unit.vars.len()),
             vars: unit.vars,
@@ -169,6 +170,7 @@ impl Normaliser {
             refusal: None,
             body: Progress::default(),
         };
+        this.guess_taken_fields(&mut unit.body.value);
         (this, unit.body)
     }
 

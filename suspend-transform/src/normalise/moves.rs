@@ -28,7 +28,7 @@ impl Owner {
 }
 
 /// Whether `expr` would mean something else in a closure.
-fn leaves_or_lends(expr: &Expr) -> bool {
+pub fn leaves_or_lends(expr: &Expr) -> bool {
     makes_temporary(expr)
         || expr.any(&|it| match &it.kind {
             Kind::Operation(it) => matches!(it.form, Form::Try | Form::Bail),
@@ -143,6 +143,11 @@ impl Normaliser {
         true
     }
 
+    /// Whether `place` is in a capture of a suspending closure without `move`.
+    fn is_lent_or_taken(&self, place: &Expr) -> bool {
+        (place.root_var()).is_some_and(|var| self.body.captures.get(&var) == Some(&false))
+    }
+
     /// Whether a call may move its receiver out of a slot, so that rustc has to be asked.
     ///
     /// It can be asked about a slot or a field of one at no risk. For a deeper place, the move has to be
@@ -155,7 +160,7 @@ impl Normaliser {
         };
         let var = place.root_var();
         let is_excluded = var.is_some_and(|var| {
-            self.body.captures.get(&var) == Some(&false)
+            self.is_lent_or_taken(place) && !self.evidently_consumes(call)
                 || !call.args.iter().any(|arg| arg.suspends) && names_place(&call.args, var, place)
         });
         if !self.may_own(place, kept) || is_excluded || self.later(place).overlaps {
@@ -164,6 +169,7 @@ impl Normaliser {
         let is_user_variable =
             var.is_some_and(|var| var < self.first_generated && !self.var(var).is_self());
         let may_move = match (method, &*place.path()) {
+            _ if self.is_lent_or_taken(place) => true,
             // A closure has to be written in the call itself, which then cannot be put to rustc.
             _ if call.args.iter().any(Expr::needs_signature) => {
                 let can_be_enclosed =
@@ -246,7 +252,9 @@ impl Normaliser {
         let mut owner = None;
         let may_consume = !self.body.postponed.contains(&expr.id) && self.may_consume(call, kept);
         let mut consumed = None;
-        if may_consume && call.args.iter().any(Expr::needs_signature) {
+        let is_guessed = call.args.iter().any(Expr::needs_signature)
+            || self.is_lent_or_taken(call.callee.expr());
+        if may_consume && is_guessed {
             let place = call.callee.expr_mut();
             let whole = self.whole_owner(place, kept);
             *place = Op::Lent(whole.slot.clone()).at(place.span);

@@ -230,6 +230,9 @@ impl Parser {
             Some(_) => self.pattern(pat)?,
             None => self.irrefutable(pat, class, init.is_none())?,
         };
+        if let (None, Some(init)) = (&ty, &init) {
+            self.colour_local(&pattern, init);
+        }
         let ty = ty.map(ToTokens::into_token_stream);
         let is_open = ty.clone().is_none_or(|ty| contains_word(ty, "_"));
         for binding in &pattern.bindings {

@@ -43,21 +43,26 @@ fn repeats_closure(callee: &Callee) -> bool {
 
 impl Parser {
     pub fn expr(&mut self, mut expr: Syn) -> Result<Expr> {
+        let attrs = cfg::leading_attrs(&mut expr).map(mem::take);
+        let mut parsed = self.nested(|this| this.bare_expr(expr))?;
+        if let Some(attrs) = attrs.filter(|it| !it.is_empty()) {
+            parsed.attrs = cfg::outer(&attrs);
+        }
+        Ok(parsed)
+    }
+
+    /// Parses an expression that is one level deeper.
+    pub fn nested(&mut self, parse: impl FnOnce(&mut Self) -> Result<Expr>) -> Result<Expr> {
         if self.depth == MAX_DEPTH {
             let message = format!(
                 "#[suspend] takes expressions nested up to {MAX_DEPTH} deep: split this one with `let`"
             );
             return refuse(Span::call_site(), &message);
         }
-        let attrs = cfg::leading_attrs(&mut expr).map(mem::take);
         self.depth += 1;
-        let parsed = self.bare_expr(expr);
+        let parsed = parse(self);
         self.depth -= 1;
-        let mut parsed = parsed?;
-        if let Some(attrs) = attrs.filter(|it| !it.is_empty()) {
-            parsed.attrs = cfg::outer(&attrs);
-        }
-        Ok(parsed)
+        parsed
     }
 
     pub fn boxed(&mut self, expr: Syn) -> Result<Box<Expr>> {
@@ -96,7 +101,8 @@ impl Parser {
             Syn::Macro(it) => self.macro_call(it.mac),
             Syn::Match(it) => self.matching(it),
             Syn::Path(it) => Ok(self.path(it, false)),
-            Syn::Async(_) | Syn::Closure(_) => self.closure(expr),
+            Syn::Async(_) => self.closure(expr),
+            Syn::Closure(it) => self.any_closure(it),
             Syn::Block(_) | Syn::Unsafe(_) | Syn::Loop(_) | Syn::While(_) | Syn::ForLoop(_) => {
                 self.block_like(expr)
             }
@@ -246,15 +252,15 @@ impl Parser {
         };
         let message = match (self.within, sugar::ungroup(*field.base)) {
             (Within::Closure, _) => {
-                "a plain closure cannot suspend: call this before the closure or in a `for` loop, \
-                 or pass `suspending!(|..| ..)` to a function that takes one"
+                "#[suspend] took the closure around this for a plain one: write `suspending!(|..| ..)`"
             }
             (Within::Async, _) => {
-                "an `async` block cannot suspend: call this outside the block, or write `suspending!(|| ..)`"
+                "an `async` block cannot suspend: call this outside the block, or write `to_future(context, || ..)`"
             }
             (_, call @ (Syn::Call(_) | Syn::MethodCall(_))) => {
                 return self.call(call, Some(marker));
             }
+            (_, Syn::Try(_)) => "`?` goes after the marker: write `f(x).suspend?`",
             _ => {
                 "`.suspend` follows a call, as in `f(x).suspend`: write `.await` for a future, \
                  or `.r#suspend` for a field of that name"
@@ -278,6 +284,7 @@ impl Parser {
                     Syn::Path(path) => self.path(path, true),
                     other => self.expr(other)?,
                 };
+                self.check_colour(&callee, marker)?;
                 let class = |it: &Expr| match it.kind {
                     Kind::Local(var, _) => self.vars[var.0].class,
                     Kind::Atom(..) => Class::Named,
@@ -300,7 +307,7 @@ impl Parser {
         let args = cfg::enabled(args, cfg::leading_attrs)?;
         let args = args.into_iter().map(|arg| {
             let takes_nothing = matches!(&arg, Syn::Closure(it) if it.inputs.is_empty());
-            let mut arg = self.expr(arg)?;
+            let mut arg = self.argument(arg, &callee, marker.is_some())?;
             if let Kind::Closure(it) = &mut arg.kind {
                 it.runs_once |= takes_nothing && !repeats_closure(&callee);
             }

@@ -2,6 +2,7 @@
 
 mod block;
 pub mod cfg;
+mod closures;
 mod control;
 mod expr;
 pub mod function;
@@ -18,16 +19,15 @@ use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::ToTokens;
-use syn::{ExprClosure, Lifetime, Pat, ReturnType};
+use syn::{Lifetime, Pat};
 
 use self::names::Names;
-pub use self::sugar::annotate_returned_closure;
+pub use self::sugar::{annotate_returned_closure, starts_as_closure};
 use crate::model::*;
 use crate::tokens::{for_each_ident, generated_at, hygiene_of, name_of};
 
 /// How deep expressions may nest. The passes recurse.
 const MAX_DEPTH: usize = 600;
-const MAX_CLOSURE_PARAMS: usize = 12;
 
 /// Why parsing cannot go on.
 pub enum Stop {
@@ -79,6 +79,7 @@ struct Parser {
     foreign: HashSet<String>,
     /// The names of the macros that have been called so far.
     macros_called: HashSet<String>,
+    colours: HashMap<VarId, closures::Colour>,
 }
 
 /// Parses a function's parameters and body. `signature` is the bound for a closure at its end.
@@ -95,6 +96,7 @@ pub fn function(
         let ty = None;
         params.push(Param { attrs, pattern, ty });
     }
+    parser.colour_params(&function.sig);
     let mut block = parser.block(block, true)?;
     if let (Some(signature), Some(tail)) = (signature, block.tail.as_deref_mut()) {
         *tail = tail.take().inside(Template::Signature(signature));
@@ -233,40 +235,5 @@ impl Parser {
             Ok(Param { attrs, pattern, ty })
         };
         inputs.into_iter().map(param).collect()
-    }
-
-    /// The arguments of `suspending!`.
-    fn suspending(
-        &mut self,
-        path: Option<syn::Path>,
-        tokens: TokenStream,
-        span: Span,
-    ) -> Result<Expr> {
-        let closure: ExprClosure = sugar::suspending_closure(tokens, span)?;
-        if closure.inputs.len() > MAX_CLOSURE_PARAMS {
-            let message = "a suspending closure takes at most 12 parameters: group some in a tuple";
-            return refuse(span, message);
-        }
-        let first_var = self.next_var();
-        let body = self.inside(Within::Suspending, |this| {
-            let params = this.closure_params(closure.inputs)?;
-            Ok(Body {
-                params,
-                value: this.expr(*closure.body)?,
-                first_var,
-            })
-        })?;
-        let output = match closure.output {
-            ReturnType::Default => None,
-            ReturnType::Type(_, ty) => Some(ty.into_token_stream()),
-        };
-        let suspending = Suspending {
-            path,
-            is_move: closure.capture.is_some(),
-            output,
-            body,
-        };
-        let span = closure.inputs_begin.span;
-        Ok(self.node(span, Kind::Suspending(Box::new(suspending))))
     }
 }

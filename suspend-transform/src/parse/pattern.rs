@@ -56,6 +56,9 @@ pub fn class_of_value(value: &syn::Expr) -> Class {
         syn::Expr::Reference(it) => class_of_reference(it.mutability.is_some()),
         syn::Expr::Struct(_) | syn::Expr::Tuple(_) => Class::Record,
         syn::Expr::Call(it) if contains_word(it.func.to_token_stream(), "Box") => Class::Boxed,
+        syn::Expr::MethodCall(it) if it.method == "spawn" || it.method == "spawn_local" => {
+            Class::Spawned
+        }
         syn::Expr::Cast(it) => class_of_type(&it.ty, &[]),
         syn::Expr::Lit(it) => match it.lit {
             Lit::Str(_) | Lit::ByteStr(_) | Lit::CStr(_) => Class::Shared,

@@ -9,7 +9,7 @@ use syn::{Expr as Syn, ExprAssign, ExprClosure, Pat, ReturnType, Type, TypeParam
 use super::{Parser, Result, refuse};
 use crate::model::pattern::path_expr;
 use crate::model::*;
-use crate::tokens::{hygienic, is_one_of};
+use crate::tokens::{hygienic, is_one_of, is_punct, is_word};
 
 pub fn ungroup(expr: Syn) -> Syn {
     match expr {
@@ -18,9 +18,19 @@ pub fn ungroup(expr: Syn) -> Syn {
     }
 }
 
+/// Whether `tokens` start with the bar or the `move` of a closure.
+pub fn starts_as_closure(tokens: &TokenStream) -> bool {
+    let first = tokens.clone().into_iter().next();
+    is_punct(first.as_ref(), '|') || is_word(first.as_ref(), "move")
+}
+
 /// The closure in `suspending!(..)`. `suspending!(f(_))` is short for `|x| f(x).suspend`.
 pub fn suspending_closure(tokens: TokenStream, span: Span) -> Result<ExprClosure> {
-    match ungroup(syn::parse2(tokens)?) {
+    let expr = match syn::parse2(tokens.clone()) {
+        Err(_) if !starts_as_closure(&tokens) => Syn::Verbatim(tokens),
+        parsed => parsed?,
+    };
+    match ungroup(expr) {
         Syn::Closure(it) if it.asyncness.is_none() && it.lifetimes.is_none() => Ok(it),
         Syn::Call(mut call) if call.args.iter().all(|arg| matches!(arg, Syn::Infer(_))) => {
             let mut closure: ExprClosure = syn::parse_quote_spanned!(span=> || ());
@@ -35,7 +45,7 @@ pub fn suspending_closure(tokens: TokenStream, span: Span) -> Result<ExprClosure
         }
         other => refuse(
             other.span(),
-            "`suspending!` takes a closure, or a function with `_` for each argument: `suspending!(fetch(_))`",
+            "`suspending!` takes a closure, as in `suspending!(|| { .. })`, or a function with `_` for each argument, as in `suspending!(fetch(_))`",
         ),
     }
 }
@@ -113,9 +123,27 @@ fn declares_items(tokens: TokenStream) -> bool {
     (first.flatten()).is_some_and(|word| is_one_of(keywords, &word.to_string()))
 }
 
-/// Where a function returns `impl Fn(A) -> R`, tells that to the closure at the end of its body.
-/// Neither the switch nor the shadow passes on what is expected of it. Returns the bound, if types
-/// on the parameters cannot say it all.
+/// The `S` of `Suspending<S>`.
+fn inside_suspending(ty: &Type) -> Option<&Type> {
+    let Type::Path(it) = ty else { return None };
+    let last = it
+        .path
+        .segments
+        .last()
+        .filter(|it| it.ident == "Suspending")?;
+    match &last.arguments {
+        syn::PathArguments::AngleBracketed(it)
+            if let Some(syn::GenericArgument::Type(ty)) = it.args.first() =>
+        {
+            Some(ty)
+        }
+        _ => None,
+    }
+}
+
+/// Where a function returns `impl Fn(A) -> R` or a `Suspending` of that, tells it to the closure at the
+/// end of its body. Neither the switch nor the shadow passes on what is expected of it. Returns the
+/// bound, if types on the parameters cannot say it all.
 pub fn annotate_returned_closure(
     output: &ReturnType,
     body: &mut syn::Block,
@@ -125,7 +153,8 @@ pub fn annotate_returned_closure(
     else {
         return None;
     };
-    let Type::ImplTrait(opaque) = &**ty else {
+    let suspending = inside_suspending(ty);
+    let Type::ImplTrait(opaque) = suspending.unwrap_or(ty) else {
         return None;
     };
     let (bound, signature) = opaque.bounds.iter().find_map(|bound| match bound {
@@ -138,7 +167,7 @@ pub fn annotate_returned_closure(
     // Only a bound can tie the lifetime of a closure's result to that of a parameter.
     let result = signature.output.to_token_stream().to_string();
     if bound.lifetimes.is_some() || result.replace("& '", "").contains('&') {
-        return Some(bound.to_token_stream());
+        return suspending.is_none().then(|| bound.to_token_stream());
     }
     for (param, arg) in closure.inputs.iter_mut().zip(&signature.inputs) {
         if !matches!(param, Pat::Type(_)) {
