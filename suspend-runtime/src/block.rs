@@ -57,7 +57,6 @@ impl<S: FnOnce() -> T, T> Block for Suspending<S> {
     }
 }
 
-#[diagnostic::do_not_recommend]
 impl<F: FnOnce() -> T, T> Block for F {
     type Output = T;
     type Plain = F;

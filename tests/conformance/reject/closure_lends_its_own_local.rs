@@ -1,5 +1,5 @@
 //! A plain closure that is handed the hidden parameter cannot lend its own stack to a callee.
-//! error: E0609
+//! error: is a plain closure
 
 use suspend_runtime::{suspend, yield_now};
 
