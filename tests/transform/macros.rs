@@ -44,6 +44,15 @@ fn log_macros() {
     yield_now().suspend;
     log::warn!(target: "login", "{user:>width$}", width = attempts + 4);
     assert_eq!(RECORDER.0.take(), ["INFO ada tried 1 time", "WARN   ada"]);
+
+    log::debug!("{}", step("disabled", &RECORDER.0).suspend);
+    log::log!(
+        log::Level::Info,
+        "{user} {:1$}.",
+        echo(7).suspend,
+        attempts + 1
+    );
+    assert_eq!(RECORDER.0.take(), ["INFO ada  7."]);
 }
 
 impl Recorder {
@@ -100,6 +109,39 @@ fn tracing_macros() {
     assert_eq!(
         log.take().join(", "),
         r#"id=7, user=ada, enter, message=served ada, port=80, user="ada", id=8, exit"#
+    );
+}
+
+#[suspend]
+fn step<'a>(name: &'a str, log: &Log) -> &'a str {
+    log.add(name);
+    echo(name).suspend
+}
+
+#[test]
+fn the_arguments_of_an_event_suspend_only_if_it_is_enabled() {
+    #[suspend(blocking)]
+    fn run(log: &Log) {
+        let (id, owned) = (7, String::from("owned"));
+        tracing::info!(
+            target: "test",
+            id,
+            a.b = step("field", log).suspend,
+            c = ?(log.on_drop("temporary"), 1).1,
+            "{} {id} {x}",
+            step("message", log).suspend,
+            x = echo(owned).suspend,
+        );
+        tracing::warn!(d = %async { log.add("awaited"); 2 }.await);
+        log.add("end");
+    }
+    let log = Log::default();
+    run(&log);
+    assert_eq!(log.take(), ["end"]);
+    tracing::subscriber::with_default(Recorder(log.clone()), || run(&log));
+    assert_eq!(
+        log.take().join(", "),
+        r#"message, field, message=message 7 owned, id=7, a.b="field", c=1, temporary, awaited, d=2, end"#
     );
 }
 

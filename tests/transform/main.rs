@@ -9,6 +9,7 @@ mod destructors;
 mod hidden_parameter;
 mod instrument;
 mod lints;
+mod macro_arguments;
 mod macros;
 mod memory;
 mod methods;

@@ -161,6 +161,7 @@ pub mod standard {
         addr_of = ptr::addr_of;
         addr_of_mut = ptr::addr_of_mut;
         assert = assert;
+        cfg_select = cfg_select;
         dbg = dbg;
         debug_assert = debug_assert;
         debug_assert_eq = debug_assert_eq;

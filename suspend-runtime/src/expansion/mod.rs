@@ -19,6 +19,7 @@ mod closure;
 mod convert;
 mod derefs;
 mod driver;
+mod enclosed;
 mod exit;
 mod frame;
 mod layout;
@@ -46,6 +47,9 @@ pub use checks::{lasting, primitive, shape, standard};
 pub use closure::{Closure, coercion, unbound, unsize};
 pub use convert::convert;
 pub use derefs::{derefs, if_primitive, quiet_index};
+pub use enclosed::{
+    arguments, enclosed, ends, hand_in, hand_out, logged, mailbox, needs_arguments, sized,
+};
 pub use exit::Returns;
 pub use layout::{Flagged, Hidden, OneOf, Slot};
 pub use locks::inspected;
@@ -61,6 +65,8 @@ pub use values::{
 };
 
 pub use crate::coroutine::enter_span;
+#[cfg(feature = "jobs")]
+pub use crate::job::cancellation::await_unless_ready;
 pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]
 pub use crate::{job::cancellation::await_future, scope::block_on, scope::block_on_test};

@@ -169,6 +169,28 @@ pub(crate) fn wait_cancellably<'c, X, T>(
     })
 }
 
+/// As [`await_future`], for a future that may await nothing. It can be cancelled only once it waits.
+#[inline]
+#[track_caller]
+pub fn await_unless_ready<'c, F: Future>(
+    mut future: Pin<&'c mut F>,
+    cont: Cont<'c>,
+) -> Outcome<'c, F::Output> {
+    let mut is_first = true;
+    wait(cont, move |this| {
+        if !std::mem::take(&mut is_first) {
+            check(this)?;
+        }
+        let polled = future
+            .as_mut()
+            .poll(&mut Context::from_waker(&this.waker()));
+        if polled.is_pending() {
+            check(this.unrestricted())?;
+        }
+        polled.map(Ok)
+    })
+}
+
 /// What `future.await` expands to.
 #[inline]
 #[track_caller]

@@ -23,6 +23,8 @@ fn confirm(path: &syn::Path, confirmation: Confirmation) -> TokenStream {
     }
     let name = last_name(&path);
     let ready = code!(__rt::ready_future(()));
+    // An import in a block is ambiguous with a `macro_rules!` of its name, and hides any other macro.
+    let imported = code!(use ::core::line as #name; use #name as _;);
     match confirmation {
         Confirmation::None => TokenStream::new(),
         Confirmation::Standard => code! {
@@ -30,6 +32,17 @@ fn confirm(path: &syn::Path, confirmation: Confirmation) -> TokenStream {
             { use __rt::standard::#name::*; use suspend_needs_the_standard_macro_here as _; }
         },
         Confirmation::NotRedefined => code!(use ::std::#name; use #name as _;),
+        Confirmation::Imported => imported,
+        Confirmation::Logs => code!({ #imported } #path!(target: "", "");),
+        Confirmation::Ensures => code! {
+            { #imported }
+            let _ = || {
+                let (once, unused);
+                unused = __rt::Anchor;
+                #path!({ once = (); true }, "{}", { __rt::drop(unused); 0 });
+                __rt::Ok((once, unused))
+            };
+        },
         Confirmation::Joins(count) => {
             let units = vec![code!(()); count];
             let ready = code!(__rt::ready_future);

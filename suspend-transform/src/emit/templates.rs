@@ -99,6 +99,7 @@ impl Printer<'_> {
             Template::Iterator => code!(__rt::convert(#first).iterator()),
             Template::Future if self.is_shadow() => code!(__rt::future(#first)),
             Template::Future => code!(__rt::convert(#first).future()),
+            Template::Await => code!(#first.await),
             Template::Next => code!(__rt::Iterator::next(&mut #first)),
             Template::Constructor => {
                 let (indices, fields) = ((0..all.len() - 1).map(syn::Index::from), &all[1..]);

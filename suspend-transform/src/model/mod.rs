@@ -232,6 +232,8 @@ pub enum Form {
     Bail,
     /// `format_args!`, whose value borrows its operands.
     FormatArgs,
+    /// A logging macro in a pinned `async` block, and a tuple that is evaluated if it asks for it.
+    Logging,
 }
 
 #[derive(Clone)]
@@ -370,6 +372,12 @@ pub enum Confirmation {
     /// It is no `macro_rules!` of the user's. An imported one, such as the `assert_eq!` of
     /// pretty_assertions, is taken to use its arguments as the standard one does.
     NotRedefined,
+    /// The same, for a name that the standard library does not have.
+    Imported,
+    /// It is imported, and takes a `target:` as the macros of `log` and `tracing` do.
+    Logs,
+    /// It is imported, evaluates its condition once, and its message only to return.
+    Ensures,
     /// It awaits so many futures.
     Joins(usize),
     /// It moves a future that is given by name, as tokio's `select!` does.

@@ -169,6 +169,10 @@ impl Pattern {
     }
 
     /// The variables by value, also those that were bound by `ref` before.
+    pub fn binding(it: &Binding) -> Self {
+        Self::of(name(it.ident.clone(), false, None), vec![it.clone()])
+    }
+
     pub fn tuple(bindings: &[Binding]) -> Self {
         let by_value = |it: &Binding| Binding::new(it.var, it.ident.clone(), it.mutable);
         let name = |it: &Binding| name(it.ident.clone(), it.mutable, None);

@@ -33,6 +33,8 @@ pub enum Template {
     Next,
     /// The operand, converted for `.await`.
     Future,
+    /// `operand.await`, in an `async` block.
+    Await,
     /// `Path { 0: a, 1: b }`, which only a tuple struct or variant accepts. The path comes first.
     Constructor,
     /// Only in a normal form: the operand, after these checks.

@@ -51,6 +51,9 @@ impl Normaliser {
             Kind::Or(left, right) => return self.lazy(*left, false, *right, at),
             Kind::Scoped(inner) => self.full(*inner, at.sink, at.ending),
             Kind::Loop(it) => self.looping(*it, span),
+            Kind::Operation(mut it) if matches!(it.form, Form::Logging) => {
+                self.logging(it.operands[0].1.take(), it.operands[1].1.take(), at)
+            }
             Kind::Await(future) => self.awaiting(*future, span, at),
             Kind::Jump(Jump { kind, value, .. }) => {
                 let value = value.expect("only its value can suspend");

@@ -5,10 +5,10 @@
 
 use proc_macro2::{Ident, Span};
 
-use super::{Home, Kept, Normaliser, Touch};
+use super::{Home, Kept, Normaliser, Position, Touch};
 use crate::analyse::{PlaceUse, makes_temporary, uses_of};
 use crate::model::*;
-use crate::normal::{Check, Op};
+use crate::normal::{Check, End, Flow, Op};
 use crate::tokens::{hygiene_of, is_one_of, name_of};
 
 impl Normaliser {
@@ -66,6 +66,9 @@ impl Normaliser {
     pub fn confirm(&mut self, call: &syn::Macro, confirmation: Confirmation) {
         let krates = match confirmation {
             Confirmation::Standard | Confirmation::NotRedefined => "alloc core std",
+            Confirmation::Imported | Confirmation::Logs | Confirmation::Ensures => {
+                "anyhow color_eyre eyre log serde_json tracing"
+            }
             _ => "futures futures_util tokio",
         };
         let segments = &call.path.segments;
@@ -73,6 +76,23 @@ impl Normaliser {
         if confirmation != Confirmation::None && !is_known {
             self.check(Check::Macro(call.path.clone(), confirmation));
         }
+    }
+
+    /// `if needs_arguments(block) { hand_in(arguments, block) }`. The block ends before the
+    /// temporaries of the arguments, which it borrows.
+    pub fn logging(&mut self, mut block: Expr, arguments: Expr, at: Position) -> Flow {
+        self.statement_scope(|this, inner| {
+            this.hold(&mut block, inner);
+            let (span, block) = (block.span, this.held_place(&block).borrowed(Use::Unique));
+            let asks = this.leaf(
+                Expr::runtime(span, "needs_arguments", [block.clone()]),
+                None,
+            );
+            let finish = Expr::runtime(span, "hand_in", [arguments, block]);
+            let at = at.operand(this.depth());
+            let then = this.scope(|this| End::Flow(this.flow(finish, at)));
+            Flow::If(asks, Box::new([then, Flow::unit()]), false)
+        })
     }
 
     /// Whether the macro's own tokens may fail to do in the switch what they did in the source.

@@ -111,12 +111,7 @@ impl Parser {
     /// The items of the outermost block are hoisted, so that they exist once.
     pub fn block(&mut self, block: syn::Block, outermost: bool) -> Result<Block> {
         let braces = block.brace_token.span.join();
-        let stmts = cfg::enabled(block.stmts, |stmt| match stmt {
-            syn::Stmt::Local(it) => Some(&mut it.attrs),
-            syn::Stmt::Macro(it) => Some(&mut it.attrs),
-            syn::Stmt::Expr(it, _) => cfg::leading_attrs(it),
-            syn::Stmt::Item(_) => None,
-        })?;
+        let stmts = cfg::statements(block.stmts)?;
         let stmts: Vec<_> = stmts.into_iter().filter_map(sugar::statement).collect();
         let items = Vec::from_iter(stmts.iter().filter_map(|stmt| match stmt {
             syn::Stmt::Item(item) => Some(item),

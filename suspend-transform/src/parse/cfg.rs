@@ -5,12 +5,13 @@
 
 use proc_macro2::{TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::parse::Parser as _;
+use syn::parse::{ParseStream, Parser as _};
 use syn::punctuated::Punctuated;
-use syn::{AttrStyle, Attribute, Expr, Meta, Token};
+use syn::{AttrStyle, Attribute, Expr, Macro, Meta, Stmt, Token};
 
+use super::macros::{find_suspension, name_and_span};
 use super::{Result, Stop};
-use crate::tokens::{contains_word, group, is_word, split_at};
+use crate::tokens::{contains_word, group, is_punct, is_word, split_at};
 
 fn decided(predicate: TokenStream) -> Result<bool> {
     match &*predicate.to_string() {
@@ -61,12 +62,76 @@ pub fn enabled<T, List: FromIterator<T> + IntoIterator<Item = T>>(
     Ok(List::from_iter(kept))
 }
 
-/// `tokens` with `answer` in place of `predicate`, in each `cfg` and `cfg_attr`.
+/// The predicate and the contents of each arm of a `cfg_select!`.
+fn arms(input: ParseStream) -> syn::Result<Vec<(TokenStream, TokenStream)>> {
+    let mut arms = Vec::new();
+    while !input.is_empty() {
+        let mut predicate = TokenStream::new();
+        while input.parse::<Option<Token![=>]>>()?.is_none() {
+            predicate.extend([input.parse::<TokenTree>()?]);
+        }
+        let contents = if input.peek(syn::token::Brace) {
+            input.parse::<proc_macro2::Group>()?.stream()
+        } else {
+            Expr::parse_with_earlier_boundary_rule(input)?.into_token_stream()
+        };
+        input.parse::<Option<Token![,]>>()?;
+        arms.push((predicate, contents));
+    }
+    Ok(arms)
+}
+
+/// The contents of the arm that a `cfg_select!` expands to, if one of its arms suspends or it has
+/// only `_`. Any other is left to rustc.
+pub fn selected(mac: &Macro) -> Result<Option<TokenStream>> {
+    let is_wild = |predicate: &TokenStream| predicate.to_string() == "_";
+    let arms = arms.parse2(mac.tokens.clone()).unwrap_or_default();
+    if find_suspension(mac.tokens.clone()).is_some() || arms.iter().all(|it| is_wild(&it.0)) {
+        for (predicate, contents) in arms {
+            if is_wild(&predicate) || decided(predicate)? {
+                return Ok(Some(contents));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// The statements that exist. A `cfg_select!` that suspends gives those of its arm, and an empty call
+/// stays before them, for rustc to confirm which macro it is.
+pub fn statements(stmts: Vec<Stmt>) -> Result<Vec<Stmt>> {
+    let stmts = enabled(stmts, |stmt| match stmt {
+        Stmt::Local(it) => Some(&mut it.attrs),
+        Stmt::Macro(it) => Some(&mut it.attrs),
+        Stmt::Expr(it, _) => leading_attrs(it),
+        Stmt::Item(_) => None,
+    })?;
+    let mut all = Vec::new();
+    for stmt in stmts {
+        if let Stmt::Macro(it) = &stmt
+            && name_and_span(&it.mac).0 == "cfg_select"
+            && find_suspension(it.mac.tokens.clone()).is_some()
+            && let Some(arm) = selected(&it.mac)?
+        {
+            let (path, semi) = (&it.mac.path, it.semi_token);
+            let parse = |tokens| syn::Block::parse_within.parse2(tokens);
+            all.extend(parse(quote!(#path! { _ => {} };))?);
+            all.extend(statements(parse(quote!(#arm #semi))?)?);
+        } else {
+            all.push(stmt);
+        }
+    }
+    Ok(all)
+}
+
+/// `tokens` with `answer` in place of `predicate`, in each `cfg`, `cfg_attr` and `cfg_select!`.
 fn answered(tokens: TokenStream, predicate: &str, answer: bool) -> TokenStream {
-    let mut follows_cfg = false;
+    let (mut follows_cfg, mut follows_select) = (false, false);
     let rewrite = |token: TokenTree| {
         let is_cfg = is_word(Some(&token), "cfg") || is_word(Some(&token), "cfg_attr");
         let is_arguments = std::mem::replace(&mut follows_cfg, is_cfg);
+        let is_select =
+            is_word(Some(&token), "cfg_select") || follows_select && is_punct(Some(&token), '!');
+        let is_arms = std::mem::replace(&mut follows_select, is_select);
         let TokenTree::Group(it) = token else {
             return token.into();
         };
@@ -75,6 +140,13 @@ fn answered(tokens: TokenStream, predicate: &str, answer: bool) -> TokenStream {
         if is_arguments && first.to_string() == predicate {
             let comma = (!rest.is_empty()).then(|| quote!(,));
             inner = quote!(#answer #comma #rest);
+        }
+        if is_arms && let Ok(arms) = arms.parse2(it.stream()) {
+            let arm = |(own, contents): (TokenStream, _)| match own.to_string() == predicate {
+                true => quote!(#answer => { #contents }),
+                false => quote!(#own => { #contents }),
+            };
+            inner = arms.into_iter().map(arm).collect();
         }
         let inner = answered(inner, predicate, answer);
         group(it.delimiter(), it.span(), inner)

@@ -7,7 +7,7 @@ use syn::punctuated::Punctuated;
 use syn::{Expr as Syn, Token};
 
 use super::expr::cut;
-use super::{Parser, Result, Within, refuse};
+use super::{Parser, Result, Within, cfg, refuse};
 use crate::model::*;
 use crate::tokens::{
     before, contains_word, group, is_marker, is_one_of, is_punct, is_word, last_name, name_of,
@@ -126,6 +126,7 @@ impl Parser {
             }
         } else if is_foreign {
             opaque.meaning = self.meaning(&mac, may_be_standard)?;
+            opaque.is_rewritten = name == "cfg_select" && opaque.meaning.is_some();
             opaque.diverges = is_one_of("panic todo unimplemented unreachable", &name);
             opaque.may_return = !opaque.diverges;
             opaque.self_contained = is_one_of(SELF_CONTAINED, &name);
@@ -133,17 +134,21 @@ impl Parser {
         // The `async move` block of a `stream!` takes what it names, as a `move` closure does.
         let is_stream =
             is_one_of("stream try_stream", &name) && contains_word(mac.tokens.clone(), "yield");
-        let awaits = self.within == Within::Suspending && !is_stream;
         if opaque.meaning.is_none()
-            && let Some(marker) = search(mac.tokens.clone(), awaits)
+            && let Some(marker) = search(mac.tokens.clone(), false)
         {
             let message = format!(
                 "#[suspend] cannot tell when `{name}!` evaluates its arguments: bind this with `let` before the macro"
             );
             return refuse(marker, &message);
         }
-        let call = self.node(span, Kind::Macro(Box::new(opaque)));
+        // `enclose_macros` finds such a macro by its flag.
+        let awaits = opaque.meaning.is_none()
+            && self.within == Within::Suspending
+            && find_suspension(mac.tokens).is_some();
+        let mut call = self.node(span, Kind::Macro(Box::new(opaque)));
         if !is_stream {
+            call.suspends |= awaits;
             return Ok(call);
         }
         let closure = Closure {
@@ -157,13 +162,31 @@ impl Parser {
         Ok(self.node(span, Kind::Closure(Box::new(closure))))
     }
 
+    fn cfg_select(&mut self, mac: &syn::Macro, span: Span) -> Result<Meaning> {
+        let Some(arm) = cfg::selected(mac)? else {
+            return Ok(None);
+        };
+        let value = match arm.is_empty() {
+            true => Expr::unit(span),
+            false => self.expr(syn::parse2(arm)?)?.parenthesised(),
+        };
+        Ok(Some((value, Confirmation::Standard)))
+    }
+
     fn meaning(&mut self, mac: &syn::Macro, may_be_standard: bool) -> Result<Meaning> {
         let (name, span) = name_and_span(mac);
         let (mut operands, mut form) = (Vec::new(), Form::Plain);
+        if self.within == Within::Suspending
+            && search(mac.tokens.clone(), false).is_some()
+            && let Some(meaning) = self.reporting_macro(mac)?
+        {
+            return Ok(Some(meaning));
+        }
         let template = match &*name {
             "select" | "select_biased" if self.within == Within::Suspending => {
                 return self.select(mac, span);
             }
+            "cfg_select" if may_be_standard => return self.cfg_select(mac, span),
             "join" | "try_join" => return self.join(mac, span),
             "json" => json(&Vec::from_iter(mac.tokens.clone()), &mut operands),
             // These move their argument, unless it is a format string.
@@ -188,6 +211,10 @@ impl Parser {
             return Ok(None);
         };
         let call = self.operation(span, form, guessed(mac, template), operands)?;
-        Ok(Some((call, Confirmation::None)))
+        let confirmation = match call.suspends && name != "suspending_dyn" {
+            true => Confirmation::Imported,
+            false => Confirmation::None,
+        };
+        Ok(Some((call, confirmation)))
     }
 }

@@ -4,6 +4,7 @@ mod block;
 pub mod cfg;
 mod closures;
 mod control;
+mod enclose;
 mod expr;
 pub mod function;
 mod futures;
@@ -12,6 +13,7 @@ mod macros;
 mod names;
 mod opaque;
 mod pattern;
+mod reporting;
 mod standard;
 mod sugar;
 
@@ -101,7 +103,7 @@ pub fn function(
     if let (Some(signature), Some(tail)) = (signature, block.tail.as_deref_mut()) {
         *tail = tail.take().inside(Template::Signature(signature));
     }
-    Ok(parser.finish(params, Expr::block(block)))
+    parser.finish(params, Expr::block(block))
 }
 
 /// Parses a `suspending!` that stands outside any `#[suspend]` body. The body of the unit is the
@@ -117,7 +119,7 @@ pub fn closure(input: &TokenStream) -> Result<Unit> {
         }
     }
     let value = parser.suspending(None, input.clone(), Span::call_site())?;
-    Ok(parser.finish(Vec::new(), value))
+    parser.finish(Vec::new(), value)
 }
 
 impl Parser {
@@ -129,8 +131,9 @@ impl Parser {
         this
     }
 
-    fn finish(self, params: Vec<Param>, value: Expr) -> Unit {
-        Unit {
+    fn finish(mut self, params: Vec<Param>, mut value: Expr) -> Result<Unit> {
+        self.enclose_macros(&mut value)?;
+        Ok(Unit {
             vars: self.vars,
             hoisted: self.hoisted,
             words: self.occurrences.into_keys().collect(),
@@ -141,7 +144,7 @@ impl Parser {
                 value,
                 first_var: VarId(0),
             },
-        }
+        })
     }
 
     fn node(&mut self, span: Span, kind: Kind) -> Expr {

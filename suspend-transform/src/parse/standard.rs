@@ -185,7 +185,7 @@ impl Parser {
     }
 
     /// A macro with a format string after the `leading` operands.
-    fn formatting(&mut self, mac: &Macro, mut args: Vec<Syn>, leading: &[Use]) -> Result<Expr> {
+    pub fn formatting(&mut self, mac: &Macro, mut args: Vec<Syn>, leading: &[Use]) -> Result<Expr> {
         let (name, span) = name_and_span(mac);
         let (form, how) = match &*name {
             "panic" | "todo" | "unimplemented" | "unreachable" => (Form::Panic, Use::Inspect),
