@@ -14,3 +14,9 @@ pub fn suspend(options: TokenStream, item: TokenStream) -> TokenStream {
 pub fn suspending(input: TokenStream) -> TokenStream {
     suspend_transform::closure(input.into()).into()
 }
+
+#[doc(hidden)]
+#[proc_macro_attribute]
+pub fn suspends_by_hand(_: TokenStream, item: TokenStream) -> TokenStream {
+    suspend_transform::by_hand(item.into()).into()
+}

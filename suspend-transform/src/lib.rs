@@ -38,10 +38,32 @@ const STACK_BYTES: usize = 128 << 20;
 
 /// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
 pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_attribute(options, item))
+    stacker::grow(STACK_BYTES, || expand_attribute(options, item, true))
 }
 
-fn expand_attribute(options: TokenStream, item: TokenStream) -> TokenStream {
+/// As [`attribute`], without the version for rustdoc.
+#[cfg(feature = "pretty")]
+fn compiled_only(options: TokenStream, item: TokenStream) -> TokenStream {
+    stacker::grow(STACK_BYTES, || expand_attribute(options, item, false))
+}
+
+/// Documents a function of the runtime, whose hidden parameter is written by hand, as if it were
+/// under `#[suspend]`.
+#[doc(hidden)]
+pub fn by_hand(item: TokenStream) -> TokenStream {
+    let parse = |input: ParseStream| Function::parse(input, syn::parse2(TokenStream::new())?);
+    let function = parse.parse2(item.clone()).and_then(|mut function| {
+        let message = "expected a last parameter of type `Cont`, and an `Outcome`";
+        parse::by_hand::narrow(&mut function.sig)
+            .ok_or_else(|| syn::Error::new(function.sig.ident.span(), message))?;
+        Ok(function)
+    });
+    function.map_or_else(syn::Error::into_compile_error, |function| {
+        emit::rustdoc::with_page(&function, item)
+    })
+}
+
+fn expand_attribute(options: TokenStream, item: TokenStream, has_page: bool) -> TokenStream {
     let parse = |input: ParseStream| Function::parse(input, syn::parse2(options.clone())?);
     let mut function = match parse.parse2(item.clone()) {
         Ok(function) => function,
@@ -51,6 +73,9 @@ fn expand_attribute(options: TokenStream, item: TokenStream) -> TokenStream {
         return emit::attributes::postponed(&function, &options);
     }
     match transform(&mut function, &item) {
+        Ok(expansion) if has_page && !function.options.blocking => {
+            emit::rustdoc::with_page(&function, expansion)
+        }
         Ok(expansion) => expansion,
         Err(Stop::Refused(error)) => emit::fallback(&function, &error, false),
         Err(Stop::Undecided(predicate)) => {

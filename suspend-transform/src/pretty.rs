@@ -57,7 +57,7 @@ impl Expander {
             let all = |input: ParseStream| {
                 from_fn(|| (!input.is_empty()).then(|| input.parse())).collect()
             };
-            match all.parse2(crate::attribute(options, member.to_token_stream())) {
+            match all.parse2(crate::compiled_only(options, member.to_token_stream())) {
                 Ok::<Vec<T>, _>(expansion) => drop(list.splice(index..=index, expansion)),
                 Err(error) => return self.0 = Err(error),
             }

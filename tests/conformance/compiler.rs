@@ -1,6 +1,7 @@
 //! Builds and runs programs against the runtime.
 
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Output};
 
 use suspend_fuzz::CompileError;
@@ -50,6 +51,26 @@ impl Compiler {
         let errors = suspend_fuzz::compile(self.folder.path(), name, source, &flags).unwrap();
         assert!(errors.is_empty(), "{}", rendered(&errors));
         self.with_flag(&format!("--extern={name}"))
+    }
+
+    /// Builds a library that later crates can use.
+    pub fn with_library(self, name: &str, source: &str) -> Self {
+        let flags = [&self.flags[..], &["--crate-type=lib".into()]].concat();
+        let errors = suspend_fuzz::compile(self.folder(), name, source, &flags).unwrap();
+        assert!(errors.is_empty(), "{}", rendered(&errors));
+        self.with_flag(&format!("--extern={name}"))
+    }
+
+    /// Runs rustdoc on a library that has been built. Pages go to `doc` in the [folder](Self::folder).
+    pub fn rustdoc(&self, name: &str, flag: &str) -> Output {
+        let mut rustdoc = Command::new("rustdoc");
+        rustdoc.arg(self.folder().join(format!("{name}.rs")));
+        rustdoc.arg("--out-dir").arg(self.folder().join("doc"));
+        rustdoc.args(&self.flags).arg(flag).output().unwrap()
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// The errors in `source`. If there are none, it is ready to [`run`](Self::run).

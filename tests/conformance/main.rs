@@ -4,4 +4,5 @@
 mod cases;
 mod compiler;
 mod refusals;
+mod rustdoc;
 mod sources;

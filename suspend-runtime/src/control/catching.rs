@@ -110,6 +110,7 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
 /// assert!(result.unwrap_err().message().starts_with("not a number"));
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 #[inline]
 pub fn catching<'c, T>(
@@ -130,6 +131,7 @@ pub fn catching<'c, T>(
 /// assert!(seen.unwrap_err().is_cancellation());
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 #[inline]
 pub fn catching_any<'c, T>(
@@ -148,6 +150,7 @@ pub fn catching_any<'c, T>(
 /// assert_eq!(or_fail(result).suspend, 3);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 pub fn or_fail<'c, T>(result: Result<T, Failure>, cont: Cont<'c>) -> Outcome<'c, T> {
     match result {

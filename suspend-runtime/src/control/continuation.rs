@@ -381,6 +381,7 @@ impl<T> fmt::Debug for SharedContinuation<T> {
 /// assert_eq!(temperature().suspend, 21.5);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 #[inline]
 pub fn suspend_coroutine<'c, T: 'c>(
@@ -433,6 +434,7 @@ pub enum Return<T> {
 /// assert_eq!(look_up(Some(1)).suspend + look_up(None).suspend, 3);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 #[inline]
 pub fn suspend_coroutine_unintercepted_or_return<'c, T: 'c>(

@@ -55,6 +55,7 @@ impl<A, R> DeepRecursiveScope<'_, A, R> {
     /// }));
     /// assert!(!is_even);
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[inline]
     pub fn call<'c, 's>(&'s self, argument: A, cont: Cont<'c, (&'s (), A)>) -> Outcome<'c, R>
     where

@@ -54,6 +54,7 @@ impl<T> SequenceScope<T> {
     /// # use suspend_runtime::prelude::*;
     /// assert!(sequence(suspending!(|out| out.yield_value('x').suspend)).eq(['x']));
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[inline]
     #[track_caller]
     pub fn yield_value<'c, 's>(&'s self, value: T, cont: Cont<'c, (&'s (), T)>) -> Outcome<'c, ()> {
@@ -73,6 +74,7 @@ impl<T> SequenceScope<T> {
     /// }));
     /// assert_eq!(framed.collect::<String>(), "[ab]");
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[inline]
     #[track_caller]
     pub fn yield_all<'c, 's>(

@@ -186,6 +186,7 @@ impl Deref for Current<'_> {
 /// assert_eq!(with_context(name.clone(), suspending!(|| who().suspend)).suspend, Some(name));
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
     let this = Current::of(&cont);
@@ -209,6 +210,7 @@ pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
 /// assert!(coroutine_element::<Job>().suspend.is_some());
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 pub fn coroutine_element<'c, E: Element + Clone>(cont: Cont<'c>) -> Outcome<'c, Option<E>> {
     let this = Current::of(&cont);
@@ -228,6 +230,7 @@ pub fn coroutine_element<'c, E: Element + Clone>(cont: Cont<'c>) -> Outcome<'c, 
 /// }
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 pub fn logical_stack<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
     // Only a suspension links the frames.
     call_from_runner(cont, |cont| {

@@ -25,6 +25,7 @@ use crate::{Cont, CoroutineContext, Outcome, Suspending, suspending, to_future};
 /// assert_eq!(sum, 6);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn next_item<'c, 'l, S: Stream + Unpin + ?Sized>(
     stream: &'l mut S,
@@ -67,6 +68,7 @@ impl<T> Emitter<T> {
     /// }));
     /// assert!(futures::executor::block_on_stream(ones).take(2).eq([1, 1]));
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[track_caller]
     pub fn emit<'c, 's>(&'s mut self, item: T, cont: Cont<'c, (&'s (), T)>) -> Outcome<'c, ()> {
         let mut item = Some(item);

@@ -246,6 +246,7 @@ impl<T, J: Deref<Target = Job>> Drop for CancellableWait<T, J> {
 /// assert!(aborted.load(Ordering::Relaxed) && pending.unwrap().is_cancelled());
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn suspend_cancellable_coroutine<'c, T: 'c>(
     block: impl FnOnce(CancellableContinuation<T>),

@@ -35,6 +35,7 @@ pub(crate) fn check(this: Current<'_>) -> Result<(), Failure> {
 /// assert!(is_active().suspend);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 pub fn is_active<'c>(cont: Cont<'c>) -> Outcome<'c, bool> {
     let active = !Current::of(&cont).state.has(flag::CANCELLED);
@@ -57,6 +58,7 @@ pub fn is_active<'c>(cont: Cont<'c>) -> Outcome<'c, bool> {
 /// }
 /// # #[suspend(blocking)] fn main() { assert_eq!(sum(&[1, 2]).suspend, 3); }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 pub fn ensure_active<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
     or_fail(check(Current::of(&cont)), cont)
@@ -76,6 +78,7 @@ pub fn ensure_active<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
 /// .suspend;
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline(always)]
 #[track_caller]
 pub fn yield_now<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
@@ -104,6 +107,7 @@ pub fn yield_now<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
 /// delay(Duration::from_millis(2)).suspend;
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c, ()> {
     let this = Current::of(&cont).unrestricted();
@@ -149,6 +153,7 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
 /// .suspend;
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
 pub fn await_cancellation<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {

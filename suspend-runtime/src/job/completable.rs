@@ -233,6 +233,7 @@ impl<T> CompletableDeferred<T> {
     /// assert_eq!(answer.wait().suspend, &42);
     /// # }
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[track_caller]
     pub fn wait<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, &'s T> {
         wait_for(&*self.job, cont, move |this, job| match job.failure() {

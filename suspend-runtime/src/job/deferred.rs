@@ -58,6 +58,7 @@ impl<T> Deferred<T> {
     /// # })).suspend;
     /// # }
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[inline]
     #[track_caller]
     pub fn wait<'c>(self, cont: Cont<'c>) -> Outcome<'c, T>
@@ -84,6 +85,7 @@ impl<T> Deferred<T> {
     /// .suspend;
     /// # }
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[inline]
     #[track_caller]
     pub fn try_wait<'c>(self, cont: Cont<'c>) -> Outcome<'c, Result<T, Failure>>

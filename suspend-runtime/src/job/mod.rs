@@ -240,6 +240,7 @@ impl Job {
     /// # })).suspend;
     /// # }
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[track_caller]
     pub fn join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
         let mut watch = Watch::new(self);
@@ -258,6 +259,7 @@ impl Job {
     /// # })).suspend;
     /// # }
     /// ```
+    #[suspend_macro::suspends_by_hand]
     #[track_caller]
     pub fn cancel_and_join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
         self.cancel();

@@ -99,6 +99,7 @@ impl fmt::Debug for Scope<'_, '_> {
 /// assert_eq!((words, bytes), (3, 16));
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
 pub fn coroutine_scope<'c, 'env: 'c, T: 'c>(
@@ -125,6 +126,7 @@ pub fn coroutine_scope<'c, 'env: 'c, T: 'c>(
 /// assert_eq!(survivor, "fine");
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
 pub fn supervisor_scope<'c, 'env: 'c, T: 'c>(
@@ -189,6 +191,7 @@ type Check = fn(Current<'_>) -> Result<(), Failure>;
 /// assert!(exists);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
 pub fn with_context<'c, T: Send + 'c>(
@@ -215,6 +218,7 @@ pub fn with_context<'c, T: Send + 'c>(
 /// assert_eq!(with_local_context(CoroutineName::new("step"), suspending!(|| *shared)).suspend, 1);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
 pub fn with_local_context<'c, T: 'c>(
@@ -245,6 +249,7 @@ pub fn with_local_context<'c, T: 'c>(
 /// assert!(flushed);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
 pub fn non_cancellable<'c, T: 'c>(

@@ -83,6 +83,7 @@ fn value_of<T>(this: Current<'_>, job: Deferred<T>) -> Result<T, Failure> {
 /// assert_eq!(squares, [1, 4, 9]);
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn wait_all<'c, T: 'c>(
     jobs: impl IntoIterator<Item = Deferred<T>>,
@@ -129,6 +130,7 @@ pub fn wait_all<'c, T: 'c>(
 /// assert_eq!(first, "near");
 /// # }));
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn race<'c, T: 'c>(
     jobs: impl IntoIterator<Item = Deferred<T>>,

@@ -50,6 +50,7 @@ fn time_out(job: &CoroutineRef) {
 /// assert_eq!(with_timeout(Duration::from_millis(2), never).suspend, Err(Timeout));
 /// # }
 /// ```
+#[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn with_timeout<'c, T: 'c>(
     limit: Duration,

@@ -6,6 +6,7 @@ mod closures;
 mod code;
 mod pairs;
 mod replay;
+pub mod rustdoc;
 mod shadow;
 mod signature;
 mod switch;
