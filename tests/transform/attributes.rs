@@ -184,3 +184,15 @@ fn a_declaration_may_take_and_return_self() {
     }
     assert_eq!(doubled::<String>().suspend, (1, "aa".to_owned()));
 }
+
+#[test]
+fn the_body_may_be_a_fragment_of_a_macro() {
+    macro_rules! function {
+        ($name:ident($param:ident) $body:block) => {
+            #[suspend]
+            fn $name($param: u8) -> u8 $body
+        };
+    }
+    function!(double(number) { echo(number).suspend * 2 });
+    assert_eq!(run_blocking(suspending!(|| double(2).suspend)), 4);
+}

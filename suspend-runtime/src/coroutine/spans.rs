@@ -51,7 +51,7 @@ impl<S: fmt::Debug + Send + Sync + 'static> Element for FunctionSpan<S> {
 
 /// A local of an `#[instrument]` function, which ends its span. It is not `Send`, because the table
 /// is that of one thread.
-pub struct SpanGuard(CoroutineId, PhantomData<*const ()>);
+pub struct SpanGuard(Option<CoroutineId>, PhantomData<*const ()>);
 
 /// Enters `span`. Until the result is dropped, the coroutine leaves the span whenever it stops
 /// running, and the blocks that it starts inherit it. It never suspends.
@@ -62,18 +62,19 @@ pub fn enter_span<'c, S: fmt::Debug + Send + Sync + 'static>(
     enter: fn(&S),
     exit: fn(&S),
     cont: Cont<'c>,
-) -> Outcome<'c, Option<SpanGuard>> {
-    if is_disabled {
-        return cont.ready(None);
-    }
-    let guard = push(
-        Current::of(&cont),
-        FunctionSpan { span, enter, exit }.into(),
-    );
-    cont.ready(guard)
+) -> Outcome<'c, SpanGuard> {
+    let coroutine = match is_disabled {
+        true => None,
+        false => push(
+            Current::of(&cont),
+            FunctionSpan { span, enter, exit }.into(),
+        ),
+    };
+    cont.ready(SpanGuard(coroutine, PhantomData))
 }
 
-fn push(this: Current<'_>, span: CoroutineContext) -> Option<SpanGuard> {
+/// It does nothing on a thread whose table has been destroyed.
+fn push(this: Current<'_>, span: CoroutineContext) -> Option<CoroutineId> {
     let add = |table: &RefCell<BTreeMap<_, Vec<_>>>| {
         let mut table = table.borrow_mut();
         table.entry(this.id().0).or_default().push(span.clone());
@@ -81,23 +82,30 @@ fn push(this: Current<'_>, span: CoroutineContext) -> Option<SpanGuard> {
     SPANS.try_with(add).ok()?;
     this.state.set(state::OBSERVED);
     span.enter();
-    Some(SpanGuard(this.id(), PhantomData))
+    Some(this.id())
+}
+
+/// Frames end innermost first, so the span that ends is the last of its coroutine.
+fn pop(CoroutineId(id): CoroutineId) {
+    let popped = SPANS.try_with(|table| {
+        let mut table = table.borrow_mut();
+        let spans = table.get_mut(&id)?;
+        let span = spans.pop();
+        if spans.is_empty() {
+            table.remove(&id);
+        }
+        span
+    });
+    if let Ok(Some(span)) = popped {
+        span.exit();
+    }
 }
 
 impl Drop for SpanGuard {
-    /// Frames end innermost first, so this guard's span is the last of its coroutine.
+    #[inline]
     fn drop(&mut self) {
-        let popped = SPANS.try_with(|table| {
-            let mut table = table.borrow_mut();
-            let spans = table.get_mut(&self.0.0)?;
-            let span = spans.pop();
-            if spans.is_empty() {
-                table.remove(&self.0.0);
-            }
-            span
-        });
-        if let Ok(Some(span)) = popped {
-            span.exit();
+        if let Some(coroutine) = self.0 {
+            pop(coroutine);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What rustdoc shows of a suspending function.
 //!
-//! A function with a visibility gets a second version, which only rustdoc sees. That checks no types
-//! in bodies, so callers accept the other signature.
+//! A function with a visibility gets a second version, which only rustdoc sees. That checks the types
+//! in hardly any body, so callers accept the other signature. The guide lists the exceptions.
 //!
 //! ```text
 //! #[cfg(not(doc))] pub fn size<'_0, '_call>(&'_0 self, cont_: Cont<..>) -> Outcome<..> { .. }

@@ -1,8 +1,8 @@
 //! The function under the attribute, and the attribute's options.
 
-use proc_macro2::{Ident, TokenStream};
+use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
-use syn::parse::{Parse, ParseStream};
+use syn::parse::{Parse, ParseStream, Parser as _};
 use syn::{AttrStyle, Attribute, FnArg, Pat, ReceiverKind, Signature, Token, WherePredicate};
 
 use super::pattern::{class_of_reference, class_of_type};
@@ -76,6 +76,15 @@ pub struct Function {
     pub body: Option<proc_macro2::Group>,
 }
 
+/// The body of a function, which a `macro_rules!` may have passed on as a `$body:block`.
+fn braces(input: ParseStream) -> syn::Result<proc_macro2::Group> {
+    match input.parse()? {
+        TokenTree::Group(it) if it.delimiter() == Delimiter::None => braces.parse2(it.stream()),
+        TokenTree::Group(it) => Ok(it),
+        other => Err(syn::Error::new(other.span(), "expected a body or `;`")),
+    }
+}
+
 impl Function {
     pub fn parse(input: ParseStream, options: Options) -> syn::Result<Self> {
         let attrs = input.call(Attribute::parse_outer)?;
@@ -94,7 +103,7 @@ impl Function {
         let sig = input.parse()?;
         let body = match input.parse::<Option<Token![;]>>()? {
             Some(_) => None,
-            None => Some(input.parse()?),
+            None => Some(braces(input)?),
         };
         Ok(Self {
             options,
@@ -197,7 +206,7 @@ impl Function {
             Ok(Some(syn::Block { brace_token, stmts }))
         };
         match self.body.clone() {
-            Some(body) => syn::parse::Parser::parse2(parse, body.into_token_stream()),
+            Some(body) => parse.parse2(body.into_token_stream()),
             None => Ok(None),
         }
     }
