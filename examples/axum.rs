@@ -11,10 +11,10 @@ use suspend_runtime::prelude::*;
 /// Counts the lines in parallel. The children borrow the text, which `tokio::spawn` cannot allow.
 #[suspend]
 fn count_words(text: &str) -> usize {
-    coroutine_scope(suspending!(|scope| {
-        let count = |line| scope.spawn(suspending!(move || str::split_whitespace(line).count()));
+    coroutine_scope(|scope| {
+        let count = |line| scope.spawn(move || str::split_whitespace(line).count());
         wait_all(text.lines().map(count)).suspend.into_iter().sum()
-    }))
+    })
     .suspend
 }
 

@@ -32,14 +32,14 @@ fn main() {
     println!("elements: {}", base.fold(0, |count, _| count + 1));
 
     log("outside").suspend;
-    let request = suspending!(|| {
+    let request = || {
         log("inside").suspend;
-        coroutine_scope(suspending!(|scope| {
+        coroutine_scope(|scope| {
             let child = scope.with(CoroutineName::new("child"));
-            child.launch(suspending!(|| log("inherits the user").suspend));
-        }))
+            child.launch(|| log("inherits the user").suspend);
+        })
         .suspend;
-    });
+    };
     with_context(base, request).suspend;
     log("outside again").suspend;
 }

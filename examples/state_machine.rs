@@ -12,20 +12,12 @@ fn get_id() -> u32 {
 
 #[suspend]
 fn get_name(id: u32) {
-    with_context(
-        Dispatchers::Default,
-        suspending!(move || println!("getName by id {id}")),
-    )
-    .suspend
+    with_context(Dispatchers::Default, move || println!("getName by id {id}")).suspend
 }
 
 #[suspend]
 fn get_age(id: u32) {
-    with_context(
-        Dispatchers::Default,
-        suspending!(move || println!("getAge by id {id}")),
-    )
-    .suspend
+    with_context(Dispatchers::Default, move || println!("getAge by id {id}")).suspend
 }
 
 #[suspend(blocking)]

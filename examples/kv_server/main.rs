@@ -22,7 +22,7 @@ use protocol::Store;
 fn answer_requests(socket: &mut TcpStream, store: &Store, idle: Duration) -> io::Result<()> {
     let (mut input, mut output) = (Vec::with_capacity(4096), Vec::new());
     loop {
-        let read = suspending!(|| socket.read_buf(&mut input).await);
+        let read = || socket.read_buf(&mut input).await;
         if with_timeout(idle, read).suspend?? == 0 {
             return Ok(());
         }
@@ -39,13 +39,13 @@ fn serve(socket: std::net::TcpStream, store: &Store, idle: Duration) -> io::Resu
     socket.set_nodelay(true)?;
     with_resource(
         socket,
-        suspending!(|socket| answer_requests(socket, store, idle).suspend),
-        suspending!(|mut socket, failure| {
+        |socket| answer_requests(socket, store, idle).suspend,
+        |mut socket, failure| {
             if failure.is_some() {
-                let goodbye = suspending!(|| socket.write_all(b"-ERR shutting down\r\n").await);
+                let goodbye = || socket.write_all(b"-ERR shutting down\r\n").await;
                 let _ = with_timeout(Duration::from_secs(1), goodbye).suspend;
             }
-        }),
+        },
     )
     .suspend
 }
@@ -64,11 +64,11 @@ fn accept_all<'scope>(
             .and_then(|(socket, peer)| Ok((socket.into_std()?, peer)))
         {
             Ok((socket, peer)) => {
-                connections.launch(suspending!(move || {
+                connections.launch(move || {
                     if let Err(error) = serve(socket, store, idle).suspend {
                         eprintln!("{peer}: {error}");
                     }
-                }));
+                });
             }
             Err(error) => {
                 eprintln!("cannot accept: {error}");
@@ -98,16 +98,16 @@ fn main() -> io::Result<()> {
     let listener = socket.listen(1024)?;
     let store = Store::default();
 
-    supervisor_scope(suspending!(|scope| {
+    supervisor_scope(|scope| {
         let connections = scope.with(Dispatchers::Default);
-        scope.launch(suspending!(|| {
+        scope.launch(|| {
             println!("listening on {}", listener.local_addr().unwrap());
             accept_all(&listener, connections, &store, idle).suspend
-        }));
+        });
         let interrupted = tokio::signal::ctrl_c().await;
         scope.job().cancel_children();
         interrupted
-    }))
+    })
     .suspend?;
 
     println!("stopped with {} key(s)", store.len());

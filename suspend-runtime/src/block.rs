@@ -28,43 +28,52 @@ use crate::frame::Stack;
     label = "expected `|| ..`",
     note = "write `|| call(..).suspend` for a suspending call, and `|| future.await` for a future"
 )]
-pub trait Block: Sized {
+pub trait Block: sealed::Sealed + Sized {
     /// What the closure returns.
     type Output;
 
-    /// The plain closure that it behaves as. It captures the same, so it has the auto traits and the
-    /// lifetimes of `Self`. `Sealed` keeps other crates from implementing the trait.
-    #[doc(hidden)]
-    type Plain: FnOnce() -> Self::Output + sealed::Sealed<Self>;
-
-    /// The closure as a suspending one, which [`call_once`](Suspending::call_once) can call.
-    fn into_suspending(self) -> Suspending<Self::Plain>;
+    /// The closure as a suspending one, which can be called only once.
+    ///
+    /// ```
+    /// # use suspend_runtime::{Block, prelude::*};
+    /// #[suspend]
+    /// fn run<T>(block: impl Block<Output = T>) -> T {
+    ///     block.into_suspending().call_once(()).suspend
+    /// }
+    /// # #[suspend(blocking)] fn main() { assert_eq!(run(|| 1).suspend, 1); }
+    /// ```
+    ///
+    /// ```compile_fail
+    /// # use suspend_runtime::{Block, prelude::*};
+    /// fn shared(_: Suspending<impl Fn()>) {}
+    /// shared((|| ()).into_suspending());
+    /// ```
+    fn into_suspending(self) -> Suspending<impl FnOnce() -> Self::Output>;
 }
 
 mod sealed {
-    pub trait Sealed<Block> {}
-    impl<F: FnOnce() -> T, T> Sealed<F> for F {}
-    impl<S> Sealed<super::Suspending<S>> for S {}
+    pub trait Sealed {}
+    impl<F: FnOnce() -> T, T> Sealed for F {}
+    impl<S> Sealed for super::Suspending<S> {}
 }
 
 impl<S: FnOnce() -> T, T> Block for Suspending<S> {
     type Output = T;
-    type Plain = S;
 
     #[inline(always)]
-    fn into_suspending(self) -> Self {
+    fn into_suspending(self) -> Suspending<impl FnOnce() -> T> {
         self
     }
 }
 
 impl<F: FnOnce() -> T, T> Block for F {
     type Output = T;
-    type Plain = F;
 
     #[inline(always)]
-    fn into_suspending(self) -> Suspending<F> {
-        // SAFETY: the body is the closure itself.
-        unsafe { Suspending::new::<(), _>(Once(Some(self))) }
+    fn into_suspending(self) -> Suspending<impl FnOnce() -> T> {
+        // SAFETY: the body holds the closure and nothing else. The result's type hides that it may be
+        // `Fn`, so no two calls can overlap.
+        unsafe { Suspending::<F>::new::<(), _>(Once(Some(self))) }
     }
 }
 

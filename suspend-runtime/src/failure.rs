@@ -24,7 +24,7 @@ type Payload = Box<dyn Any + Send>;
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let failure = catching(suspending!(|| panic!("out of paper"))).suspend.err().unwrap();
+/// let failure = catching(|| panic!("out of paper")).suspend.err().unwrap();
 /// assert!(failure.is_panic());
 /// assert_eq!(failure.message(), "out of paper");
 /// # }

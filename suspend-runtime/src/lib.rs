@@ -1,7 +1,7 @@
 //! Kotlin's coroutine machinery for stable Rust.
 //!
 //! [`#[suspend]`](macro@suspend) rewrites a function into a state machine, `.suspend` marks each call
-//! of such a function, and [`suspending!`] makes a closure that may suspend.
+//! of such a function. A closure in its body may suspend too, and [`suspending!`] makes one anywhere.
 //!
 //! ```
 //! use std::time::Duration;
@@ -16,10 +16,10 @@
 //! #[suspend(blocking)]
 //! fn main() {
 //!     let word = String::from("borrowed");
-//!     let total = coroutine_scope(suspending!(|scope| {
-//!         let child = scope.spawn(suspending!(|| length(&word).suspend));
+//!     let total = coroutine_scope(|scope| {
+//!         let child = scope.spawn(|| length(&word).suspend);
 //!         length("too").suspend + child.wait().suspend
-//!     }))
+//!     })
 //!     .suspend;
 //!     assert_eq!(total, 11);
 //! }

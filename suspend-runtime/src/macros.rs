@@ -37,6 +37,9 @@ pub use suspend_macro::suspend;
 
 /// Makes a suspending closure, a [`Suspending`](crate::Suspending).
 ///
+/// Inside a `#[suspend]` body, a closure that holds `.suspend` or `.await` is one without this macro.
+/// Write it outside such a body, and around a closure that has no marker.
+///
 /// With `move` it takes whole variables. Otherwise it borrows as a plain closure does, and takes only
 /// the variables that it uses as values. `suspending!(fetch(_))` is short for `suspending!(|x| fetch(x).suspend)`.
 ///
@@ -48,17 +51,15 @@ pub use suspend_macro::suspend;
 ///     op(1).suspend + op(2).suspend
 /// }
 ///
-/// #[suspend(blocking)]
-/// fn main() {
-///     let mut calls = 0;
-///     let sum = twice(suspending!(|n| {
-///         yield_now().suspend;
+/// let mut calls = 0;
+/// let sum = run_blocking(suspending!(|| {
+///     twice(suspending!(|n| {
 ///         calls += 1;
 ///         n * 10
 ///     }))
-///     .suspend;
-///     assert_eq!((sum, calls), (30, 2));
-/// }
+///     .suspend
+/// }));
+/// assert_eq!((sum, calls), (30, 2));
 /// ```
 #[macro_export]
 macro_rules! suspending {

@@ -256,3 +256,16 @@ fn a_plain_block_drops_its_captures_once_whether_or_not_it_runs() {
     .suspend;
     assert_eq!(log.take(), ["ran", "cancelled"]);
 }
+
+/// The bound on a block reaches a suspending closure before its body is checked.
+#[test]
+#[suspend(blocking)]
+fn the_result_of_a_block_is_coerced_to_the_expected_type() {
+    let failed = try_scope::<(), Box<dyn std::error::Error + Send>>(|scope| {
+        scope.launch(suspending!(|| Err(Box::new(std::fmt::Error))));
+        scope.launch(|| Err(Box::new(echo(std::fmt::Error).suspend)));
+        Ok(())
+    })
+    .suspend;
+    assert!(failed.is_err());
+}

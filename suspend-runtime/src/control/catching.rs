@@ -102,10 +102,10 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let result = catching(suspending!(|| {
+/// let result = catching(|| {
 ///     yield_now().suspend;
 ///     "seven".parse::<u32>().expect("not a number")
-/// }))
+/// })
 /// .suspend;
 /// assert!(result.unwrap_err().message().starts_with("not a number"));
 /// # }
@@ -127,7 +127,7 @@ pub fn catching<'c, T>(
 /// # use suspend_runtime::{intrinsics::catching_any, prelude::*};
 /// # #[suspend(blocking)] fn main() {
 /// let stop = Err::<(), _>(Failure::cancellation("enough"));
-/// let seen = catching_any(suspending!(|| or_fail(stop).suspend)).suspend;
+/// let seen = catching_any(|| or_fail(stop).suspend).suspend;
 /// assert!(seen.unwrap_err().is_cancellation());
 /// # }
 /// ```
@@ -146,7 +146,7 @@ pub fn catching_any<'c, T>(
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let result = catching(suspending!(|| 3)).suspend;
+/// let result = catching(|| 3).suspend;
 /// assert_eq!(or_fail(result).suspend, 3);
 /// # }
 /// ```

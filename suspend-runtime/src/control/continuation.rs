@@ -237,7 +237,7 @@ impl<T> Continuation<T> {
     /// ```
     /// # use suspend_runtime::{intrinsics::create_coroutine_unintercepted, prelude::*};
     /// let (sender, receiver) = std::sync::mpsc::channel();
-    /// let body = suspending!(|| std::thread::current().id());
+    /// let body = || std::thread::current().id();
     /// create_coroutine_unintercepted(Dispatchers::Default, body, move |id| sender.send(id).unwrap())
     ///     .intercepted()
     ///     .resume(());
@@ -399,7 +399,7 @@ pub fn suspend_coroutine<'c, T: 'c>(
 ///
 /// ```
 /// # use suspend_runtime::{intrinsics::*, prelude::*};
-/// let body = suspending!(|| 1);
+/// let body = || 1;
 /// let first_run = start_coroutine_unintercepted_or_return(CoroutineContext::EMPTY, body, drop);
 /// assert_eq!(first_run, Return::Value(1));
 /// ```

@@ -63,7 +63,7 @@ unsafe fn create<T>(
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// let (sender, receiver) = std::sync::mpsc::channel();
-/// let start = create_coroutine(CoroutineContext::EMPTY, suspending!(|| 1 + 1), move |sum| {
+/// let start = create_coroutine(CoroutineContext::EMPTY, || 1 + 1, move |sum| {
 ///     sender.send(sum.unwrap()).unwrap();
 /// });
 /// assert!(receiver.try_recv().is_err());
@@ -84,7 +84,7 @@ pub fn create_coroutine<T>(
 /// ```
 /// # use suspend_runtime::{intrinsics::create_coroutine_unintercepted, prelude::*};
 /// let here = std::thread::current().id();
-/// let body = suspending!(|| std::thread::current().id());
+/// let body = || std::thread::current().id();
 /// create_coroutine_unintercepted(Dispatchers::Default, body, move |id| assert_eq!(id.unwrap(), here))
 ///     .resume(());
 /// ```
@@ -103,7 +103,7 @@ pub fn create_coroutine_unintercepted<T>(
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// let shared = std::rc::Rc::new(3);
-/// let body = suspending!(move || *shared);
+/// let body = move || *shared;
 /// create_local_coroutine(CoroutineContext::EMPTY, body, |n| assert_eq!(n.unwrap(), 3)).resume(());
 /// ```
 #[track_caller]
@@ -121,7 +121,7 @@ pub fn create_local_coroutine<T>(
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
-/// start_coroutine(CoroutineContext::EMPTY, suspending!(|| "done"), |result| {
+/// start_coroutine(CoroutineContext::EMPTY, || "done", |result| {
 ///     assert_eq!(result.unwrap(), "done");
 /// });
 /// ```
@@ -141,7 +141,7 @@ pub fn start_coroutine<T>(
 /// # use suspend_runtime::prelude::*;
 /// let seen = Rc::new(Cell::new(0));
 /// let slot = seen.clone();
-/// start_local_coroutine(CoroutineContext::EMPTY, suspending!(|| 5), move |n| slot.set(n.unwrap()));
+/// start_local_coroutine(CoroutineContext::EMPTY, || 5, move |n| slot.set(n.unwrap()));
 /// assert_eq!(seen.get(), 5);
 /// ```
 #[track_caller]
@@ -160,7 +160,7 @@ pub fn start_local_coroutine<T>(
 /// # use suspend_runtime::{intrinsics::*, prelude::*};
 /// let first_run = start_coroutine_unintercepted_or_return(
 ///     CoroutineContext::EMPTY,
-///     suspending!(|| 8),
+///     || 8,
 ///     |_| unreachable!(),
 /// );
 /// assert_eq!(first_run, Return::Value(8));

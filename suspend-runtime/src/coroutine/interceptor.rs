@@ -25,7 +25,7 @@ use crate::{CoroutineContext, Element};
 /// }
 ///
 /// let (sender, events) = mpsc::channel();
-/// start_coroutine(MainLoop(sender), suspending!(|| 6 * 7), |answer| {
+/// start_coroutine(MainLoop(sender), || 6 * 7, |answer| {
 ///     assert_eq!(answer.unwrap(), 42);
 /// });
 /// for resumption in events {
@@ -107,7 +107,7 @@ impl CoroutineContext {
 ///     }
 /// }
 ///
-/// start_coroutine(Log, suspending!(|| ()), drop);
+/// start_coroutine(Log, || (), drop);
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct CoroutineId(pub(super) usize);

@@ -183,7 +183,7 @@ impl Deref for Current<'_> {
 ///
 /// # #[suspend(blocking)] fn main() {
 /// let name = CoroutineName::new("importer");
-/// assert_eq!(with_context(name.clone(), suspending!(|| who().suspend)).suspend, Some(name));
+/// assert_eq!(with_context(name.clone(), || who().suspend).suspend, Some(name));
 /// # }
 /// ```
 #[suspend_macro::suspends_by_hand]
@@ -204,7 +204,7 @@ pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
 /// context_element!(RequestId);
 ///
 /// # #[suspend(blocking)] fn main() {
-/// let block = suspending!(|| coroutine_element::<RequestId>().suspend);
+/// let block = || coroutine_element::<RequestId>().suspend;
 /// assert_eq!(with_context(RequestId(7), block).suspend, Some(RequestId(7)));
 /// assert_eq!(coroutine_element::<RequestId>().suspend, None);
 /// assert!(coroutine_element::<Job>().suspend.is_some());

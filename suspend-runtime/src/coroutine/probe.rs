@@ -118,7 +118,7 @@ static PROBES: OnceLock<Box<Installed>> = OnceLock::new();
 ///     }
 /// }
 /// install_probe(Endings);
-/// run_blocking(suspending!(|| ()));
+/// run_blocking(|| ());
 /// ```
 pub fn install_probe(probe: impl Probe) {
     let (probe, next) = (Box::new(probe), OnceLock::new());

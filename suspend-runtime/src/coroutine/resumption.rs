@@ -28,7 +28,7 @@ use crate::{CoroutineContext, Failure};
 ///     }
 /// }
 ///
-/// start_coroutine(Closed, suspending!(|| ()), |result| assert!(result.is_err()));
+/// start_coroutine(Closed, || (), |result| assert!(result.is_err()));
 /// ```
 #[must_use = "dropping a resumption fails its coroutine"]
 pub struct Resumption {

@@ -51,16 +51,16 @@ pub struct Dump(Vec<JobReport>);
 /// ```
 /// # use suspend_runtime::{debug::dump, prelude::*};
 /// # #[suspend(blocking)] fn main() {
-/// coroutine_scope(suspending!(|scope| {
+/// coroutine_scope(|scope| {
 ///     let worker = scope.with(CoroutineName::new("worker"));
-///     worker.launch(suspending!(|| await_cancellation().suspend));
+///     worker.launch(|| await_cancellation().suspend);
 ///     yield_now().suspend;
 ///     let dump = dump(scope.job());
 ///     assert_eq!(dump.jobs().len(), 2);
 ///     assert!(dump.to_string().contains("'worker' active, suspended"));
 ///     assert!(dump.to_json().contains(r#""name":"worker""#));
 ///     scope.job().cancel_children();
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```
@@ -73,7 +73,7 @@ pub fn dump(job: &Job) -> Dump {
 /// ```
 /// # use suspend_runtime::{debug::*, prelude::*};
 /// track_coroutines();
-/// run_blocking(suspending!(|| assert_eq!(dump_all().jobs().len(), 1)));
+/// run_blocking(|| assert_eq!(dump_all().jobs().len(), 1));
 /// ```
 pub fn dump_all() -> Dump {
     let mut live: Vec<_> = tracked().jobs.values().cloned().collect();
@@ -97,7 +97,7 @@ pub fn dump_all() -> Dump {
 /// ```
 /// # use suspend_runtime::{debug::*, prelude::*};
 /// track_coroutines();
-/// run_blocking(suspending!(|| eprintln!("{}", dump_all())));
+/// run_blocking(|| eprintln!("{}", dump_all()));
 /// ```
 pub fn track_coroutines() {
     static INSTALLED: Once = Once::new();

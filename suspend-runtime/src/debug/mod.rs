@@ -19,10 +19,10 @@ pub use crate::trace::StackFrame;
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// with_context(tracing::info_span!("request"), suspending!(|| {
+/// with_context(tracing::info_span!("request"), || {
 ///     yield_now().suspend;
 ///     tracing::info!("inside the span");
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```

@@ -30,7 +30,7 @@ static IO: LazyLock<Arc<Elastic>> = LazyLock::new(|| Elastic::new("suspend-io".i
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let numbers = [1, 2, 3];
-/// let sum = with_context(Dispatchers::Default, suspending!(|| numbers.iter().sum::<i32>())).suspend;
+/// let sum = with_context(Dispatchers::Default, || numbers.iter().sum::<i32>()).suspend;
 /// assert_eq!(sum, 6);
 /// # }
 /// ```
@@ -53,7 +53,7 @@ impl Dispatchers {
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
     /// let one_at_a_time = Dispatchers::Default.limited_parallelism(1);
-    /// assert_eq!(with_context(one_at_a_time, suspending!(|| 1)).suspend, 1);
+    /// assert_eq!(with_context(one_at_a_time, || 1).suspend, 1);
     /// # }
     /// ```
     #[track_caller]
@@ -89,7 +89,7 @@ impl ContinuationInterceptor for Dispatchers {
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let database = Dispatcher::thread("database");
-/// let name = suspending!(|| std::thread::current().name().map(String::from));
+/// let name = || std::thread::current().name().map(String::from);
 /// assert_eq!(with_context(database, name).suspend.as_deref(), Some("database"));
 /// # }
 /// ```
@@ -113,7 +113,7 @@ impl Dispatcher {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// assert_eq!(with_context(Dispatcher::thread("audio"), suspending!(|| 1)).suspend, 1);
+    /// assert_eq!(with_context(Dispatcher::thread("audio"), || 1).suspend, 1);
     /// # }
     /// ```
     pub fn thread(name: impl Into<String>) -> Self {
@@ -134,7 +134,7 @@ impl Dispatcher {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// assert_eq!(with_context(Dispatcher::pool("render", 4), suspending!(|| 1)).suspend, 1);
+    /// assert_eq!(with_context(Dispatcher::pool("render", 4), || 1).suspend, 1);
     /// # }
     /// ```
     #[track_caller]
@@ -157,7 +157,7 @@ impl Dispatcher {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// assert_eq!(with_context(Dispatcher::elastic("disk", 8), suspending!(|| 1)).suspend, 1);
+    /// assert_eq!(with_context(Dispatcher::elastic("disk", 8), || 1).suspend, 1);
     /// # }
     /// ```
     #[track_caller]
@@ -179,11 +179,11 @@ impl Dispatcher {
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
     /// let two_at_a_time = Dispatchers::Io.limited_parallelism(2);
-    /// coroutine_scope(suspending!(|scope| {
+    /// coroutine_scope(|scope| {
     ///     for _ in 0..10 {
-    ///         scope.with(two_at_a_time.clone()).launch(suspending!(|| std::thread::yield_now()));
+    ///         scope.with(two_at_a_time.clone()).launch(|| std::thread::yield_now());
     ///     }
-    /// }))
+    /// })
     /// .suspend;
     /// # }
     /// ```

@@ -16,7 +16,7 @@ use crate::{Block, CompletableJob, CoroutineStart, GlobalScope, Job};
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
-/// let future: suspend_runtime::LocalCoroutineFuture<u8> = to_local_future(suspending!(|| 1));
+/// let future: suspend_runtime::LocalCoroutineFuture<u8> = to_local_future(|| 1);
 /// assert_eq!(futures::executor::block_on(future), 1);
 /// ```
 #[must_use = "futures do nothing unless they are awaited"]

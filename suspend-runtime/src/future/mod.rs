@@ -51,7 +51,7 @@ impl Future for JoinFuture {
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # futures::executor::block_on(async {
-/// assert_eq!(GlobalScope.spawn(suspending!(|| 6 * 7)).await.unwrap(), 42);
+/// assert_eq!(GlobalScope.spawn(|| 6 * 7).await.unwrap(), 42);
 /// # });
 /// ```
 #[must_use = "futures do nothing unless they are awaited"]
@@ -82,7 +82,7 @@ impl<T> Future for WaitFuture<T> {
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
-/// let future: suspend_runtime::CoroutineFuture<u8> = to_future(Dispatchers::Io, suspending!(|| 1));
+/// let future: suspend_runtime::CoroutineFuture<u8> = to_future(Dispatchers::Io, || 1);
 /// assert_eq!(futures::executor::block_on(future), 1);
 /// ```
 #[must_use = "futures do nothing unless they are awaited"]

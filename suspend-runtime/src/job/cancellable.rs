@@ -231,17 +231,17 @@ impl<T, J: Deref<Target = Job>> Drop for CancellableWait<T, J> {
 /// let aborted = Arc::new(AtomicBool::new(false));
 /// let flag = aborted.clone();
 /// let mut pending = None;
-/// coroutine_scope(suspending!(|scope| {
-///     let request = scope.launch(suspending!(|| {
+/// coroutine_scope(|scope| {
+///     let request = scope.launch(|| {
 ///         suspend_cancellable_coroutine(|continuation| {
 ///             continuation.invoke_on_cancellation(move |_| flag.store(true, Ordering::Relaxed));
 ///             pending = Some(continuation);
 ///         })
 ///         .suspend
-///     }));
+///     });
 ///     yield_now().suspend;
 ///     request.cancel();
-/// }))
+/// })
 /// .suspend;
 /// assert!(aborted.load(Ordering::Relaxed) && pending.unwrap().is_cancelled());
 /// # }

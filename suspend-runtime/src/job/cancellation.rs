@@ -70,11 +70,11 @@ pub fn ensure_active<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let started = std::cell::Cell::new(false);
-/// coroutine_scope(suspending!(|scope| {
-///     scope.local().launch(suspending!(|| started.set(true)));
+/// coroutine_scope(|scope| {
+///     scope.local().launch(|| started.set(true));
 ///     yield_now().suspend;
 ///     assert!(started.get());
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```
@@ -146,10 +146,10 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// coroutine_scope(suspending!(|scope| {
-///     let server = scope.launch(suspending!(|| await_cancellation().suspend));
+/// coroutine_scope(|scope| {
+///     let server = scope.launch(|| await_cancellation().suspend);
 ///     server.cancel_and_join().suspend;
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```

@@ -17,10 +17,10 @@ use crate::{Cont, CoroutineContext, Failure, Outcome};
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let gate = CompletableJob::new();
-/// coroutine_scope(suspending!(|scope| {
-///     scope.launch(suspending!(|| gate.join().suspend));
+/// coroutine_scope(|scope| {
+///     scope.launch(|| gate.join().suspend);
 ///     assert!(gate.complete());
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```

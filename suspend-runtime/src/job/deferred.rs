@@ -18,11 +18,11 @@ use crate::{Cont, Failure, Outcome};
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let sum = coroutine_scope(suspending!(|scope| {
-///     let left = scope.spawn(suspending!(|| 20));
-///     let right = scope.spawn(suspending!(|| 22));
+/// let sum = coroutine_scope(|scope| {
+///     let left = scope.spawn(|| 20);
+///     let right = scope.spawn(|| 22);
 ///     left.wait().suspend + right.wait().suspend
-/// }))
+/// })
 /// .suspend;
 /// assert_eq!(sum, 42);
 /// # }
@@ -53,9 +53,9 @@ impl<T> Deferred<T> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// assert_eq!(scope.spawn(suspending!(|| 42)).wait().suspend, 42);
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// assert_eq!(scope.spawn(|| 42).wait().suspend, 42);
+    /// # }).suspend;
     /// # }
     /// ```
     #[suspend_macro::suspends_by_hand]
@@ -77,11 +77,11 @@ impl<T> Deferred<T> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// coroutine_scope(suspending!(|scope| {
-    ///     let answer = scope.spawn(suspending!(|| 42));
+    /// coroutine_scope(|scope| {
+    ///     let answer = scope.spawn(|| 42);
     ///     answer.cancel();
     ///     assert!(answer.try_wait().suspend.unwrap_err().is_cancellation());
-    /// }))
+    /// })
     /// .suspend;
     /// # }
     /// ```
@@ -101,7 +101,7 @@ impl<T> Deferred<T> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// let answer = coroutine_scope(suspending!(|scope| scope.spawn(suspending!(|| 42)))).suspend;
+    /// let answer = coroutine_scope(|scope| scope.spawn(|| 42)).suspend;
     /// assert_eq!(answer.get(), Some(&42));
     /// # }
     /// ```

@@ -57,9 +57,9 @@ impl fmt::Display for CoroutineName {
 /// let handler = CoroutineExceptionHandler::new(move |_context, failure| {
 ///     sender.send(failure.message().to_owned()).unwrap();
 /// });
-/// supervisor_scope(suspending!(|scope| {
-///     scope.with(handler).launch(suspending!(|| panic!("lost the connection")));
-/// }))
+/// supervisor_scope(|scope| {
+///     scope.with(handler).launch(|| panic!("lost the connection"));
+/// })
 /// .suspend;
 /// assert_eq!(failures.try_recv().unwrap(), "lost the connection");
 /// # }

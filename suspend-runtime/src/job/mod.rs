@@ -44,15 +44,15 @@ use listeners::ListenerKey;
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// coroutine_scope(suspending!(|scope| {
-///     let job = scope.launch(suspending!(|| await_cancellation().suspend));
+/// coroutine_scope(|scope| {
+///     let job = scope.launch(|| await_cancellation().suspend);
 ///     assert!(job.is_active() && job.parent().as_ref() == Some(scope.job()));
 ///     assert_eq!(scope.job().children(), [job.clone()]);
 ///     job.cancel_with(Failure::cancellation("enough"));
 ///     job.join().suspend;
 ///     assert!(job.is_completed() && job.is_cancelled());
 ///     assert_eq!(job.failure().unwrap().message(), "enough");
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```
@@ -82,10 +82,10 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// let job = scope.launch(suspending!(|| ()));
+    /// # coroutine_scope(|scope| {
+    /// let job = scope.launch(|| ());
     /// assert!(!job.is_completed());
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     #[inline]
@@ -130,9 +130,9 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// assert_eq!(scope.launch(suspending!(|| ())).parent().as_ref(), Some(scope.job()));
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// assert_eq!(scope.launch(|| ()).parent().as_ref(), Some(scope.job()));
+    /// # }).suspend;
     /// # }
     /// ```
     pub fn parent(&self) -> Option<Job> {
@@ -145,10 +145,10 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// let job = scope.launch(suspending!(|| ()));
+    /// # coroutine_scope(|scope| {
+    /// let job = scope.launch(|| ());
     /// assert_eq!(scope.job().children(), [job]);
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     pub fn children(&self) -> Vec<Job> {
@@ -166,10 +166,10 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// let job = scope.start(CoroutineStart::Lazy).launch(suspending!(|| ()));
+    /// # coroutine_scope(|scope| {
+    /// let job = scope.start(CoroutineStart::Lazy).launch(|| ());
     /// assert!(job.start() && !job.start());
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     #[inline]
@@ -184,9 +184,9 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// scope.launch(suspending!(|| await_cancellation().suspend)).cancel();
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// scope.launch(|| await_cancellation().suspend).cancel();
+    /// # }).suspend;
     /// # }
     /// ```
     pub fn cancel(&self) {
@@ -213,10 +213,10 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// coroutine_scope(suspending!(|scope| {
-    ///     scope.launch(suspending!(|| await_cancellation().suspend));
+    /// coroutine_scope(|scope| {
+    ///     scope.launch(|| await_cancellation().suspend);
     ///     scope.job().cancel_children();
-    /// }))
+    /// })
     /// .suspend;
     /// # }
     /// ```
@@ -233,11 +233,11 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// let job = scope.launch(suspending!(|| yield_now().suspend));
+    /// # coroutine_scope(|scope| {
+    /// let job = scope.launch(|| yield_now().suspend);
     /// job.join().suspend;
     /// assert!(job.is_completed());
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     #[suspend_macro::suspends_by_hand]
@@ -252,11 +252,11 @@ impl Job {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// let job = scope.launch(suspending!(|| await_cancellation().suspend));
+    /// # coroutine_scope(|scope| {
+    /// let job = scope.launch(|| await_cancellation().suspend);
     /// job.cancel_and_join().suspend;
     /// assert!(job.is_completed());
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     #[suspend_macro::suspends_by_hand]

@@ -130,7 +130,7 @@ fn start_virtual_time() -> VirtualTime {
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
-/// assert!(run_test(suspending!(|| suspend_runtime::virtual_time())).is_zero());
+/// assert!(run_test(|| suspend_runtime::virtual_time()).is_zero());
 /// ```
 #[track_caller]
 pub fn virtual_time() -> Duration {

@@ -14,16 +14,16 @@ use crate::{Block, Failure, Suspending, non_cancellable, or_fail, suspend, suspe
 /// # use suspend_runtime::prelude::*;
 /// # run_test(suspending!(|| {
 /// let mut said_goodbye = false;
-/// let session = suspending!(|| {
+/// let session = || {
 ///     try_finally(
-///         suspending!(|| await_cancellation().suspend),
-///         suspending!(|_failure| {
+///         || await_cancellation().suspend,
+///         |_failure| {
 ///             delay(Duration::from_secs(1)).suspend;
 ///             said_goodbye = true;
-///         }),
+///         },
 ///     )
 ///     .suspend
-/// });
+/// };
 /// assert!(with_timeout(Duration::from_secs(60), session).suspend.is_err());
 /// assert!(said_goodbye);
 /// # }));
@@ -60,11 +60,11 @@ fn combine<T>(result: Result<T, Failure>, cleaned: Result<(), Failure>) -> Resul
 /// let mut file = Vec::new();
 /// with_resource(
 ///     String::new(),
-///     suspending!(|buffer| buffer.push_str("last words")),
-///     suspending!(|buffer, _failure| {
+///     |buffer| buffer.push_str("last words"),
+///     |buffer, _failure| {
 ///         yield_now().suspend;
 ///         file.push(buffer);
-///     }),
+///     },
 /// )
 /// .suspend;
 /// assert_eq!(file, ["last words"]);

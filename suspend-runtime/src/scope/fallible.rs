@@ -16,11 +16,11 @@ use crate::{
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let result = try_scope(suspending!(|scope| {
+/// let result = try_scope(|scope| {
 ///     let scope: TryScope<'_, '_, &str> = scope;
-///     scope.launch(suspending!(|| Err("refused")));
+///     scope.launch(|| Err("refused"));
 ///     Ok(())
-/// }))
+/// })
 /// .suspend;
 /// assert_eq!(result, Err("refused"));
 /// # }
@@ -74,11 +74,11 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// let result = try_scope(suspending!(|scope| {
+    /// let result = try_scope(|scope| {
     ///     assert!(scope.job().is_active());
-    ///     scope.launch(suspending!(|| Err("refused")));
+    ///     scope.launch(|| Err("refused"));
     ///     Ok(())
-    /// }))
+    /// })
     /// .suspend;
     /// assert_eq!(result, Err("refused"));
     /// # }
@@ -92,10 +92,10 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// let result = try_scope(suspending!(|scope| {
-    ///     scope.with(Dispatchers::Io).launch(suspending!(|| Err("refused")));
+    /// let result = try_scope(|scope| {
+    ///     scope.with(Dispatchers::Io).launch(|| Err("refused"));
     ///     Ok(())
-    /// }))
+    /// })
     /// .suspend;
     /// assert_eq!(result, Err("refused"));
     /// # }
@@ -113,11 +113,11 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// let result = try_scope(suspending!(|scope| {
-    ///     scope.launch(suspending!(|| Err("refused")));
+    /// let result = try_scope(|scope| {
+    ///     scope.launch(|| Err("refused"));
     ///     await_cancellation().suspend;
     ///     Ok(())
-    /// }))
+    /// })
     /// .suspend;
     /// assert_eq!(result, Err("refused"));
     /// # }
@@ -137,11 +137,11 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// let result = try_scope(suspending!(|scope| {
-    ///     assert_eq!(scope.spawn(suspending!(|| Ok(1))).wait().suspend, 1);
-    ///     scope.spawn(suspending!(|| Err::<u8, _>("refused")));
+    /// let result = try_scope(|scope| {
+    ///     assert_eq!(scope.spawn(|| Ok(1)).wait().suspend, 1);
+    ///     scope.spawn(|| Err::<u8, _>("refused"));
     ///     Ok(())
-    /// }))
+    /// })
     /// .suspend;
     /// assert_eq!(result, Err("refused"));
     /// # }
@@ -164,11 +164,11 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// let result = try_scope(suspending!(|scope| {
+    /// let result = try_scope(|scope| {
     ///     let shared = std::rc::Rc::new("refused");
-    ///     scope.spawn_local(suspending!(move || Err::<(), _>(*shared)));
+    ///     scope.spawn_local(move || Err::<(), _>(*shared));
     ///     Ok(())
-    /// }))
+    /// })
     /// .suspend;
     /// assert_eq!(result, Err("refused"));
     /// # }
@@ -191,11 +191,11 @@ impl<'scope, E> TryScope<'scope, '_, E> {
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let sum = try_scope(suspending!(|scope| {
-///     let left = scope.spawn(suspending!(|| "20".parse::<u32>()));
-///     let right = scope.with(Dispatchers::Default).spawn(suspending!(|| "x".parse::<u32>()));
+/// let sum = try_scope(|scope| {
+///     let left = scope.spawn(|| "20".parse::<u32>());
+///     let right = scope.with(Dispatchers::Default).spawn(|| "x".parse::<u32>());
 ///     Ok(left.wait().suspend + right.wait().suspend)
-/// }))
+/// })
 /// .suspend;
 /// assert!(sum.is_err());
 /// # }

@@ -17,11 +17,11 @@ use crate::{Block, CompletableJob, CoroutineContext, Deferred, Dispatchers, Job,
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// coroutine_scope(suspending!(|scope| {
-///     let job = scope.start(CoroutineStart::Lazy).launch(suspending!(|| ()));
+/// coroutine_scope(|scope| {
+///     let job = scope.start(CoroutineStart::Lazy).launch(|| ());
 ///     assert!(!job.is_active());
 ///     assert!(job.start());
-/// }))
+/// })
 /// .suspend;
 /// # }
 /// ```
@@ -48,12 +48,12 @@ pub enum CoroutineStart {
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let mut squares = [1, 2, 3, 4];
-/// coroutine_scope(suspending!(|scope| {
+/// coroutine_scope(|scope| {
 ///     let parallel = scope.with(Dispatchers::Default);
 ///     for number in &mut squares {
-///         parallel.launch(suspending!(move || *number *= *number));
+///         parallel.launch(move || *number *= *number);
 ///     }
-/// }))
+/// })
 /// .suspend;
 /// assert_eq!(squares, [1, 4, 9, 16]);
 /// # }
@@ -150,9 +150,9 @@ impl<'scope> Launcher<'scope> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// scope.with(Dispatchers::Io + CoroutineName::new("backup")).launch(suspending!(|| ()));
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// scope.with(Dispatchers::Io + CoroutineName::new("backup")).launch(|| ());
+    /// # }).suspend;
     /// # }
     /// ```
     #[must_use]
@@ -174,9 +174,9 @@ impl<'scope> Launcher<'scope> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// assert!(scope.start(CoroutineStart::Undispatched).launch(suspending!(|| ())).is_completed());
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// assert!(scope.start(CoroutineStart::Undispatched).launch(|| ()).is_completed());
+    /// # }).suspend;
     /// # }
     /// ```
     #[must_use]
@@ -193,10 +193,10 @@ impl<'scope> Launcher<'scope> {
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
     /// let log = std::cell::RefCell::new(Vec::new());
-    /// coroutine_scope(suspending!(|scope| {
-    ///     scope.local().launch(suspending!(|| log.borrow_mut().push("child")));
+    /// coroutine_scope(|scope| {
+    ///     scope.local().launch(|| log.borrow_mut().push("child"));
     ///     log.borrow_mut().push("parent");
-    /// }))
+    /// })
     /// .suspend;
     /// assert_eq!(*log.borrow(), ["parent", "child"]);
     /// # }
@@ -216,10 +216,10 @@ impl<'scope> Launcher<'scope> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// scope.launch(suspending!(|| println!("second")));
+    /// # coroutine_scope(|scope| {
+    /// scope.launch(|| println!("second"));
     /// println!("first");
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     #[inline]
@@ -234,9 +234,9 @@ impl<'scope> Launcher<'scope> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// assert_eq!(scope.spawn(suspending!(|| 6 * 7)).wait().suspend, 42);
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// assert_eq!(scope.spawn(|| 6 * 7).wait().suspend, 42);
+    /// # }).suspend;
     /// # }
     /// ```
     #[inline]
@@ -332,9 +332,9 @@ impl fmt::Debug for Launcher<'_> {
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// # coroutine_scope(suspending!(|scope| {
-/// scope.with(CoroutineName::new("view")).local().launch(suspending!(|| ()));
-/// # })).suspend;
+/// # coroutine_scope(|scope| {
+/// scope.with(CoroutineName::new("view")).local().launch(|| ());
+/// # }).suspend;
 /// # }
 /// ```
 #[derive(Clone, Copy, Debug)]
@@ -346,10 +346,10 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
+    /// # coroutine_scope(|scope| {
     /// let shared = std::rc::Rc::new(1);
-    /// scope.local().launch(suspending!(move || println!("{shared}")));
-    /// # })).suspend;
+    /// scope.local().launch(move || println!("{shared}"));
+    /// # }).suspend;
     /// # }
     /// ```
     #[inline]
@@ -364,9 +364,9 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
-    /// assert_eq!(*scope.local().spawn(suspending!(|| std::rc::Rc::new(1))).wait().suspend, 1);
-    /// # })).suspend;
+    /// # coroutine_scope(|scope| {
+    /// assert_eq!(*scope.local().spawn(|| std::rc::Rc::new(1)).wait().suspend, 1);
+    /// # }).suspend;
     /// # }
     /// ```
     #[inline]
@@ -388,7 +388,7 @@ impl<'scope> LocalLauncher<'_, 'scope> {
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let service = CoroutineScope::new(CoroutineName::new("service"));
-/// service.launch(suspending!(|| await_cancellation().suspend));
+/// service.launch(|| await_cancellation().suspend);
 /// service.cancel();
 /// service.job().join().suspend;
 /// # }
@@ -430,7 +430,7 @@ impl CoroutineScope {
     /// # use suspend_runtime::prelude::*;
     /// let scope = CoroutineScope::new(Dispatchers::Default);
     /// scope.cancel();
-    /// assert!(scope.launch(suspending!(|| ())).is_cancelled());
+    /// assert!(scope.launch(|| ()).is_cancelled());
     /// ```
     pub fn cancel(&self) {
         self.job().cancel();
@@ -450,7 +450,7 @@ impl Deref for CoroutineScope {
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// assert_eq!(GlobalScope.spawn(suspending!(|| 1)).wait().suspend, 1);
+/// assert_eq!(GlobalScope.spawn(|| 1).wait().suspend, 1);
 /// # }
 /// ```
 #[derive(Clone, Copy, Debug)]

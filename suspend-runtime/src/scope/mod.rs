@@ -39,11 +39,11 @@ use nested::Nesting;
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// fn start_worker<'scope>(scope: &Scope<'scope, '_>, name: &'scope str) {
-///     scope.launch(suspending!(move || println!("{name}")));
+///     scope.launch(move || println!("{name}"));
 /// }
 /// let name = String::from("worker");
 /// run_blocking(suspending!(|| {
-///     coroutine_scope(suspending!(|scope| start_worker(scope, &name))).suspend
+///     coroutine_scope(|scope| start_worker(scope, &name)).suspend
 /// }));
 /// ```
 pub struct Scope<'scope, 'env: 'scope> {
@@ -57,9 +57,9 @@ impl Scope<'_, '_> {
     /// ```
     /// # use suspend_runtime::prelude::*;
     /// # #[suspend(blocking)] fn main() {
-    /// # coroutine_scope(suspending!(|scope| {
+    /// # coroutine_scope(|scope| {
     /// assert!(scope.job().is_active());
-    /// # })).suspend;
+    /// # }).suspend;
     /// # }
     /// ```
     pub fn job(&self) -> &Job {
@@ -91,10 +91,10 @@ impl fmt::Debug for Scope<'_, '_> {
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let text = String::from("borrowed by both");
-/// let (words, bytes) = coroutine_scope(suspending!(|scope| {
-///     let words = scope.with(Dispatchers::Default).spawn(suspending!(|| text.split(' ').count()));
+/// let (words, bytes) = coroutine_scope(|scope| {
+///     let words = scope.with(Dispatchers::Default).spawn(|| text.split(' ').count());
 ///     (words.wait().suspend, text.len())
-/// }))
+/// })
 /// .suspend;
 /// assert_eq!((words, bytes), (3, 16));
 /// # }
@@ -116,12 +116,12 @@ pub fn coroutine_scope<'c, 'env: 'c, T: 'c>(
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let survivor = supervisor_scope(suspending!(|scope| {
-///     let broken = scope.spawn(suspending!(|| assert_eq!(1, 2)));
-///     let fine = scope.spawn(suspending!(|| "fine"));
+/// let survivor = supervisor_scope(|scope| {
+///     let broken = scope.spawn(|| assert_eq!(1, 2));
+///     let fine = scope.spawn(|| "fine");
 ///     assert!(broken.try_wait().suspend.is_err());
 ///     fine.wait().suspend
-/// }))
+/// })
 /// .suspend;
 /// assert_eq!(survivor, "fine");
 /// # }
@@ -169,7 +169,7 @@ fn open_scope<'c, 'env: 'c, T: 'c>(
 
 /// A block that does not start if its job is cancelled by then.
 #[inline]
-fn unless_cancelled<B: Block>(block: B) -> Call<B::Plain, Check> {
+fn unless_cancelled<B: Block>(block: B) -> Call<impl FnOnce() -> B::Output, Check> {
     Call {
         closure: block.into_suspending(),
         prepare: check_start,
@@ -187,7 +187,7 @@ type Check = fn(Current<'_>) -> Result<(), Failure>;
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let path = std::env::temp_dir();
-/// let exists = with_context(Dispatchers::Io, suspending!(|| path.exists())).suspend;
+/// let exists = with_context(Dispatchers::Io, || path.exists()).suspend;
 /// assert!(exists);
 /// # }
 /// ```
@@ -215,7 +215,7 @@ pub fn with_context<'c, T: Send + 'c>(
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let shared = std::rc::Rc::new(1);
-/// assert_eq!(with_local_context(CoroutineName::new("step"), suspending!(|| *shared)).suspend, 1);
+/// assert_eq!(with_local_context(CoroutineName::new("step"), || *shared).suspend, 1);
 /// # }
 /// ```
 #[suspend_macro::suspends_by_hand]
@@ -238,13 +238,13 @@ pub fn with_local_context<'c, T: 'c>(
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
 /// let mut flushed = false;
-/// coroutine_scope(suspending!(|scope| {
-///     let job = scope.start(CoroutineStart::Atomic).launch(suspending!(|| {
-///         non_cancellable(suspending!(|| yield_now().suspend)).suspend;
+/// coroutine_scope(|scope| {
+///     let job = scope.start(CoroutineStart::Atomic).launch(|| {
+///         non_cancellable(|| yield_now().suspend).suspend;
 ///         flushed = true;
-///     }));
+///     });
 ///     job.cancel();
-/// }))
+/// })
 /// .suspend;
 /// assert!(flushed);
 /// # }

@@ -76,9 +76,9 @@ fn value_of<T>(this: Current<'_>, job: Deferred<T>) -> Result<T, Failure> {
 /// ```
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let squares = coroutine_scope(suspending!(|scope| {
-///     wait_all((1..=3).map(|n| scope.spawn(suspending!(move || n * n)))).suspend
-/// }))
+/// let squares = coroutine_scope(|scope| {
+///     wait_all((1..=3).map(|n| scope.spawn(move || n * n))).suspend
+/// })
 /// .suspend;
 /// assert_eq!(squares, [1, 4, 9]);
 /// # }
@@ -121,11 +121,11 @@ pub fn wait_all<'c, T: 'c>(
 /// }
 ///
 /// # run_test(suspending!(|| {
-/// let first = coroutine_scope(suspending!(|scope| {
-///     let far = scope.spawn(suspending!(|| ask("far", 9).suspend));
-///     let near = scope.spawn(suspending!(|| ask("near", 1).suspend));
+/// let first = coroutine_scope(|scope| {
+///     let far = scope.spawn(|| ask("far", 9).suspend);
+///     let near = scope.spawn(|| ask("near", 1).suspend);
 ///     race([far, near]).suspend
-/// }))
+/// })
 /// .suspend;
 /// assert_eq!(first, "near");
 /// # }));

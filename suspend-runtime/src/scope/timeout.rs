@@ -46,7 +46,7 @@ fn time_out(job: &CoroutineRef) {
 /// # use std::time::Duration;
 /// # use suspend_runtime::prelude::*;
 /// # #[suspend(blocking)] fn main() {
-/// let never = suspending!(|| await_cancellation().suspend);
+/// let never = || await_cancellation().suspend;
 /// assert_eq!(with_timeout(Duration::from_millis(2), never).suspend, Err(Timeout));
 /// # }
 /// ```

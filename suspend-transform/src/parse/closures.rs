@@ -33,11 +33,13 @@ const BRANCHES: &str = "and_modify and_then get_or_init get_or_insert_with inspe
                         is_none_or is_ok_and is_some_and map_err map_or map_or_else ok_or_else \
                         or_else or_insert_with then unwrap_or_else";
 
-/// Whether calling a variable suspends, where its declaration shows that.
+/// What the declaration of a variable shows about the calls on it.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Colour {
     Suspending,
     Plain,
+    /// The parameter of a scope's block.
+    Scope,
 }
 
 /// Finds the first suspension in the body of a closure.
@@ -184,6 +186,8 @@ impl Parser {
         };
         let (names, is_method) = (names_of(callee), matches!(callee, Callee::Method(..)));
         let name = names.last().map_or("", String::as_str);
+        // Without its marker too, so that rustc reports that and not the closure.
+        let is_by_name = !is_method && is_one_of(TAKE_SUSPENDING, name);
         let suspends = match rewrite_for(&names, is_method, is_marked) {
             Some(rewrite) if let Some(marker) = suspension_in(&closure, false) => {
                 let message =
@@ -191,9 +195,16 @@ impl Parser {
                 return refuse(marker, &message);
             }
             Some(_) => false,
-            None if is_marked && !is_method && is_one_of(TAKE_SUSPENDING, name) => true,
-            None => is_marked && suspension_in(&closure, true).is_some(),
+            None if is_by_name && (is_marked || name == "coroutine_scope") => true,
+            None => (is_marked || is_by_name) && suspension_in(&closure, true).is_some(),
         };
+        if suspends
+            && is_by_name
+            && name.ends_with("_scope")
+            && matches!(closure.inputs.first(), Some(Pat::Ident(_)))
+        {
+            self.colours.insert(self.next_var(), Colour::Scope);
+        }
         match suspends {
             true => self.nested(|this| this.bare_suspending(closure)),
             false => self.expr(Syn::Closure(closure)),
@@ -274,6 +285,29 @@ impl Parser {
             _ => return,
         };
         (self.colours).extend(pattern.single_binding().map(|var| (var, colour)));
+    }
+
+    /// Refuses a marker on the start of a child.
+    pub fn check_launch(
+        &self,
+        receiver: &Expr,
+        method: &Ident,
+        marker: Option<Span>,
+    ) -> Result<()> {
+        let is_scope = match &receiver.kind {
+            Kind::Local(var, _) => self.colours.get(var) == Some(&Colour::Scope),
+            Kind::Atom(path, _) => path.to_string() == "GlobalScope",
+            _ => false,
+        };
+        let (marker, wait) = match marker {
+            Some(marker) if is_scope && method == "launch" => (marker, "join"),
+            Some(marker) if is_scope && method == "spawn" => (marker, "wait"),
+            _ => return Ok(()),
+        };
+        let message = format!(
+            "`{method}` starts a child and does not suspend: remove `.suspend`, or write `.{wait}().suspend`"
+        );
+        refuse(marker, &message)
     }
 
     /// Refuses a call of a closure that lacks its marker, or has one too many.

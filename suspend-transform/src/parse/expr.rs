@@ -276,6 +276,7 @@ impl Parser {
             Syn::MethodCall(it) => {
                 let (name, turbofish) = (it.method, it.turbofish);
                 let receiver = self.expr(*it.receiver)?;
+                self.check_launch(&receiver, &name, marker)?;
                 let callee = Callee::Method(receiver, Method { name, turbofish });
                 (it.paren_token, callee, it.args)
             }

@@ -213,7 +213,10 @@ impl Parser {
         };
         match named(true).or_else(|| named(false)) {
             Some(target) => Ok(target.id),
-            None => refuse(span, "this jump has no loop or label to go to"),
+            None => refuse(
+                span,
+                "this jump has no loop or label to go to, and cannot leave a closure",
+            ),
         }
     }
 
