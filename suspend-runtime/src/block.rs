@@ -7,13 +7,13 @@ use crate::closure::{Body, Suspending};
 use crate::frame::Stack;
 
 /// What `launch`, `with_context`, `run_blocking` and the like run: a closure without parameters that
-/// is called once. It may be a [`Suspending`] or a plain closure.
+/// is called once and returns a `T`. It may be a [`Suspending`] or a plain closure.
 ///
 /// ```
 /// use suspend_runtime::{Block, prelude::*};
 ///
 /// #[suspend]
-/// fn on_io<T: Send>(block: impl Block<Output = T> + Send) -> T {
+/// fn on_io<T: Send>(block: impl Block<T> + Send) -> T {
 ///     with_context(Dispatchers::Io, block).suspend
 /// }
 ///
@@ -24,20 +24,18 @@ use crate::frame::Stack;
 /// }
 /// ```
 #[diagnostic::on_unimplemented(
-    message = "`{Self}` is not a closure without parameters",
+    message = "`{Self}` is not a closure without parameters that returns `{T}`",
     label = "expected `|| ..`",
     note = "write `|| call(..).suspend` for a suspending call, and `|| future.await` for a future"
 )]
-pub trait Block: sealed::Sealed + Sized {
-    /// What the closure returns.
-    type Output;
-
+// `T` is a parameter, since rustc would not expect an associated type of the closure's body.
+pub trait Block<T>: sealed::Sealed + Sized {
     /// The closure as a suspending one, which can be called only once.
     ///
     /// ```
     /// # use suspend_runtime::{Block, prelude::*};
     /// #[suspend]
-    /// fn run<T>(block: impl Block<Output = T>) -> T {
+    /// fn run<T>(block: impl Block<T>) -> T {
     ///     block.into_suspending().call_once(()).suspend
     /// }
     /// # #[suspend(blocking)] fn main() { assert_eq!(run(|| 1).suspend, 1); }
@@ -48,7 +46,7 @@ pub trait Block: sealed::Sealed + Sized {
     /// fn shared(_: Suspending<impl Fn()>) {}
     /// shared((|| ()).into_suspending());
     /// ```
-    fn into_suspending(self) -> Suspending<impl FnOnce() -> Self::Output>;
+    fn into_suspending(self) -> Suspending<impl FnOnce() -> T>;
 }
 
 mod sealed {
@@ -57,18 +55,14 @@ mod sealed {
     impl<S> Sealed for super::Suspending<S> {}
 }
 
-impl<S: FnOnce() -> T, T> Block for Suspending<S> {
-    type Output = T;
-
+impl<S: FnOnce() -> T, T> Block<T> for Suspending<S> {
     #[inline(always)]
     fn into_suspending(self) -> Suspending<impl FnOnce() -> T> {
         self
     }
 }
 
-impl<F: FnOnce() -> T, T> Block for F {
-    type Output = T;
-
+impl<F: FnOnce() -> T, T> Block<T> for F {
     #[inline(always)]
     fn into_suspending(self) -> Suspending<impl FnOnce() -> T> {
         // SAFETY: the body holds the closure and nothing else. The result's type hides that it may be

@@ -229,7 +229,7 @@ fn without_move_it_takes_what_a_method_consumes() {
 }
 
 #[suspend]
-fn elsewhere<T: Send>(block: impl Block<Output = T> + Send) -> T {
+fn elsewhere<T: Send>(block: impl Block<T> + Send) -> T {
     with_context(Dispatchers::Io, block).suspend
 }
 

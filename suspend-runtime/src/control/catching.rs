@@ -114,7 +114,7 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
 #[track_caller]
 #[inline]
 pub fn catching<'c, T>(
-    block: impl Block<Output = T> + 'c,
+    block: impl Block<T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, Result<T, Failure>> {
     Catcher::<_, T, false>::call(block.into_suspending(), cont)
@@ -135,7 +135,7 @@ pub fn catching<'c, T>(
 #[track_caller]
 #[inline]
 pub fn catching_any<'c, T>(
-    block: impl Block<Output = T> + 'c,
+    block: impl Block<T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, Result<T, Failure>> {
     Catcher::<_, T, true>::call(block.into_suspending(), cont)

@@ -30,7 +30,7 @@ impl<T, F: FnOnce(Result<T, Failure>)> Role<T> for Completion<F> {
 #[track_caller]
 unsafe fn create<T>(
     context: CoroutineContext,
-    body: impl Block<Output = T> + 'static,
+    body: impl Block<T> + 'static,
     completion: impl FnOnce(Result<T, Failure>) + 'static,
     local: bool,
 ) -> Continuation<()> {
@@ -73,7 +73,7 @@ unsafe fn create<T>(
 #[track_caller]
 pub fn create_coroutine<T>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + Send + 'static,
+    body: impl Block<T> + Send + 'static,
     completion: impl FnOnce(Result<T, Failure>) + Send + 'static,
 ) -> Continuation<()> {
     create_coroutine_unintercepted(context, body, completion).intercepted()
@@ -91,7 +91,7 @@ pub fn create_coroutine<T>(
 #[track_caller]
 pub fn create_coroutine_unintercepted<T>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + Send + 'static,
+    body: impl Block<T> + Send + 'static,
     completion: impl FnOnce(Result<T, Failure>) + Send + 'static,
 ) -> Continuation<()> {
     // SAFETY: both are `Send`.
@@ -109,7 +109,7 @@ pub fn create_coroutine_unintercepted<T>(
 #[track_caller]
 pub fn create_local_coroutine<T>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + 'static,
+    body: impl Block<T> + 'static,
     completion: impl FnOnce(Result<T, Failure>) + 'static,
 ) -> Continuation<()> {
     // SAFETY: it is local.
@@ -128,7 +128,7 @@ pub fn create_local_coroutine<T>(
 #[track_caller]
 pub fn start_coroutine<T>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + Send + 'static,
+    body: impl Block<T> + Send + 'static,
     completion: impl FnOnce(Result<T, Failure>) + Send + 'static,
 ) {
     create_coroutine(context, body, completion).resume(());
@@ -147,7 +147,7 @@ pub fn start_coroutine<T>(
 #[track_caller]
 pub fn start_local_coroutine<T>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + 'static,
+    body: impl Block<T> + 'static,
     completion: impl FnOnce(Result<T, Failure>) + 'static,
 ) {
     create_local_coroutine(context, body, completion).resume(());
@@ -168,7 +168,7 @@ pub fn start_local_coroutine<T>(
 #[track_caller]
 pub fn start_coroutine_unintercepted_or_return<T: 'static>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + 'static,
+    body: impl Block<T> + 'static,
     completion: impl FnOnce(Result<T, Failure>) + 'static,
 ) -> Return<T> {
     let early = Rc::new(Cell::new(None));

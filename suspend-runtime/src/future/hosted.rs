@@ -44,9 +44,7 @@ pub struct LocalCoroutineFuture<T> {
 /// assert_eq!(futures::executor::block_on(future), 42);
 /// ```
 #[track_caller]
-pub fn to_local_future<T: 'static>(
-    body: impl Block<Output = T> + 'static,
-) -> LocalCoroutineFuture<T> {
+pub fn to_local_future<T: 'static>(body: impl Block<T> + 'static) -> LocalCoroutineFuture<T> {
     let event_loop = EventLoop::hosted();
     let launcher = GlobalScope
         .with(ThisThread::new())

@@ -111,7 +111,7 @@ pub struct CoroutineFuture<T> {
 #[track_caller]
 pub fn to_future<T: Send + 'static>(
     context: impl Into<CoroutineContext>,
-    body: impl Block<Output = T> + Send + 'static,
+    body: impl Block<T> + Send + 'static,
 ) -> CoroutineFuture<T> {
     CoroutineFuture::new(
         GlobalScope

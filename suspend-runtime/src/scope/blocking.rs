@@ -80,7 +80,7 @@ fn drive(event_loop: &EventLoop, root: &Job, resumption: Option<Resumption>) {
 /// assert_eq!(steps, 1);
 /// ```
 #[track_caller]
-pub fn run_blocking<T>(block: impl Block<Output = T>) -> T {
+pub fn run_blocking<T>(block: impl Block<T>) -> T {
     let block = block.into_suspending();
     // SAFETY: it is called once, and stays here until `block_on` has returned.
     block_on(|cont| unsafe { block.__call.call((), cont) })
@@ -100,7 +100,7 @@ pub fn run_blocking<T>(block: impl Block<Output = T>) -> T {
 /// }));
 /// ```
 #[track_caller]
-pub fn run_test<T>(block: impl Block<Output = T>) -> T {
+pub fn run_test<T>(block: impl Block<T>) -> T {
     let _time = start_virtual_time();
     run_blocking(block)
 }

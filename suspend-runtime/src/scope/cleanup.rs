@@ -30,7 +30,7 @@ use crate::{Block, Failure, Suspending, non_cancellable, or_fail, suspend, suspe
 /// ```
 #[suspend(crate = crate)]
 pub fn try_finally<T>(
-    body: impl Block<Output = T>,
+    body: impl Block<T>,
     cleanup: Suspending<impl FnOnce(Option<&Failure>)>,
 ) -> T {
     let result = catching_any(body).suspend;

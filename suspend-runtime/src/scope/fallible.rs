@@ -52,7 +52,7 @@ impl<E> Errors<'_, E> {
 }
 
 #[suspend(crate = crate)]
-fn run_checked<T, E>(errors: Errors<'_, E>, body: impl Block<Output = Result<T, E>>) -> T {
+fn run_checked<T, E>(errors: Errors<'_, E>, body: impl Block<Result<T, E>>) -> T {
     let result = body.into_suspending().call_once(()).suspend;
     or_fail(errors.check(result)).suspend
 }
@@ -123,7 +123,7 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// # }
     /// ```
     #[track_caller]
-    pub fn launch(&self, body: impl Block<Output = Result<(), E>> + Send + 'scope) -> Job
+    pub fn launch(&self, body: impl Block<Result<(), E>> + Send + 'scope) -> Job
     where
         E: Send,
     {
@@ -149,7 +149,7 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     #[track_caller]
     pub fn spawn<T: Send + 'scope>(
         &self,
-        body: impl Block<Output = Result<T, E>> + Send + 'scope,
+        body: impl Block<Result<T, E>> + Send + 'scope,
     ) -> Deferred<T>
     where
         E: Send,
@@ -174,10 +174,7 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// # }
     /// ```
     #[track_caller]
-    pub fn spawn_local<T: 'scope>(
-        &self,
-        body: impl Block<Output = Result<T, E>> + 'scope,
-    ) -> Deferred<T> {
+    pub fn spawn_local<T: 'scope>(&self, body: impl Block<Result<T, E>> + 'scope) -> Deferred<T> {
         let errors = self.errors;
         self.launcher
             .local()

@@ -224,7 +224,7 @@ impl<'scope> Launcher<'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn launch(&self, body: impl Block<Output = ()> + Send + 'scope) -> Job {
+    pub fn launch(&self, body: impl Block<()> + Send + 'scope) -> Job {
         // SAFETY: the body is `Send` and returns `()`.
         unsafe { self.create(body, 0, false, |job| job) }
     }
@@ -241,10 +241,7 @@ impl<'scope> Launcher<'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn spawn<T: Send + 'scope>(
-        &self,
-        body: impl Block<Output = T> + Send + 'scope,
-    ) -> Deferred<T> {
+    pub fn spawn<T: Send + 'scope>(&self, body: impl Block<T> + Send + 'scope) -> Deferred<T> {
         // SAFETY: the body and its value are `Send`, and this is the job's only `Deferred`.
         unsafe { self.create(body, flag::DEFERRED, false, |job| Deferred::new(job)) }
     }
@@ -256,7 +253,7 @@ impl<'scope> Launcher<'scope> {
     #[track_caller]
     unsafe fn create<T: 'scope, H: Borrow<Job>>(
         &self,
-        closure: impl Block<Output = T> + 'scope,
+        closure: impl Block<T> + 'scope,
         flags: u32,
         local: bool,
         handle: impl FnOnce(Job) -> H,
@@ -354,7 +351,7 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn launch(self, body: impl Block<Output = ()> + 'scope) -> Job {
+    pub fn launch(self, body: impl Block<()> + 'scope) -> Job {
         // SAFETY: it is local, and returns `()`.
         unsafe { self.0.create(body, 0, true, |job| job) }
     }
@@ -371,7 +368,7 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     /// ```
     #[inline]
     #[track_caller]
-    pub fn spawn<T: 'scope>(self, body: impl Block<Output = T> + 'scope) -> Deferred<T> {
+    pub fn spawn<T: 'scope>(self, body: impl Block<T> + 'scope) -> Deferred<T> {
         // SAFETY: it is local, and this is the job's only `Deferred`.
         unsafe {
             self.0

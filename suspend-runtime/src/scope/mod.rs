@@ -169,7 +169,7 @@ fn open_scope<'c, 'env: 'c, T: 'c>(
 
 /// A block that does not start if its job is cancelled by then.
 #[inline]
-fn unless_cancelled<B: Block>(block: B) -> Call<impl FnOnce() -> B::Output, Check> {
+fn unless_cancelled<T>(block: impl Block<T>) -> Call<impl FnOnce() -> T, Check> {
     Call {
         closure: block.into_suspending(),
         prepare: check_start,
@@ -196,7 +196,7 @@ type Check = fn(Current<'_>) -> Result<(), Failure>;
 #[track_caller]
 pub fn with_context<'c, T: Send + 'c>(
     context: impl Into<CoroutineContext>,
-    block: impl Block<Output = T> + Send + 'c,
+    block: impl Block<T> + Send + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).adding(context.into());
@@ -223,7 +223,7 @@ pub fn with_context<'c, T: Send + 'c>(
 #[track_caller]
 pub fn with_local_context<'c, T: 'c>(
     context: impl Into<CoroutineContext>,
-    block: impl Block<Output = T> + 'c,
+    block: impl Block<T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).adding(context.into());
@@ -252,10 +252,7 @@ pub fn with_local_context<'c, T: 'c>(
 #[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
-pub fn non_cancellable<'c, T: 'c>(
-    block: impl Block<Output = T> + 'c,
-    cont: Cont<'c>,
-) -> Outcome<'c, T> {
+pub fn non_cancellable<'c, T: 'c>(block: impl Block<T> + 'c, cont: Cont<'c>) -> Outcome<'c, T> {
     let nesting = Nesting::under(&cont).detached();
     nesting
         .create(unless_cancelled(block))

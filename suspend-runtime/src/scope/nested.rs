@@ -80,10 +80,7 @@ impl<'c> Nesting<'c> {
     /// Makes the job, to be run wherever its dispatcher says.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn create_anywhere<T: Send>(
-        self,
-        block: impl Block<Output = T> + Send + 'c,
-    ) -> Nested<'c, T> {
+    pub fn create_anywhere<T: Send + 'c>(self, block: impl Block<T> + Send + 'c) -> Nested<'c, T> {
         // SAFETY: the body holds only the block and a `fn`. Those and its value are `Send`.
         unsafe { self.create_unchecked(super::unless_cancelled(block)) }
     }

@@ -54,7 +54,7 @@ fn time_out(job: &CoroutineRef) {
 #[track_caller]
 pub fn with_timeout<'c, T: 'c>(
     limit: Duration,
-    block: impl Block<Output = T> + 'c,
+    block: impl Block<T> + 'c,
     cont: Cont<'c, (Duration,)>,
 ) -> Outcome<'c, Result<T, Timeout>> {
     let this = Current::of(&cont).unrestricted();
