@@ -221,6 +221,17 @@ fn without_move_it_takes_what_a_method_consumes() {
     })
     .suspend;
     assert_eq!(sum, 5);
+    let (mut numbers, labels) = (vec![1, 2], vec![Some("a")]);
+    let (unique, shared) = (numbers.as_mut_slice(), labels.first().unwrap());
+    #[allow(clippy::into_iter_on_ref)]
+    let label = non_cancellable(|| {
+        for number in unique.into_iter() {
+            *number += echo(1).suspend;
+        }
+        shared.unwrap()
+    })
+    .suspend;
+    assert_eq!((numbers, label), (vec![2, 3], "a"));
     coroutine_scope(|scope| {
         let one = scope.spawn(|| 1);
         scope.launch(|| assert_eq!(one.wait().suspend, 1));
@@ -268,4 +279,14 @@ fn the_result_of_a_block_is_coerced_to_the_expected_type() {
     })
     .suspend;
     assert!(failed.is_err());
+}
+
+#[test]
+#[suspend(blocking)]
+fn a_borrow_ends_with_the_closure_that_took_it() {
+    let (sender, mut inbox) = tokio::sync::mpsc::unbounded_channel();
+    sender.send(7).unwrap();
+    let next = inbox.recv();
+    let first = non_cancellable(move || next.await).suspend;
+    assert_eq!((first, inbox.try_recv().ok()), (Some(7), None));
 }

@@ -51,12 +51,12 @@ pub fn consumes(method: &Method) -> bool {
     is_like(method, names)
 }
 
-/// It takes `receiver` by value, whatever type that has.
-pub fn always_consumes(method: &Method, receiver: &Var) -> bool {
+/// It takes its receiver, a variable, by value whatever type that has.
+pub fn always_consumes(method: &Method, class: Class, may_be_mutable: bool) -> bool {
     // A parser or a mock has an `expect` that takes `&mut self`.
     is_like(method, "call_once into into_* try_into unwrap unwrap_*")
-        || !receiver.mutable && is_like(method, "expect expect_err")
-        || receiver.class == Class::Spawned && is_like(method, "try_wait wait")
+        || !may_be_mutable && is_like(method, "expect expect_err")
+        || class == Class::Spawned && is_like(method, "try_wait wait")
 }
 
 /// The span of the receiver, if `expr` is `x.lock()` or one of its kin. It may be unwrapped, and with

@@ -162,6 +162,8 @@ impl Printer<'_> {
             code!(('closure: {
                 let closure_ = unsafe { __rt::Closure::<_, (#(#params,)*), #is_move>::new() };
                 if false {
+                    // The borrow checker skips this path, on which no capture would have been moved.
+                    __rt::impossible();
                     break 'closure closure_.expected();
                 }
                 #rest

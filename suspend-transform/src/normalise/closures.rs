@@ -39,8 +39,9 @@ impl Normaliser {
         let (id, span) = (expr.id, expr.span);
         let runs_once = matches!(&expr.kind, Kind::Closure(it) if it.runs_once);
         let (mut captures, mut outer, mut named) = (Vec::new(), Vec::new(), Vec::new());
+        let is_bare = matches!(&expr.kind, Kind::Suspending(it) if it.is_bare);
         if let Kind::Suspending(it) = &mut expr.kind
-            && it.is_bare
+            && is_bare
             && it.is_move
         {
             captures = self.take_guessed_fields(it, span);
@@ -50,7 +51,8 @@ impl Normaliser {
             Kind::Suspending(it) => (it.is_move, it.body.first_var, &mut it.body.value, false),
             _ => return,
         };
-        let inits = (!is_move).then(|| self.take_fields(id, body, first_var));
+        let inits =
+            (!is_move && (is_plain || is_bare)).then(|| self.take_fields(id, body, first_var));
         for (var, uses) in self.uses_from_outside(body, first_var) {
             let Some(home) = self.body.homes.get(&var).cloned() else {
                 continue;
@@ -187,7 +189,11 @@ impl Normaliser {
         let Callee::Method(receiver, method) = &call.callee else {
             return false;
         };
-        matches!(receiver.kind, Kind::Local(var, _) if methods::always_consumes(method, self.var(var)))
+        let Kind::Local(var, _) = receiver.kind else {
+            return false;
+        };
+        let Var { class, mutable, .. } = *self.var(var);
+        methods::always_consumes(method, class, mutable || var < self.first_seen)
             && (call.args.iter()).all(|it| it.is_closure() || !it.suspends && !leaves_or_lends(it))
     }
 
