@@ -97,6 +97,46 @@ pub fn derefs<T: ?Sized>(_: PhantomData<T>) -> IfQuietDeref<T> {
     unchecked()
 }
 
+/// Confirms that a method is found with no `deref` but the standard ones. If the standard pointers
+/// lead to a type with another `Deref`, that type gets a last candidate for the method, which refuses.
+/// The call is otherwise made on `Quiet_`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_own_method {
+    ($ty:expr, |$it:ident| $receiver:tt.$method:ident($($arg:ident),*)) => {
+        #[allow(warnings)]
+        match $crate::expansion::past_pointers!($ty) {
+            target => {
+                struct Quiet_;
+                impl Quiet_ {
+                    fn $method(self $(, $arg: ())*) {}
+                }
+                trait Dereferenced {
+                    fn $method(&mut self $(, $arg: ())*) where Self: $crate::expansion::QuietDeref {}
+                }
+                impl<T: ::core::ops::Deref + ?Sized> Dereferenced for T {}
+                let $it = target.or_(Quiet_);
+                $(let $arg = $crate::expansion::any();)*
+                // SAFETY: it never runs.
+                let _ = unsafe { $receiver.$method($($arg),*) };
+            }
+        }
+    };
+}
+
+/// The probe for the type to which standard pointers lead from this one.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_past_pointers {
+    ($ty:expr) => {
+        $crate::expansion::derefs($ty)
+            .past_()
+            .past_()
+            .past_()
+            .past_()
+    };
+}
+
 /// `.derefs_(..)` is [`derefs`], but checks nothing if `T` is a primitive.
 pub fn if_primitive<T: ?Sized>(_: PhantomData<T>) -> IfPrimitive<T> {
     IfPrimitive(Opaque(PhantomData))
@@ -114,6 +154,10 @@ fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
 
 impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
     pub fn quiet_(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    pub fn past_(&self) -> IfQuietDeref<T::Target> {
         unchecked()
     }
 
@@ -152,6 +196,10 @@ impl<T: Deref + ?Sized> IfDeref<T> {
         unchecked()
     }
 
+    pub fn or_<'a, Quiet>(&self, _: Quiet) -> &'a mut T {
+        unreachable!()
+    }
+
     /// Refuses a chain that is longer than the steps that were checked.
     pub fn end_(&self)
     where
@@ -171,6 +219,16 @@ impl<T: ?Sized> Opaque<T> {
 
     pub fn same_(&self) -> IfQuietDeref<()> {
         unchecked()
+    }
+
+    pub fn past_(&self) -> IfQuietDeref<T> {
+        unchecked()
+    }
+
+    pub fn boxed_(&self, _: impl FnOnce(Box<T>)) {}
+
+    pub fn or_<'a, Quiet>(&self, _: Quiet) -> &'a mut Quiet {
+        unreachable!()
     }
 
     pub fn end_(&self) {}

@@ -41,12 +41,14 @@ pub use std::option::Option::{None, Some};
 pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
+pub use crate::__suspend_own_method as own_method;
+pub use crate::__suspend_past_pointers as past_pointers;
 pub use crate::__suspend_receiver as receiver;
 pub use captures::{Owned, captured};
 pub use checks::{lasting, primitive, shape, standard};
 pub use closure::{Closure, coercion, unbound, unsize};
 pub use convert::convert;
-pub use derefs::{derefs, if_primitive, quiet_index};
+pub use derefs::{QuietDeref, derefs, if_primitive, quiet_index};
 pub use enclosed::{
     arguments, enclosed, ends, hand_in, hand_out, logged, mailbox, needs_arguments, sized,
 };
@@ -70,6 +72,4 @@ pub use crate::job::cancellation::await_unless_ready;
 pub use crate::{Cont, Outcome};
 #[cfg(feature = "jobs")]
 pub use crate::{job::cancellation::await_future, scope::block_on, scope::block_on_test};
-#[cfg(feature = "jobs")]
-pub(crate) use derefs::QuietDeref;
 pub use suspend_macro::suspending;

@@ -27,10 +27,15 @@ pub fn borrows(method: &Method) -> bool {
 
 /// It borrows its receiver, unless that is a builder.
 pub fn likely_borrows(method: &Method) -> bool {
-    let names = "advance append clear copy_* drain entry extend extend_* get get_mut insert push \
-                 push_* put* read* remove replace reserve resize retain set set_* split_off \
-                 split_to truncate write*";
-    borrows(method) || is_like(method, names)
+    let names = "advance clear copy_* drain entry get get_mut read* reserve split_off split_to";
+    borrows(method) || changes(method) || is_like(method, names)
+}
+
+/// It changes its receiver, or else consumes it.
+pub fn changes(method: &Method) -> bool {
+    let names = "append extend extend_* insert push push_* put* remove replace resize retain set \
+                 set_* truncate write*";
+    is_like(method, names)
 }
 
 /// It borrows its receiver, and takes a closure.

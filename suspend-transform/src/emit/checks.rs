@@ -123,6 +123,17 @@ impl Printer<'_> {
                 let excuse = self.type_of(excuse);
                 code!(__rt::if_primitive(#excuse).derefs_(#ty).quiet_().quiet_().quiet_();)
             }),
+            // A place in a variable that has been moved can still be named, unless reaching it takes a
+            // call. rustc's error shows the variable, if that has the user's span.
+            Check::OwnField(place, field) => about(place, &|ty| {
+                let it = quote_spanned!(place.span=> suspend_cannot_delay_this_deref);
+                code!(__rt::past_pointers!(#ty).boxed_(|#it| { __rt::drop(#it); let _ = #it.#field; });)
+            }),
+            Check::OwnMethod(place, method, arity) => about(place, &|ty| {
+                let args = super::templates::numbered("_arg", *arity);
+                let method = as_generated(method);
+                code!(__rt::own_method!(#ty, |it_| (*it_).#method(#(#args),*));)
+            }),
             Check::OneTarget(place) => about(
                 place,
                 &|ty| code!(__rt::derefs(#ty).same_().same_().same_().end_();),

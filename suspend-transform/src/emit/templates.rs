@@ -3,7 +3,7 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
-use super::code::Printer;
+use super::code::{Printer, never_runs};
 use crate::model::template::{Branch, Select, fill};
 use crate::model::*;
 use crate::tokens::{code, hygienic};
@@ -110,6 +110,10 @@ impl Printer<'_> {
                 code!(__rt::checked({ #(#checks)* }, #first))
             }
             Template::Checked(_) => quote!(#first),
+            Template::Tied => {
+                let (tie, second) = (never_runs(code!(break 'tied #first;)), all.last());
+                code!(('tied: { #tie #second }))
+            }
             Template::Constant => code!((const { #first })),
             Template::Ascribed(ty) => code!(__rt::typed(__rt::PhantomData::<#ty>, #first)),
             Template::Pin => code!(::core::pin::pin!(#first)),

@@ -39,6 +39,8 @@ pub enum Template {
     Constructor,
     /// Only in a normal form: the operand, after these checks.
     Checked(Vec<crate::normal::Check>),
+    /// The second operand, whose type the first gets without being evaluated.
+    Tied,
     /// `const { operand }`
     Constant,
     /// The operand, where this type is expected.

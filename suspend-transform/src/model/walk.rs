@@ -249,6 +249,7 @@ impl Expr {
             Kind::Closure(it) => {
                 it.has_untyped_params || !it.is_async_block() && it.body.any(&is_unique_borrow)
             }
+            Kind::Operation(it) if matches!(it.template, Template::Tied) => true,
             Kind::Suspending(it) => it.body.params.iter().any(|it| it.ty.is_none()),
             _ => false,
         }

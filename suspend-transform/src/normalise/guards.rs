@@ -32,7 +32,9 @@ impl Normaliser {
         let is_unique = self.looks_unique(&it.scrutinee);
         let mut place = self.value(it.scrutinee, at);
         self.settle(&mut place, at);
-        self.check_pointers(place.containers(), None);
+        for check in super::derefs::quiet_way(&place, |it| self.asked(it)) {
+            self.check(check);
+        }
         let unguarded = it.arms.iter().filter(|arm| arm.guard.is_none());
         let patterns = unguarded.map(|arm| arm.pattern.clone()).collect();
         let tested = self.asked(&place);

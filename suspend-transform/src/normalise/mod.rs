@@ -8,6 +8,7 @@
 mod block;
 mod by_field;
 mod closures;
+mod derefs;
 mod flow;
 mod guards;
 mod guess;

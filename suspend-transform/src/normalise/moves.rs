@@ -37,6 +37,17 @@ pub fn leaves_or_lends(expr: &Expr) -> bool {
         })
 }
 
+/// Whether `expr` is a `format_args!` with something to format.
+fn formats_arguments(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Macro(it) => it.meaning.iter().any(|(it, _)| formats_arguments(it)),
+        Kind::Operation(it) if matches!(it.form, Form::FormatArgs) => {
+            !it.implicit.is_empty() || it.operands.iter().any(|it| constant(&it.1) == Constant::No)
+        }
+        _ => false,
+    }
+}
+
 /// Whether any of `args` may use `place`, which is in `var`.
 fn names_place(args: &[Expr], var: VarId, place: &Expr) -> bool {
     let path = without_derefs(place.path());
@@ -172,8 +183,12 @@ impl Normaliser {
             _ if self.is_lent_or_taken(place) => true,
             // A closure has to be written in the call itself, which then cannot be put to rustc.
             _ if call.args.iter().any(Expr::needs_signature) => {
-                let can_be_enclosed =
-                    |arg: &Expr| arg.is_closure() || arg.suspends || !leaves_or_lends(arg);
+                let can_be_enclosed = |arg: &Expr| {
+                    arg.is_closure()
+                        || arg.needs_signature()
+                        || arg.suspends
+                        || !leaves_or_lends(arg)
+                };
                 call.args.iter().all(can_be_enclosed)
                     && method.is_some_and(|it| match is_user_variable || !place.path().is_empty() {
                         true => methods::consumes(it),
@@ -183,7 +198,10 @@ impl Normaliser {
             (None, [] | [Projection::Field(_)]) => true,
             (None, _) => false,
             (Some(it), []) if is_user_variable && !call.args.iter().all(is_trivial) => {
-                !methods::likely_borrows(it)
+                // A variable without `mut` is not changed in place, so it may be an entry or a builder.
+                let is_constant =
+                    |var| !self.var(var).mutable && !names_place(&call.args, var, place);
+                !methods::likely_borrows(it) || methods::changes(it) && var.is_some_and(is_constant)
             }
             (Some(it), []) => !methods::borrows(it),
             (Some(it), [Projection::Field(_)]) => !methods::likely_borrows(it),
@@ -224,8 +242,7 @@ impl Normaliser {
     /// be observed, has rustc confirm that the pointers on the way to it are quiet.
     pub fn call_with(&mut self, call: &mut Call, receiver: Receiver) {
         if !call.args.iter().all(is_trivial) {
-            let quiet = |it: &Expr| Check::QuietDeref(it.clone(), None);
-            let checks = receiver.place.steps().into_iter().map(quiet).collect();
+            let checks = receiver.quiet_derefs();
             call.args[0] = call.args[0].take().inside(Template::Checked(checks));
         }
         call.callee = Callee::Bound(receiver.into_expr());
@@ -282,6 +299,10 @@ impl Normaliser {
             }
         }
         for arg in &mut call.args {
+            if call.marker.is_some() && formats_arguments(arg) {
+                let message = "#[suspend] cannot keep the temporaries of `format_args!` while this call is suspended: use `format!`";
+                self.refuse(arg.span, message);
+            }
             self.visit(arg, Use::Value, kept);
         }
         if let Some(marker) = call.marker

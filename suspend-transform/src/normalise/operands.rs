@@ -1,5 +1,6 @@
 //! Operations of which an operand suspends. The operands before it wait in slots.
 
+use super::derefs::{Called, quiet_derefs};
 use super::{Home, Normaliser, Position, Residue, Sink};
 use crate::analyse::{Constant, PlaceUse, constant, is_trivial, mentions, uses_of};
 use crate::model::*;
@@ -152,20 +153,20 @@ impl Normaliser {
         self.settle(place, at);
     }
 
-    pub fn check_pointers(&mut self, pointers: Vec<&Expr>, unless_primitive: Option<&Expr>) {
-        for pointer in pointers {
-            let unless = unless_primitive.map(|it| self.asked(it));
-            let pointer = self.asked(pointer);
-            self.check(Check::QuietDeref(pointer, unless));
-        }
-    }
-
     /// Prepares a place that the source evaluates before the operands `later`, and the normal form
     /// after them, since only types tell how it is borrowed. Returns the check to make after those.
-    fn postpone(&mut self, place: &mut Expr, later: &[&Expr], at: Position) -> Option<Check> {
+    fn postpone(
+        &mut self,
+        place: &mut Expr,
+        method: Called,
+        later: &[&Expr],
+        at: Position,
+    ) -> Option<Check> {
         *place = self.value(place.take(), at);
         self.settle_borrowed(place, at);
-        self.check_pointers(place.steps(), None);
+        for check in quiet_derefs(place, method, |it| self.asked(it)) {
+            self.check(check);
+        }
         let mut element = place.clone();
         element.rewrite(&mut |it| {
             if let Some(slot) = it.moved_slot().cloned().filter(|_| it.op().is_some()) {
@@ -218,12 +219,14 @@ impl Normaliser {
             match how {
                 _ if self.is_fixed(operand) || self.can_be_made_late(operand) => {}
                 // rustc reborrows it in two phases, which a slot cannot do.
-                Use::Value if is_reference => afterwards.extend(self.postpone(operand, &later, at)),
+                Use::Value if is_reference => {
+                    afterwards.extend(self.postpone(operand, None, &later, at))
+                }
                 Use::Value => {
                     repeats |= !is_result(operand);
                     self.hold(operand, at);
                 }
-                Use::Receiver => afterwards.extend(self.postpone(operand, &later, at)),
+                Use::Receiver => afterwards.extend(self.postpone(operand, None, &later, at)),
                 _ if immutable.is_some() => {}
                 _ => {
                     **operand = self.value(operand.take(), at);
@@ -249,8 +252,8 @@ impl Normaliser {
             return false;
         }
         for (index, (how, operand)) in list.into_iter().enumerate() {
-            let is_left = index >= last && how == Use::Value;
-            if is_left && !self.is_fixed(operand) && !operand.needs_signature() {
+            let is_left = index >= last && how == Use::Value && !operand.needs_signature();
+            if is_left && !self.is_fixed(operand) {
                 self.hold(operand, at);
             }
             let slot = operand.moved_slot().map(|slot| slot.var);
@@ -290,7 +293,17 @@ impl Normaliser {
         if !self.may_consume(call, None) {
             self.body.postponed.insert(id);
             let args: Vec<_> = call.args.iter().collect();
-            return self.postpone(call.callee.expr_mut(), &args, at);
+            let method = match &call.callee {
+                Callee::Method(_, it) => Some(it.clone()),
+                _ => None,
+            };
+            let arity = args.len() + usize::from(call.marker.is_some());
+            return self.postpone(
+                call.callee.expr_mut(),
+                method.as_ref().zip(Some(arity)),
+                &args,
+                at,
+            );
         }
         if call.args.iter().any(Expr::needs_signature) {
             let place = call.callee.expr_mut();
@@ -299,8 +312,8 @@ impl Normaliser {
             return None;
         }
         let (_, receiver) = self.bind(call, None);
-        for pointer in receiver.place.steps() {
-            self.check(Check::QuietDeref(pointer.clone(), None));
+        for check in receiver.quiet_derefs() {
+            self.check(check);
         }
         // The shadow's closure would take all of a `Box`, and drop it sooner than the switch does.
         for container in receiver.place.containers() {
@@ -350,7 +363,7 @@ impl Normaliser {
                 self.operands(operands.collect(), may_repeat, at)
             }
             Kind::Index(base, index) if index.suspends => {
-                afterwards = self.postpone(base, &[index], at);
+                afterwards = self.postpone(base, None, &[index], at);
                 **index = self.value(index.take(), at);
                 false
             }
@@ -387,9 +400,11 @@ impl Normaliser {
         };
         // A closure that is written twice has two types, so the first result cannot be used.
         let mut has_closure = false;
-        expr.kind
-            .for_each_child(&mut |_, it| has_closure |= it.needs_signature());
-        let repeated = repeats.then(|| flow(self.for_types(expr.clone(), Use::Value)));
+        let repeated = repeats.then(|| {
+            let mut copy = self.without_closures(&mut expr);
+            has_closure = copy.children_mut().iter().any(|it| it.needs_signature());
+            flow(self.for_types(copy, Use::Value))
+        });
         let keeps = at.keeps || marker.is_some() || at.sink == Sink::Value && repeats;
         let mut last = flow(self.leaf(expr, keeps.then_some(at.temps)));
         if marker.is_some() {
@@ -402,10 +417,36 @@ impl Normaliser {
         Residue::Flow(last)
     }
 
+    /// A copy of `expr` to give the slots of its operands their types. A plain closure may need those
+    /// types, so an empty slot of its own type stands in for it.
+    fn without_closures(&mut self, expr: &mut Expr) -> Expr {
+        let mut copy = expr.clone();
+        for (closure, copy) in expr.children_mut().into_iter().zip(copy.children_mut()) {
+            if matches!(closure.kind, Kind::Closure(_)) && closure.needs_signature() {
+                let slot = self.generated("closure", closure.span);
+                *copy = slot.moved();
+                *closure =
+                    Expr::apply(closure.span, Template::Tied, [slot.moved(), closure.take()]);
+                self.innermost().operands.push(slot);
+            }
+        }
+        copy
+    }
+
     /// `place += value` evaluates the value first if both are primitives, and else the place. The
     /// normal form evaluates the value first, so they have to be primitives if that can be observed.
     fn compound(&mut self, place: &mut Expr, value: &mut Expr, at: Position) {
         let is_observable = !is_trivial(place) && !self.is_fixed(value);
+        // A borrow is no primitive.
+        if is_observable && value.is_borrow() {
+            let mut held = self
+                .value(place.take(), at)
+                .parenthesised()
+                .borrowed(Use::Unique);
+            self.hold(&mut held, at);
+            *place = self.held_place(&held).dereferenced();
+            return *value = self.value(value.take(), at);
+        }
         if place.suspends && is_observable {
             self.hold(value, at);
         }
@@ -417,7 +458,10 @@ impl Normaliser {
                 self.check(Check::Primitive(side));
             }
         } else if is_trivial(place) {
-            self.check_pointers(place.containers(), Some(place));
+            for pointer in place.containers() {
+                let check = Check::QuietDeref(self.asked(pointer), Some(self.asked(place)));
+                self.check(check);
+            }
         }
     }
 

@@ -1,5 +1,5 @@
 //! Temporaries inside a macro cannot be lent to a callee that suspends.
-//! error: E0716
+//! error: cannot keep the temporaries of `format_args!`
 
 use std::fmt::Arguments;
 use suspend_runtime::{suspend, yield_now};
