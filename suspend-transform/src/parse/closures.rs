@@ -312,8 +312,13 @@ impl Parser {
 
     /// Refuses a call of a closure that lacks its marker, or has one too many.
     pub fn check_colour(&self, callee: &Expr, marker: Option<Span>) -> Result<()> {
-        let Kind::Local(var, name) = &callee.without_parens().kind else {
-            return Ok(());
+        let (var, name) = match &callee.without_parens().kind {
+            Kind::Local(var, name) => (var, name),
+            Kind::Suspending(_) if marker.is_none() => {
+                let message = "this closure suspends: write `.suspend` after its call";
+                return refuse(callee.span, message);
+            }
+            _ => return Ok(()),
         };
         match (self.colours.get(var), marker) {
             (Some(Colour::Suspending), None) => {
