@@ -208,7 +208,27 @@ fn move_takes_all_of_a_pointer() {
         }
     })
     .suspend;
-    assert_eq!((Arc::strong_count(&shared), sum), (1, 4));
+    let copied = shared.clone();
+    sum += non_cancellable(move || echo(copied.1).suspend).suspend;
+    assert_eq!((Arc::strong_count(&shared), sum), (1, 5));
+}
+
+#[deny(unused_mut, unused_braces)]
+#[rustfmt::skip]
+mod without_warnings {
+    use super::*;
+
+    #[suspend]
+    fn start() -> Deferred<u8> { GlobalScope.spawn(|| echo(1).suspend) }
+
+    #[test]
+    #[suspend(blocking)]
+    fn a_field_is_changed_in_the_closure() {
+        let mut counts = (1, 2);
+        let step = start().suspend.wait().suspend;
+        let sum = non_cancellable(move || { counts.0 += echo(step).suspend; counts.0 }).suspend;
+        assert_eq!(sum, coroutine_scope(|_| { 2 }).suspend);
+    }
 }
 
 #[test]

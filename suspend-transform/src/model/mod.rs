@@ -55,6 +55,8 @@ pub enum Class {
     Boxed,
     /// Declared as a `Suspending` that can be called only once.
     CalledOnce,
+    /// An `Arc` or another standard pointer, or a clone, which is often one.
+    Pointer,
     /// The result of a method named `spawn`, taken for a `Deferred`.
     Spawned,
     /// Initialised with a path, such as the name of a function.

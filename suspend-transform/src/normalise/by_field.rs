@@ -33,9 +33,10 @@ impl Normaliser {
                 continue;
             }
             let is_used_after = |path: &[_]| self.liveness.is_used_after(expr.id, var, path);
-            let is_struct = self.var(var).class == Class::Record
+            let class = self.var(var).class;
+            let is_struct = class == Class::Record
                 || uses.iter().any(|one| one.how == Use::Consumed)
-                || uses.iter().all(|one| one.how == Use::Value)
+                || class != Class::Pointer && uses.iter().all(|one| one.how == Use::Value)
                 || is_used_after(&[]) && !uses.iter().any(|one| is_used_after(&one.path()));
             if self.guess(is_struct) {
                 it.taken_by_field.push(var);

@@ -280,6 +280,13 @@ impl Normaliser {
             }
             // rustc takes all of a packed struct, in which a field cannot be borrowed.
             captures.push(Capture::Check(Check::Borrow(self.asked(place))));
+            // The closure changes its own variable, which rustc would not count as a use of this `mut`.
+            let may_write =
+                |one: &PlaceUse| matches!(one.how, Use::Write | Use::Unique | Use::Receiver);
+            if self.var(var).mutable && uses.iter().any(may_write) {
+                let unique = self.asked(&place.clone().borrowed(Use::Unique));
+                captures.push(Capture::Check(Check::Borrow(unique)));
+            }
         }
         captures.push(Capture::Check(Check::CapturesFields(span)));
         for (one, mut place) in taken {

@@ -175,7 +175,13 @@ impl Normaliser {
         (this, unit.body)
     }
 
-    fn body_of(&mut self, body: model::Body) -> Body {
+    fn body_of(&mut self, mut body: model::Body) -> Body {
+        // As the tail of a generated block, the user's `{ value }` would get `unused_braces`.
+        if !body.value.suspends
+            && matches!(&body.value.kind, model::Kind::Block(it) if it.stmts.is_empty())
+        {
+            body.value = body.value.parenthesised();
+        }
         let mut params = Vec::new();
         let flow = self.scope(|this| {
             for model::Param { attrs, pattern, ty } in body.params {

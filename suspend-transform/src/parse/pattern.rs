@@ -37,8 +37,9 @@ pub fn class_of_type(ty: &Type, once: &[String]) -> Class {
             };
             let mut class = match last {
                 Some(name) if name == "Box" => Class::Boxed,
-                Some(name) if !is_one_of(POINTERS, &name) => Class::Record,
-                _ => Class::Unknown,
+                Some(name) if is_one_of(POINTERS, &name) => Class::Pointer,
+                Some(_) => Class::Record,
+                None => Class::Unknown,
             };
             for_each_ident(ty.to_token_stream(), &mut |ident| {
                 if ident == "FnOnce" || once.iter().any(|name| ident == name) {
@@ -56,6 +57,14 @@ pub fn class_of_value(value: &syn::Expr) -> Class {
         syn::Expr::Reference(it) => class_of_reference(it.mutability.is_some()),
         syn::Expr::Struct(_) | syn::Expr::Tuple(_) => Class::Record,
         syn::Expr::Call(it) if contains_word(it.func.to_token_stream(), "Box") => Class::Boxed,
+        syn::Expr::Call(it)
+            if ["Arc", "Rc"]
+                .iter()
+                .any(|name| contains_word(it.func.to_token_stream(), name)) =>
+        {
+            Class::Pointer
+        }
+        syn::Expr::MethodCall(it) if it.method == "clone" => Class::Pointer,
         syn::Expr::MethodCall(it) if it.method == "spawn" || it.method == "spawn_local" => {
             Class::Spawned
         }
