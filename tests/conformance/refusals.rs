@@ -1,92 +1,32 @@
 //! Keeps `docs/refusals.md` true.
 //!
-//! The page's first block is in scope for the others. A `compile_fail` block has to fail with the text
-//! after its `// error:`, at the code on that line if there is any. The block that follows has to run.
-//! In a table of refusals, the code in the first column has to fail with the text in the second.
-
-use suspend_fuzz::CompileError;
+//! The page's block is in scope for each row. In a table of refusals, the code in the first column has
+//! to fail with the text in the second. If the third starts with "Write `new` for `old`", the code has
+//! to run after that change.
 
 use crate::compiler::{Compiler, Program, rendered};
 
 const PAGE: &str = include_str!("../../docs/refusals.md");
 
-struct Refusal {
-    /// The line of the page at which it starts.
-    line: usize,
-    refused: String,
-    rewrite: String,
-}
-
-/// The line, the tags and the code of each fenced block.
-fn blocks() -> impl Iterator<Item = (usize, &'static str, &'static str)> {
-    let fences: Vec<_> = PAGE.split("```").collect();
-    (1..fences.len()).step_by(2).map(move |index| {
-        let (tags, code) = fences[index].split_once('\n').unwrap();
-        (
-            fences[..index].concat().matches('\n').count() + 1,
-            tags,
-            code,
-        )
-    })
-}
-
 fn program(code: &str) -> String {
-    let (_, _, shared) = blocks().next().unwrap();
-    if code.contains("fn main") {
-        format!("{shared}{code}")
-    } else {
-        format!("{shared}#[suspend(blocking)]\nfn main() {{\n{code}}}\n")
-    }
+    let shared = PAGE.split("```").nth(1).unwrap().trim_start_matches("rust");
+    format!("{shared}#[suspend(blocking)]\nfn main() {{\n{code}}}\n")
 }
 
-fn refusals() -> Vec<Refusal> {
-    let blocks: Vec<_> = blocks().skip(1).collect();
-    let refusal = |pair: &[(usize, &str, &str)]| match *pair {
-        [(line, "rust,compile_fail", refused), (_, "rust", rewrite)] => Refusal {
-            line,
-            refused: program(refused),
-            rewrite: program(rewrite),
-        },
-        _ => panic!("line {}: expected a refusal and its rewrite", pair[0].0),
-    };
-    blocks.chunks(2).map(refusal).collect()
-}
-
-#[test]
-fn each_refusal_gives_its_error() {
-    let compiler = Compiler::new(2024).with_flag("--emit=metadata");
-    let mut surprises = String::new();
-    for Refusal { line, refused, .. } in refusals() {
-        let (before, after) = refused.split_once("// error: ").unwrap();
-        let (text, after) = after.split_once('\n').unwrap();
-        // Without the comment, since rustc quotes the line.
-        let errors = compiler.errors(&format!("{before}\n{after}"));
-        let marked = (!before.ends_with('\n')).then(|| before.lines().count());
-        let is_stated = |error: &CompileError| {
-            error.rendered.contains(text) && (marked.is_none() || error.line == marked)
-        };
-        if !errors.iter().any(is_stated) {
-            let errors = rendered(&errors);
-            surprises += &format!("== docs/refusals.md:{line}: expected `{text}`\n{errors}");
-        }
-    }
-    assert!(surprises.is_empty(), "{surprises}");
-}
-
-/// The line, the code and the error of each row in a table of refusals.
-fn rows() -> impl Iterator<Item = (usize, String, &'static str)> {
+/// The line and the cells of each row in a table of refusals.
+fn rows() -> impl Iterator<Item = (usize, Vec<String>)> {
     let mut in_table = false;
     PAGE.lines().zip(1..).filter_map(move |(row, line)| {
         in_table = row.starts_with("| Refused |") || in_table && row.starts_with('|');
-        let (code, rest) = row
-            .strip_prefix("| `")
-            .filter(|_| in_table)?
-            .split_once("` | ")
-            .unwrap();
-        let (error, _) = rest.split_once(" | ").unwrap();
-        let error = error.trim_matches('`').trim();
-        Some((line, code.replace("\\|", "|"), error))
+        let cells = row[usize::from(in_table)..]
+            .split(" | ")
+            .map(|it| it.replace("\\|", "|"));
+        (in_table && row.starts_with("| `")).then(|| (line, cells.collect()))
     })
+}
+
+fn unquoted(cell: &str) -> &str {
+    cell.trim().trim_matches('`').trim()
 }
 
 #[test]
@@ -94,8 +34,9 @@ fn each_row_gives_its_error() {
     let compiler = Compiler::new(2024).with_flag("--emit=metadata");
     let mut surprises = String::new();
     assert!(rows().next().is_some());
-    for (line, code, text) in rows() {
-        let errors = rendered(&compiler.errors(&program(&code)));
+    for (line, cells) in rows() {
+        let (code, text) = (unquoted(&cells[0]), unquoted(&cells[1]));
+        let errors = rendered(&compiler.errors(&program(code)));
         if !errors.contains(text) {
             surprises += &format!("== docs/refusals.md:{line}: expected `{text}`\n{errors}");
         }
@@ -105,14 +46,18 @@ fn each_row_gives_its_error() {
 
 #[test]
 fn each_rewrite_runs() {
-    let rewrite = |Refusal { line, rewrite, .. }| {
-        assert!(rewrite.contains("assert"), "line {line} asserts nothing");
-        Program {
+    let rewrite = |(line, cells): (usize, Vec<String>)| {
+        let ["Write ", new, " for ", old, ..] = Vec::from_iter(cells[2].split('`'))[..] else {
+            return None;
+        };
+        let code = unquoted(&cells[0]);
+        code.contains(old).then(|| Program {
             name: format!("line_{line}"),
-            source: rewrite,
-        }
+            source: program(&code.replace(old, new)),
+        })
     };
-    let rewrites: Vec<_> = refusals().into_iter().map(rewrite).collect();
+    let rewrites: Vec<_> = rows().filter_map(rewrite).collect();
+    assert!(!rewrites.is_empty());
     Compiler::new(2024).outputs("", &rewrites);
 }
 

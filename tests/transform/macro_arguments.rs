@@ -84,6 +84,26 @@ fn a_macro_before_a_question_mark_can_hide_an_await() {
 
 #[test]
 #[suspend(blocking)]
+fn a_macro_before_a_question_mark_can_still_move_and_borrow() {
+    macro_rules! plain {
+        ($it:expr) => {
+            $it
+        };
+    }
+    #[suspend]
+    fn all(mut numbers: Vec<u8>, text: Option<String>) -> Option<(u8, u8, String)> {
+        later(()).await;
+        let text = plain!(std::convert::identity(text))?;
+        Some((plain!(numbers.pop())?, plain!(numbers.pop())?, text))
+    }
+    assert_eq!(
+        all(vec![1, 2], Some("a".into())).suspend,
+        Some((2, 1, "a".into()))
+    );
+}
+
+#[test]
+#[suspend(blocking)]
 fn the_temporaries_of_a_macro_end_with_the_statement() {
     let log = Log::default();
     macro_rules! second {

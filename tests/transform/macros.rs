@@ -52,7 +52,8 @@ fn log_macros() {
         echo(7).suspend,
         attempts + 1
     );
-    assert_eq!(RECORDER.0.take(), ["INFO ada  7."]);
+    log::info!("{}", run_blocking(|| echo(8).suspend));
+    assert_eq!(RECORDER.0.take(), ["INFO ada  7.", "INFO 8"]);
 }
 
 impl Recorder {

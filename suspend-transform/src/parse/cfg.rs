@@ -141,7 +141,10 @@ fn answered(tokens: TokenStream, predicate: &str, answer: bool) -> TokenStream {
             let comma = (!rest.is_empty()).then(|| quote!(,));
             inner = quote!(#answer #comma #rest);
         }
-        if is_arms && let Ok(arms) = arms.parse2(it.stream()) {
+        if is_arms
+            && find_suspension(it.stream()).is_some()
+            && let Ok(arms) = arms.parse2(it.stream())
+        {
             let arm = |(own, contents): (TokenStream, _)| match own.to_string() == predicate {
                 true => quote!(#answer => { #contents }),
                 false => quote!(#own => { #contents }),

@@ -13,23 +13,27 @@
 //! That is exact whatever the macro is. rustc rejects a `break` out of the block, and a move out of a
 //! slot.
 
-use proc_macro2::Span;
+use std::collections::HashSet;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote_spanned};
 
-use super::macros::{arguments, name_and_span};
+use super::macros::name_and_span;
 use super::{Parser, Result, refuse};
-use crate::analyse::uses_of;
+use crate::analyse::{is_trivial, uses_of};
 use crate::model::*;
-use crate::tokens::{contains_word, generated_at};
+use crate::tokens::{generated_at, is_2024, is_punct, is_word, name_of};
 
-/// Why to enclose a macro that has no `.await` among its arguments.
+/// Where an expression stands, which decides about a macro that has no `.await` in its arguments.
 #[derive(Clone, Copy, PartialEq)]
-enum Reason {
-    None,
-    /// It stands before a `?` in a body that awaits, as does a macro that hides an `.await`.
-    MayAwait,
-    /// It is part of an operand of a suspension, which its temporaries have to outlive.
-    Outlives,
+enum Standing {
+    /// More is evaluated before its temporaries end, which the borrows of a block could get in the way of.
+    Followed,
+    Last,
+    /// Last, and before a `?` in a body that awaits. The macro is enclosed, since it may hide an `.await`.
+    Tried,
+    /// In an operand of a suspension. The macro is enclosed, since its temporaries have to outlive that.
+    Kept,
 }
 
 fn unknown_macro(expr: &Expr) -> Option<&Macro> {
@@ -42,10 +46,10 @@ fn unknown_macro(expr: &Expr) -> Option<&Macro> {
 impl Parser {
     /// Encloses the macros in the body of a function or of a suspending closure.
     pub fn enclose_macros(&mut self, body: &mut Expr) -> Result<()> {
-        self.enclose_in(body, Use::Value, Reason::None)
+        self.enclose_in(body, Use::Value, Standing::Last)
     }
 
-    fn enclose_in(&mut self, expr: &mut Expr, how: Use, reason: Reason) -> Result<()> {
+    fn enclose_in(&mut self, expr: &mut Expr, how: Use, standing: Standing) -> Result<()> {
         // A macro may expand to a place, so the method that is called on it goes into the block too.
         let root = match &expr.kind {
             Kind::Call(it) if self.can_join_receiver(it) => Some(it.callee.expr()),
@@ -56,7 +60,7 @@ impl Parser {
         };
         if let Some(root) = root
             && let Some(call) = unknown_macro(root)
-            && (root.root().suspends || self.is_worth_enclosing(call, reason))
+            && (root.root().suspends || self.is_worth_enclosing(call, standing))
             && !root.steps().iter().any(|it| has_busy_index(it))
         {
             let (id, span, is_written) = (expr.id, root.root().span, root.root().suspends);
@@ -65,7 +69,7 @@ impl Parser {
             expr.attrs = attrs;
             return Ok(());
         }
-        let reason = match &expr.kind {
+        match &expr.kind {
             Kind::Macro(it) if it.meaning.is_none() && expr.suspends => {
                 let (name, span) = name_and_span(&it.call);
                 let message = format!(
@@ -74,37 +78,62 @@ impl Parser {
                 return refuse(span, &message);
             }
             Kind::Closure(_) => return self.enclose_in_closure(expr),
-            Kind::Await(_) => Reason::Outlives,
-            Kind::Call(it) if it.marker.is_some() => Reason::Outlives,
-            Kind::Operation(it) if matches!(it.form, Form::Try) && reason == Reason::None => {
-                match self.occurrences.contains_key("await") {
-                    true => Reason::MayAwait,
-                    false => Reason::None,
+            _ => {}
+        }
+        let mut uses = Vec::new();
+        expr.kind.for_each_child(&mut |how, _| uses.push(how));
+        let (is_lent, standings) = (
+            binds_by_ref(expr),
+            self.standings(expr, standing, uses.len()),
+        );
+        if expr.base().is_some() {
+            uses[0] = how;
+        }
+        let mut suspends = false;
+        for ((child, how), standing) in expr.children_mut().into_iter().zip(uses).zip(standings) {
+            let how = if is_lent && how == Use::Matched {
+                Use::Unique
+            } else {
+                how
+            };
+            self.enclose_in(child, how, standing)?;
+            suspends |= child.suspends;
+        }
+        expr.suspends |= suspends && !expr.is_closure();
+        Ok(())
+    }
+
+    /// Where each of the `count` children of `expr` stands.
+    fn standings(&self, expr: &Expr, own: Standing, count: usize) -> Vec<Standing> {
+        use Standing::*;
+        let is_operation =
+            expr.base().is_some() || matches!(expr.kind, Kind::Call(_) | Kind::Operation(_));
+        let standing = |index| match &expr.kind {
+            Kind::Await(_) => Kept,
+            Kind::Call(it) if it.marker.is_some() => Kept,
+            _ if is_operation && own == Kept => Kept,
+            _ if is_operation && own == Tried && index == 0 => Tried,
+            Kind::Operation(it) if matches!(it.form, Form::Try) && own == Last => {
+                if self.occurrences.contains_key("await") {
+                    Tried
+                } else {
+                    Last
                 }
             }
-            Kind::Call(_) | Kind::Operation(_) => reason,
-            _ if expr.base().is_some() => reason,
-            _ => Reason::None,
-        };
-        let (is_part, is_lent) = (expr.base().is_some(), binds_by_ref(expr));
-        let (mut outcome, mut suspends, mut is_first) = (Ok(()), false, true);
-        expr.kind.for_each_child_mut(&mut |own, child| {
-            let how = match own {
-                _ if is_part && is_first => how,
-                Use::Matched if is_lent => Use::Unique,
-                own => own,
-            };
-            let reason = match is_first || reason == Reason::Outlives {
-                true => reason,
-                false => Reason::None,
-            };
-            if outcome.is_ok() {
-                outcome = self.enclose_in(child, how, reason);
+            // Before edition 2024, the temporaries of a tail outlive the variables of its block.
+            Kind::Block(it) if it.tail.is_some() && index + 1 == count && !is_2024(it.braces) => {
+                if own == Last && it.stmts.is_empty() {
+                    Last
+                } else {
+                    Followed
+                }
             }
-            (suspends, is_first) = (suspends || child.suspends, false);
-        });
-        expr.suspends |= suspends && !expr.is_closure();
-        outcome
+            Kind::Block(_) | Kind::Suspending(_) => Last,
+            Kind::If(_) | Kind::Match(_) | Kind::Loop(_) if index > 0 => Last,
+            _ if own == Last && index + 1 == count => Last,
+            _ => Followed,
+        };
+        (0..count).map(standing).collect()
     }
 
     /// A plain closure cannot await, but a suspending one inside it can.
@@ -115,21 +144,16 @@ impl Parser {
         (expr.children_mut().into_iter()).try_for_each(|it| self.enclose_in_closure(it))
     }
 
-    fn is_worth_enclosing(&self, it: &Macro, reason: Reason) -> bool {
-        let tokens = &it.call.tokens;
-        let may_be_moved = |arg: &syn::Expr| {
-            let mut named = it.mentions.iter().map(|it| &self.vars[it.var.0]);
-            let is_arg =
-                |var: &Var| matches!(arg, syn::Expr::Path(it) if it.path.is_ident(&var.ident));
-            named.any(|var| is_arg(var) && !var.mutable && !var.owns_nothing())
-        };
-        let needs_frame = || {
-            (["break", "continue"].iter()).any(|word| contains_word(tokens.clone(), word))
-                || arguments(tokens).is_some_and(|all| all.iter().any(may_be_moved))
-        };
-        !it.self_contained
-            && !it.diverges
-            && (reason == Reason::Outlives || reason == Reason::MayAwait && !needs_frame())
+    fn is_worth_enclosing(&self, it: &Macro, standing: Standing) -> bool {
+        let named = it.mentions.iter().map(|it| &self.vars[it.var.0]);
+        let may_own = |var: &&Var| !var.mutable && !var.owns_nothing();
+        let owners = named
+            .filter(may_own)
+            .map(|var| name_of(&var.ident))
+            .collect();
+        let is_tried =
+            standing == Standing::Tried && !moves_or_jumps(it.call.tokens.clone(), &owners);
+        (is_tried || standing == Standing::Kept) && !it.self_contained && !it.diverges
     }
 
     /// Whether this is a method call that means the same in an `async` block. The block would make
@@ -182,7 +206,7 @@ impl Parser {
 
     /// Unless an `.await` `is_written`, the macro may have none, and is no place to be cancelled.
     fn enclose(&mut self, mut call: Expr, span: Span, is_written: bool) -> Expr {
-        call.rewrite(&mut |it| it.suspends &= !matches!(it.kind, Kind::Macro(_)) && !is_written);
+        call.rewrite(&mut |it| it.suspends = false);
         let block = self.enclosing_block(span, |this, end| {
             Expr::runtime(span, "hand_out", [this.read(end), call]).inside(Template::Await)
         });
@@ -212,13 +236,25 @@ impl Parser {
     }
 }
 
-/// Whether `expr` neither suspends nor jumps.
+/// Whether the tokens hold a `break` or a `continue`, or one of the `owners` as a whole argument.
+fn moves_or_jumps(tokens: TokenStream, owners: &HashSet<String>) -> bool {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let mut arguments = tokens.split(|it| is_punct(Some(it), ','));
+    arguments.any(|it| matches!(it, [TokenTree::Ident(only)] if owners.contains(&name_of(only))))
+        || tokens.iter().any(|token| match token {
+            TokenTree::Group(it) => moves_or_jumps(it.stream(), owners),
+            _ => is_word(Some(token), "break") || is_word(Some(token), "continue"),
+        })
+}
+
+/// Whether `expr` holds no suspension, and no jump but in a closure.
 fn stays_put(expr: &Expr) -> bool {
-    !expr.suspends && (expr.is_closure() || !expr.any(&|it| matches!(it.kind, Kind::Jump(_))))
+    let jumps = |it: &Expr| matches!(it.kind, Kind::Jump(_)) && !expr.is_closure();
+    !expr.any(&|it| it.suspends || jumps(it))
 }
 
 fn has_busy_index(place: &Expr) -> bool {
-    matches!(&place.without_parens().kind, Kind::Index(_, index) if !crate::analyse::is_trivial(index))
+    matches!(&place.without_parens().kind, Kind::Index(_, index) if !is_trivial(index) || !stays_put(index))
 }
 
 /// Whether a pattern directly in `expr` may borrow from what it matches.

@@ -164,8 +164,9 @@ impl Parser {
             .map(borrow)
             .collect::<Result<_>>()?;
         let operands = [block, Expr::tuple(span, borrows)].map(|it| (Use::Value, it));
-        Ok(Some(
-            Expr::operation(span, Template::Tuple, Form::Logging, operands).scoped(),
-        ))
+        let mut call = Expr::operation(span, Template::Tuple, Form::Logging, operands);
+        // It has to become steps even if the only marker is in a closure.
+        call.suspends = true;
+        Ok(Some(call.scoped()))
     }
 }
