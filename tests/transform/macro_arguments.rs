@@ -193,6 +193,32 @@ fn anyhow_evaluates_a_message_only_to_fail() {
 
 #[test]
 #[suspend(blocking)]
+fn an_awaited_argument_moves_a_local_only_if_it_is_evaluated() {
+    #[suspend]
+    fn run(log: &Log) -> anyhow::Result<()> {
+        let (unused, taken) = (log.on_drop("unused"), log.on_drop("taken"));
+        ensure!(async { true }.await, "{}", (later(unused).await, 0).1);
+        ensure!((later(taken).await, true).1, "never");
+        log.add("end");
+        Ok(())
+    }
+    let log = Log::default();
+    run(&log).suspend.unwrap();
+    assert_eq!(log.take(), ["taken", "end", "unused"]);
+}
+
+#[test]
+fn a_macro_is_an_operand_in_a_sequence() {
+    macro_rules! next {
+        ($it:expr) => {
+            $it + 1
+        };
+    }
+    assert!(sequence(suspending!(|out| out.yield_value(next!(1)).suspend)).eq([2]));
+}
+
+#[test]
+#[suspend(blocking)]
 fn an_arm_of_cfg_select_suspends() {
     let first = cfg_select! {
         any() => { missing().suspend }

@@ -145,15 +145,17 @@ impl Parser {
     }
 
     fn is_worth_enclosing(&self, it: &Macro, standing: Standing) -> bool {
-        let named = it.mentions.iter().map(|it| &self.vars[it.var.0]);
-        let may_own = |var: &&Var| !var.mutable && !var.owns_nothing();
-        let owners = named
-            .filter(may_own)
-            .map(|var| name_of(&var.ident))
-            .collect();
-        let is_tried =
-            standing == Standing::Tried && !moves_or_jumps(it.call.tokens.clone(), &owners);
+        let is_tried = standing == Standing::Tried && !self.needs_frame(it);
         (is_tried || standing == Standing::Kept) && !it.self_contained && !it.diverges
+    }
+
+    /// Whether the arguments seem to move a local or to leave a loop, which no `async` block can. A
+    /// `mut` variable is more likely changed than moved.
+    pub fn needs_frame(&self, it: &Macro) -> bool {
+        let named = it.mentions.iter().map(|it| &self.vars[it.var.0]);
+        let owners = named.filter(|var| !var.mutable && !var.owns_nothing());
+        let owners = owners.map(|var| name_of(&var.ident)).collect();
+        moves_or_jumps(it.call.tokens.clone(), &owners)
     }
 
     /// Whether this is a method call that means the same in an `async` block. The block would make

@@ -36,6 +36,11 @@ pub fn find_suspension(tokens: TokenStream) -> Option<Span> {
     search(tokens, true)
 }
 
+/// The first such `.suspend`.
+pub fn find_call(tokens: TokenStream) -> Option<Span> {
+    search(tokens, false)
+}
+
 fn search(tokens: TokenStream, awaits: bool) -> Option<Span> {
     let tokens: Vec<_> = tokens.into_iter().collect();
     tokens.iter().enumerate().find_map(|(index, token)| {
@@ -125,7 +130,10 @@ impl Parser {
                 return Ok(self.node(span, Kind::Atom(mac.to_token_stream(), Atom::Literal)));
             }
         } else if is_foreign {
-            opaque.meaning = self.meaning(&mac, may_be_standard)?;
+            opaque.meaning = match self.reporting_macro(&opaque)? {
+                None => self.meaning(&mac, may_be_standard)?,
+                meaning => meaning,
+            };
             opaque.is_rewritten = name == "cfg_select" && opaque.meaning.is_some();
             opaque.diverges = is_one_of("panic todo unimplemented unreachable", &name);
             opaque.may_return = !opaque.diverges;
@@ -135,7 +143,7 @@ impl Parser {
         let is_stream =
             is_one_of("stream try_stream", &name) && contains_word(mac.tokens.clone(), "yield");
         if opaque.meaning.is_none()
-            && let Some(marker) = search(mac.tokens.clone(), false)
+            && let Some(marker) = find_call(mac.tokens.clone())
         {
             let message = format!(
                 "#[suspend] cannot tell when `{name}!` evaluates its arguments: bind this with `let` before the macro"
@@ -176,12 +184,6 @@ impl Parser {
     fn meaning(&mut self, mac: &syn::Macro, may_be_standard: bool) -> Result<Meaning> {
         let (name, span) = name_and_span(mac);
         let (mut operands, mut form) = (Vec::new(), Form::Plain);
-        if self.within == Within::Suspending
-            && search(mac.tokens.clone(), false).is_some()
-            && let Some(meaning) = self.reporting_macro(mac)?
-        {
-            return Ok(Some(meaning));
-        }
         let template = match &*name {
             "select" | "select_biased" if self.within == Within::Suspending => {
                 return self.select(mac, span);

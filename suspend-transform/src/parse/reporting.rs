@@ -1,15 +1,19 @@
-//! A suspending call in the arguments of the macros of `log`, `tracing`, `anyhow` and `eyre`.
+//! A suspension in the arguments of the macros of `log`, `tracing`, `anyhow` and `eyre`.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::parse::{ParseStream, Parser as _};
 use syn::{Expr as Syn, LitStr, Macro, Token};
 
-use super::macros::{Meaning, arguments, find_suspension, guessed, name_and_span, with_arguments};
-use super::{Parser, Result, refuse};
+use super::macros::{
+    Meaning, arguments, find_call, find_suspension, guessed, name_and_span, with_arguments,
+};
+use super::{Parser, Result, Within, refuse};
 use crate::model::template::{fill, hole};
-use crate::model::*;
+use crate::model::{self, *};
 use crate::tokens::{generated_at, is_one_of, is_punct, name_of};
+
+const NAMES: &str = "anyhow bail debug ensure error event eyre format_err info log trace warn";
 
 /// Skips `name =`, `a.b = ?` or `name:% =`, if an argument starts so.
 fn key(input: ParseStream) -> syn::Result<TokenStream> {
@@ -61,11 +65,19 @@ fn log_arguments(input: ParseStream) -> syn::Result<(TokenStream, [Vec<Syn>; 2])
 }
 
 impl Parser {
-    pub fn reporting_macro(&mut self, mac: &Macro) -> Result<Meaning> {
-        let (name, span) = name_and_span(mac);
+    /// With only `.await`s, such a macro needs a meaning only where an `async` block cannot hold it, or
+    /// would hide that it diverges.
+    pub fn reporting_macro(&mut self, opaque: &model::Macro) -> Result<Meaning> {
+        let (mac, (name, span)) = (&opaque.call, name_and_span(&opaque.call));
+        let is_needed = self.within == Within::Suspending
+            && is_one_of(NAMES, &name)
+            && find_suspension(mac.tokens.clone()).is_some()
+            && (name == "bail"
+                || find_call(mac.tokens.clone()).is_some()
+                || self.needs_frame(opaque));
         let segments = &mac.path.segments;
         let crates = "anyhow color_eyre eyre log tracing";
-        if segments.len() > 1 && !is_one_of(crates, &name_of(&segments[0].ident)) {
+        if !is_needed || segments.len() > 1 && !is_one_of(crates, &name_of(&segments[0].ident)) {
             return Ok(None);
         }
         Ok(match &*name {
@@ -117,6 +129,9 @@ impl Parser {
         let Some(mut args) = arguments(&mac.tokens).filter(|it| !it.is_empty()) else {
             return Ok(None);
         };
+        if args.len() == 1 && find_call(mac.tokens.clone()).is_none() {
+            return Ok(None);
+        }
         if args.len() == 1 {
             let message = "#[suspend] cannot give `ensure!` the text of a condition that suspends: add a message, or bind the condition with `let` first";
             return refuse(span, message);
