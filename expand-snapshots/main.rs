@@ -34,15 +34,37 @@ fn with_block(page: &str, heading: &str, code: &str) -> String {
     format!("{}{code}{}", &page[..start], &page[after(start, "```")..])
 }
 
-#[test]
-fn the_page_shows_the_expansion() {
-    const PAGE: &str = "docs/expansion.md";
-    let input = source("expand-snapshots/inputs/three_calls.rs");
-    let function = &input[input.find("#[suspend]").unwrap()..];
+/// Returns the page with the expansion of the first function after `source` under `heading`, and checks
+/// that the first column of the table that follows quotes it.
+fn with_expansion(page: &str, source: &str, heading: &str) -> String {
+    let (_, code) = page.split_once(source).unwrap();
+    let function = &code[code.find("#[suspend]\n").unwrap()..code.find("\n}\n").unwrap() + 3];
     let expansion = suspend_transform::expand(function).unwrap();
 
+    let (_, table) = page
+        .split_once(heading)
+        .unwrap()
+        .1
+        .split_once("|---|")
+        .unwrap();
+    for row in table.lines().skip(1).take_while(|row| row.starts_with('|')) {
+        let column = row.split(" | ").next().unwrap();
+        for quote in column.split('`').skip(1).step_by(2) {
+            assert!(
+                expansion.contains(quote),
+                "the page explains `{quote}`, which is gone"
+            );
+        }
+    }
+    with_block(page, heading, &expansion)
+}
+
+#[test]
+fn the_page_shows_its_expansions() {
+    const PAGE: &str = "docs/expansion.md";
     let page = source(PAGE);
-    let current = with_block(&page, "## The expansion", &expansion);
+    let current = with_expansion(&page, "## The function", "## The expansion");
+    let current = with_expansion(&current, "## A harder one", "### Its expansion");
     if env::var("INSTA_UPDATE").is_ok_and(|mode| mode == "always") {
         fs::write(PAGE, &current).unwrap();
     } else {
@@ -51,23 +73,21 @@ fn the_page_shows_the_expansion() {
             "{PAGE} is out of date: set INSTA_UPDATE=always"
         );
     }
-    assert!(page.contains(function), "{PAGE} shows another function");
+}
 
-    // The first column of the table that explains the expansion quotes it.
-    let (_, table) = page.split_once("| In the expansion |").unwrap();
-    for row in table.lines().skip(2).take_while(|row| row.starts_with('|')) {
-        let quotes = row
-            .split(" | ")
-            .next()
-            .unwrap()
-            .split('`')
-            .skip(1)
-            .step_by(2);
-        for quote in quotes {
-            assert!(
-                expansion.contains(quote),
-                "{PAGE} explains `{quote}`, which is gone"
-            );
-        }
+#[test]
+fn an_expansion_can_leave_out_its_shadows() {
+    for name in ["three_calls", "suspending_closure"] {
+        let input = source(format!("expand-snapshots/inputs/{name}.rs"));
+        let whole = suspend_transform::expand(&input).unwrap();
+        let switch = suspend_transform::expand_without_shadow(&input).unwrap();
+        assert!(
+            whole.contains("anchor_") && !switch.contains("anchor_"),
+            "{switch}"
+        );
+        assert_eq!(
+            switch.matches("this.").count(),
+            whole.matches("this.").count()
+        );
     }
 }

@@ -6,6 +6,7 @@
 mod calls;
 mod chart;
 mod context;
+mod evaluator;
 mod generators;
 mod harness;
 mod memory;
@@ -26,6 +27,7 @@ fn main() {
         .partition(|argument| argument.starts_with("--"));
     let groups = [
         calls::workloads(),
+        evaluator::workloads(),
         generators::workloads(),
         tasks::workloads(),
         threads::workloads(),

@@ -30,21 +30,26 @@ use self::machine::Closures;
 use self::parse::function::Function;
 use self::parse::{Stop, cfg};
 #[cfg(feature = "pretty")]
-pub use self::pretty::expand;
+pub use self::pretty::{expand, expand_without_shadow};
 
 /// Every pass recurses, and unoptimised the deepest body allowed needs more stack than rustc has.
 /// Only the pages that are used cost anything.
 const STACK_BYTES: usize = 128 << 20;
 
-/// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
-pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_attribute(options, item, true))
+/// Which parts of an expansion are printed.
+#[derive(Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "pretty"), expect(dead_code))]
+enum Parts {
+    All,
+    /// Without the version for rustdoc.
+    Compiled,
+    /// Without the shadow too. This is for reading only.
+    Switch,
 }
 
-/// As [`attribute`], without the version for rustdoc.
-#[cfg(feature = "pretty")]
-fn compiled_only(options: TokenStream, item: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_attribute(options, item, false))
+/// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
+pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
+    stacker::grow(STACK_BYTES, || expand_attribute(options, item, Parts::All))
 }
 
 /// Documents a function of the runtime, whose hidden parameter is written by hand, as if it were
@@ -63,7 +68,7 @@ pub fn by_hand(item: TokenStream) -> TokenStream {
     })
 }
 
-fn expand_attribute(options: TokenStream, item: TokenStream, has_page: bool) -> TokenStream {
+fn expand_attribute(options: TokenStream, item: TokenStream, parts: Parts) -> TokenStream {
     let parse = |input: ParseStream| Function::parse(input, syn::parse2(options.clone())?);
     let mut function = match parse.parse2(item.clone()) {
         Ok(function) => function,
@@ -72,8 +77,8 @@ fn expand_attribute(options: TokenStream, item: TokenStream, has_page: bool) -> 
     if function.waits_for_attributes() {
         return emit::attributes::postponed(&function, &options);
     }
-    match transform(&mut function, &item) {
-        Ok(expansion) if has_page && !function.options.blocking => {
+    match transform(&mut function, &item, parts) {
+        Ok(expansion) if parts == Parts::All && !function.options.blocking => {
             emit::rustdoc::with_page(&function, expansion)
         }
         Ok(expansion) => expansion,
@@ -86,7 +91,11 @@ fn expand_attribute(options: TokenStream, item: TokenStream, has_page: bool) -> 
     }
 }
 
-fn transform(function: &mut Function, input: &TokenStream) -> Result<TokenStream, Stop> {
+fn transform(
+    function: &mut Function,
+    input: &TokenStream,
+    parts: Parts,
+) -> Result<TokenStream, Stop> {
     function.validate()?;
     let mut body = match function.parse_body() {
         Ok(Some(body)) => body,
@@ -105,16 +114,18 @@ fn transform(function: &mut Function, input: &TokenStream) -> Result<TokenStream
     tokens::located(name.span(), || {
         let (body, mut closures) = (normalise::function(unit, is_unsafe)?, Closures::new());
         let machine = lower::lower(&body, Some(name), &mut closures);
-        Ok(emit::function(function, &hoisted, &machine, &closures))
+        Ok(emit::function(
+            function, &hoisted, &machine, &closures, parts,
+        ))
     })
 }
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.
 pub fn closure(input: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_closure(input))
+    stacker::grow(STACK_BYTES, || expand_closure(input, Parts::All))
 }
 
-fn expand_closure(input: TokenStream) -> TokenStream {
+fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {
     let (runtime, closure) = tokens::split_at(input, ';');
     if let Err(error) = syn::parse2::<syn::Expr>(closure.clone())
         && parse::starts_as_closure(&closure)
@@ -127,7 +138,9 @@ fn expand_closure(input: TokenStream) -> TokenStream {
         if let Some(op) = closure.op() {
             lower::closure(op, &mut closures);
         }
-        Ok(emit::standalone(&runtime, &hoisted, &closure, &closures))
+        Ok(emit::standalone(
+            &runtime, &hoisted, &closure, &closures, parts,
+        ))
     });
     match expansion {
         Ok(expansion) => expansion,

@@ -1,10 +1,10 @@
 //! A normal form that has been cut into states.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use proc_macro2::{Span, TokenStream};
 
-use crate::model::{Expr, ExprId, TargetId};
+use crate::model::{Expr, ExprId, TargetId, VarId};
 use crate::normal::{Arm, Body, Flow, Let, Native, Slot};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,8 +24,7 @@ pub struct Machine<'a> {
     pub body: &'a Body,
     /// The slots of the frame in the order of their declaration, the parameters among them.
     pub slots: Vec<Slot>,
-    /// The first is the outermost.
-    pub scopes: Vec<Scope>,
+    pub positions: Positions,
     pub states: Vec<State>,
     /// The states that have an arm, in source order.
     pub arms: Vec<Label>,
@@ -40,11 +39,17 @@ pub struct Machine<'a> {
     pub exits_early: bool,
 }
 
-/// The slots of sibling scopes share their memory.
+/// Where the slots lie in the frame. These positions are counted from the first after the parameters.
 #[derive(Default)]
-pub struct Scope {
-    pub parent: Option<usize>,
-    pub slots: Vec<Slot>,
+pub struct Positions {
+    /// The slots that share each position.
+    pub shared: Vec<Vec<Slot>>,
+    /// The slots of awaited futures, which lie above all others.
+    pub futures: Vec<Slot>,
+    /// The slots that have a position, the parameters among them. Any other is a capture of the switch.
+    pub placed: HashSet<VarId>,
+    /// For each of `Machine::slots`, the lowest position of a slot that is declared in its scope.
+    pub floors: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -52,8 +57,10 @@ pub struct State {
     pub lines: SequenceId,
     /// The slots of the scopes that jumps to this state leave, as indices in `Machine::slots`.
     pub left: Vec<usize>,
-    /// The number of its arm.
-    pub number: usize,
+    /// A suspending call continues here.
+    pub is_resumed: bool,
+    /// The label of its arm. Resume points count up from 1, and other states down from -1.
+    pub number: i32,
 }
 
 /// What a line takes from the blocks around it.
@@ -86,16 +93,25 @@ pub enum Dest<'a> {
 pub enum Line<'a> {
     /// States the type that a `let` declares.
     Declare(&'a Let),
-    Evaluate(Dest<'a>, Value<'a>, Option<Target<'a>>),
+    Evaluate(Evaluation<'a>),
     /// Never runs.
     Typed(Dest<'a>, &'a Flow),
     End(Vec<Slot>),
     Goto(Label),
     Call(Call<'a>),
-    /// Takes charge of a callee's result.
-    Resumed(Slot),
     If(&'a Expr, [SequenceId; 2]),
     Match(&'a Expr, &'a [Arm], Vec<SequenceId>),
+}
+
+pub struct Evaluation<'a> {
+    pub dest: Dest<'a>,
+    pub value: Value<'a>,
+    /// The loop that a macro in the value may leave.
+    pub hidden: Option<Target<'a>>,
+    /// By its syntax, the value ends in a jump.
+    pub jumps: bool,
+    /// It is the last thing that a branch does.
+    pub ends_branch: bool,
 }
 
 pub enum Value<'a> {
@@ -117,7 +133,8 @@ pub struct Tail<'a> {
 pub struct Call<'a> {
     pub leaf: &'a Expr,
     pub marker: Span,
-    pub result: Slot,
+    /// Without a slot, the result is dropped.
+    pub result: Option<Slot>,
     pub resume: Label,
     /// The function returns the result, and does nothing else.
     pub is_tail: bool,
@@ -129,15 +146,40 @@ impl Machine<'_> {
     pub fn is_checked(&self) -> bool {
         self.is_function && !self.is_pinned
     }
+
+    /// The indices of the slots that the last arm has to end one by one: those that macros name, those
+    /// that may have lost a part, and the parameters that are dropped before the bindings of an
+    /// earlier one.
+    pub fn ended_by_name(&self) -> Vec<usize> {
+        let (body, mut special, mut has_local) = (self.body, Vec::new(), false);
+        for (index, slot) in self.slots.iter().enumerate() {
+            let is_param = body.is_param(slot.var);
+            let is_named = body.facts.is_named(slot.var);
+            let has_parts = !body.facts.flagged(slot.var).is_empty();
+            if slot.may_drop && (is_named || has_parts || is_param && has_local) {
+                special.push(index);
+            }
+            // A parameter that is special has to outlast the later ones.
+            has_local |= !is_param || !special.is_empty();
+        }
+        special
+    }
+
+    /// Whether it is one arm, after which the runtime can drop every slot. That needs no `match`.
+    pub fn is_short(&self) -> bool {
+        self.arms.len() == 1 && self.body.facts.parts.is_empty() && self.ended_by_name().is_empty()
+    }
 }
 
 impl Line<'_> {
     /// Whether control never goes on after it.
     pub fn is_exit(&self) -> bool {
         match self {
-            Self::Evaluate(dest, _, hidden) => matches!(dest, Dest::Return) && hidden.is_none(),
+            Self::Evaluate(it) => {
+                (matches!(it.dest, Dest::Return) || it.jumps) && it.hidden.is_none()
+            }
             Self::Goto(_) | Self::Call(_) | Self::If(..) | Self::Match(..) => true,
-            Self::Declare(_) | Self::Typed(..) | Self::End(_) | Self::Resumed(_) => false,
+            Self::Declare(_) | Self::Typed(..) | Self::End(_) => false,
         }
     }
 }

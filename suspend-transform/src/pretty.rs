@@ -8,6 +8,8 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Item, Meta};
 
+use crate::{Parts, STACK_BYTES};
+
 /// Expands each `#[suspend]` and `suspending!` in the text of a file, and formats the result.
 ///
 /// No other macro is expanded, and the rules are those of edition 2024. A function that depends on
@@ -24,13 +26,37 @@ use syn::{Attribute, Expr, Item, Meta};
 ///
 /// If `source` is not valid Rust syntax.
 pub fn expand(source: &str) -> syn::Result<String> {
-    let mut file = syn::parse_file(source)?;
-    let mut expander = Expander(Ok(()));
-    expander.visit_file_mut(&mut file);
-    expander.0.map(|()| prettyplease::unparse(&file))
+    expand_parts(source, Parts::Compiled)
 }
 
-struct Expander(syn::Result<()>);
+/// As [`expand`], with only the code that runs. The shadow, which rustc checks in its place, is left
+/// out, so the result is for reading and must not be compiled.
+///
+/// ```
+/// let source = "#[suspend] fn pause() { yield_now().suspend; }";
+/// let expansion = suspend_transform::expand_without_shadow(source)?;
+/// assert!(expansion.contains("match label_") && !expansion.contains("shadow"));
+/// # Ok::<(), syn::Error>(())
+/// ```
+///
+/// # Errors
+///
+/// If `source` is not valid Rust syntax.
+pub fn expand_without_shadow(source: &str) -> syn::Result<String> {
+    expand_parts(source, Parts::Switch)
+}
+
+fn expand_parts(source: &str, parts: Parts) -> syn::Result<String> {
+    let (mut file, result) = (syn::parse_file(source)?, Ok(()));
+    let mut expander = Expander { parts, result };
+    stacker::grow(STACK_BYTES, || expander.visit_file_mut(&mut file));
+    expander.result.map(|()| prettyplease::unparse(&file))
+}
+
+struct Expander {
+    parts: Parts,
+    result: syn::Result<()>,
+}
 
 /// Removes the attribute, and returns its options.
 fn take_options(attrs: &mut Vec<Attribute>) -> Option<TokenStream> {
@@ -57,9 +83,13 @@ impl Expander {
             let all = |input: ParseStream| {
                 from_fn(|| (!input.is_empty()).then(|| input.parse())).collect()
             };
-            match all.parse2(crate::compiled_only(options, member.to_token_stream())) {
+            match all.parse2(crate::expand_attribute(
+                options,
+                member.to_token_stream(),
+                self.parts,
+            )) {
                 Ok::<Vec<T>, _>(expansion) => drop(list.splice(index..=index, expansion)),
-                Err(error) => return self.0 = Err(error),
+                Err(error) => return self.result = Err(error),
             }
         }
     }
@@ -96,9 +126,12 @@ impl VisitMut for Expander {
             && ends_in(&it.mac.path, "suspending")
         {
             let closure = &it.mac.tokens;
-            match syn::parse2(crate::closure(quote!(::suspend_runtime; #closure))) {
+            match syn::parse2(crate::expand_closure(
+                quote!(::suspend_runtime; #closure),
+                self.parts,
+            )) {
                 Ok(expansion) => *expr = expansion,
-                Err(error) => self.0 = Err(error),
+                Err(error) => self.result = Err(error),
             }
         }
         visit_mut::visit_expr_mut(self, expr);

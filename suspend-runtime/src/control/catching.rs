@@ -26,7 +26,7 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
         // SAFETY: the table is that of a `Self`.
         catch: Some(|frame, stack, failure| unsafe { Self::finish(frame, stack, Err(failure)) }),
         discard: |_, _| unreachable!("this frame catches every failure"),
-        name: || "catching",
+        name: Some(|| "catching"),
     };
 
     /// # Safety
@@ -62,6 +62,7 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
             parent: ptr::null_mut(),
             site: Location::caller(),
             label: 0,
+            awaited: 0,
             result: offset_of!(Self, value) as u32,
         };
         let value = MaybeUninit::uninit();

@@ -143,7 +143,7 @@ const ROOT: FrameVTable = FrameVTable {
         false
     }),
     discard: |_, _| unreachable!("the root catches every failure"),
-    name: || "root",
+    name: None,
 };
 
 impl<R: Role<B::Output>, B: Body> Allocation<R, B> {

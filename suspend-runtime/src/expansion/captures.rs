@@ -172,7 +172,7 @@ impl<C: Captures> Drop for Ending<C> {
 }
 
 macro_rules! tuple {
-    ($($name:ident $index:tt)*) => {
+    ($($name:ident $index:tt $count:tt)*) => {
         #[allow(unused, clippy::unused_unit)]
         impl<$($name: Captures),*> Captures for ($($name,)*) {
             type Places = ($($name::Places,)*);

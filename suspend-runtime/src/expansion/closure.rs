@@ -1,33 +1,45 @@
 //! Builds the value of `suspending!`: the shadow closure is its type, the switch its code.
 
 use std::marker::PhantomData;
-use std::mem::{MaybeUninit, needs_drop};
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::ptr::NonNull;
 
 use super::captures::{Captures, Ending};
 use super::exit::{Exit, Returns};
 use super::frame::Frame;
 use super::layout::{Hidden, Layout, Params, Untyped};
-use super::machine::{Labels, Machine};
+use super::machine::{Counts, Machine, Placed};
 use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
 
 /// A switch with what it captures. Calls may overlap, and each needs a `&mut` to the switch. A `MOVE`
 /// closure allows that by not being `Unpin`. Any other holds only references, so each arm gets a copy.
-struct Code<const MOVABLE: bool, const LABELS: u32, const MOVE: bool, C, F, Types> {
+struct Code<const MOVE: bool, C, F, Types> {
     captures: C,
     switch: F,
     _types: PhantomData<Types>,
 }
 
-impl<'k, const MOVABLE: bool, const LABELS: u32, const MOVE: bool, C, F, A, L, R, W> Body<A, R>
-    for Code<MOVABLE, LABELS, MOVE, C, F, (&'k (), L, W)>
+impl<
+    'k,
+    const MOVABLE: bool,
+    const ARMS: u32,
+    const N: usize,
+    const JOINS: u32,
+    const MOVE: bool,
+    C,
+    F,
+    A,
+    L,
+    R,
+    W,
+> Body<A, R> for Code<MOVE, C, F, (&'k (), Placed<MOVABLE, Counts<ARMS, N, JOINS>>, L, W)>
 where
     C: Captures,
     A: Params,
-    L: Layout,
+    L: Layout<A::End>,
     W: Exit<R>,
-    F: FnMut(u32, Frame<'k, R, W>, C::Places, A::Places, Untyped) -> W,
+    F: FnMut(&Frame<'k, R, W>, i32, (C::Places, A::Slots), Untyped) -> W,
 {
     const NEEDS_DROP: bool = C::NEEDS_DROP || needs_drop::<F>();
 
@@ -38,7 +50,7 @@ where
         unsafe {
             let switch = MaybeUninit::new(
                 #[cfg_attr(not(debug_assertions), inline(always))]
-                move |label, frame, params, locals| {
+                move |frame: &Frame<'k, R, W>, label, params, locals| {
                     let captures = C::places(&raw mut (*this).captures);
                     let (mut switch, mut copy) = (&raw mut (*this).switch, None);
                     if const { !MOVE } {
@@ -46,10 +58,14 @@ where
                             .insert(switch.cast::<MaybeUninit<F>>().read())
                             .as_mut_ptr();
                     }
-                    (*switch)(label, frame, captures, params, locals)
+                    (*switch)(frame, label, (captures, params), locals)
                 },
             );
-            Machine::<MOVABLE, LABELS, A, L, Untyped, R, W, _>::enter(stack, args, switch)
+            Machine::<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, A, L, Untyped, R, W, _>::enter(
+                stack,
+                ManuallyDrop::new(args),
+                switch,
+            )
         }
     }
 
@@ -62,51 +78,58 @@ where
     }
 }
 
-/// The type of a suspending closure that is being built, with `A` its parameters.
-pub struct Closure<S, A, const MOVE: bool>(PhantomData<fn(S, A) -> (S, A)>);
+/// The type of a suspending closure that is being built, with the parameters `A` and the slots `L`.
+pub struct Closure<S, A, L, const MOVE: bool> {
+    pub layout: Hidden<L>,
+    _types: PhantomData<fn(S, A) -> (S, A)>,
+}
 
-impl<S, A, const MOVE: bool> Clone for Closure<S, A, MOVE> {
+impl<S, A, L, const MOVE: bool> Clone for Closure<S, A, L, MOVE> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<S, A, const MOVE: bool> Copy for Closure<S, A, MOVE> {}
+impl<S, A, L, const MOVE: bool> Copy for Closure<S, A, L, MOVE> {}
 
 macro_rules! placements {
     ($($name:ident = $movable:literal)*) => {$(
-        /// Builds the closure, with frames placed as by the method of `Call` of this name.
+        /// Builds the closure, with frames placed as by the function of this name.
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name<'k, const LABELS: u32, C: Captures, L: Layout, W: Exit<S::Output>>(
+        pub fn $name<'k, const ARMS: u32, const N: usize, const JOINS: u32, C: Captures, W>(
             self,
-            _: Labels<LABELS>,
+            _: Counts<ARMS, N, JOINS>,
             _: Returns<S::Output, W>,
-            _: &Hidden<L>,
             captures: C,
-            switch: impl FnMut(u32, Frame<'k, S::Output, W>, C::Places, A::Places, Untyped) -> W,
-        ) -> Suspending<S> {
-            let code = Code::<$movable, LABELS, MOVE, _, _, (&'k (), L, W)> {
-                captures,
-                switch,
-                _types: PhantomData,
-            };
+            switch: impl FnMut(&Frame<'k, S::Output, W>, i32, (C::Places, A::Slots), Untyped) -> W,
+        ) -> Suspending<S>
+        where
+            L: Layout<A::End>,
+            W: Exit<S::Output>,
+        {
+            let _types = PhantomData::<(&'k (), Placed<$movable, Counts<ARMS, N, JOINS>>, L, W)>;
+            let code = Code::<MOVE, _, _, _> { captures, switch, _types };
             // SAFETY: by the contract of `new`.
             unsafe { Suspending::new::<A, _>(code) }
         }
     )*};
 }
 
-impl<S, A, const MOVE: bool> Closure<S, A, MOVE> {
+impl<S, A, L, const MOVE: bool> Closure<S, A, L, MOVE> {
     /// # Safety
     ///
     /// The closure is built from the captures and the switch that the macro generated for `S`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn new() -> Self {
-        Self(PhantomData)
+        Self {
+            layout: Hidden::LAYOUT,
+            _types: PhantomData,
+        }
     }
 
-    /// Ties `S` to the type that the context expects, before the shadow is checked against it.
-    pub fn expected(self) -> Suspending<S> {
+    /// Ties `S` to the type that the context expects, before the shadow is checked against it. The
+    /// argument keeps the borrow checker off this path, on which no capture would have been moved.
+    pub fn expected(self, _: std::convert::Infallible) -> Suspending<S> {
         unreachable!()
     }
 
@@ -115,13 +138,13 @@ impl<S, A, const MOVE: bool> Closure<S, A, MOVE> {
     }
 }
 
-impl<S: Takes<A>, A: Params, const MOVE: bool> Closure<S, A, MOVE> {
+impl<S: Takes<A>, A: Params, L, const MOVE: bool> Closure<S, A, L, MOVE> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn returns(self) -> Returns<S::Output> {
         Returns::IT
     }
 
-    placements!(on_stack = true pinned = false);
+    placements!(on_stack = true on_heap = false);
 }
 
 /// Vouches for the last argument of [`unsize`].
@@ -148,7 +171,7 @@ pub fn unsize<S, D: ?Sized>(
 /// The places of a closure's captures and parameters, with lifetimes of the switch's own. The switch
 /// makes `Free` the same type as `Places` in code that the borrow checker does not reach.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn unbound<Places: Copy, Free: Copy>(places: Places) -> Free {
+pub fn free<Places: Copy, Free: Copy>(places: Places) -> Free {
     // SAFETY: the types differ only in their lifetimes.
     unsafe { std::mem::transmute_copy(&places) }
 }

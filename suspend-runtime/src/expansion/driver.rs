@@ -3,15 +3,18 @@
 //! Nothing here depends on a function's types, so a debug build shares it among all. An optimised
 //! build inlines it into each function, where the shape and the switch are constants.
 
+use std::cell::Cell;
 use std::mem;
+use std::panic::Location;
 use std::ptr::{self, NonNull};
 
 use super::exit::Step;
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
 
-/// Runs one arm of a frame's switch. The last argument is the place for the function's result.
-pub type Switch = unsafe fn(Step, *mut Header, NonNull<Stack>, *mut u8) -> Step;
+/// Runs one arm of a frame's switch. [`Step::CLEAN_UP`] drops the live slots, and doing so again,
+/// after a destructor panicked, drops the rest.
+pub type Switch = unsafe fn(Step, &Running) -> Step;
 
 /// What the driver knows of one function's frames.
 pub struct Shape {
@@ -20,11 +23,76 @@ pub struct Shape {
     pub size: usize,
     /// Nothing points into the frame when it suspends, so it starts on the native stack.
     pub movable: bool,
-    /// Drops the live slots, if any has a destructor. Doing so again, after a destructor panicked,
-    /// drops the rest.
-    pub clean_up: Option<unsafe fn(*mut Header, NonNull<Stack>)>,
-    /// The offset and the number of the flags.
-    pub flags: (usize, usize),
+    /// A slot may have a destructor.
+    pub needs_drop: bool,
+    pub switch: Switch,
+    /// Drops the values at a position and above.
+    pub end_from: unsafe fn(*mut Header, usize),
+    /// The offset of each position.
+    pub offsets: &'static [u32],
+    /// The offset of the first tag.
+    pub tags: usize,
+}
+
+/// A frame whose switch is being run.
+pub struct Running {
+    pub shape: &'static Shape,
+    pub header: *mut Header,
+    pub stack: NonNull<Stack>,
+    /// The place for the function's result.
+    pub value: *mut u8,
+    /// The next step, from a switch whose result has no room for it.
+    pub aside: Cell<Step>,
+}
+
+impl Running {
+    #[inline(always)]
+    fn new(
+        shape: &'static Shape,
+        header: *mut Header,
+        stack: NonNull<Stack>,
+        value: *mut u8,
+    ) -> Self {
+        let aside = const { Cell::new(Step::NONE) };
+        Self {
+            shape,
+            header,
+            stack,
+            value,
+            aside,
+        }
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, position: usize) -> *mut u8 {
+        (self.header as *mut u8).wrapping_add(self.shape.offsets[position] as usize)
+    }
+
+    #[inline(always)]
+    pub fn tag(&self, position: usize) -> *mut u8 {
+        (self.header as *mut u8).wrapping_add(self.shape.tags.wrapping_add(position))
+    }
+
+    /// Records that the frame continues at `label`, with its callee's result at `position`. A `tag`
+    /// other than zero is raised now, so that a resume has nothing to do. [`discard`] lowers it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn suspend_into(
+        &self,
+        label: u16,
+        position: usize,
+        tag: u8,
+        site: &'static Location<'static>,
+    ) {
+        let result = self.shape.offsets[position];
+        let awaited = if tag == 0 { 0 } else { position as u16 + 1 };
+        // SAFETY: the frame is running.
+        unsafe {
+            if tag != 0 {
+                *self.tag(position) = tag;
+            }
+            (self.stack.as_ref()).mark(self.header, label, result, awaited, site);
+        }
+    }
 }
 
 /// Checks, if a frame unwinds, that it leaves no suspended callee behind.
@@ -52,18 +120,30 @@ impl<const LINKED: bool> Drop for Unwind<LINKED> {
 
 #[cold]
 #[inline(never)]
-unsafe fn unwind<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: NonNull<Stack>) {
+unsafe fn unwind<const LINKED: bool>(
+    shape: &'static Shape,
+    frame: *mut Header,
+    stack: NonNull<Stack>,
+) {
     // SAFETY: the caller's contract is that of `dispose`.
     unsafe { (stack.as_ref()).without_suspending(|| dispose::<LINKED>(shape, frame, stack)) }
 }
 
 /// Drops the live slots of a frame that is never entered again, and releases it.
 #[inline]
-unsafe fn dispose<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: NonNull<Stack>) {
+unsafe fn dispose<const LINKED: bool>(
+    shape: &'static Shape,
+    frame: *mut Header,
+    stack: NonNull<Stack>,
+) {
     // SAFETY: the frame has this shape, and is running or is the top one.
     unsafe {
-        if let Some(clean_up) = shape.clean_up {
-            clean_up(frame, stack);
+        if shape.needs_drop {
+            // The last arm gives no result, so it needs no place for one.
+            (shape.switch)(
+                Step::CLEAN_UP,
+                &Running::new(shape, frame, stack, ptr::null_mut()),
+            );
         }
         release::<LINKED>(shape, frame, stack);
     }
@@ -83,38 +163,48 @@ unsafe fn release<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: 
     }
 }
 
-/// Runs arms until the function suspends, or has finished and left its result in `value`. `guard`
+/// The label of the arm that is `index`th in the source. Joins count down from -1.
+const fn label_of(index: u32, joins: u32) -> i32 {
+    let earlier_joins = (joins & ((1 << index) - 1)).count_ones() as i32;
+    match joins >> index & 1 {
+        1 => -1 - earlier_joins,
+        _ => index as i32 - earlier_joins,
+    }
+}
+
+/// Runs arms until the function suspends, or has finished and left its result in its place. `guard`
 /// is dropped only if an arm unwinds.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn run<const LABELS: u32, Guard>(
+unsafe fn run<const ARMS: u32, const JOINS: u32, Guard>(
     guard: Guard,
     switch: Switch,
-    frame: *mut Header,
-    stack: NonNull<Stack>,
+    running: &Running,
     mut step: Step,
-    value: *mut u8,
 ) -> Step {
     // SAFETY: each label is one that the switch gave, and only this call runs the frame.
     unsafe {
         // With each label a constant, the optimiser turns a `goto` into a plain jump.
         macro_rules! unrolled {
-            ($($label:literal)*) => {
-                if const { !cfg!(debug_assertions) && LABELS as usize <= [$($label),*].len() } {
-                    while step.0 < LABELS {
-                        $(if const { $label < LABELS } && step.0 == $label {
-                            step = switch(Step($label), frame, stack, value);
+            ($($index:literal)*) => {
+                if const { !cfg!(debug_assertions) && ARMS as usize <= [$($index),*].len() } {
+                    while step.0 < Step::NONE.0 {
+                        $(if const { $index < ARMS } && step.0 == const { label_of($index, JOINS) } {
+                            step = switch(Step(const { label_of($index, JOINS) }), running);
                         })*
                     }
                 } else {
-                    while step.0 < LABELS {
-                        step = switch(step, frame, stack, value);
+                    while step.0 < Step::NONE.0 {
+                        step = switch(step, running);
                     }
                 }
             };
         }
         unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
-        if step == Step::CLEAN_UP {
-            step = switch(Step::CLEAN_UP, frame, stack, value);
+        if step.0 == Step::CLEAN_UP.0 {
+            if running.shape.needs_drop {
+                switch(Step::CLEAN_UP, running);
+            }
+            step = Step::FINISHED;
         }
     }
     mem::forget(guard);
@@ -124,13 +214,13 @@ unsafe fn run<const LABELS: u32, Guard>(
 /// Whether a suspended frame has nothing left to do or to drop, and can leave its callee in its
 /// place.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn is_spent(shape: &Shape, frame: *mut Header, step: Step) -> bool {
-    let (offset, count) = shape.flags;
-    // SAFETY: the flags are initialised `bool`s.
-    let is_live = |index| unsafe { frame.cast::<bool>().add(offset + index).read() };
+unsafe fn is_spent(running: &Running, step: Step) -> bool {
+    let shape = running.shape;
+    // SAFETY: the tags are initialised.
+    let is_live = |position| unsafe { *running.tag(position) != 0 };
     shape.movable
         && step == Step::SUSPENDED_IN_TAIL
-        && (shape.clean_up.is_none() || !(0..count).any(is_live))
+        && (!shape.needs_drop || !(0..shape.offsets.len()).any(is_live))
 }
 
 /// Starts a frame, which is `PLAIN` if it is movable and has nothing to drop. Returns whether it
@@ -141,7 +231,7 @@ unsafe fn is_spent(shape: &Shape, frame: *mut Header, step: Step) -> bool {
 /// `stack` is running, and `frame` is an initialised frame of this shape and switch, on the native
 /// stack if it is movable and else from the pool.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn call<const LABELS: u32, const PLAIN: bool>(
+pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool>(
     shape: &'static Shape,
     switch: Switch,
     frame: *mut Header,
@@ -150,25 +240,24 @@ pub unsafe fn call<const LABELS: u32, const PLAIN: bool>(
 ) -> bool {
     // SAFETY: the caller's contract. A suspension means that a callee has returned the sentinel.
     unsafe {
+        let running = &Running::new(shape, frame, stack, value);
         // A frame that nothing takes the address of can stay in registers.
         let step = if const { PLAIN } {
-            run::<LABELS, _>(Watch(stack), switch, frame, stack, Step(0), value)
+            run::<ARMS, JOINS, _>(Watch(stack), switch, running, Step(0))
         } else {
-            run::<LABELS, _>(
+            run::<ARMS, JOINS, _>(
                 Unwind::<false>(shape, frame, stack),
                 switch,
-                frame,
-                stack,
+                running,
                 Step(0),
-                value,
             )
         };
-        if step == Step::FINISHED {
+        if step.0 == Step::FINISHED.0 {
             release::<false>(shape, frame, stack);
             return true;
         }
         std::hint::cold_path();
-        if !is_spent(shape, frame, step) {
+        if !is_spent(running, step) {
             let mut kept = frame;
             if shape.movable {
                 kept = shape.block.allocate().cast();
@@ -183,7 +272,7 @@ pub unsafe fn call<const LABELS: u32, const PLAIN: bool>(
 
 /// Implements [`FrameVTable::resume`]. If an arm unwinds, the resume loop discards the frame.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn resume<const LABELS: u32>(
+pub unsafe fn resume<const ARMS: u32, const JOINS: u32>(
     shape: &'static Shape,
     switch: Switch,
     frame: *mut Header,
@@ -193,16 +282,17 @@ pub unsafe fn resume<const LABELS: u32>(
     // place for its own, which nothing else uses until this one has finished.
     unsafe {
         let value = Header::result_place((*frame).parent);
-        let label = (*frame).label;
+        let running = &Running::new(shape, frame, stack, value);
+        let label = (*frame).label as u32;
         // The first arm is never returned to.
-        std::hint::assert_unchecked(0 < label && label < LABELS);
-        let step = run::<LABELS, _>((), switch, frame, stack, Step(label), value);
+        std::hint::assert_unchecked(0 < label && label < const { ARMS - JOINS.count_ones() });
+        let step = run::<ARMS, JOINS, _>((), switch, running, Step(label as i32));
         if step == Step::FINISHED {
             release::<true>(shape, frame, stack);
             return true;
         }
         let stack = stack.as_ref();
-        if is_spent(shape, frame, step) {
+        if is_spent(running, step) {
             stack.relink((*frame).parent);
             shape.block.free(frame.cast());
         } else {
@@ -216,6 +306,12 @@ pub unsafe fn resume<const LABELS: u32>(
 pub unsafe fn discard(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) {
     let guard = Unwind::<true>(shape, frame, stack);
     // SAFETY: this is the top frame, and it is not entered again.
-    unsafe { dispose::<true>(shape, frame, stack) };
+    unsafe {
+        // The result that it was waiting for has not come.
+        if let Some(position) = (*frame).awaited.checked_sub(1) {
+            *frame.cast::<u8>().add(shape.tags + usize::from(position)) = 0;
+        }
+        dispose::<true>(shape, frame, stack);
+    }
     mem::forget(guard);
 }

@@ -10,17 +10,17 @@ use std::task::Poll;
 
 /// The next label, or one of the reserved values.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Step(pub(super) u32);
+pub struct Step(pub(super) i32);
 
 impl Step {
-    /// No step has been left aside.
-    pub(super) const NONE: Self = Self(u32::MAX - 4);
+    /// No step has been left aside. Every label is less than this.
+    pub(super) const NONE: Self = Self(i32::MAX - 4);
     /// The `_` arm, which drops every live slot.
-    pub(super) const CLEAN_UP: Self = Self(u32::MAX - 3);
-    pub(super) const FINISHED: Self = Self(u32::MAX - 2);
-    pub(super) const SUSPENDED: Self = Self(u32::MAX - 1);
+    pub(super) const CLEAN_UP: Self = Self(i32::MAX - 3);
+    pub(super) const FINISHED: Self = Self(i32::MAX - 2);
+    pub(super) const SUSPENDED: Self = Self(i32::MAX - 1);
     /// Suspended in a call whose result is the function's own.
-    pub(super) const SUSPENDED_IN_TAIL: Self = Self(u32::MAX);
+    pub(super) const SUSPENDED_IN_TAIL: Self = Self(i32::MAX);
 }
 
 /// A [`Step`], or an early result `R`. A type without room for a step leaves it in `aside`.
@@ -52,6 +52,11 @@ impl<R, W> Returns<R, W> {
     pub fn outcome_<'c>(&self) -> crate::Outcome<'c, R> {
         unreachable!()
     }
+}
+
+impl Returns<(), ()> {
+    /// The arms of a function without a result return as its source does.
+    pub const UNIT: Self = Self::IT;
 }
 
 /// What method resolution falls back on for a result that does not support `?`.
@@ -132,8 +137,9 @@ impl<R: ExitsAsItself> Exit<R> for R {
 
     #[inline]
     fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step {
-        if aside.get() != Step::NONE {
-            return aside.get();
+        let step = aside.replace(Step::NONE);
+        if step.0 != Step::NONE.0 {
+            return step;
         }
         // SAFETY: the driver provides the place, and it is read once.
         unsafe { value.write(self) };

@@ -1,73 +1,46 @@
 //! How an arm of a switch ends: with a jump, a suspending call or a result.
 
-use std::cell::Cell;
 use std::marker::PhantomData;
+use std::mem::needs_drop;
 use std::panic::Location;
-use std::ptr::NonNull;
 
+use super::driver::Running;
 use super::exit::{Exit, Step};
-use super::place::Place;
+use super::layout::{Index, Slot};
+use super::unused;
 use crate::closure::{Callable, Takes};
-use crate::frame::{Cont, Header, Outcome, Stack};
+use crate::frame::{Cont, Outcome};
 
-/// What the arms of a switch know of their frame.
+/// What the arms of a switch know of their frame. `slots.rs` has the operations on its slots.
 ///
 /// `'k` and the lifetimes in the slots' types outlast the switch, so neither a callee nor a slot can
 /// be given a borrow that ends with the arm. That is how rustc checks that a frame may move.
-pub struct Frame<'k, R, W> {
-    pub(super) stack: NonNull<Stack>,
-    pub(super) header: *mut Header,
-    pub(super) value: *mut R,
-    pub(super) aside: *const Cell<Step>,
-    pub(super) _types: PhantomData<fn(&'k (), R, W) -> (&'k (), R, W)>,
-}
-
-impl<R, W> Clone for Frame<'_, R, W> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<R, W> Copy for Frame<'_, R, W> {}
+#[repr(transparent)]
+pub struct Frame<'k, R, W>(
+    pub(super) Running,
+    PhantomData<fn(&'k (), R, W) -> (&'k (), R, W)>,
+);
 
 impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn step(self, step: Step) -> W {
-        // SAFETY: the cell outlives the arm that was given this frame.
-        W::step(step, unsafe { &*self.aside })
-    }
-
     /// The hidden argument for a callee.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn cont<'c: 'k, Args>(self) -> Cont<'c, Args> {
+    pub fn cont<'c: 'k, Args>(&self) -> Cont<'c, Args> {
         // SAFETY: the frame is running, and the callee's outcome goes to `call`. The shadow proves
         // that what the callee borrows from the frame stays valid until it finishes.
-        unsafe { Cont::new(self.stack) }
+        unsafe { Cont::new(self.0.stack) }
     }
 
     /// This frame with a lifetime of the switch's own, which leaves to the shadow what a callee is lent.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn unbound<'free>(self) -> Frame<'free, R, W> {
-        let Self {
-            stack,
-            header,
-            value,
-            aside,
-            ..
-        } = self;
-        Frame {
-            stack,
-            header,
-            value,
-            aside,
-            _types: PhantomData,
-        }
+    #[inline(always)]
+    pub fn unbound<'free>(&self) -> &Frame<'free, R, W> {
+        // SAFETY: the types differ only in a lifetime that no field has.
+        unsafe { std::mem::transmute(self) }
     }
 
     /// Calls a suspending closure where it is.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn call_closure<S: Takes<A> + ?Sized, A: 'k>(
-        self,
+        &self,
         closure: &'k Callable<S>,
         args: A,
     ) -> Outcome<'k, S::Output> {
@@ -76,64 +49,115 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn goto(self, label: u32) -> W {
-        self.step(Step(label))
+    pub fn goto(&self, label: i32) -> W {
+        W::step(Step(label), &self.0.aside)
     }
 
     /// Continues at `label` with the callee's value in `result`, now or when it is resumed.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn call<T>(self, label: u32, result: Place<T>, outcome: Outcome<'_, T>) -> W {
-        self.step(self.receive(label, result, outcome, Step::SUSPENDED))
-    }
-
-    /// As `call`, where the arm at `label` does nothing but return the result.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[track_caller]
-    pub fn tail_call<T>(self, label: u32, result: Place<T>, outcome: Outcome<'_, T>) -> W {
-        // A result of another type has yet to be coerced, which takes this frame.
-        let suspended = if typeid::of::<T>() == typeid::of::<R>() {
-            Step::SUSPENDED_IN_TAIL
-        } else {
-            Step::SUSPENDED
-        };
-        self.step(self.receive(label, result, outcome, suspended))
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[track_caller]
-    fn receive<T>(
-        self,
-        label: u32,
-        result: Place<T>,
+    pub fn call<T, I: Index, const TAG: u8>(
+        &self,
+        label: u16,
+        result: Slot<T, I, TAG>,
         outcome: Outcome<'_, T>,
-        suspended: Step,
-    ) -> Step {
-        let Some(value) = outcome.into_value() else {
-            std::hint::cold_path();
-            // SAFETY: the header and the slot are parts of the running frame.
-            unsafe {
-                let result = result.value.byte_offset_from(self.header) as u32;
-                let stack = self.stack.as_ref();
-                stack.mark(self.header, label, result, Location::caller());
+    ) -> W {
+        let step = match outcome.into_value() {
+            Some(value) => {
+                self.set(result, value);
+                Step(label as i32)
             }
-            return suspended;
+            None => {
+                std::hint::cold_path();
+                let tag = const { if needs_drop::<T>() { TAG } else { 0 } };
+                (self.0).suspend_into(label, I::INDEX, tag, Location::caller());
+                Step::SUSPENDED
+            }
         };
-        // SAFETY: the slot is empty. The next arm raises its flag.
-        unsafe { result.value.write(value) };
-        Step(label)
+        W::step(step, &self.0.aside)
+    }
+
+    /// As `call`, where the arm at `label` does nothing but take the result and return it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn tail_call<T, I: Index, const TAG: u8>(
+        &self,
+        label: u16,
+        result: Slot<T, I, TAG>,
+        outcome: Outcome<'_, T>,
+    ) -> W {
+        let step = match outcome.into_value() {
+            Some(value) => {
+                self.put(result, value);
+                Step(label as i32)
+            }
+            None => {
+                std::hint::cold_path();
+                (self.0).suspend_into(label, I::INDEX, 0, Location::caller());
+                Self::suspended_in_tail::<T>()
+            }
+        };
+        W::step(step, &self.0.aside)
+    }
+
+    /// As `call`, and drops the callee's value.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn perform<T>(&self, label: u16, outcome: Outcome<'_, T>) -> W {
+        let step = self.step_after(label, outcome);
+        W::step(step, &self.0.aside)
+    }
+
+    /// As `perform`, where the arm at `label` does nothing but return `()`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn tail_perform<T>(&self, label: u16, outcome: Outcome<'_, T>) -> W {
+        let step = match self.step_after(label, outcome) {
+            Step::SUSPENDED => Self::suspended_in_tail::<()>(),
+            step => step,
+        };
+        W::step(step, &self.0.aside)
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    fn step_after<T>(&self, label: u16, outcome: Outcome<'_, T>) -> Step {
+        if !outcome.is_suspended() {
+            return Step(label as i32);
+        }
+        std::hint::cold_path();
+        let (Running { header, stack, .. }, site) = (&self.0, Location::caller());
+        // SAFETY: the frame is running, and its callee has just returned the sentinel. What it gets
+        // in the end has no size and no destructor, so any offset is its place.
+        unsafe {
+            if const { size_of::<T>() > 0 || align_of::<T>() > 1 || needs_drop::<T>() } {
+                unused::link::<T>(*stack, site);
+            }
+            stack.as_ref().mark(*header, label, 0, 0, site);
+        }
+        Step::SUSPENDED
+    }
+
+    /// A result of another type than the function's has yet to be coerced, which takes this frame.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn suspended_in_tail<T>() -> Step {
+        match typeid::of::<T>() == typeid::of::<R>() {
+            true => Step::SUSPENDED_IN_TAIL,
+            false => Step::SUSPENDED,
+        }
     }
 
     /// Returns `value`, after the live slots are dropped.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn ready(self, value: R) -> W {
+    pub fn ready(&self, value: R) -> W {
         // SAFETY: the driver provides the place, and it is read once.
-        unsafe { self.value.write(value) };
-        self.step(Step::CLEAN_UP)
+        unsafe { (self.0.value as *mut R).write(value) };
+        W::step(Step::CLEAN_UP, &self.0.aside)
     }
 
+    /// Ends the last arm, after which the driver drops the slots that are still full.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn finished(self) -> W {
-        self.step(Step::FINISHED)
+    pub fn finished(&self) -> W {
+        W::step(Step::FINISHED, &self.0.aside)
     }
 }

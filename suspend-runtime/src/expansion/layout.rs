@@ -1,54 +1,135 @@
-//! The layout of a frame, inferred from the pattern that names its slots.
+//! The layout of a frame, which rustc infers from the pattern that names its slots.
 //!
-//! In `(Slot(a), OneOf((Slot(b), Slot(c))), Flagged(d))`, the members of a tuple lie side by side and
-//! those of a `OneOf` share their space. Every slot has a flag of its own.
+//! ```text
+//! (name_, (left_, right_), moved_)
+//!  0       1               2         positions, which lie side by side
+//!  1        1      2                 tags of the slots, which share the space of their position
+//! ```
+//!
+//! Each position has a tag byte in the frame: that of the slot whose value has yet to be dropped, or
+//! zero. A slot itself has no size. It is only a type, so an arm pays nothing for those it leaves alone.
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
+use std::mem::{ManuallyDrop, needs_drop, offset_of};
 
-use super::parts::Flag;
-use super::place::Place;
-
-/// A tree of slots. Being `Copy`, it gives the code that holds it nothing to do on unwinding.
-pub trait Layout: Copy {
-    type Values;
-    /// One `bool` for each slot.
-    type Flags: Copy;
-    const NEEDS_DROP: bool;
-    fn at(values: *mut Self::Values, flags: *mut bool) -> Self;
+/// The number of a position, as a type.
+pub trait Index {
+    const INDEX: usize;
 }
 
-/// Layouts of which at most one is in use at a time.
-pub trait Alternatives: Layout {
-    type Shared;
-    fn all_at(values: *mut u8, flags: *mut bool) -> Self;
+pub struct First;
+pub struct At<const DISTANCE: usize, Base>(PhantomData<Base>);
+
+impl Index for First {
+    const INDEX: usize = 0;
 }
 
-/// A tuple of arguments, which are the first slots.
-pub trait Params {
-    type Places: Copy;
-    type Flags: Copy;
-    /// The flags at the start of a call.
-    const LIVE: Self::Flags;
-    fn at(values: *mut Self, flags: *mut bool) -> Self::Places;
+impl<const DISTANCE: usize, Base: Index> Index for At<DISTANCE, Base> {
+    const INDEX: usize = Base::INDEX + DISTANCE;
 }
 
-/// What a switch is given for the slots of a layout `L`.
-pub trait Input<L: Layout> {
-    fn at(values: *mut L::Values, flags: *mut bool) -> Self;
-}
+/// The name of a place for a `T` at position `I`.
+pub struct Slot<T, I, const TAG: u8>(PhantomData<fn(T, I) -> (T, I)>);
 
-impl<L: Layout> Input<L> for L {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn at(values: *mut L::Values, flags: *mut bool) -> L {
-        <L as Layout>::at(values, flags)
+/// The name of a position that has only its tag byte, which is a [`Flag`](super::parts::Flag).
+pub struct Flagged<I>(PhantomData<I>);
+
+impl<T, I, const TAG: u8> Clone for Slot<T, I, TAG> {
+    fn clone(&self) -> Self {
+        *self
     }
 }
 
-/// Slots whose types are no part of the switch's signature. So the lifetimes in them are the switch's
-/// own, and can be as short as the borrows that they hold. Only the shadow checks those.
+impl<T, I, const TAG: u8> Copy for Slot<T, I, TAG> {}
+
+impl<I> Clone for Flagged<I> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<I> Copy for Flagged<I> {}
+
+/// The slots at position `I`.
+pub trait Position<I>: Copy {
+    type Value;
+    const NEEDS_DROP: bool;
+    /// Drops the value of the slot with this tag.
+    unsafe fn end(value: *mut Self::Value, tag: *mut u8);
+}
+
+/// A position, or a row of them, at an offset from the start of the row around it.
+pub struct Member {
+    offset: usize,
+    needs_drop: bool,
+    row: Option<&'static [Member]>,
+}
+
+/// A row of positions that begins at `Base`.
+pub trait Layout<Base>: Copy {
+    type Values;
+    const NEEDS_DROP: bool;
+    const MEMBERS: &'static [Member];
+    /// Drops the values at position `floor` and above, last first. `tags` are those of the frame.
+    unsafe fn end(values: *mut Self::Values, tags: *mut u8, floor: usize);
+}
+
+/// A tuple of arguments, which are the first slots.
+pub trait Params: Sized {
+    type Slots: Layout<First, Values = Self>;
+    /// The position after the last.
+    type End: Index;
+}
+
+/// A row that is too long for one tuple. Its first half has `SPLIT` positions.
 #[derive(Clone, Copy)]
-pub struct Untyped(*mut u8, *mut bool);
+pub struct Halves<const SPLIT: usize, A, B>(pub A, pub B);
+
+/// The offset of each of the `N` positions of a frame, and their tags when a call begins.
+pub struct Table<const N: usize> {
+    pub offsets: [u32; N],
+    pub tags: [u8; N],
+    filled: usize,
+}
+
+impl<const N: usize> Table<N> {
+    /// From the two rows of a frame, each with its offset.
+    pub const fn of(params: (usize, &[Member]), locals: (usize, &[Member])) -> Self {
+        let mut table = Self {
+            offsets: [0; N],
+            tags: [0; N],
+            filled: 0,
+        };
+        table.add(params.0, params.1, true);
+        table.add(locals.0, locals.1, false);
+        assert!(table.filled == N);
+        table
+    }
+
+    const fn add(&mut self, start: usize, mut members: &[Member], are_full: bool) {
+        while let [member, rest @ ..] = members {
+            if let Some(row) = member.row {
+                self.add(start + member.offset, row, are_full);
+            } else {
+                self.offsets[self.filled] = (start + member.offset) as u32;
+                self.tags[self.filled] = (are_full && member.needs_drop) as u8;
+                self.filled += 1;
+            }
+            members = rest;
+        }
+    }
+}
+
+/// The names of some slots. `L` has no size, and is valid without a value.
+#[inline(always)]
+pub(super) const fn names<L: Copy>() -> L {
+    union Names<L: Copy> {
+        nothing: (),
+        names: L,
+    }
+    // SAFETY: only `Slot`, `Flagged`, and tuples and `Halves` of them are made this way.
+    unsafe { Names::<L> { nothing: () }.names }
+}
 
 /// Carries the type `L` out of a switch. `Hidden { slots, ..outer }` gives `outer` the type of
 /// `slots`, but captures nothing of it and relates none of their lifetimes.
@@ -56,150 +137,173 @@ pub struct Hidden<L> {
     pub slots: PhantomData<L>,
 }
 
-impl<L> Hidden<L> {
-    pub const LAYOUT: Self = Self { slots: PhantomData };
-}
-
-impl<L: Layout> Input<L> for Untyped {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn at(values: *mut L::Values, flags: *mut bool) -> Self {
-        Self(values.cast(), flags)
-    }
-}
-
-impl Untyped {
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn typed<L: Layout>(self, _: impl FnOnce(PhantomData<L>) -> Hidden<L>) -> L {
-        <L as Layout>::at(self.0.cast(), self.1)
-    }
-}
-
-pub struct Slot<T>(pub Place<T>);
-#[derive(Clone, Copy)]
-pub struct Flagged(pub Flag);
-#[derive(Clone, Copy)]
-pub struct OneOf<L>(pub L);
-
-impl<T> Clone for Slot<T> {
+impl<L> Clone for Hidden<L> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Slot<T> {}
+impl<L> Copy for Hidden<L> {}
 
-#[repr(C)]
-pub union Overlap<A, B> {
-    _first: ManuallyDrop<A>,
-    _second: ManuallyDrop<B>,
+impl<L> Hidden<L> {
+    pub const LAYOUT: Self = Self { slots: PhantomData };
 }
 
-impl<T> Layout for Slot<T> {
-    type Values = MaybeUninit<T>;
-    type Flags = bool;
-    const NEEDS_DROP: bool = needs_drop::<T>();
+/// Stands for slots whose types are no part of the switch's signature. So the lifetimes in them are
+/// the switch's own, and can be as short as the borrows that they hold. Only the shadow checks those.
+#[derive(Clone, Copy)]
+pub struct Untyped(());
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
-        Self(Place::new(values as *mut T, flags))
+impl Untyped {
+    #[inline(always)]
+    pub fn typed<L: Copy>(self, _: impl FnOnce(PhantomData<L>) -> Hidden<L> + Copy) -> L {
+        names()
     }
 }
 
-impl Layout for Flagged {
-    type Values = ();
-    type Flags = bool;
+impl<I> Position<I> for Flagged<I> {
+    type Value = ();
     /// What is left of a capture is dropped by the call that has moved a part of it.
     const NEEDS_DROP: bool = true;
 
+    #[inline(always)]
+    unsafe fn end(_: *mut (), _: *mut u8) {}
+}
+
+impl<T, I> Position<I> for Slot<T, I, 1> {
+    type Value = T;
+    const NEEDS_DROP: bool = needs_drop::<T>();
+
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn at(_: *mut (), flags: *mut bool) -> Self {
-        Self(Flag(flags))
+    unsafe fn end(value: *mut T, tag: *mut u8) {
+        // SAFETY: the tag says that the slot is full.
+        unsafe {
+            if *tag != 0 {
+                *tag = 0;
+                std::ptr::drop_in_place(value);
+            }
+        }
     }
 }
 
-impl<L: Alternatives> Layout for OneOf<L> {
-    type Values = L::Shared;
-    type Flags = L::Flags;
-    const NEEDS_DROP: bool = L::NEEDS_DROP;
+impl<const SPLIT: usize, Base, A, B> Layout<Base> for Halves<SPLIT, A, B>
+where
+    A: Layout<Base>,
+    B: Layout<At<SPLIT, Base>>,
+{
+    type Values = (A::Values, B::Values);
+    const NEEDS_DROP: bool = A::NEEDS_DROP || B::NEEDS_DROP;
+    const MEMBERS: &'static [Member] = &[
+        Member {
+            offset: offset_of!(Self::Values, 0),
+            needs_drop: A::NEEDS_DROP,
+            row: Some(A::MEMBERS),
+        },
+        Member {
+            offset: offset_of!(Self::Values, 1),
+            needs_drop: B::NEEDS_DROP,
+            row: Some(B::MEMBERS),
+        },
+    ];
 
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
-        Self(L::all_at(values as *mut u8, flags))
+    unsafe fn end(values: *mut Self::Values, tags: *mut u8, floor: usize) {
+        // SAFETY: the caller's contract holds of each half.
+        unsafe {
+            B::end(&raw mut (*values).1, tags, floor);
+            A::end(&raw mut (*values).0, tags, floor);
+        }
     }
 }
 
-macro_rules! overlap {
-    () => { () };
-    ($first:ty $(, $rest:ty)*) => { Overlap<$first, overlap!($($rest),*)> };
+/// The statements in reverse order.
+macro_rules! reversed {
+    () => {};
+    ($first:block $($rest:block)*) => { reversed!($($rest)*); $first };
 }
 
-macro_rules! tuple {
-    ($($name:ident $index:tt)*) => {
-        #[allow(unused, clippy::unused_unit)]
-        impl<$($name: Layout),*> Layout for ($($name,)*) {
-            type Values = ($($name::Values,)*);
-            type Flags = ($($name::Flags,)*);
+macro_rules! row {
+    ($($name:ident $index:tt $tag:tt)*) => {
+        #[allow(unused)]
+        impl<Base: Index, $($name: Position<At<$index, Base>>),*> Layout<Base> for ($($name,)*) {
+            type Values = ($($name::Value,)*);
             const NEEDS_DROP: bool = false $(|| $name::NEEDS_DROP)*;
+            const MEMBERS: &'static [Member] = &[$(Member {
+                offset: offset_of!(Self::Values, $index),
+                needs_drop: $name::NEEDS_DROP,
+                row: None,
+            }),*];
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn at(values: *mut Self::Values, flags: *mut bool) -> Self {
-                let flags = flags as *mut Self::Flags;
-                // SAFETY: both pointers are to tuples in one frame; only addresses are computed.
-                unsafe {
-                    ($(<$name as Layout>::at(
-                        &raw mut (*values).$index,
-                        &raw mut (*flags).$index as *mut bool,
-                    ),)*)
-                }
+            unsafe fn end(values: *mut Self::Values, tags: *mut u8, floor: usize) {
+                reversed!($({
+                    let index = At::<$index, Base>::INDEX;
+                    if const { $name::NEEDS_DROP } && index >= floor {
+                        // SAFETY: the value and the tag are those of this position.
+                        unsafe { $name::end(&raw mut (*values).$index, tags.wrapping_add(index)) }
+                    }
+                })*);
             }
         }
 
-        #[allow(unused, clippy::unused_unit)]
-        impl<$($name: Layout),*> Alternatives for ($($name,)*) {
-            type Shared = overlap!($($name::Values),*);
-
-            #[cfg_attr(not(debug_assertions), inline(always))]
-            fn all_at(values: *mut u8, flags: *mut bool) -> Self {
-                let flags = flags as *mut Self::Flags;
-                // SAFETY: as above. The union is large and aligned enough for each member.
-                unsafe {
-                    ($(<$name as Layout>::at(
-                        values as *mut $name::Values,
-                        &raw mut (*flags).$index as *mut bool,
-                    ),)*)
-                }
-            }
-        }
-
-        #[allow(unused, clippy::unused_unit)]
         impl<$($name),*> Params for ($($name,)*) {
-            type Places = ($(Place<$name>,)*);
-            type Flags = [bool; <[u8]>::len(&[$($index),*])];
-            const LIVE: Self::Flags = [$(needs_drop::<$name>()),*];
+            type Slots = ($(Slot<$name, At<$index, First>, 1>,)*);
+            type End = At<{ <[u8]>::len(&[$($index),*]) }, First>;
+        }
+    };
+}
+
+macro_rules! shared_position {
+    () => {};
+    ($($name:ident $index:tt $tag:tt)*) => {
+        impl<Place, $($name),*> Position<Place> for ($(Slot<$name, Place, $tag>,)*) {
+            type Value = Overlap<$($name),*>;
+            const NEEDS_DROP: bool = false $(|| needs_drop::<$name>())*;
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            fn at(values: *mut Self, flags: *mut bool) -> Self::Places {
-                // SAFETY: both pointers are into one frame; only addresses are computed.
-                unsafe { ($(Place::new(&raw mut (*values).$index, flags.add($index)),)*) }
+            unsafe fn end(value: *mut Self::Value, tag: *mut u8) {
+                // SAFETY: the tag says which slot is full, and each is at the start of the union.
+                unsafe {
+                    let full = *tag;
+                    *tag = 0;
+                    match full {
+                        $($tag => if const { needs_drop::<$name>() } {
+                            std::ptr::drop_in_place(value as *mut $name)
+                        })*
+                        _ => {}
+                    }
+                }
             }
         }
     };
 }
 
-/// Calls `$each!` with every prefix of a list of type parameters and their indices.
+macro_rules! overlap {
+    ($($name:ident)*) => {
+        #[repr(C)]
+        #[allow(non_snake_case, dead_code)]
+        pub union Overlap<$($name = ()),*> {
+            $($name: ManuallyDrop<$name>,)*
+        }
+    };
+}
+overlap!(A B C D E F G H I J K L M N O P Q R S T U V W X);
+
+/// Calls `$each!` with every prefix of a list of type parameters, counted from zero and from one.
 macro_rules! for_tuples {
     ($each:ident) => {
-        for_tuples!($each [] A 0 B 1 C 2 D 3 E 4 F 5 G 6 H 7 I 8 J 9 K 10 L 11
-            M 12 N 13 O 14 P 15 Q 16 R 17 S 18 T 19 U 20 V 21 W 22 X 23);
+        for_tuples!($each [] A 0 1 B 1 2 C 2 3 D 3 4 E 4 5 F 5 6 G 6 7 H 7 8 I 8 9 J 9 10 K 10 11
+            L 11 12 M 12 13 N 13 14 O 14 15 P 15 16 Q 16 17 R 17 18 S 18 19 T 19 20 U 20 21
+            V 21 22 W 22 23 X 23 24);
     };
     ($each:ident [$($done:tt)*]) => {
         $each!($($done)*);
     };
-    ($each:ident [$($done:tt)*] $name:ident $index:tt $($rest:tt)*) => {
+    ($each:ident [$($done:tt)*] $name:ident $index:tt $count:tt $($rest:tt)*) => {
         $each!($($done)*);
-        for_tuples!($each [$($done)* $name $index] $($rest)*);
+        for_tuples!($each [$($done)* $name $index $count] $($rest)*);
     };
 }
 pub(super) use for_tuples;
 
-for_tuples!(tuple);
+for_tuples!(row);
+for_tuples!(shared_position);

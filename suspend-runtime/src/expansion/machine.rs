@@ -1,116 +1,123 @@
 //! The frame of a label switch, with its types.
 
-use std::cell::Cell;
 use std::marker::PhantomData;
-use std::mem::{self, ManuallyDrop, MaybeUninit, needs_drop, offset_of};
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop, offset_of};
 use std::ptr::NonNull;
 
-use super::driver::{self, Shape};
-use super::exit::{Exit, Returns, Step};
+use super::driver::{self, Running, Shape};
+use super::exit::{Exit, Step};
 use super::frame::Frame;
-use super::layout::{Hidden, Input, Layout, Params, Untyped};
+use super::layout::{Layout, Params, Table, names};
 use crate::frame::pool::Block;
-use crate::frame::{Cont, FrameVTable, Header, Outcome, Stack};
+use crate::frame::{FrameVTable, Header, Stack};
 
-/// How many numbered arms a switch has.
-pub struct Labels<const LABELS: u32>;
+/// How many arms a switch has besides `_`, and how many positions its frame has. Bit `n` of `JOINS`
+/// is set if the `n`th arm is one that only a jump leads to.
+#[derive(Clone, Copy)]
+pub struct Counts<const ARMS: u32, const POSITIONS: usize, const JOINS: u32 = 0>;
 
-/// A frame in memory. A `MOVABLE` one starts on the native stack.
+/// A frame in memory, with the parameters `P`, the other slots `V` and the switch `F`.
 #[repr(C)]
-pub struct Machine<
-    'k,
-    const MOVABLE: bool,
-    const LABELS: u32,
-    P: Params,
-    L: Layout,
-    I: Input<L>,
-    R,
-    W,
-    F,
-> {
+struct Memory<const POSITIONS: usize, P, V, F> {
     header: Header,
-    body: Body<P, L, F>,
-    _types: PhantomData<(Frame<'k, R, W>, I)>,
+    body: Body<POSITIONS, P, V, F>,
 }
 
-struct Body<P: Params, L: Layout, F> {
+struct Body<const POSITIONS: usize, P, V, F> {
     switch: F,
     params: P,
-    locals: L::Values,
-    flags: (P::Flags, L::Flags),
+    locals: MaybeUninit<V>,
+    tags: [u8; POSITIONS],
 }
 
-impl<'k, const MOVABLE: bool, const LABELS: u32, P, L, I, R, W, F>
-    Machine<'k, MOVABLE, LABELS, P, L, I, R, W, F>
+/// The code of a frame that `K` places and counts. Its switch is given `I` for the slots `L`.
+pub(super) struct Machine<K, P, L, I, R, W, F>(PhantomData<(K, P, L, I, R, W, F)>);
+
+/// A `MOVABLE` frame starts on the native stack.
+pub struct Placed<const MOVABLE: bool, Counts>(Counts);
+
+impl<'k, const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, P, L, I, R, W, F>
+    Machine<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I, R, W, F>
 where
     P: Params,
-    L: Layout,
-    I: Input<L>,
+    L: Layout<P::End>,
+    I: Copy,
     W: Exit<R>,
-    F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
+    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
+    const TABLE: Table<N> = Table::of(
+        (
+            offset_of!(Memory<N, P, L::Values, F>, body.params),
+            P::Slots::MEMBERS,
+        ),
+        (
+            offset_of!(Memory<N, P, L::Values, F>, body.locals),
+            L::MEMBERS,
+        ),
+    );
+
+    const NEEDS_DROP: bool = needs_drop::<P>() || needs_drop::<F>() || L::NEEDS_DROP;
+
     const SHAPE: &'static Shape = &Shape {
         vtable: FrameVTable {
             resume: Self::resume,
             catch: None,
             discard: Self::discard,
-            name: std::any::type_name::<F>,
+            name: Some(std::any::type_name::<F>),
         },
-        block: Block::of::<Self>(),
+        block: Block::of::<Memory<N, P, L::Values, F>>(),
         size: {
+            let size = size_of::<Memory<N, P, L::Values, F>>();
+            assert!(size <= u32::MAX as usize, "a frame is limited to 4 GiB");
             assert!(
-                size_of::<Self>() <= u32::MAX as usize,
-                "a frame is limited to 4 GiB"
+                ARMS < 1 << 16 && N < 1 << 16,
+                "a function is limited to 65,535 states and locals"
             );
-            size_of::<Self>()
+            size
         },
         movable: MOVABLE,
-        clean_up: if needs_drop::<P>() || needs_drop::<F>() || L::NEEDS_DROP {
-            Some(Self::clean_up)
-        } else {
-            None
-        },
-        flags: (
-            offset_of!(Self, body.flags),
-            size_of::<(P::Flags, L::Flags)>(),
-        ),
+        needs_drop: Self::NEEDS_DROP,
+        switch: Self::switch,
+        end_from: Self::end_from,
+        offsets: &Self::TABLE.offsets,
+        tags: offset_of!(Memory<N, P, L::Values, F>, body.tags),
     };
 
     /// Calls a function. `None` is the sentinel.
     ///
     /// # Safety
     ///
-    /// `stack` is running, `switch` is generated code that its shadow vouches for and that needs no
-    /// dropping or is uninitialised as in [`Entry::run_unbuilt`], and `params` stay valid until the call has finished. If the frame is `MOVABLE`,
-    /// nothing points into it when it suspends.
+    /// `stack` is running, and `params` stay valid until the call has finished. `switch` is generated
+    /// code that its shadow vouches for. It needs no dropping, or is uninitialised as in
+    /// `run_unbuilt`. If the frame is `MOVABLE`, nothing points into it when it suspends.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub(super) unsafe fn enter(
         stack: NonNull<Stack>,
-        params: P,
+        params: ManuallyDrop<P>,
         switch: MaybeUninit<F>,
     ) -> Option<R> {
-        let params = ManuallyDrop::new(params);
-        let mut native: MaybeUninit<Self>;
+        let mut native: MaybeUninit<Memory<N, P, L::Values, F>>;
         let this = if const { MOVABLE } {
             native = const { MaybeUninit::uninit() };
-            &raw mut native as *mut Self
+            &raw mut native as *mut Memory<N, P, L::Values, F>
         } else {
-            Self::SHAPE.block.allocate() as *mut Self
+            Self::SHAPE.block.allocate() as *mut _
         };
         let mut value = const { MaybeUninit::<R>::uninit() };
-        // SAFETY: `this` has room for a frame, and the flags of locals are `bool`s. The driver
-        // finishes only after a switch has written `value`.
+        // SAFETY: `this` has room for a frame. The driver finishes only after a switch has written
+        // `value`.
         unsafe {
             if const { size_of::<F>() > 0 } {
                 *(&raw mut (*this).body.switch as *mut MaybeUninit<F>) = switch;
             }
             *(&raw mut (*this).body.params as *mut ManuallyDrop<P>) = params;
-            (*this).body.flags = const { (P::LIVE, mem::zeroed()) };
+            (*this).body.tags = const { Self::TABLE.tags };
             let (this, place) = (this as *mut Header, &raw mut value as *mut u8);
-            let finished = if const { MOVABLE && Self::SHAPE.clean_up.is_none() } {
-                driver::call::<LABELS, true>(Self::SHAPE, Self::switch, this, stack, place)
+            let (shape, switch) = (Self::SHAPE, Self::switch);
+            let finished = if const { MOVABLE && !Self::NEEDS_DROP } {
+                driver::call::<ARMS, JOINS, true>(shape, switch, this, stack, place)
             } else {
-                driver::call::<LABELS, false>(Self::SHAPE, Self::switch, this, stack, place)
+                driver::call::<ARMS, JOINS, false>(shape, switch, this, stack, place)
             };
             if finished {
                 Some(value.assume_init())
@@ -121,155 +128,48 @@ where
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn switch(
-        step: Step,
-        header: *mut Header,
-        stack: NonNull<Stack>,
-        value: *mut u8,
-    ) -> Step {
-        let (value, aside) = (value as *mut R, Cell::new(Step::NONE));
-        let frame = Frame {
-            stack,
-            header,
-            value,
-            aside: &aside,
-            _types: PhantomData,
-        };
-        // SAFETY: the driver is running this frame, and `value` has room for an `R`.
+    unsafe fn switch(step: Step, running: &Running) -> Step {
+        // SAFETY: the driver is running this frame, and has room for an `R`. A `Frame` is transparent.
         unsafe {
-            let body = &raw mut (*(header as *mut Self)).body;
-            let params = P::at(
-                &raw mut (*body).params,
-                &raw mut (*body).flags.0 as *mut bool,
-            );
-            let locals = I::at(
-                &raw mut (*body).locals,
-                &raw mut (*body).flags.1 as *mut bool,
-            );
-            ((*body).switch)(step.0, frame, params, locals).finish(value, &aside)
+            let this = &*(running as *const Running as *const Frame<'k, R, W>);
+            let memory = running.header as *mut Memory<N, P, L::Values, F>;
+            let (params, locals) = (const { names() }, const { names() });
+            let cleans_up = step.0 == Step::CLEAN_UP.0;
+            let mut next = Step::FINISHED;
+            // A switch of one arm has no `match`.
+            if const { ARMS > 1 } || !cleans_up {
+                let exit = ((*memory).body.switch)(this, step.0, params, locals);
+                next = exit.finish(running.value as *mut R, &running.aside);
+            }
+            if const { Self::NEEDS_DROP } && cleans_up {
+                Self::end_from(running.header, 0);
+            }
+            next
         }
     }
 
-    #[cold]
-    unsafe fn clean_up(header: *mut Header, stack: NonNull<Stack>) {
-        // SAFETY: the last arm gives no result, so it needs no place for one.
-        unsafe { Self::switch(Step::CLEAN_UP, header, stack, std::ptr::null_mut()) };
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn end_from(header: *mut Header, floor: usize) {
+        // SAFETY: the frame is of this type, and its tags say which slots are full.
+        unsafe {
+            let body = &raw mut (*(header as *mut Memory<N, P, L::Values, F>)).body;
+            let tags = &raw mut (*body).tags as *mut u8;
+            if const { L::NEEDS_DROP } {
+                L::end(&raw mut (*body).locals as *mut L::Values, tags, floor);
+            }
+            if const { needs_drop::<P>() } {
+                P::Slots::end(&raw mut (*body).params, tags, floor);
+            }
+        }
     }
 
     unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
         // SAFETY: the table that holds this function is that of the frame.
-        unsafe { driver::resume::<LABELS>(Self::SHAPE, Self::switch, header, stack) }
+        unsafe { driver::resume::<ARMS, JOINS>(Self::SHAPE, Self::switch, header, stack) }
     }
 
     unsafe fn discard(header: *mut Header, stack: NonNull<Stack>) {
         // SAFETY: as in `resume`.
         unsafe { driver::discard(Self::SHAPE, header, stack) }
     }
-}
-
-/// A call of a `#[suspend]` function with the parameters `P`, about to begin.
-pub struct Call<'c, X, P>(Cont<'c, X>, PhantomData<fn(P) -> P>);
-
-/// # Safety
-///
-/// The call is completed with a switch that the macro generated, beside its shadow.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn call<'c, X, P: 'c>(cont: Cont<'c, X>) -> Call<'c, X, P> {
-    Call(cont, PhantomData)
-}
-
-/// # Safety
-///
-/// As for [`call`], and `cont` is from `block_on`, which returns only when the call has finished.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn blocking_call<X, P>(cont: Cont<'_, X>) -> Call<'_, X, P> {
-    Call(cont, PhantomData)
-}
-
-/// A call that knows the type `M` of its [`Machine`].
-pub struct Entry<'c, X, M>(Cont<'c, X>, PhantomData<fn(M) -> M>);
-
-impl<'c, X, P: Params> Call<'c, X, P> {
-    /// Runs in a frame that stays on the native stack until it suspends.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn on_stack<'k, const LABELS: u32, L: Layout, R, W, F>(
-        self,
-        _: Labels<LABELS>,
-        _: Returns<R, W>,
-    ) -> Entry<'c, X, Machine<'k, true, LABELS, P, L, L, R, W, F>> {
-        Entry(self.0, PhantomData)
-    }
-
-    /// Runs in a frame from the pool, because its slots are borrowed across a suspension.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn pinned<'k, const LABELS: u32, L: Layout, R, W, F>(
-        self,
-        _: Labels<LABELS>,
-        _: Returns<R, W>,
-        _: &Hidden<L>,
-    ) -> Entry<'c, X, Machine<'k, false, LABELS, P, L, Untyped, R, W, F>> {
-        Entry(self.0, PhantomData)
-    }
-}
-
-impl<
-    'c,
-    'k,
-    X,
-    const MOVABLE: bool,
-    const LABELS: u32,
-    P: Params,
-    L: Layout,
-    I: Input<L>,
-    R,
-    W: Exit<R>,
-    F,
-> Entry<'c, X, Machine<'k, MOVABLE, LABELS, P, L, I, R, W, F>>
-{
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn run(self, params: P, switch: F) -> Outcome<'c, R>
-    where
-        F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
-    {
-        self.enter(params, MaybeUninit::new(switch))
-    }
-
-    /// Runs a switch whose only captures are slots that it has yet to initialise: the variables that
-    /// macros name. A call of `run` that is never reached has given its type.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn run_unbuilt(self, params: P) -> Outcome<'c, R>
-    where
-        F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
-    {
-        self.enter(params, MaybeUninit::uninit())
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    fn enter(self, params: P, switch: MaybeUninit<F>) -> Outcome<'c, R>
-    where
-        F: FnMut(u32, Frame<'k, R, W>, P::Places, I) -> W,
-    {
-        // SAFETY: by the contract of `call`. The outermost frame linked finishes with an `R`.
-        unsafe {
-            match Machine::<MOVABLE, LABELS, P, L, I, R, W, F>::enter(
-                self.0.stack(),
-                params,
-                switch,
-            ) {
-                Some(value) => self.0.ready(value),
-                None => self.0.propagate(),
-            }
-        }
-    }
-}
-
-/// Runs the body of a function that has no suspension point.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn ready<'c, X, P, R, W>(
-    cont: Cont<'c, X>,
-    _: Returns<R, W>,
-    params: P,
-    body: impl FnOnce(P) -> R,
-) -> Outcome<'c, R> {
-    cont.ready(body(params))
 }

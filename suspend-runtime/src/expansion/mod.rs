@@ -20,6 +20,7 @@ mod convert;
 mod derefs;
 mod driver;
 mod enclosed;
+mod entry;
 mod exit;
 mod frame;
 mod layout;
@@ -29,8 +30,11 @@ mod parts;
 mod place;
 mod probe;
 mod shadow;
+mod shorthand;
+mod slots;
 mod stand_in;
 mod temporary;
+mod unused;
 mod values;
 
 pub use std::future::ready as ready_future;
@@ -41,21 +45,27 @@ pub use std::option::Option::{None, Some};
 pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
-pub use crate::__suspend_own_method as own_method;
-pub use crate::__suspend_past_pointers as past_pointers;
-pub use crate::__suspend_receiver as receiver;
+pub use crate::{
+    __suspend_discarded as discarded, __suspend_hold as hold, __suspend_never as never,
+    __suspend_never_runs as never_runs, __suspend_own_method as own_method,
+    __suspend_past_pointers as past_pointers, __suspend_reachable as reachable,
+    __suspend_receiver as receiver, __suspend_unbound as unbound,
+};
 pub use captures::{Owned, captured};
 pub use checks::{lasting, primitive, shape, standard};
-pub use closure::{Closure, coercion, unbound, unsize};
+pub use closure::{Closure, coercion, free, unsize};
 pub use convert::convert;
 pub use derefs::{QuietDeref, derefs, if_primitive, quiet_index};
 pub use enclosed::{
     arguments, enclosed, ends, hand_in, hand_out, logged, mailbox, needs_arguments, sized,
 };
+#[cfg(feature = "jobs")]
+pub use entry::{block_on, block_on_test};
+pub use entry::{entry, hidden, immediate, on_heap, on_stack, run, run_unbuilt};
 pub use exit::Returns;
-pub use layout::{Flagged, Hidden, OneOf, Slot};
+pub use layout::{Halves, Hidden};
 pub use locks::inspected;
-pub use machine::{Labels, blocking_call, call, ready};
+pub use machine::Counts;
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};
 pub use probe::if_copy;
@@ -68,8 +78,6 @@ pub use values::{
 
 pub use crate::coroutine::enter_span;
 #[cfg(feature = "jobs")]
-pub use crate::job::cancellation::await_unless_ready;
+pub use crate::job::cancellation::{await_future, await_unless_ready};
 pub use crate::{Cont, Outcome};
-#[cfg(feature = "jobs")]
-pub use crate::{job::cancellation::await_future, scope::block_on, scope::block_on_test};
 pub use suspend_macro::suspending;

@@ -9,12 +9,13 @@ use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, needs_drop};
 use std::pin::Pin;
 
-/// A slot of a frame: where its value is, and whether that value has yet to be dropped.
+/// A slot, by its address. Its value has yet to be dropped if `live` points to its `tag`.
 ///
-/// The flag is kept only for types that need dropping.
+/// The tag is kept only for types that need dropping.
 pub struct Place<T, A = Writable> {
     pub(super) value: *mut T,
-    live: *mut bool,
+    live: *mut u8,
+    tag: u8,
     _invariant: PhantomData<fn(T, A) -> (T, A)>,
 }
 
@@ -67,11 +68,18 @@ impl<T: ?Sized> Reference for &T {}
 impl<T: ?Sized> Reference for &mut T {}
 
 impl<T, A: Access> Place<T, A> {
+    /// A slot that shares its flag with no other.
     #[inline]
     pub(super) fn new(value: *mut T, live: *mut bool) -> Self {
+        Self::tagged(value, live as *mut u8, 1)
+    }
+
+    #[inline]
+    pub(super) fn tagged(value: *mut T, live: *mut u8, tag: u8) -> Self {
         Self {
             value,
             live,
+            tag,
             _invariant: PhantomData,
         }
     }
@@ -79,8 +87,8 @@ impl<T, A: Access> Place<T, A> {
     #[inline]
     pub(super) fn set_live(self, live: bool) {
         if const { needs_drop::<T>() } {
-            // SAFETY: a slot that can need dropping has a flag, beside it.
-            unsafe { self.live.write(live) };
+            // SAFETY: a slot that can need dropping has a tag, beside it.
+            unsafe { *self.live = if live { self.tag } else { 0 } };
         }
     }
 
@@ -88,7 +96,11 @@ impl<T, A: Access> Place<T, A> {
     #[inline]
     pub(super) fn release(self) -> bool {
         // SAFETY: as in `set_live`.
-        (const { needs_drop::<T>() }) && unsafe { self.live.replace(false) }
+        let is_full = (const { needs_drop::<T>() }) && unsafe { *self.live == self.tag };
+        if is_full {
+            self.set_live(false);
+        }
+        is_full
     }
 
     /// Moves or copies the value out.
@@ -143,7 +155,7 @@ pub fn peek<T>(slot: &Place<T>) -> &mut Aliased<T> {
 impl<T> Place<T> {
     /// States the type of the slot.
     #[inline]
-    pub fn typed(self, _: PhantomData<T>) {}
+    pub fn declare(self, _: PhantomData<T>) {}
 
     /// Initialises the slot.
     #[inline]
@@ -153,12 +165,6 @@ impl<T> Place<T> {
         if const { needs_drop::<T>() } {
             self.set_live(true);
         }
-    }
-
-    /// Takes charge of the result that a callee left in the slot.
-    #[inline]
-    pub fn resumed(self) {
-        self.set_live(true);
     }
 
     /// `x = value`, whether or not `x` holds a value.
@@ -190,20 +196,20 @@ impl<T> Place<T> {
     /// `T`, so the slot may borrow those locals if the shadow allows it.
     #[inline]
     pub fn end_later(self) -> EndLater {
-        unsafe fn end<T>(value: *mut u8, live: *mut bool) {
-            Place::<T>::new(value.cast(), live).end();
+        unsafe fn end<T>(value: *mut u8, live: *mut u8, tag: u8) {
+            Place::<T>::tagged(value.cast(), live, tag).end();
         }
-        EndLater(end::<T>, self.value.cast(), self.live)
+        EndLater(end::<T>, self.value.cast(), self.live, self.tag)
     }
 }
 
-pub struct EndLater(unsafe fn(*mut u8, *mut bool), *mut u8, *mut bool);
+pub struct EndLater(unsafe fn(*mut u8, *mut u8, u8), *mut u8, *mut u8, u8);
 
 impl Drop for EndLater {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the function and the pointers are those of one slot of the running frame.
-        unsafe { (self.0)(self.1, self.2) }
+        unsafe { (self.0)(self.1, self.2, self.3) }
     }
 }
 

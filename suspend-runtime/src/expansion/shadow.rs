@@ -35,7 +35,9 @@ pub trait Awaited: IntoFuture + Sized {
 
 impl<F: IntoFuture> Awaited for F {}
 
-pub fn shadow<P, R>(_params: P, _body: impl FnOnce(P) -> R) -> ! {
+/// Takes the parameters of a function, and then its body. The `&mut` makes `Body` invariant, so that
+/// its bound still gives a closure its signature after a `let`.
+pub fn shadow<'a, P, R, Body: FnOnce(Anchor, P) -> R>(_params: P) -> &'a mut fn(Body) -> ! {
     unreachable!()
 }
 

@@ -86,10 +86,17 @@ impl<'c, Args> Cont<'c, Args> {
 /// }
 /// run_blocking(suspending!(|| pause().suspend));
 /// ```
-#[must_use = "the caller of a suspending function has to pass on its outcome"]
 pub struct Outcome<'c, T>(Option<T>, Invariant<&'c ()>);
 
 impl<T> Outcome<'_, T> {
+    /// # Safety
+    ///
+    /// The call's hidden parameter has been used up. `None` is as for [`Cont::propagate`].
+    #[inline(always)]
+    pub(crate) unsafe fn from_option(value: Option<T>) -> Self {
+        Self(value, PhantomData)
+    }
+
     /// Whether this is the sentinel, as in the example of [`Outcome`].
     #[inline(always)]
     pub fn is_suspended(&self) -> bool {

@@ -14,7 +14,9 @@ pub(crate) struct Header {
     /// The distance in bytes from the header to the place for the callee's result.
     pub result: u32,
     /// The state in which the frame continues.
-    pub label: u32,
+    pub label: u16,
+    /// One more than the position whose tag is raised for a result that has yet to come, or zero.
+    pub awaited: u16,
     /// The call at which the frame is suspended.
     pub site: &'static Location<'static>,
     /// The caller's frame.
@@ -46,8 +48,9 @@ pub(crate) struct FrameVTable {
     pub catch: Option<Catch>,
     /// Drops the frame's locals, frees it and takes it off the stack, even if a destructor panics.
     pub discard: unsafe fn(*mut Header, NonNull<Stack>),
-    /// The type name of the frame's code, which holds the path of its function.
-    pub name: fn() -> &'static str,
+    /// The type name of the frame's code, which holds the path of its function. A frame that stands
+    /// for no function has none, and is left out of traces.
+    pub name: Option<fn() -> &'static str>,
 }
 
 type Catch = unsafe fn(*mut Header, NonNull<Stack>, Failure) -> bool;
@@ -143,8 +146,9 @@ impl Stack {
     pub unsafe fn mark(
         &self,
         frame: *mut Header,
-        label: u32,
+        label: u16,
         result: u32,
+        awaited: u16,
         site: &'static Location<'static>,
     ) {
         // Putting the hole back tells the optimiser that these stores have not changed it.
@@ -152,6 +156,7 @@ impl Stack {
         // SAFETY: only the running frame's own code touches its header.
         unsafe {
             (*frame).label = label;
+            (*frame).awaited = awaited;
             (*frame).result = result;
             (&raw mut (*frame).site).write(site);
         }
@@ -169,11 +174,13 @@ impl Stack {
             // SAFETY: the links lead to `bottom`.
             let header = (cursor != bottom).then(|| unsafe { &*cursor })?;
             cursor = header.parent;
-            Some(StackFrame {
-                type_name: header.vtable.name,
-                location: header.site,
-            })
+            let location = header.site;
+            Some(header.vtable.name.map(|type_name| StackFrame {
+                type_name,
+                location,
+            }))
         })
+        .flatten()
     }
 
     /// Aborts if a callee has suspended but its sentinel was thrown away. Unwinding any further
@@ -251,6 +258,8 @@ impl Stack {
         unsafe {
             this.as_ref().without_suspending(|| {
                 if this.as_ref().top() == frame {
+                    // It was entered, so it has its callee's result.
+                    (*frame).awaited = 0;
                     ((*frame).vtable.discard)(frame, this);
                 }
             });

@@ -22,7 +22,7 @@ impl<T, F: for<'c> FnOnce(Cont<'c>) -> Outcome<'c, T>> Body for Once<F> {
     }
 }
 
-/// What `#[suspend(blocking)]` expands to.
+/// Runs `body` in a coroutine on this thread, and returns when that is complete.
 #[track_caller]
 pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) -> T {
     let plan = Plan {
@@ -105,15 +105,8 @@ pub fn run_test<T>(block: impl Block<T>) -> T {
     run_blocking(block)
 }
 
-/// What `#[suspend(test)]` expands to.
 #[track_caller]
-pub fn block_on_test<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) -> T {
-    let _time = start_virtual_time();
-    block_on(body)
-}
-
-#[track_caller]
-fn start_virtual_time() -> VirtualTime {
+pub fn start_virtual_time() -> VirtualTime {
     assert_eq!(
         Here::get().loops(),
         0,

@@ -17,7 +17,7 @@ use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-pub use blocking::{block_on, block_on_test, run_blocking, run_test, virtual_time};
+pub use blocking::{block_on, run_blocking, run_test, start_virtual_time, virtual_time};
 pub use cleanup::{try_finally, with_resource};
 pub use fallible::{TryScope, try_scope};
 pub use launcher::{CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher};

@@ -1,5 +1,6 @@
 //! Facts about the model, and guesses, for the normaliser to go by.
 
+mod divergence;
 mod effects;
 mod liveness;
 pub mod methods;

@@ -47,14 +47,16 @@ fn confirm(path: &syn::Path, confirmation: Confirmation) -> TokenStream {
             let units = vec![code!(()); count];
             let ready = code!(__rt::ready_future);
             match name.is_some_and(|it| it == "join") {
-                true => code!(async { let (#(#units,)*) = #path!(#(#ready(#units)),*); };),
+                true => code!(let _ = async { let (#(#units,)*) = #path!(#(#ready(#units)),*); };),
                 false => code! {
-                    async { let _: __rt::Result<(#(#units,)*), ()> = #path!(#(#ready(__rt::Ok(#units))),*); };
+                    let _ = async { let _: __rt::Result<(#(#units,)*), ()> = #path!(#(#ready(__rt::Ok(#units))),*); };
                 },
             }
         }
-        Confirmation::SelectMoves => code!(async { #path!(biased; () = #ready => ()) };),
-        Confirmation::SelectBorrows => code!(async { #path!(complete => (), default => ()) };),
+        Confirmation::SelectMoves => code!(let _ = async { #path!(biased; () = #ready => ()) };),
+        Confirmation::SelectBorrows => {
+            code!(let _ = async { #path!(complete => (), default => ()) };)
+        }
         Confirmation::Pins => {
             code!(let value = (); #path!(value); let _: __rt::Pin<&mut ()> = value;)
         }
@@ -94,8 +96,7 @@ impl Printer<'_> {
         };
         match check {
             Check::Macro(path, confirmation) => located(last_name(path).span(), || {
-                let check = never_runs(confirm(path, *confirmation));
-                code!(#quiet #check)
+                never_runs(confirm(path, *confirmation))
             }),
             Check::Edition(braces, is_2024) => located(*braces, || {
                 let check = edition(*braces, *is_2024);
@@ -110,7 +111,9 @@ impl Printer<'_> {
                 let name = as_generated(name);
                 located(name.span(), || code!(#quiet use #name as _;))
             }
-            Check::Variable(name) => never_runs(code!(#quiet let #name = __rt::Anchor;)),
+            Check::Variable(name) => {
+                never_runs(code!(let #name = __rt::Anchor; __rt::drop(#name);))
+            }
             Check::Lasting(path) => located(path.span, || {
                 let path = self.expr(path);
                 code!(#quiet unsafe { __rt::lasting(&#path); })

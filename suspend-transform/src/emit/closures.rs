@@ -1,11 +1,12 @@
 //! Closures that capture slots, and suspending closures.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, quote};
+use quote::quote;
 
 use super::code::{Printer, Side, never_runs, quiet};
-use super::switch::{hidden_layout, placement, tuple_tree};
+use super::layout::{counts, tuple_tree};
 use super::templates::numbered;
+use crate::Parts;
 use crate::model::*;
 use crate::normal::{self, Capture, Owned, Ownership};
 use crate::tokens::{code, generated_at, is_2024, located};
@@ -43,10 +44,10 @@ impl Printer<'_> {
                     before.extend(code!(let #name = #bound;));
                 }
                 Capture::Lent(slot, name, may_move) => {
-                    let handle = &slot.handle;
+                    let (handle, reference) = (self.place(slot), self.on_slot(slot, "get", None));
                     before.extend(match may_move {
                         true => code!(let mut #name = __rt::captured(__rt::if_copy(#handle.ty()).kind_(), #handle);),
-                        false => code!(let #name = #handle.get();),
+                        false => code!(let #name = #reference;),
                     });
                     inner.lent.push((slot.var, name.clone()));
                 }
@@ -90,11 +91,10 @@ impl Printer<'_> {
             Ownership::Moved(false) => code!(let _ = &#source;),
             Ownership::Moved(true) | Ownership::Used => TokenStream::new(),
             Ownership::MovedOrBorrowed(written) => {
-                let (written, quiet) = (self.all(written), quiet());
-                let uses = never_runs(
+                let written = self.all(written);
+                never_runs(
                     code!(#(let _ = &mut #written;)* __rt::typed(__rt::type_of(&#source), #source);),
-                );
-                code!(#quiet #uses)
+                )
             }
         }
     }
@@ -118,10 +118,10 @@ impl Printer<'_> {
     /// The closure that is the type of a `Suspending`. It is in edition 2024, as its switch is.
     fn closure_shadow(&self, it: &normal::Suspending) -> TokenStream {
         let mut inner = self.inner(Side::Shadow(&it.body), self.in_closure);
-        inner.params = numbered("param", it.body.params.len());
+        let names = inner.name_params(numbered("param", it.body.params.len()));
         let types = it.body.params.iter().map(|param| param.ty.iter());
-        let params = (inner.params.iter().zip(types)).map(|(name, ty)| quote!(#name #(: #ty)*));
-        let (output, flow) = (it.output.iter(), inner.flow(&it.body.flow));
+        let params = (names.iter().zip(types)).map(|(name, ty)| quote!(#name #(: #ty)*));
+        let (output, flow) = (it.output.iter(), inner.unbraced(&it.body.flow));
         let captured = it.owned.iter().map(|it| self.capturing(it));
         let taken = self.all(&it.taken);
         let head = code!(|#(#params),*| #(-> #output)*);
@@ -136,37 +136,49 @@ impl Printer<'_> {
         let (shadow, is_move) = (self.closure_shadow(it), it.is_move);
         let params = it.body.params.iter().filter(|_| !self.is_shadow());
         let params = params.map(|_| code!(_));
-        let rest = match self.closures.get(&it.id).filter(|_| !self.is_shadow()) {
+        let params: Vec<_> = params.collect();
+        let machine = self.closures.get(&it.id).filter(|_| !self.is_shadow());
+        let (layout, last) = match machine {
             None => {
-                let path = it.path.iter().map(ToTokens::to_token_stream);
-                code!(#({ use #path as _; })* closure_.shadow(#shadow))
+                let path = it.path.iter();
+                (
+                    code!(()),
+                    code!(closure_ => { #({ use #path as _; })* closure_.shadow(#shadow) }),
+                )
             }
             Some(machine) => {
                 let captures = tuple_tree(it.owned.iter().map(|it| self.capture(it)).collect());
                 let inner = self.inner(Side::Switch(machine), false);
-                let switch = inner.switch(machine, Some(it));
-                let build = placement(machine, code!(closure_.returns()), &[captures, switch]);
-                let (silent, layout) = (super::silent(), hidden_layout(machine));
-                code! {
-                    if false {
-                        break 'closure closure_.shadow(#shadow);
-                    }
-                    #layout
-                    #silent
-                    let built_ = closure_.#build;
-                    built_
+                let (switch, counts) = (inner.switch(machine, Some(it)), counts(machine));
+                let place = if machine.is_pinned {
+                    code!(on_heap)
+                } else {
+                    code!(on_stack)
+                };
+                let (early, quiet) = (machine.exits_early.then(|| code!(.or_early_())), quiet());
+                let build =
+                    code!(closure_.#place(#counts, closure_.returns() #early, #captures, #switch));
+                if self.parts == Parts::Switch {
+                    return code!(({
+                        let closure_ = unsafe { __rt::Closure::<_, (#(#params,)*), _, #is_move>::new() };
+                        #build
+                    }));
                 }
+                let last = code! {
+                    closure_ if false => closure_.shadow(#shadow),
+                    #quiet
+                    closure_ => #build,
+                };
+                (code!(_), last)
             }
         };
+        // Only a `break` is unified with an expected type that is not known yet, such as an `impl Block`.
         located(span, || {
             code!(('closure: {
-                let closure_ = unsafe { __rt::Closure::<_, (#(#params,)*), #is_move>::new() };
-                if false {
-                    // The borrow checker skips this path, on which no capture would have been moved.
-                    __rt::impossible();
-                    break 'closure closure_.expected();
+                match unsafe { __rt::Closure::<_, (#(#params,)*), #layout, #is_move>::new() } {
+                    closure_ if false => break 'closure closure_.expected(__rt::impossible()),
+                    #last
                 }
-                #rest
             }))
         })
     }

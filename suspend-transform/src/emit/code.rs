@@ -2,12 +2,14 @@
 
 use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
+use syn::visit_mut::{self, VisitMut};
 use syn::{Lifetime, Pat};
 
+use crate::Parts;
 use crate::machine::{Closures, Machine};
 use crate::model::*;
 use crate::normal::{self, Extract, Op};
-use crate::tokens::{code, group, located, unselfed};
+use crate::tokens::{code, generated_at, group, is_punct, located, unselfed};
 
 #[derive(Clone, Copy)]
 pub enum Side<'a> {
@@ -21,6 +23,7 @@ pub enum Side<'a> {
 pub struct Printer<'a> {
     pub side: Side<'a>,
     pub closures: &'a Closures<'a>,
+    pub parts: Parts,
     /// The names that the shadow has for the parameters.
     pub params: Vec<Ident>,
     /// The variables that a closure inside the switch has borrowed, with its names for them.
@@ -32,34 +35,93 @@ pub struct Printer<'a> {
     pub in_closure: bool,
     /// `self` is an ordinary local here, which cannot have that name.
     pub renames_self: bool,
+    /// The function returns `()` or `!`, which its switch can return too. So `return` and the tail stay as they are.
+    pub returns_as_written: bool,
 }
 
-/// Keeps generated code from giving lints.
+/// Keeps repeated code from giving warnings. A crate may forbid any other lint than this one, so
+/// generated code has to avoid those, mostly by its spans.
 pub fn quiet() -> TokenStream {
-    code!(#[allow(unused, clippy::all)])
+    code!(#[allow(warnings)])
+}
+
+/// A statement or a tail with its own copy of the user's `items`, of which it may use none.
+pub fn with_items(items: &TokenStream, inner: TokenStream) -> TokenStream {
+    code!(#[allow(unused)] { #items #inner })
+}
+
+/// `value`, which may diverge, where the code after it is not to be called unreachable.
+pub fn reachable(value: TokenStream) -> TokenStream {
+    code!(if true { #value } else { __rt::never!() })
+}
+
+/// Whether `leaf` is a macro that may expand to statements and items.
+pub fn is_unknown_macro(leaf: &Expr) -> bool {
+    match leaf.op() {
+        Some(Op::Named(_, _, call)) => is_unknown_macro(call),
+        _ => matches!(&leaf.kind, Kind::Macro(it) if !it.self_contained),
+    }
+}
+
+/// Whether the statements of `block` can join those before it without their braces.
+pub fn declares_no_item(block: &Block) -> bool {
+    block.stmts.iter().all(|stmt| match stmt {
+        Stmt::Let(_) => true,
+        Stmt::Expr(it, _) => !is_unknown_macro(it),
+        Stmt::Item(_) => false,
+    })
 }
 
 /// Statements that rustc checks for their types alone.
 pub fn never_runs(statements: TokenStream) -> TokenStream {
-    code!(if false { __rt::impossible(); #statements })
+    let mut statements = Vec::from_iter(statements);
+    statements.pop_if(|last| is_punct(Some(last), ';'));
+    code!(__rt::never_runs!(#(#statements)*);)
+}
+
+/// Keeps the copy of a pattern from giving lints that its original does not.
+struct Unlinted {
+    /// Its bindings are only passed on, so a `mut` gets a span at which rustc does not call it unused.
+    is_repeated: bool,
+}
+
+impl VisitMut for Unlinted {
+    fn visit_pat_ident_mut(&mut self, it: &mut syn::PatIdent) {
+        if let Some(keyword) = it.mutability.as_mut().filter(|_| self.is_repeated) {
+            keyword.span = generated_at(keyword.span);
+        }
+        visit_mut::visit_pat_ident_mut(self, it);
+    }
+
+    fn visit_field_pat_mut(&mut self, it: &mut syn::FieldPat) {
+        if let (syn::Member::Named(field), Pat::Ident(binding)) = (&it.member, &*it.pat)
+            && binding.ident == *field
+            && binding.subpat.is_none()
+        {
+            it.colon_token = None;
+        }
+        visit_mut::visit_field_pat_mut(self, it);
+    }
 }
 
 /// Joins the parts that are not empty, since each join is a call into the compiler.
-fn concat<const N: usize>(parts: [TokenStream; N]) -> TokenStream {
+pub fn concat<const N: usize>(parts: [TokenStream; N]) -> TokenStream {
     parts.into_iter().filter(|it| !it.is_empty()).collect()
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(side: Side<'a>, closures: &'a Closures<'a>) -> Self {
+    pub fn new(side: Side<'a>, closures: &'a Closures<'a>, parts: Parts) -> Self {
         Self {
             side,
             closures,
+            parts,
             params: Vec::new(),
             lent: Vec::new(),
             root: None,
             targets: Vec::new(),
             in_closure: false,
             renames_self: false,
+            returns_as_written: false,
         }
     }
 
@@ -67,6 +129,7 @@ impl<'a> Printer<'a> {
     pub fn inner(&self, side: Side<'a>, in_closure: bool) -> Self {
         let mut inner = self.clone();
         (inner.side, inner.in_closure, inner.targets) = (side, in_closure, Vec::new());
+        inner.returns_as_written = false;
         inner
     }
 
@@ -170,6 +233,8 @@ impl<'a> Printer<'a> {
         if pattern.is_standard && self.is_shadow() {
             qualify(&mut syntax);
         }
+        let is_repeated = !self.is_shadow();
+        Unlinted { is_repeated }.visit_pat_mut(&mut syntax);
         syntax.into_token_stream()
     }
 
@@ -188,12 +253,10 @@ impl<'a> Printer<'a> {
     /// The pattern and the guard of arm `index` of a `match` on `scrutinee`, and its `=>`.
     pub fn arm_head(&self, scrutinee: &Expr, index: usize, arm: &Arm) -> TokenStream {
         let Arm { pattern, guard, .. } = arm;
-        let lints = code!(unreachable_patterns, unreachable_code, clippy::unused_unit);
-        let quiet = (arm.is_quiet && self.is_shadow()).then(|| code!(#[allow(#lints)]));
         let case = self.as_written(scrutinee).map(|it| &it.cases[index]);
         let (pattern, guard) = case.map_or((pattern, guard), |it| (&it.pattern, &it.guard));
         let (pattern, guard) = (self.pattern(pattern), self.all(guard));
-        quote!(#quiet #pattern #(if #guard)* =>)
+        quote!(#pattern #(if #guard)* =>)
     }
 
     pub fn call(&self, call: &Call, span: Span) -> TokenStream {
@@ -298,23 +361,31 @@ impl<'a> Printer<'a> {
                 let checks = located(expr.span, || self.check_filled(slots));
                 concat([expr.attrs.clone(), checks, self.expr(call)])
             }
+            _ if let Kind::Paren(inner) = &expr.kind
+                && matches!(inner.kind, Kind::If(_) | Kind::Match(_) | Kind::Block(_))
+                && expr.attrs.is_empty() =>
+            {
+                self.expr(inner)
+            }
             _ => self.expr(expr),
         }
     }
 
-    fn statement(&self, stmt: &Stmt) -> TokenStream {
+    pub fn statement(&self, stmt: &Stmt) -> TokenStream {
         match stmt {
             Stmt::Let(it) => {
                 let Let { attrs, span, .. } = &**it;
-                let quiet = (it.is_repeated && self.is_shadow()).then(quiet);
                 let (how, init) = (it.pattern.use_of_init(), it.init.as_ref());
                 let (pattern, ty, init) = match init.and_then(|it| self.as_written(it)) {
                     Some(it) => (&it.cases[0].pattern, &it.ty, Some(self.expr(&it.place))),
                     None => (&it.pattern, &it.ty, init.map(|it| self.operand(how, it))),
                 };
-                let (pattern, otherwise) = (self.pattern(pattern), self.all(&it.otherwise));
+                let mut pattern = pattern.clone();
+                let is_repeated = it.is_repeated;
+                Unlinted { is_repeated }.visit_pat_mut(&mut pattern.syntax);
+                let (pattern, otherwise) = (self.pattern(&pattern), self.all(&it.otherwise));
                 let (ty, init, semi) = (ty.iter(), init.iter(), quote_spanned!(it.semi=> ;));
-                quote_spanned!(*span=> #attrs #quiet let #pattern #(: #ty)* #(= #init)* #(else #otherwise)* #semi)
+                quote_spanned!(*span=> #attrs let #pattern #(: #ty)* #(= #init)* #(else #otherwise)* #semi)
             }
             Stmt::Expr(expr, semi) => {
                 let is_block = matches!(

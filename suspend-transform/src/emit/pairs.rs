@@ -2,12 +2,13 @@
 //!
 //! This is the table that soundness rests on. `docs/safety.md` gives the argument for each row.
 
-use proc_macro2::{Delimiter, Span, TokenStream};
-use quote::{quote, quote_spanned};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::Lifetime;
 
 use super::checks::no_guard;
-use super::code::{Printer, Side, never_runs, quiet};
+use super::code::{Printer, Side, concat, never_runs, quiet, reachable};
+use super::layout;
 use super::templates::{case, numbered};
 use crate::machine::{Dest, Machine};
 use crate::model::*;
@@ -17,6 +18,11 @@ use crate::tokens::{code, group, here, hygienic, located};
 /// The shadow's label for a loop or a block that the switch has cut into states.
 pub fn label_of(target: TargetId) -> Lifetime {
     Lifetime::new(&format!("'state{}", target.0), here())
+}
+
+/// The first operand of a guard that ends in `&& break`. Without one, the arm would be called unreachable.
+fn or_true(guard: &[TokenStream]) -> TokenStream {
+    guard.first().map_or(code!(true), Clone::clone)
 }
 
 impl Printer<'_> {
@@ -32,54 +38,113 @@ impl Printer<'_> {
         }
     }
 
-    fn either(&self, shadow: TokenStream, switch: TokenStream) -> TokenStream {
-        if self.is_shadow() { shadow } else { switch }
+    /// The frame, as the switch names it here.
+    pub fn this(&self) -> Ident {
+        let mut name = self.machine().body.frame.clone();
+        name.set_span(name.span().located_at(here()));
+        name
+    }
+
+    fn is_placed(&self, slot: &Slot) -> bool {
+        self.machine().positions.placed.contains(&slot.var)
+    }
+
+    /// The switch's call of a method that both `Frame` and `Place` have.
+    pub fn on_slot(&self, slot: &Slot, method: &str, value: Option<TokenStream>) -> TokenStream {
+        self.on_slot_at(here(), slot, method, value)
+    }
+
+    fn on_slot_at(
+        &self,
+        span: Span,
+        slot: &Slot,
+        method: &str,
+        value: Option<TokenStream>,
+    ) -> TokenStream {
+        let (handle, method, value) = (&slot.handle, Ident::new(method, span), value.iter());
+        if !self.is_placed(slot) {
+            return quote_spanned!(span=> #handle.#method(#(#value)*));
+        }
+        let (mut this, handle) = (self.machine().body.frame.clone(), layout::name_of(slot));
+        this.set_span(this.span().located_at(span));
+        quote_spanned!(span=> #this.#method(#handle #(, #value)*))
+    }
+
+    /// Initialises a slot in the switch.
+    pub fn set(&self, slot: &Slot, value: TokenStream) -> TokenStream {
+        let is_never_ended = !slot.may_drop && self.is_placed(slot);
+        self.on_slot(
+            slot,
+            if is_never_ended { "put" } else { "set" },
+            Some(value),
+        )
+    }
+
+    /// The switch's `Place` of a slot.
+    pub fn place(&self, slot: &Slot) -> TokenStream {
+        match self.is_placed(slot) {
+            true => self.on_slot(slot, "place", None),
+            false => slot.handle.to_token_stream(),
+        }
+    }
+
+    pub fn flag(&self, flag: &Ident) -> TokenStream {
+        let this = self.this();
+        code!(#this.flag(#flag))
     }
 
     pub fn op(&self, op: &Op, span: Span) -> TokenStream {
+        let is_shadow = self.is_shadow();
         match op {
             Op::InPlace(..) if let Some(root) = &self.root => root.clone(),
-            Op::InPlace(slot, access) => {
-                self.either(self.variable(slot), self.in_place(slot, *access))
-            }
-            Op::Move(slot @ Slot { handle, .. }) => {
-                self.either(self.variable(slot), quote_spanned!(span=> #handle.take()))
-            }
+            Op::InPlace(slot, _) | Op::Move(slot) if is_shadow => self.variable(slot),
+            Op::InPlace(slot, access) => self.in_place(slot, *access),
+            Op::Move(slot) => self.on_slot_at(span, slot, "take", None),
+            Op::MovePart(_, place) if is_shadow => self.expr(place),
             Op::MovePart(flag, place) => {
-                let place = self.expr(place);
-                self.either(place.clone(), code!(#flag.take_part(&raw const #place)))
+                let (flag, place) = (self.flag(flag), self.expr(place));
+                code!(#flag.take_part(&raw const #place))
             }
-            Op::Init(Slot { name, handle, .. }, value) => {
-                let value = self.expr(value);
-                self.either(code!(#name = #value), code!(#handle.set(#value)))
-            }
+            Op::Init(slot, value) => match (&slot.name, self.expr(value)) {
+                (name, value) if is_shadow => code!(#name = #value),
+                (_, value) => self.set(slot, value),
+            },
             Op::Assign(slot, value) => {
                 let (name, value) = (self.variable(slot), self.expr(value));
                 // With this call on both sides, rustc reports a value of the wrong type once.
                 let value = code!(__rt::value(#value));
                 match self.is_shadow() {
                     true => quote_spanned!(span=> #name = #value),
-                    false => self.assign(slot, &value),
+                    false => self.assign(slot, value),
                 }
             }
             Op::AssignPart(slot, place, value) => self.assign_part(slot, place, value, span),
-            Op::Keep(Slot { handle, .. }, loan, value) => {
-                let holder = self.either(code!(&mut #handle), quote!(#handle));
-                let value = self.expr(value);
+            Op::Keep(slot @ Slot { name, .. }, loan, value) => {
+                let holder = if is_shadow {
+                    code!(&mut #name)
+                } else {
+                    self.place(slot)
+                };
+                let value = self.expr(if value.attrs.is_empty() {
+                    value.without_parens()
+                } else {
+                    value
+                });
                 match loan {
                     Loan::Shared => code!(__rt::lend(#holder, #value)),
                     Loan::Unique => code!(__rt::lend_mut(#holder, #value)),
                     Loan::Pinned => code!(__rt::lend_pinned(#holder, #value)),
                 }
             }
-            Op::Clear(Slot { handle, .. }) => self.either(
-                code!(#handle = __rt::Temporary::EMPTY),
-                code!(#handle.end()),
-            ),
-            Op::Pinned(Slot { handle, .. }) => {
-                self.either(code!(__rt::pinned(&mut #handle)), code!(#handle.pinned()))
+            Op::Clear(Slot { name, .. }) if is_shadow => code!(#name = __rt::Temporary::EMPTY),
+            Op::Clear(slot) => self.on_slot(slot, "end", None),
+            Op::Pinned(Slot { name, .. }) if is_shadow => code!(__rt::pinned(&mut #name)),
+            Op::Pinned(slot) => concat([self.place(slot), code!(.pinned())]),
+            Op::Cont if is_shadow => code!(anchor_.cont()),
+            Op::Cont => {
+                let this = self.this();
+                code!(#this.cont())
             }
-            Op::Cont => self.either(code!(anchor_.cont()), code!(frame_.cont())),
             Op::Lent(slot) => self.variable(slot),
             Op::Receiver(it) if let Some(name) = &it.captured => quote!(#name),
             Op::Receiver(it) => self.receiver(it),
@@ -99,22 +164,28 @@ impl Printer<'_> {
         }
     }
 
-    fn in_place(&self, Slot { handle, name, .. }: &Slot, access: Access) -> TokenStream {
-        let span = name.span();
-        let is_checked = matches!(self.side, Side::Switch(it) if it.is_checked());
-        match access {
-            Access::LikelyTransient if is_checked => quote_spanned!(span=> __rt::peek(&#handle).0),
-            Access::Reference if is_checked => quote_spanned!(span=> #handle.copied()),
-            _ => quote_spanned!(span=> #handle.get().0),
-        }
+    fn in_place(&self, slot: &Slot, access: Access) -> TokenStream {
+        let (span, handle, is_checked) =
+            (slot.name.span(), &slot.handle, self.machine().is_checked());
+        let reference = match access {
+            Access::Reference if is_checked => return self.on_slot_at(span, slot, "copied", None),
+            Access::LikelyTransient if is_checked => match self.is_placed(slot) {
+                true => self.on_slot_at(span, slot, "peek", None),
+                false => quote_spanned!(span=> __rt::peek(&#handle)),
+            },
+            _ => self.on_slot_at(span, slot, "get", None),
+        };
+        quote_spanned!(span=> #reference.0)
     }
 
-    fn assign(&self, slot: &Slot, value: &TokenStream) -> TokenStream {
-        let handle = &slot.handle;
-        match (self.replay(slot), self.end(slot)) {
-            (Some(_), end) => code!(#handle.assign_after(#value, || { #end })),
-            _ if slot.may_drop => code!(#handle.assign(#value)),
-            _ => code!(#handle.set(#value)),
+    fn assign(&self, slot: &Slot, value: TokenStream) -> TokenStream {
+        match self.replay(slot) {
+            Some(_) => {
+                let (place, end) = (self.place(slot), self.end(slot));
+                code!(#place.assign_after(#value, || { #end }))
+            }
+            None if slot.may_drop => self.on_slot(slot, "assign", Some(value)),
+            None => self.set(slot, value),
         }
     }
 
@@ -135,8 +206,8 @@ impl Printer<'_> {
             |part: &&Part| part.flag().is_some() && part.place.path().starts_with(&place.path());
         match () {
             _ if moved.is_empty() => plain,
-            _ if !moved.iter().all(is_inside) => self.either(code!(*&mut #tokens = #value), plain),
-            _ if self.is_shadow() => plain,
+            _ if !moved.iter().all(is_inside) && self.is_shadow() => code!(*&mut #tokens = #value),
+            _ if !moved.iter().all(is_inside) || self.is_shadow() => plain,
             _ => self.refill(place, moved, &value),
         }
     }
@@ -176,7 +247,7 @@ impl Printer<'_> {
         }
     }
 
-    /// In the guard of a `match`, a binding is the matched place itself. The `&&` is for clippy.
+    /// In the guard of a `match`, a binding is the matched place itself.
     fn aliases(&self, names: &[(syn::Ident, Expr)], value: &Expr) -> TokenStream {
         let mut inner = self.clone();
         inner.renames_self |= names.iter().any(|(name, _)| name == "self");
@@ -191,7 +262,7 @@ impl Printer<'_> {
     }
 
     pub fn receiver(&self, it: &Receiver) -> TokenStream {
-        let (handle, args) = (&it.slot.handle, numbered("arg", it.arity));
+        let args = numbered("arg", it.arity);
         let call = |root: Option<TokenStream>, place: &Expr| {
             let callee = self.rooted(root).callee(place, it.method.as_ref());
             // With the user's span, a panic in the method has the user's location.
@@ -206,11 +277,11 @@ impl Printer<'_> {
             let call = call(Some(code!(this_.0)), place);
             code!(__rt::receiver!(|this_, (#(#args,)*)| #call))
         };
-        let (whole, place) = (site(&it.place), self.expr(&it.place));
+        let (whole, place, handle) = (site(&it.place), self.expr(&it.place), self.place(&it.slot));
         match &it.flag {
             None => code!(#handle.bind(#whole)),
             Some(flag) => {
-                let part = site(it.place.root());
+                let (flag, part) = (self.flag(flag), site(it.place.root()));
                 code!(#handle.bind_part(#flag, || &raw const #place, #whole, #part))
             }
         }
@@ -221,7 +292,7 @@ impl Printer<'_> {
         if self.is_shadow() {
             return self.expr(call);
         }
-        let (mut inner, handle) = (self.clone(), &slot.handle);
+        let (mut inner, handle) = (self.clone(), self.place(slot));
         inner.lent.push((slot.var, hygienic("this_")));
         let call = inner.expr(call);
         code!(__rt::call_once({
@@ -251,13 +322,16 @@ impl Printer<'_> {
             let alternative = |(pattern, flags): &(syn::Pat, normal::Flags)| {
                 let take = |name| match flags.iter().find(|(own, _)| own == name) {
                     Some((_, flag)) => {
-                        let owner = flag.as_ref().unwrap_or(&it.slot.handle);
+                        let owner = flag
+                            .as_ref()
+                            .map_or_else(|| self.place(&it.slot), |it| self.flag(it));
                         code!(#owner.take_part(&raw const #name))
                     }
                     None => code!(__rt::read(&raw const #name)),
                 };
                 let value = value(names.clone().map(take).collect());
-                code!(#pattern if #(#guard &&)* break 'bound #value => __rt::unreachable(),)
+                let guard = or_true(&guard);
+                code!(#pattern if #guard && break 'bound #value => __rt::unreachable(),)
             };
             own.alternatives.iter().map(alternative).collect()
         });
@@ -284,10 +358,11 @@ impl Printer<'_> {
         let arm = match it.binds {
             true => code!(#(if #guard)* => __rt::Some(#value)),
             false => {
-                code!(if #(#guard &&)* break 'view __rt::Some(#value) => __rt::unreachable())
+                let guard = or_true(&guard);
+                code!(if #guard && break 'view __rt::Some(#value) => __rt::unreachable())
             }
         };
-        code!(('view: { #[allow(warnings, clippy::all)] match #place { #pattern #arm, _ => __rt::None } }))
+        code!(('view: { match #place { #pattern #arm, _ => __rt::None } }))
     }
 
     /// The switch puts the value together from the new fields and the bytes of the base around them.
@@ -299,15 +374,15 @@ impl Printer<'_> {
             return TokenStream::new();
         };
         let mut values = self.all(fields.iter().map(|(_, it)| it));
-        let (flag, init, base) = (&it.flag, self.all(&it.init), self.expr(place));
+        let (init, base) = (self.all(&it.init), self.expr(place));
         if !self.is_shadow() {
-            let names = numbered("field", members.len());
+            let (flag, names) = (self.flag(&it.flag), numbered("field", members.len()));
             let any = code!(#path { #(#members: __rt::any(),)* ..__rt::any() });
             let typed = never_runs(code!(__rt::typed(__rt::type_of(&raw const #base), #any);));
             let values = code!(#(__rt::typed(__rt::type_of(&raw const #base.#members), #values),)*);
             let given =
                 code!(#(__rt::given(&raw const #base.#members, &__rt::MaybeUninit::new(#names))),*);
-            return code!((match (#typed, #values) {
+            return code!((match ({ #typed }, #values) {
                 ((), #(#names,)*) => { #(#init;)* #flag.take_base(&raw const #base, [#given]) }
             }));
         }
@@ -326,8 +401,10 @@ impl Printer<'_> {
         let (field, closure) = (quote_spanned!(closure.span=> .__call), self.base(closure));
         if !self.is_shadow() {
             let args = self.all(args);
-            let call = || code!(frame_.call_closure(&#closure #field, (#(#args,)*)));
-            return located(span, call);
+            return located(span, || {
+                let this = self.this();
+                code!(#this.call_closure(&#closure #field, (#(#args,)*)))
+            });
         }
         let args = args.iter().map(|arg| match self.expr(arg) {
             tokens if arg.is_place() || arg.moved_slot().is_some() => tokens,
@@ -338,7 +415,14 @@ impl Printer<'_> {
     }
 
     pub fn jump(&self, it: &Jump, span: Span) -> TokenStream {
-        let value = it.value.as_deref().map(|it| self.expr(it));
+        // Only the normaliser makes a jump with a scoped value, out of the user's arm.
+        let value = it
+            .value
+            .as_deref()
+            .map(|it| match (&it.kind, self.expr(it)) {
+                (Kind::Scoped(_), value) if it.may_diverge(true) => reachable(value),
+                (_, value) => value,
+            });
         let (keyword, target) = match it.kind {
             JumpKind::Return => (quote_spanned!(span=> return), None),
             JumpKind::Break(target) => (quote_spanned!(span=> break), Some(target)),
@@ -348,6 +432,9 @@ impl Printer<'_> {
         let label = match (native, self.side) {
             (Some((_, label)), _) => it.label.clone().or(label.clone()),
             (None, Side::Switch(machine)) if !self.in_closure => {
+                if target.is_none() && self.returns_as_written {
+                    return quote!(#keyword #value);
+                }
                 let value = value.unwrap_or_else(|| code!(()));
                 return located(span, || match target.map(|it| machine.targets[&it]) {
                     None => self.deliver(Dest::Return, value),

@@ -1,15 +1,15 @@
 //! Drops what is left of a slot out of which parts have been moved.
 //!
 //! ```text
-//! pair_.end_rest([pair_moved_], |mut rest_| {
-//!     if pair_moved_.is_set() { forget_part(type_of(&raw const rest_.0), rest_.0); }
+//! this.place(pair_).end_rest([this.flag(pair_moved_)], |mut rest_| {
+//!     if this.flag(pair_moved_).is_set() { forget_part(type_of(&raw const rest_.0), rest_.0); }
 //! });
 //! ```
 
 use proc_macro2::TokenStream;
 use syn::Pat;
 
-use super::code::Printer;
+use super::code::{Printer, concat, with_items};
 use crate::model::{Expr, Projection, overlap, pattern};
 use crate::normal::{Part, Replay, Slot};
 use crate::tokens::code;
@@ -36,13 +36,16 @@ fn are_alternatives(a: &Part, b: &Part) -> Option<bool> {
 impl Printer<'_> {
     /// Drops the slot's value, if it has one.
     pub fn end(&self, slot: &Slot) -> TokenStream {
-        let (handle, parts) = (&slot.handle, self.machine().body.facts.flagged(slot.var));
+        let (handle, parts) = (
+            self.place(slot),
+            self.machine().body.facts.flagged(slot.var),
+        );
         // rustc changes the order in which it drops an array, even on a path that moves nothing.
         let has_array = |part: &&Part| matches!(&part.replay, Replay::Bindings(_, pat, ..) if pattern::any(pat, &|it| matches!(it, Pat::Slice(_))));
         match self.replay(slot) {
             Some(replay) if parts.iter().any(has_array) => code!(#handle.end_split(#replay);),
             Some(replay) => code!(#handle.end_rest(#replay);),
-            None => code!(#handle.end();),
+            None => concat([self.on_slot(slot, "end", None), code!(;)]),
         }
     }
 
@@ -52,10 +55,14 @@ impl Printer<'_> {
         (!parts.is_empty()).then(|| self.replay_of(parts))
     }
 
+    fn flag_of(&self, part: &Part) -> Option<TokenStream> {
+        part.flag().map(|flag| self.flag(flag))
+    }
+
     fn replay_of(&self, mut parts: Vec<&Part>) -> TokenStream {
         // A base is read whole, and a part has to be moved again before any that is inside it.
         parts.sort_by_key(|it| (!matches!(it.replay, Replay::Base(..)), it.paths[0].len()));
-        let flags = parts.iter().map(|it| it.flag());
+        let flags = parts.iter().map(|it| self.flag_of(it));
         let moves = self.rooted(Some(code!(rest_))).moves(&parts);
         let shape = code!(__rt::shape(__rt::type_of(&raw const rest_)));
         let is_field = |it: &&Part| matches!(it.place.path().first(), Some(Projection::Field(_)));
@@ -84,7 +91,7 @@ impl Printer<'_> {
                 }
             });
         }
-        let (place, whole) = (self.expr(place), whole.iter().map(|it| it.flag()));
+        let (place, whole) = (self.expr(place), whole.iter().map(|it| self.flag_of(it)));
         let replay = self.replay_of(inside.iter().collect());
         code!(__rt::refill(({ || &raw mut #place }), #value, &[#(#whole),*], #replay))
     }
@@ -98,10 +105,13 @@ impl Printer<'_> {
             rest.iter().partition(|it| exclude(first, it));
         // That a pattern is a variant is only a guess from its name.
         let is_guessed = |it: &&&Part| are_alternatives(first, it).is_none();
-        let unsure = excluded.iter().filter(is_guessed).map(|it| it.flag());
+        let unsure = excluded
+            .iter()
+            .filter(is_guessed)
+            .map(|it| self.flag_of(it));
         let again = self.move_again(first);
         let again = code!(#(if #unsure.is_set() { __rt::cannot_replay() })* #again);
-        let (flag, following) = (first.flag(), self.moves(&others));
+        let (flag, following) = (self.flag_of(first), self.moves(&others));
         if (excluded.iter()).any(|a| others.iter().any(|b| exclude(a, b))) {
             let otherwise = self.moves(rest);
             return code!(if #flag.is_set() { #again #following } else { #otherwise });
@@ -129,6 +139,6 @@ impl Printer<'_> {
                 __rt::forget(#path { #(#members: __rt::read(&raw const #place.#members),)* ..#place });
             },
         };
-        (part.imports.iter().rev()).fold(again, |inner, items| code!({ #items #inner }))
+        (part.imports.iter().rev()).fold(again, |inner, items| with_items(items, inner))
     }
 }

@@ -1,29 +1,102 @@
 //! The normal form as plain Rust, each slot a local and each suspension an ordinary call. rustc
 //! checks it; it never runs.
 
-use proc_macro2::{Delimiter, TokenStream};
+use proc_macro2::{Delimiter, Ident, TokenStream};
 use quote::{quote, quote_spanned};
 
-use super::code::{Printer, Side, quiet};
+use super::code::{Printer, Side, declares_no_item, reachable, with_items};
 use super::pairs::label_of;
-use crate::analyse::is_trivial;
-use crate::model::{Callee, JumpKind, Kind};
+use crate::model::{Callee, Expr, JumpKind, Kind, Template};
 use crate::normal::*;
 use crate::tokens::{code, group, here, located};
 
 /// Whether `flow`, as the initialiser of a `let`, may extend a temporary. A slot's `set` would not.
 fn may_extend(flow: &Flow) -> bool {
     let Flow::Leaf(leaf) = flow else {
-        return !matches!(flow, Flow::Call(..));
+        return match flow {
+            Flow::Block(it) if let End::Flow(end) = &it.end => may_extend(end),
+            flow => !matches!(flow, Flow::Call(..)),
+        };
     };
     match &leaf.kind {
         Kind::Call(it) if it.args.is_empty() => false,
+        Kind::Operation(it) if matches!(it.template, Template::Iterator | Template::Future) => {
+            false
+        }
         Kind::Call(it) => !matches!(it.callee, Callee::Method(..) | Callee::Bound(_)),
         kind => !matches!(kind, Kind::Atom(..) | Kind::Closure(_)) && leaf.moved_slot().is_none(),
     }
 }
 
+/// Whether the parameters can be those of the shadow's closure, under their own names.
+fn has_plain_params(body: &Body) -> bool {
+    let mut flow = &body.flow;
+    // The checks on the captures of a closure come first.
+    while let Flow::Block(it) = flow {
+        let count = it
+            .steps
+            .iter()
+            .take_while(|it| matches!(it, Step::Param(_)))
+            .count();
+        match &it.end {
+            End::Flow(inner) if it.steps.iter().all(|it| matches!(it, Step::Check(..))) => {
+                flow = inner
+            }
+            _ => {
+                return count == body.params.len()
+                    && body.params.iter().all(|it| it.attrs.is_empty());
+            }
+        }
+    }
+    false
+}
+
+/// Whether `expr` is a closure, or a call of a suspending one.
+fn holds_code(expr: &Expr) -> bool {
+    match &expr.kind {
+        Kind::Call(it) => matches!(it.callee, Callee::Closure(_)),
+        Kind::Op(op) => matches!(**op, Op::Closure(..) | Op::Suspending(_)),
+        kind => matches!(kind, Kind::Closure(_)),
+    }
+}
+
+fn binding(slot: &Slot) -> TokenStream {
+    let name = &slot.name;
+    let keyword = slot.mutable.then(|| quote_spanned!(name.span()=> mut));
+    quote!(#keyword #name)
+}
+
 impl Printer<'_> {
+    /// The patterns of the closure that takes the parameters. If those cannot be the user's own, they
+    /// are `names`, and the body binds the user's.
+    pub fn name_params(&mut self, names: Vec<Ident>) -> Vec<TokenStream> {
+        self.params = names;
+        match self.side {
+            Side::Shadow(body) if has_plain_params(body) => {
+                self.params.clear();
+                body.params.iter().map(|it| binding(&it.slot)).collect()
+            }
+            _ => self.params.iter().map(|it| quote!(#it)).collect(),
+        }
+    }
+
+    /// `flow` as the end of a generated block, which needs no braces of its own there.
+    pub fn unbraced(&self, flow: &Flow) -> TokenStream {
+        match flow {
+            Flow::Leaf(leaf) if leaf.is_unit() => TokenStream::new(),
+            Flow::Block(it)
+                if it.braces.is_none()
+                    && it.unsafety.is_none()
+                    && it.attrs.is_empty()
+                    && it.items.is_empty()
+                    && !matches!(&it.end, End::Native(it) if !declares_no_item(&it.code)) =>
+            {
+                self.inside(it)
+            }
+            flow => self.flow(flow),
+        }
+    }
+
     pub fn flow(&self, flow: &Flow) -> TokenStream {
         match flow {
             Flow::Leaf(leaf) if leaf.is_unit() => code!({}),
@@ -33,34 +106,35 @@ impl Printer<'_> {
             }
             Flow::Call(leaf, marker) => {
                 let (call, wait) = (self.expr(leaf), quote_spanned!(*marker=> .suspend()));
-                located(*marker, || code!({ let outcome_ = #call; outcome_ #wait }))
+                located(*marker, || code!({ #call } #wait))
             }
             Flow::Block(block) => self.scope(block),
             Flow::If(condition, branches, _) => {
                 let condition = self.expr(condition);
-                let [then, otherwise] = branches.each_ref().map(|it| self.flow(it));
-                code!(if #condition { #then } else { #otherwise })
+                let [then, otherwise] = branches.each_ref().map(|it| self.unbraced(it));
+                let otherwise = (!otherwise.is_empty()).then(|| code!(else { #otherwise }));
+                code!(if #condition { #then } #otherwise)
             }
             Flow::Match(scrutinee, arms) => {
                 let arms = arms.iter().enumerate().map(|(index, arm)| {
                     let head = self.arm_head(scrutinee, index, &arm.head);
                     let names: Vec<_> = arm.rest.iter().map(|(slot, _)| &slot.name).collect();
                     let parts = arm.rest.iter().map(|(_, part)| part);
-                    let (attrs, flow) = (&arm.head.attrs, self.flow(&arm.flow));
+                    let (attrs, flow) = (&arm.head.attrs, self.unbraced(&arm.flow));
                     code!(#attrs #head { #(#names = #parts; let _ = &#names;)* #flow })
                 });
                 let scrutinee = self.scrutinee(scrutinee);
                 code!(match #scrutinee { #(#arms)* })
             }
             Flow::Loop(target, turn) => {
-                let (label, turn) = (label_of(*target), self.flow(turn));
+                let (label, turn) = (label_of(*target), self.unbraced(turn));
                 code!(#label: loop { #turn })
             }
             Flow::Labelled(target, inner) => {
-                let (label, inner) = (label_of(*target), self.flow(inner));
+                let (label, inner) = (label_of(*target), self.unbraced(inner));
                 code!(#label: { #inner })
             }
-            Flow::Jump(kind, value) => match (kind, self.operand_flow(value)) {
+            Flow::Jump(kind, value) => match (kind, self.operand_flow(value, true)) {
                 (JumpKind::Return, value) => code!(return #value),
                 (JumpKind::Break(target) | JumpKind::Continue(target), value) => {
                     let label = label_of(*target);
@@ -68,7 +142,7 @@ impl Printer<'_> {
                 }
             },
             Flow::Typed(both, is_tied) => {
-                let [dead, live] = both.each_ref().map(|it| self.flow(it));
+                let [dead, live] = [self.flow(&both[0]), self.unbraced(&both[1])];
                 match is_tied {
                     true => code!(if false { __rt::impossible(); #dead } else { #live }),
                     false => code!({ if false { __rt::impossible(); let _ = #dead; } #live }),
@@ -78,21 +152,39 @@ impl Printer<'_> {
     }
 
     /// A flow in the middle of generated code, which no lint is to call unreachable if it diverges.
-    fn operand_flow(&self, flow: &Flow) -> TokenStream {
-        let tokens = self.flow(flow);
-        match flow {
-            Flow::Leaf(leaf) if is_trivial(leaf) => tokens,
-            _ => code!(if true { #tokens } else { __rt::impossible(); __rt::any() }),
+    fn operand_flow(&self, flow: &Flow, is_branch: bool) -> TokenStream {
+        match flow.may_diverge(is_branch) {
+            true => reachable(self.unbraced(flow)),
+            false => self.flow(flow),
         }
     }
 
-    fn scope(&self, block: &Block) -> TokenStream {
-        let mut inner = block.items.clone();
-        inner.extend(block.steps.iter().map(|step| self.step(step)));
+    fn inside(&self, block: &Block) -> TokenStream {
+        let (mut inner, mut steps) = (block.items.clone(), &*block.steps);
+        while let [step, rest @ ..] = steps {
+            steps = rest;
+            inner.extend(match (step, rest) {
+                (Step::Declare(declared), [Step::Init(slot, value), rest @ ..])
+                    if declared.var == slot.var && !may_extend(value) =>
+                {
+                    steps = rest;
+                    let (name, value) = (&slot.name, self.operand_flow(value, false));
+                    code!(let mut #name = #value;)
+                }
+                _ => self.step(step),
+            });
+        }
         inner.extend(match &block.end {
-            End::Flow(flow) => self.flow(flow),
+            // Braces of the user's edition have to keep their own tail.
+            End::Flow(flow) if block.braces.is_some() => self.flow(flow),
+            End::Flow(flow) => self.unbraced(flow),
             End::Native(native) => self.contents(&native.code),
         });
+        inner
+    }
+
+    fn scope(&self, block: &Block) -> TokenStream {
+        let inner = self.inside(block);
         let keyword = block.unsafety.map(|span| quote_spanned!(span=> unsafe));
         let inner = group(Delimiter::Brace, block.braces.unwrap_or_else(here), inner);
         let attrs = &block.attrs;
@@ -111,17 +203,18 @@ impl Printer<'_> {
                     return TokenStream::new();
                 };
                 let Param { slot, attrs, .. } = &body.params[*index];
-                let (name, value) = (&slot.name, &self.params[*index]);
-                let keyword = slot.mutable.then(|| quote_spanned!(name.span()=> mut));
-                match name == "self" {
-                    true => code!(let _ = &#name;),
-                    false => code!(#attrs let #keyword #name = #value;),
+                let (name, binding) = (&slot.name, binding(slot));
+                match self.params.get(*index) {
+                    // Named inside the closure, all of `self` is moved into it.
+                    _ if name == "self" && slot.may_drop => code!(let _ = &#name;),
+                    Some(value) if name != "self" => code!(#attrs let #binding = #value;),
+                    _ => TokenStream::new(),
                 }
             }
             Step::Declare(Slot { name, .. }) => code!(let mut #name;),
             Step::Reserve(Slot { name, .. }) => code!(let mut #name = __rt::Temporary::EMPTY;),
             Step::Init(Slot { name, .. }, value) => {
-                let value = self.operand_flow(value);
+                let value = self.operand_flow(value, false);
                 code!(#name = #value;)
             }
             Step::Let(it) => {
@@ -139,15 +232,15 @@ impl Printer<'_> {
                 quote_spanned!(span=> #attrs let #pattern #(: #ty)* #(= #value)*;)
             }
             Step::Run(Flow::Leaf(leaf)) => TokenStream::from_iter([self.standing(leaf), code!(;)]),
-            Step::Run(flow) => {
-                let has_arms = matches!(flow, Flow::Match(..) | Flow::If(..));
-                let lints = has_arms.then(|| code!(#[allow(clippy::diverging_sub_expression)]));
-                TokenStream::from_iter([lints.unwrap_or_default(), self.flow(flow), code!(;)])
+            // A closure among the arguments would be checked twice, and so would each inside that.
+            Step::Run(Flow::Call(leaf, marker)) if !leaf.any(&holds_code) => {
+                let (call, wait) = (self.expr(leaf), quote_spanned!(*marker=> .suspend()));
+                located(*marker, || code!(__rt::discarded!(#call) #wait;))
             }
+            Step::Run(flow) => TokenStream::from_iter([self.flow(flow), code!(;)]),
             Step::Macro(definition) => definition.clone(),
             Step::Check(imports, check) => {
-                let quiet = quiet();
-                let in_scope = |inner, items| code!(#quiet { #items #inner });
+                let in_scope = |inner, items| with_items(items, inner);
                 match check {
                     Check::Freeze(..) | Check::Thaw(_) => self.check(check),
                     _ => imports.iter().rev().fold(self.check(check), in_scope),

@@ -193,30 +193,51 @@ impl Rewritten {
         }
     }
 
-    /// The parameters other than `self` as a tuple, and a closure that takes that tuple and goes on
-    /// with `body`.
-    pub fn as_closure(&self, function: &Function, body: TokenStream) -> TokenStream {
-        let names: Vec<_> = self.names.iter().filter(|name| *name != "self").collect();
+    /// The parameters other than `self` as a tuple, and a closure that takes `first` and then that tuple.
+    /// There is one of the `patterns` for each parameter, and `body` is a block.
+    pub fn as_closure(
+        &self,
+        function: &Function,
+        first: Option<TokenStream>,
+        patterns: Vec<TokenStream>,
+        body: TokenStream,
+    ) -> (TokenStream, TokenStream) {
+        let params = self.names.iter().zip(patterns);
+        let (names, patterns): (Vec<_>, Vec<_>) =
+            params.filter(|(name, _)| *name != "self").unzip();
         // rustc takes an assignment to a captured `self` for one that nothing reads.
         let mutability = function.sig.receiver().and_then(|it| it.mutability);
         let lints = mutability.map(|_| quote!(#[allow(unused_assignments)]));
-        let result = &self.inferred;
-        code!((#(#names,)*), #lints move |(#(#names,)*)| -> #result { #body })
+        let (result, first) = (&self.inferred, first.iter());
+        let closure = code!(#lints move |#(#first,)* (#(#patterns,)*)| -> #result #body);
+        (code!((#(#names,)*)), closure)
     }
 
-    /// Binds the parameters as the user wrote them.
-    pub fn bindings(&self, function: &Function) -> TokenStream {
+    /// The patterns of such a closure, and the statements that then bind the parameters as the user
+    /// wrote them. Plain names need none.
+    pub fn bindings(&self, function: &Function) -> (Vec<TokenStream>, TokenStream) {
+        let is_name =
+            |pat: &Pat| matches!(pat, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
+        let are_plain = function.sig.inputs.iter().all(|arg| match arg {
+            FnArg::Receiver(_) => true,
+            FnArg::Typed(it) => it.attrs.is_empty() && is_name(&it.pat),
+        });
         let rebind = |(arg, name): (&FnArg, &Ident)| match arg {
-            FnArg::Receiver(_) => code!(let _ = &#name;),
-            FnArg::Typed(syn::PatType { attrs, pat, .. }) => match &**pat {
-                Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none() => {
-                    code!(#(#attrs)* let #pat = #name;)
-                }
-                _ => code!(let mut #name = #name; #(#attrs)* let #pat = #name;),
+            FnArg::Typed(it) if are_plain => (it.pat.to_token_stream(), TokenStream::new()),
+            FnArg::Receiver(it) if matches!(it.kind, ReceiverKind::Reference(..)) => {
+                (quote!(#name), TokenStream::new())
+            }
+            FnArg::Receiver(_) => (quote!(#name), code!(let _ = &#name;)),
+            FnArg::Typed(syn::PatType { attrs, pat, .. }) => match is_name(pat) {
+                true => (quote!(#name), code!(#(#attrs)* let #pat = #name;)),
+                false => (
+                    quote!(#name),
+                    code!(let mut #name = #name; #(#attrs)* let #pat = #name;),
+                ),
             },
         };
         let inputs = function.sig.inputs.iter();
-        inputs.zip(&self.names).map(rebind).collect()
+        inputs.zip(&self.names).map(rebind).unzip()
     }
 
     /// Makes the binding `self` mutable, so that a switch can keep it under that name.

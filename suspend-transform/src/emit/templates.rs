@@ -91,9 +91,7 @@ impl Printer<'_> {
                 let arms = (0..*count).map(|index| case(index, *count, code!(case_)));
                 code!((match (#first) { #(#arms => case_,)* }))
             }
-            Template::Hold => {
-                code!((match #first { held_ => __rt::if_copy(__rt::type_of(held_)).kind_().hold(held_) }))
-            }
+            Template::Hold => code!(__rt::hold!(#first)),
             // Where there is no conversion, only the shadow says so.
             Template::Iterator if self.is_shadow() => code!(__rt::iterator(#first)),
             Template::Iterator => code!(__rt::convert(#first).iterator()),

@@ -1,10 +1,11 @@
 //! Cuts a normal form into states. It decides nothing about what the code means.
 //!
 //! A slot ends where control leaves its scope: in line at the end of a block, at the start of the
-//! state that a jump goes to, and in the last arm of the switch on a return or a failure. Each slot
-//! has a flag, so ending one that is empty does nothing.
+//! state that a jump goes to, and in the runtime on a return or a failure. The frame records which
+//! slots are full, so ending one that is empty does nothing.
 
 mod leaves;
+mod positions;
 mod states;
 
 use std::collections::{HashMap, HashSet};
@@ -36,7 +37,10 @@ struct Lowerer<'a, 'c> {
     /// Where the next line goes.
     sequence: SequenceId,
     context: ContextId,
-    scope: usize,
+    /// The slot of the future that the innermost block awaits.
+    awaited: Option<VarId>,
+    /// The flow is the last thing that a branch does.
+    ends_branch: bool,
     is_reachable: bool,
     /// For each state: how many jumps go to it, and whether a slot may be borrowed at one.
     entries: Vec<(usize, bool)>,
@@ -57,7 +61,7 @@ pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'
     let machine = Machine {
         body,
         slots: Vec::new(),
-        scopes: vec![Scope::default()],
+        positions: Positions::default(),
         states: Vec::new(),
         arms: Vec::new(),
         sequences: Vec::new(),
@@ -73,7 +77,8 @@ pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'
         name,
         sequence: SequenceId(0),
         context: ContextId(0),
-        scope: 0,
+        awaited: None,
+        ends_branch: false,
         is_reachable: false,
         entries: Vec::new(),
         live: Vec::new(),
@@ -136,7 +141,7 @@ impl<'a> Lowerer<'a, '_> {
                 let (calls, head) = (this.calls, this.label());
                 this.goto(head);
                 this.start(head);
-                this.flow(turn, Dest::Discard, false);
+                this.ending_branch(false, |this| this.flow(turn, Dest::Discard, false));
                 this.goto(head);
                 // The slots that a `continue` leaves end after the turn, where their types are known.
                 this.start(target.on_continue);
@@ -146,7 +151,7 @@ impl<'a> Lowerer<'a, '_> {
                 this.entries[target.on_break.0].1 |= is_exposed;
             }),
             Flow::Labelled(id, inner) => self.target(*id, false, dest, |this, target| {
-                this.flow(inner, dest, false);
+                this.ending_branch(true, |this| this.flow(inner, dest, false));
                 this.goto(target.on_break);
             }),
             Flow::Jump(JumpKind::Break(id) | JumpKind::Continue(id), value) => {
@@ -172,10 +177,21 @@ impl<'a> Lowerer<'a, '_> {
         let is_unit = matches!(&value, Value::Leaf(it) if it.is_unit());
         match dest {
             Dest::Discard if is_unit => {}
-            _ if jumps => self.push(Line::Evaluate(Dest::Discard, value, hidden)),
-            dest => self.push(Line::Evaluate(dest, value, hidden)),
+            dest => self.push(Line::Evaluate(Evaluation {
+                dest: if jumps { Dest::Discard } else { dest },
+                value,
+                hidden,
+                jumps,
+                ends_branch: self.ends_branch,
+            })),
         }
         self.is_reachable &= !jumps && !matches!(dest, Dest::Return);
+    }
+
+    fn ending_branch(&mut self, ends_branch: bool, inside: impl FnOnce(&mut Self)) {
+        let outer = std::mem::replace(&mut self.ends_branch, ends_branch);
+        inside(self);
+        self.ends_branch = outer;
     }
 
     fn target(
@@ -216,7 +232,7 @@ impl<'a> Lowerer<'a, '_> {
                     this.goto(own);
                     this.start(own);
                 }
-                this.flow(flow, dest, false);
+                this.ending_branch(true, |this| this.flow(flow, dest, false));
             });
             self.goto(join);
         }
@@ -231,16 +247,17 @@ impl<'a> Lowerer<'a, '_> {
             self.enter(items, block.unsafety.is_some());
         }
         self.blocks.push(self.live.len());
-        let returns_unit =
-            matches!((dest, &block.end), (Dest::Return, End::Native(it)) if is_empty(it));
+        self.awaited = positions::awaited_by(block);
+        let has_no_end = matches!(&block.end, End::Native(it) if it.code.is_empty());
         for (index, step) in block.steps.iter().enumerate() {
-            let is_last = returns_unit && index + 1 == block.steps.len();
-            self.step(step, is_last);
+            let is_last = has_no_end && index + 1 == block.steps.len();
+            let returns = is_last && matches!(dest, Dest::Return);
+            self.ending_branch(self.ends_branch && is_last, |this| this.step(step, returns));
         }
         match &block.end {
             End::Flow(flow) => self.flow(flow, dest, is_sole),
-            End::Native(it)
-                if is_empty(it) && (!self.is_reachable || matches!(dest, Dest::Discard)) => {}
+            End::Native(_)
+                if has_no_end && (!self.is_reachable || matches!(dest, Dest::Discard)) => {}
             End::Native(it) => self.native(it, dest, is_sole),
         }
         self.blocks.pop();
@@ -301,33 +318,37 @@ impl<'a> Lowerer<'a, '_> {
         self.machine.is_pinned |= self.is_exposed;
         self.calls += 1;
         self.scoped(|this| {
-            let result = match dest {
-                Dest::Slot(slot) if is_sole => slot.clone(),
+            let is_direct = |slot: &Slot| {
+                is_sole && slot.may_drop && this.machine.positions.placed.contains(&slot.var)
+            };
+            let (result, passed_on) = match dest {
+                Dest::Discard => (None, None),
+                Dest::Slot(slot) if is_direct(slot) => (Some(slot.clone()), None),
                 _ => {
-                    // It is taken as soon as the callee has finished, so it needs no flag.
+                    // It is taken as soon as the callee has finished, so nothing has to end it.
                     let name = Ident::new(&format!("result{}", this.calls), generated_at(marker));
                     let var = VarId(usize::MAX - this.calls);
                     let mut slot = Slot::generated(var, name);
                     slot.may_drop = false;
                     this.declare(&slot);
-                    slot
+                    (Some(slot.clone()), Some(slot))
                 }
             };
             let (resume, is_reachable) = (this.label(), this.is_reachable);
             this.push(Line::Call(Call {
                 leaf,
                 marker,
-                result: result.clone(),
+                result,
                 resume,
                 is_tail,
             }));
             // No other state stands for the one that a frame is resumed in.
             this.entries[resume.0] = (2, this.is_exposed);
+            this.machine.states[resume.0].is_resumed = true;
             this.start(resume);
             this.is_reachable = is_reachable;
-            match dest {
-                Dest::Slot(_) if is_sole => this.push(Line::Resumed(result)),
-                dest => this.evaluate(dest, Value::Result(result), None, false),
+            if let Some(result) = passed_on {
+                this.evaluate(dest, Value::Result(result), None, false);
             }
         });
     }
@@ -390,8 +411,4 @@ impl<'a> Lowerer<'a, '_> {
 
 fn is_jump(leaf: &Expr) -> bool {
     matches!(leaf.without_parens().kind, Kind::Jump(_))
-}
-
-fn is_empty(native: &Native) -> bool {
-    native.code.stmts.is_empty() && native.code.tail.is_none()
 }

@@ -76,9 +76,13 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     pub fn declare(&mut self, slot: &Slot) {
+        let Machine {
+            positions, body, ..
+        } = &mut self.machine;
+        let floor = self.live.last().map_or(0, |last| positions.floors[*last]);
+        positions.add(slot, floor, body, self.awaited == Some(slot.var));
         self.live.push(self.machine.slots.len());
         self.machine.slots.push(slot.clone());
-        self.machine.scopes[self.scope].slots.push(slot.clone());
     }
 
     /// Whether the slot may have something to drop here.
@@ -92,10 +96,7 @@ impl<'a> Lowerer<'a, '_> {
 
     /// Runs `inside` in a scope of its own, and ends the slots that it declares.
     pub fn scoped(&mut self, inside: impl FnOnce(&mut Self)) {
-        let (outer, depth) = (self.scope, self.live.len());
-        let (parent, slots) = (Some(outer), Vec::new());
-        self.machine.scopes.push(Scope { parent, slots });
-        self.scope = self.machine.scopes.len() - 1;
+        let depth = self.live.len();
         inside(self);
         let own = self.live.split_off(depth);
         let full = own.iter().rev().filter(|index| self.may_be_full(**index));
@@ -106,14 +107,17 @@ impl<'a> Lowerer<'a, '_> {
         for index in own {
             self.empty.remove(&self.machine.slots[index].var);
         }
-        self.scope = outer;
     }
 
     /// The state that `label` only jumps to.
     fn forwards(&self, label: Label) -> Option<Label> {
         let state = &self.machine.states[label.0];
         match &*self.machine.sequences[state.lines.0] {
-            [(_, Line::Goto(next))] if state.left.is_empty() && *next != label => Some(*next),
+            [(_, Line::Goto(next))]
+                if state.left.is_empty() && *next != label && !state.is_resumed =>
+            {
+                Some(*next)
+            }
             _ => None,
         }
     }
@@ -150,8 +154,15 @@ impl<'a> Lowerer<'a, '_> {
         let ends: Vec<_> = arms.iter().map(|it| (*it, end_of(*it))).collect();
         let kept = ends.iter().filter(|(own, end)| own == end);
         self.machine.arms = kept.map(|it| it.0).collect();
-        for (number, label) in self.machine.arms.iter().enumerate() {
-            self.machine.states[label.0].number = number;
+        let (mut resume_points, mut joins) = (1.., (1..).map(|it: i32| -it));
+        for label in &self.machine.arms[1..] {
+            let state = &mut self.machine.states[label.0];
+            let number = if state.is_resumed {
+                resume_points.next()
+            } else {
+                joins.next()
+            };
+            state.number = number.unwrap_or_default();
         }
         for (own, end) in ends {
             self.machine.states[own.0].number = self.machine.states[end.0].number;

@@ -456,6 +456,10 @@ impl Stmt {
 }
 
 impl Block {
+    pub fn is_empty(&self) -> bool {
+        self.stmts.is_empty() && self.tail.is_none()
+    }
+
     pub fn has_let_else(&self) -> bool {
         (self.stmts.iter()).any(|it| matches!(it, Stmt::Let(it) if it.otherwise.is_some()))
     }

@@ -39,6 +39,9 @@ pub struct Slot {
 /// The body of a function or of a suspending closure.
 #[derive(Clone)]
 pub struct Body {
+    /// The name by which its switch knows the frame. It has the hygiene of the user's code, so that an
+    /// error at a use of a slot is the same in the switch and in the shadow, and is printed once.
+    pub frame: Ident,
     pub params: Vec<Param>,
     pub flow: Flow,
     pub facts: Facts,

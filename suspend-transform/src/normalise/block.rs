@@ -156,7 +156,11 @@ impl Normaliser {
         let (mut used, mut names_self) = (HashSet::new(), false);
         code.for_each_child(&mut |how, expr| {
             used.extend(uses_of(expr, how).iter().map(|one| one.var));
-            names_self |= macro_names_self(expr);
+            names_self |= macro_names_self(expr, &|var| self.var(var).is_self());
+        });
+        let is_self = |var: &VarId| self.var(*var).is_self();
+        names_self |= code.stmts.iter().any(|it| {
+            matches!(it, Stmt::Item(Item { kind: ItemKind::Macro(vars), .. }) if vars.iter().any(is_self))
         });
         let can_leave = |slot: &&Slot| {
             let var = self.var(slot.var);
@@ -378,7 +382,8 @@ impl Normaliser {
     }
 }
 
-fn macro_names_self(expr: &Expr) -> bool {
+/// Whether a macro in `expr` has `self` among its tokens, or among those of its definition.
+fn macro_names_self(expr: &Expr, is_self: &dyn Fn(VarId) -> bool) -> bool {
     let names_self = |it: &TokenStream| unselfed(it.clone()).to_string() != it.to_string();
-    expr.any(&|it| matches!(&it.kind, Kind::Macro(it) if names_self(&it.call.tokens)))
+    expr.any(&|it| matches!(&it.kind, Kind::Macro(it) if names_self(&it.call.tokens) || it.hidden.iter().any(|var| is_self(*var))))
 }

@@ -5,6 +5,7 @@
 //! move, since its switch is called more than once and so cannot own them in rustc's sight.
 
 use proc_macro2::Span;
+use syn::Pat;
 
 use super::moves::leaves_or_lends;
 use super::patterns::is_variant;
@@ -63,7 +64,12 @@ impl Normaliser {
                 Use::Value => one.is_whole() || is_boxed && is_plain,
                 Use::Consumed if is_plain => one.is_whole(),
                 Use::Matched => {
-                    one.is_whole() && is_plain && is_matched(body, var, &Pattern::may_move)
+                    // Of a struct, it takes only the fields that the pattern binds.
+                    let takes_all = |it: &Pattern| {
+                        it.may_move()
+                            && (is_boxed || is_variant(&it.syntax) || !has_unbound_part(&it.syntax))
+                    };
+                    one.is_whole() && is_plain && is_matched(body, var, &takes_all)
                 }
                 _ => false,
             };
@@ -389,6 +395,13 @@ pub fn has_only_fields(uses: &[PlaceUse]) -> bool {
         !one.fields.is_empty()
             && one.how != Use::Matched
             && one.id.is_some_and(|id| id != ExprId::default())
+    })
+}
+
+fn has_unbound_part(pat: &Pat) -> bool {
+    pattern::any(pat, &|it| match it {
+        Pat::Struct(it) => it.rest.is_some(),
+        it => matches!(it, Pat::Wild(_) | Pat::Rest(_)),
     })
 }
 

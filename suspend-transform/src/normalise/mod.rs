@@ -32,8 +32,8 @@ use crate::normal::{Body, Check, End, Facts, Flow, Param, Slot, Step};
 use crate::tokens::{generated_at, is_2024, name_of};
 
 /// The stems of the names that `emit` declares.
-const RESERVED: &str = "again anchor args call captures closure cont frame held label layout \
-                        outcome params pinned rest returns slots this";
+const RESERVED: &str = "again anchor args call captures closure cont frame held inputs label layout \
+                        outcome params pinned rest returns shadow slots this";
 
 /// How code reaches a variable that is not a native local.
 #[derive(Clone)]
@@ -182,7 +182,11 @@ impl Normaliser {
         {
             body.value = body.value.parenthesised();
         }
-        let mut params = Vec::new();
+        let (mut params, span) = (Vec::new(), body.value.span);
+        let frame = match self.words.contains("this") {
+            true => self.fresh_name("frame", span),
+            false => Ident::new("this", span),
+        };
         let flow = self.scope(|this| {
             for model::Param { attrs, pattern, ty } in body.params {
                 let slot = match pattern.single_binding() {
@@ -204,6 +208,7 @@ impl Normaliser {
         let mut facts = std::mem::take(&mut self.body.facts);
         facts.prefers_pinned = self.guess(facts.prefers_pinned);
         Body {
+            frame,
             params,
             flow,
             facts,

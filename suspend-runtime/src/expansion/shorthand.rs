@@ -1,0 +1,83 @@
+//! Macros for the fixed forms that expansions repeat.
+
+/// Statements that rustc checks for their types alone.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_never_runs {
+    ($($statements:tt)*) => {
+        if false {
+            $crate::expansion::impossible();
+            $($statements)*;
+        }
+    };
+}
+
+/// A value of any type, in a branch that is never taken and that the borrow checker leaves out.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_never {
+    () => {{
+        $crate::expansion::impossible();
+        $crate::expansion::any()
+    }};
+}
+
+/// A value that may diverge, where no lint is to call the generated code after it unreachable.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_reachable {
+    ($($value:tt)*) => {
+        if true {
+            $($value)*
+        } else {
+            $crate::expansion::never!()
+        }
+    };
+}
+
+/// In a shadow, a suspending call whose value is not used. As a statement of its own, it gets the
+/// warning of a `#[must_use]` function.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_discarded {
+    ($call:expr) => {
+        if false {
+            $crate::expansion::impossible();
+            $call;
+            $crate::expansion::any()
+        } else {
+            $call
+        }
+    };
+}
+
+/// The frame and its slots, with lifetimes of the switch's own. In a closure, so are its captures and
+/// parameters: the arm that the borrow checker does not reach gives them their types.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_unbound {
+    ($this:ident, $slots:ident, $layout:ident $(, $inputs:ident)?) => {(
+        $this.unbound(),
+        $slots.typed(|slots| $crate::expansion::Hidden { slots, ..$layout.layout }),
+        $(match $inputs {
+            places if true => $crate::expansion::free(places),
+            places => {
+                $crate::expansion::impossible();
+                places
+            }
+        },)?
+    )};
+}
+
+/// Keeps what a reference points to readable as `*result`: by a copy if it can be copied.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_hold {
+    ($reference:expr) => {
+        match $reference {
+            held => $crate::expansion::if_copy($crate::expansion::type_of(held))
+                .kind_()
+                .hold(held),
+        }
+    };
+}
