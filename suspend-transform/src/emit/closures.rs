@@ -1,6 +1,6 @@
 //! Closures that capture slots, and suspending closures.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::quote;
 
 use super::code::{Printer, Side, never_runs, quiet};
@@ -9,7 +9,18 @@ use super::templates::numbered;
 use crate::Parts;
 use crate::model::*;
 use crate::normal::{self, Capture, Owned, Ownership};
-use crate::tokens::{code, generated_at, is_2024, located};
+use crate::tokens::{code, generated_at, group, is_2024, located};
+
+/// A block that makes a closure, with the closure's own span. rustc reports an unmet bound on a
+/// generated argument at the attribute. The parentheses lie elsewhere, or the block would get their span.
+fn as_written(label: TokenStream, block: TokenStream, span: Span) -> TokenStream {
+    let block = group(Delimiter::Brace, span, block);
+    group(
+        Delimiter::Parenthesis,
+        Span::mixed_site(),
+        quote!(#label #block),
+    )
+}
 
 impl Printer<'_> {
     /// `first` goes before the body. A closure `is_precise` if it captures single fields whatever the
@@ -72,6 +83,7 @@ impl Printer<'_> {
                 }
             }
         }
+        let span = closure.span;
         let is_precise = captures.iter().any(|it| matches!(it, Capture::Lent(..)));
         let closure = match &closure.kind {
             Kind::Closure(it) => inner.plain_closure(it, first, is_precise),
@@ -79,7 +91,7 @@ impl Printer<'_> {
         };
         match before.is_empty() {
             true => closure,
-            false => code!(({ #before #closure })),
+            false => as_written(TokenStream::new(), code!(#before #closure), span),
         }
     }
 
@@ -134,6 +146,7 @@ impl Printer<'_> {
 
     pub fn suspending(&self, it: &normal::Suspending, span: Span) -> TokenStream {
         let (shadow, is_move) = (self.closure_shadow(it), it.is_move);
+        let label = syn::Lifetime::new("'closure", span);
         let params = it.body.params.iter().filter(|_| !self.is_shadow());
         let params = params.map(|_| code!(_));
         let params: Vec<_> = params.collect();
@@ -173,13 +186,14 @@ impl Printer<'_> {
             }
         };
         // Only a `break` is unified with an expected type that is not known yet, such as an `impl Block`.
-        located(span, || {
-            code!(('closure: {
+        let block = located(span, || {
+            code! {
                 match unsafe { __rt::Closure::<_, (#(#params,)*), #layout, #is_move>::new() } {
-                    closure_ if false => break 'closure closure_.expected(__rt::impossible()),
+                    closure_ if false => break #label closure_.expected(__rt::impossible()),
                     #last
                 }
-            }))
-        })
+            }
+        });
+        as_written(quote!(#label:), block, span)
     }
 }
