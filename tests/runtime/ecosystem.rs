@@ -221,3 +221,11 @@ fn run_blocking_nests_inside_another_runtime_inside_run_blocking() {
     };
     assert_eq!(run_blocking(suspending!(|| between())), 7);
 }
+
+#[test]
+#[suspend(blocking)]
+fn an_argument_suspends_while_a_guard_of_tokio_is_the_receiver() {
+    let shared = tokio::sync::Mutex::new((Vec::new(),));
+    shared.lock().await.0.push(async { 1 }.await);
+    assert_eq!(shared.into_inner().0, [1]);
+}

@@ -114,6 +114,19 @@ fn the_temporaries_of_a_macro_end_with_the_statement() {
     log.add(second!(log.on_drop("awaits"), later(1).await));
     log.add(echo(second!(log.on_drop("waits"), 2)).suspend);
     assert_eq!(log.take(), ["1", "awaits", "2", "waits"]);
+
+    log.add(second!(log.on_drop("operand"), 1) + echo(2).suspend);
+    for n in second!(log.on_drop("for"), 4..5) {
+        log.add(echo(n).suspend);
+    }
+    if let Some(n) = second!(log.on_drop("if"), Some(5)) {
+        log.add(echo(n).suspend);
+    }
+    match second!(log.on_drop("match"), 6) {
+        0 => {}
+        n => log.add(echo(n).suspend),
+    }
+    assert_eq!(log.take().join(" "), "3 operand 4 for 5 if 6 match");
 }
 
 #[test]

@@ -69,6 +69,16 @@ implement! { QuietDeref:
     [] PathBuf,
 }
 
+#[cfg(feature = "tokio")]
+implement! { QuietDeref:
+    [T: ?Sized] tokio::sync::MutexGuard<'_, T>,
+    [T: ?Sized] tokio::sync::OwnedMutexGuard<T>,
+    [T: ?Sized] tokio::sync::RwLockReadGuard<'_, T>,
+    [T: ?Sized] tokio::sync::RwLockWriteGuard<'_, T>,
+    [T: ?Sized, U: ?Sized] tokio::sync::OwnedRwLockReadGuard<T, U>,
+    [T: ?Sized] tokio::sync::OwnedRwLockWriteGuard<T>,
+}
+
 implement! { QuietIndex:
     [T] [T],
     [T, const N: usize] [T; N],

@@ -32,7 +32,7 @@ enum Standing {
     Last,
     /// Last, and before a `?` in a body that awaits. The macro is enclosed, since it may hide an `.await`.
     Tried,
-    /// In an operand of a suspension. The macro is enclosed, since its temporaries have to outlive that.
+    /// Its temporaries outlive a suspension. The macro is enclosed, since it may leave some behind.
     Kept,
 }
 
@@ -108,10 +108,19 @@ impl Parser {
         use Standing::*;
         let is_operation =
             expr.base().is_some() || matches!(expr.kind, Kind::Call(_) | Kind::Operation(_));
+        let (mut at, mut last_suspension) = (0, 0);
+        expr.kind.for_each_child(&mut |_, child| {
+            last_suspension = if child.suspends { at } else { last_suspension };
+            at += 1;
+        });
         let standing = |index| match &expr.kind {
             Kind::Await(_) => Kept,
             Kind::Call(it) if it.marker.is_some() => Kept,
-            _ if is_operation && own == Kept => Kept,
+            _ if is_operation && (own == Kept || index < last_suspension) => Kept,
+            Kind::Let(..) if own == Kept => Kept,
+            Kind::If(it) if index == 0 && it.condition.has_let() && it.then.suspends() => Kept,
+            Kind::Match(_) if index == 0 && last_suspension > 0 => Kept,
+            Kind::Loop(it) if index == 0 && last_suspension > 0 && keeps_head(it) => Kept,
             _ if is_operation && own == Tried && index == 0 => Tried,
             Kind::Operation(it) if matches!(it.form, Form::Try) && own == Last => {
                 if self.occurrences.contains_key("await") {
@@ -253,6 +262,11 @@ fn moves_or_jumps(tokens: TokenStream, owners: &HashSet<String>) -> bool {
 fn stays_put(expr: &Expr) -> bool {
     let jumps = |it: &Expr| matches!(it.kind, Kind::Jump(_)) && !expr.is_closure();
     !expr.any(&|it| it.suspends || jumps(it))
+}
+
+/// Whether the temporaries of a loop's head live while its body runs.
+fn keeps_head(it: &Loop) -> bool {
+    matches!(&it.head, Head::For(..)) || matches!(&it.head, Head::While(it) if it.has_let())
 }
 
 fn has_busy_index(place: &Expr) -> bool {
