@@ -219,13 +219,13 @@ mod without_warnings {
     use super::*;
 
     #[suspend]
-    fn start() -> Deferred<u8> { GlobalScope.spawn(|| echo(1).suspend) }
+    fn start(n: u8) -> Deferred<u8> { GlobalScope.spawn(move || echo(n).suspend) }
 
     #[test]
     #[suspend(blocking)]
     fn a_field_is_changed_in_the_closure() {
         let mut counts = (1, 2);
-        let step = start().suspend.wait().suspend;
+        let step = start(1).suspend.wait().suspend;
         let sum = non_cancellable(move || { counts.0 += echo(step).suspend; counts.0 }).suspend;
         assert_eq!(sum, coroutine_scope(|_| { 2 }).suspend);
     }

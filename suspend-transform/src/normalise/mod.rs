@@ -176,11 +176,15 @@ impl Normaliser {
     }
 
     fn body_of(&mut self, mut body: model::Body) -> Body {
-        // As the tail of a generated block, the user's `{ value }` would get `unused_braces`.
+        // As the tail of a generated block, the user's `{ value }` would get `unused_braces`. With or
+        // without them, its temporaries end before the parameters.
         if !body.value.suspends
-            && matches!(&body.value.kind, model::Kind::Block(it) if it.stmts.is_empty())
+            && body.value.attrs.is_empty()
+            && let model::Kind::Block(it) = &mut body.value.kind
+            && (it.stmts.is_empty() && it.label.is_none() && !it.is_unsafe)
+            && let Some(tail) = it.tail.take()
         {
-            body.value = body.value.parenthesised();
+            body.value = *tail;
         }
         let (mut params, span) = (Vec::new(), body.value.span);
         let frame = match self.words.contains("this") {
