@@ -151,7 +151,7 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn ready(&self, value: R) -> W {
         // SAFETY: the driver provides the place, and it is read once.
-        unsafe { (self.0.value as *mut R).write(value) };
+        unsafe { std::ptr::write(self.0.value as *mut R, value) };
         W::step(Step::CLEAN_UP, &self.0.aside)
     }
 

@@ -1,7 +1,7 @@
 //! The frame of a label switch, with its types.
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit, needs_drop, offset_of};
+use std::mem::{ManuallyDrop, MaybeUninit, needs_drop, offset_of, transmute};
 use std::ptr::NonNull;
 
 use super::driver::{self, Running, Shape};
@@ -128,17 +128,26 @@ where
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
+    #[allow(clippy::transmute_ptr_to_ref)]
     unsafe fn switch(step: Step, running: &Running) -> Step {
         // SAFETY: the driver is running this frame, and has room for an `R`. A `Frame` is transparent.
         unsafe {
-            let this = &*(running as *const Running as *const Frame<'k, R, W>);
             let memory = running.header as *mut Memory<N, P, L::Values, F>;
-            let (params, locals) = (const { names() }, const { names() });
             let cleans_up = step.0 == Step::CLEAN_UP.0;
+            // The optimiser knows the tags at each exit, but a debug build would look at them one by one.
+            if const { cfg!(debug_assertions) }
+                && cleans_up
+                && (*memory).body.tags == const { [0; N] }
+            {
+                return Step::FINISHED;
+            }
             let mut next = Step::FINISHED;
             // A switch of one arm has no `match`.
             if const { ARMS > 1 } || !cleans_up {
-                let exit = ((*memory).body.switch)(this, step.0, params, locals);
+                // Unlike `&*`, these add no checks to a debug build.
+                let this = transmute::<&Running, &Frame<'k, R, W>>(running);
+                let switch = transmute::<*mut F, &mut F>(&raw mut (*memory).body.switch);
+                let exit = switch(this, step.0, const { names() }, const { names() });
                 next = exit.finish(running.value as *mut R, &running.aside);
             }
             if const { Self::NEEDS_DROP } && cleans_up {

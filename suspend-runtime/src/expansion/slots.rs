@@ -4,7 +4,8 @@
 //! each access valid. The common ones are written out, so that a debug build makes one call for each.
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, needs_drop};
+use std::mem::needs_drop;
+use std::ptr;
 
 use super::frame::Frame;
 use super::layout::{Flagged, Index, Slot};
@@ -44,7 +45,7 @@ impl<R, W> Frame<'_, R, W> {
     pub fn set<T, I: Index, const TAG: u8>(&self, _: Slot<T, I, TAG>, value: T) {
         // SAFETY: the slot and its tag are in the running frame.
         unsafe {
-            *(self.0.slot(I::INDEX) as *mut ManuallyDrop<T>) = ManuallyDrop::new(value);
+            ptr::write(self.0.slot(I::INDEX) as *mut T, value);
             if const { needs_drop::<T>() } {
                 *self.0.tag(I::INDEX) = TAG;
             }
@@ -55,7 +56,7 @@ impl<R, W> Frame<'_, R, W> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn put<T, I: Index, const TAG: u8>(&self, _: Slot<T, I, TAG>, value: T) {
         // SAFETY: the slot is in the running frame.
-        unsafe { *(self.0.slot(I::INDEX) as *mut ManuallyDrop<T>) = ManuallyDrop::new(value) }
+        unsafe { ptr::write(self.0.slot(I::INDEX) as *mut T, value) }
     }
 
     /// `x = value`, whether or not `x` holds a value.
@@ -76,7 +77,7 @@ impl<R, W> Frame<'_, R, W> {
             if const { needs_drop::<S::Value>() } {
                 *self.0.tag(S::INDEX) = 0;
             }
-            std::ptr::read(self.0.slot(S::INDEX) as *const S::Value)
+            ptr::read(self.0.slot(S::INDEX) as *const S::Value)
         }
     }
 
@@ -84,7 +85,7 @@ impl<R, W> Frame<'_, R, W> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn copied<T: Reference, I: Index, const TAG: u8>(&self, _: Slot<T, I, TAG>) -> T {
         // SAFETY: the shadow proves that the slot is initialised. It uses the reference in place.
-        unsafe { std::ptr::read(self.0.slot(I::INDEX) as *const T) }
+        unsafe { ptr::read(self.0.slot(I::INDEX) as *const T) }
     }
 
     /// `this.get(x).0` is the slot as a place. A frame in which this can run before a suspension

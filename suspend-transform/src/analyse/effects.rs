@@ -1,7 +1,9 @@
 //! What evaluating an expression may do besides giving its value.
 
+use proc_macro2::TokenTree;
+
 use crate::model::*;
-use crate::tokens::is_one_of;
+use crate::tokens::{is_capitalised, is_one_of};
 
 /// Whether rustc may promote a borrow of an expression to a static.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
@@ -104,7 +106,11 @@ pub fn makes_temporary(expr: &Expr) -> bool {
 /// Whether using `expr` as a place makes a temporary that may have a destructor.
 fn is_temporary(expr: &Expr) -> bool {
     let root = expr.root();
-    !matches!(root.kind, Kind::Local(..) | Kind::Atom(_, Atom::Item))
-        && !root.is_borrow()
-        && constant(root) != Constant::Plain
+    match &root.kind {
+        Kind::Local(..) => false,
+        // Each use of a constant makes one, and by its name a constant cannot be told from a static.
+        Kind::Atom(path, Atom::Item) => (path.clone().into_iter().last())
+            .is_some_and(|last| matches!(last, TokenTree::Ident(it) if is_capitalised(&it))),
+        _ => !root.is_borrow() && constant(root) != Constant::Plain,
+    }
 }

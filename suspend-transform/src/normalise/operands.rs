@@ -405,7 +405,9 @@ impl Normaliser {
             has_closure = copy.children_mut().iter().any(|it| it.needs_signature());
             flow(self.for_types(copy, Use::Value))
         });
-        let keeps = at.keeps || marker.is_some() || at.sink == Sink::Value && repeats;
+        // The flow is no longer the tail of the user's block, whose temporaries may outlive its variables.
+        let keeps =
+            at.keeps || marker.is_some() || repeats && (at.sink == Sink::Value || !at.is_outermost);
         let mut last = flow(self.leaf(expr, keeps.then_some(at.temps)));
         if marker.is_some() {
             self.warn_of_guards();
