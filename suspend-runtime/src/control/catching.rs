@@ -27,6 +27,7 @@ impl<S: FnOnce() -> T, T, const CANCELLATIONS: bool> Catcher<S, T, CANCELLATIONS
         catch: Some(|frame, stack, failure| unsafe { Self::finish(frame, stack, Err(failure)) }),
         discard: |_, _| unreachable!("this frame catches every failure"),
         name: Some(|| "catching"),
+        data: ptr::null(),
     };
 
     /// # Safety

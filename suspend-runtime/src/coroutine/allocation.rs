@@ -144,6 +144,7 @@ const ROOT: FrameVTable = FrameVTable {
     }),
     discard: |_, _| unreachable!("the root catches every failure"),
     name: None,
+    data: std::ptr::null(),
 };
 
 impl<R: Role<B::Output>, B: Body> Allocation<R, B> {

@@ -4,34 +4,59 @@
 //! build inlines it into each function, where the shape and the switch are constants.
 
 use std::cell::Cell;
-use std::mem;
+use std::mem::{self, MaybeUninit};
 use std::panic::Location;
 use std::ptr::{self, NonNull};
 
 use super::exit::Step;
+use super::layout::Layout;
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
 
-/// Runs one arm of a frame's switch. [`Step::CLEAN_UP`] drops the live slots, and doing so again,
-/// after a destructor panicked, drops the rest.
+/// Runs one arm of a frame's switch.
 pub type Switch = unsafe fn(Step, &Running) -> Step;
 
 /// What the driver knows of one function's frames.
 pub struct Shape {
-    pub vtable: FrameVTable,
     pub block: Block,
     pub size: usize,
     /// Nothing points into the frame when it suspends, so it starts on the native stack.
     pub movable: bool,
-    /// A slot may have a destructor.
-    pub needs_drop: bool,
+    /// The switch has a `_` arm, which ends the slots that their positions alone cannot.
+    pub has_last_arm: bool,
     pub switch: Switch,
-    /// Drops the values at a position and above.
-    pub end_from: unsafe fn(*mut Header, usize),
+    pub params: Row,
+    pub locals: Row,
     /// The offset of each position.
     pub offsets: &'static [u32],
     /// The offset of the first tag.
     pub tags: usize,
+    pub are_zero: unsafe fn(*const u8) -> bool,
+}
+
+/// Some positions of a frame that lie side by side.
+pub struct Row {
+    offset: usize,
+    /// [`Layout::end`], if any of them may need dropping.
+    end: Option<unsafe fn(*mut u8, *mut u8, usize)>,
+}
+
+impl Row {
+    pub const fn of<Base, L: Layout<Base>>(offset: usize) -> Self {
+        let end = if L::NEEDS_DROP {
+            Some(L::end as _)
+        } else {
+            None
+        };
+        Self { offset, end }
+    }
+}
+
+impl Shape {
+    #[inline(always)]
+    pub const fn needs_drop(&self) -> bool {
+        matches!(self.params.end, Some(_)) || matches!(self.locals.end, Some(_))
+    }
 }
 
 /// A frame whose switch is being run.
@@ -71,6 +96,38 @@ impl Running {
     #[inline(always)]
     pub fn tag(&self, position: usize) -> *mut u8 {
         (self.header as *mut u8).wrapping_add(self.shape.tags.wrapping_add(position))
+    }
+
+    /// Drops the values at position `floor` and above, last first.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn end_from(&self, floor: usize) {
+        let (Shape { params, locals, .. }, frame) = (self.shape, self.header as *mut u8);
+        // SAFETY: the frame has this shape, and its tags say which slots are full.
+        unsafe {
+            if let Some(end) = locals.end {
+                end(frame.wrapping_add(locals.offset), self.tag(0), floor);
+            }
+            if let Some(end) = params.end {
+                end(frame.wrapping_add(params.offset), self.tag(0), floor);
+            }
+        }
+    }
+
+    /// Drops the live slots. Doing so again, after a destructor panicked, drops the rest.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn clean_up(&self, switch: Switch) {
+        let shape = self.shape;
+        // SAFETY: `switch` is that of the frame.
+        unsafe {
+            // The optimiser knows the tags at each exit, but a debug build would test them one by one.
+            if !shape.needs_drop() || cfg!(debug_assertions) && (shape.are_zero)(self.tag(0)) {
+                return;
+            }
+            if shape.has_last_arm {
+                switch(Step::CLEAN_UP, self);
+            }
+        }
+        self.end_from(0);
     }
 
     /// Records that the frame continues at `label`, with its callee's result at `position`. A `tag`
@@ -138,13 +195,8 @@ unsafe fn dispose<const LINKED: bool>(
 ) {
     // SAFETY: the frame has this shape, and is running or is the top one.
     unsafe {
-        if shape.needs_drop {
-            // The last arm gives no result, so it needs no place for one.
-            (shape.switch)(
-                Step::CLEAN_UP,
-                &Running::new(shape, frame, stack, ptr::null_mut()),
-            );
-        }
+        // The last arm gives no result, so it needs no place for one.
+        Running::new(shape, frame, stack, ptr::null_mut()).clean_up(shape.switch);
         release::<LINKED>(shape, frame, stack);
     }
 }
@@ -201,9 +253,7 @@ unsafe fn run<const ARMS: u32, const JOINS: u32, Guard>(
         }
         unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
         if step.0 == Step::CLEAN_UP.0 {
-            if running.shape.needs_drop {
-                switch(Step::CLEAN_UP, running);
-            }
+            running.clean_up(switch);
             step = Step::FINISHED;
         }
     }
@@ -220,27 +270,26 @@ unsafe fn is_spent(running: &Running, step: Step) -> bool {
     let is_live = |position| unsafe { *running.tag(position) != 0 };
     shape.movable
         && step == Step::SUSPENDED_IN_TAIL
-        && (!shape.needs_drop || !(0..shape.offsets.len()).any(is_live))
+        && (!shape.needs_drop() || !(0..shape.offsets.len()).any(is_live))
 }
 
-/// Starts a frame, which is `PLAIN` if it is movable and has nothing to drop. Returns whether it
-/// has finished, and left its result in `value`.
+/// Starts a frame, which is `PLAIN` if it is movable and has nothing to drop. `None` is the sentinel.
 ///
 /// # Safety
 ///
-/// `stack` is running, and `frame` is an initialised frame of this shape and switch, on the native
-/// stack if it is movable and else from the pool.
+/// `stack` is running. `frame` is an initialised frame of this table, shape and switch, which finishes
+/// with an `R`. It is on the native stack if it is movable, and else from the pool.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool>(
-    shape: &'static Shape,
-    switch: Switch,
+pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool, R>(
+    (vtable, shape, switch): (&'static FrameVTable, &'static Shape, Switch),
     frame: *mut Header,
     stack: NonNull<Stack>,
-    value: *mut u8,
-) -> bool {
-    // SAFETY: the caller's contract. A suspension means that a callee has returned the sentinel.
+) -> Option<R> {
+    let mut value = const { MaybeUninit::<R>::uninit() };
+    let running = &Running::new(shape, frame, stack, &raw mut value as *mut u8);
+    // SAFETY: the caller's contract. A switch finishes only after it has written `value`, and
+    // suspends only when a callee has returned the sentinel.
     unsafe {
-        let running = &Running::new(shape, frame, stack, value);
         // A frame that nothing takes the address of can stay in registers.
         let step = if const { PLAIN } {
             run::<ARMS, JOINS, _>(Watch(stack), switch, running, Step(0))
@@ -253,21 +302,51 @@ pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool>(
             )
         };
         if step.0 == Step::FINISHED.0 {
-            release::<false>(shape, frame, stack);
-            return true;
+            if !shape.movable {
+                release::<false>(shape, frame, stack);
+            }
+            return Some(value.assume_init());
         }
         std::hint::cold_path();
-        if !is_spent(running, step) {
-            let mut kept = frame;
-            if shape.movable {
-                kept = shape.block.allocate().cast();
-                ptr::copy_nonoverlapping(frame.cast::<u8>(), kept.cast(), shape.size);
-            }
-            (&raw mut (*kept).vtable).write(&shape.vtable);
-            stack.as_ref().link(kept);
-        }
+        keep(vtable, running, step);
     }
-    false
+    None
+}
+
+/// Puts a frame that has suspended for the first time on its coroutine's stack, unless it is spent.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn keep(vtable: &'static FrameVTable, running: &Running, step: Step) {
+    let (shape, mut kept) = (running.shape, running.header);
+    // SAFETY: a callee has just returned the sentinel, and nothing points into a movable frame.
+    unsafe {
+        if is_spent(running, step) {
+            return;
+        }
+        if shape.movable {
+            kept = shape.block.allocate().cast();
+            ptr::copy_nonoverlapping(running.header.cast::<u8>(), kept.cast(), shape.size);
+        }
+        (&raw mut (*kept).vtable).write(vtable);
+        running.stack.as_ref().link(kept);
+    }
+}
+
+/// # Safety
+///
+/// `frame` is that of a switch, and has been put on a stack.
+#[inline(always)]
+unsafe fn shape_of(frame: *mut Header) -> &'static Shape {
+    // SAFETY: the table of such a frame points to its shape.
+    unsafe { &*(*frame).vtable.data.cast() }
+}
+
+/// As [`resume`], for any switch. It is not unrolled.
+pub unsafe fn resume_any(frame: *mut Header, stack: NonNull<Stack>) -> bool {
+    // SAFETY: the table that holds this function is that of a switch.
+    unsafe {
+        let shape = shape_of(frame);
+        resume::<{ u32::MAX }, 0>(shape, shape.switch, frame, stack)
+    }
 }
 
 /// Implements [`FrameVTable::resume`]. If an arm unwinds, the resume loop discards the frame.
@@ -303,7 +382,9 @@ pub unsafe fn resume<const ARMS: u32, const JOINS: u32>(
 }
 
 /// Implements [`FrameVTable::discard`].
-pub unsafe fn discard(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) {
+pub unsafe fn discard(frame: *mut Header, stack: NonNull<Stack>) {
+    // SAFETY: the table that holds this function is that of a switch.
+    let shape = unsafe { shape_of(frame) };
     let guard = Unwind::<true>(shape, frame, stack);
     // SAFETY: this is the top frame, and it is not entered again.
     unsafe {

@@ -67,7 +67,7 @@ pub unsafe fn on_heap<'c, X, P: 'c, C, L>(
     }
 }
 
-/// A call whose switch has `self` among its captures, and so cannot be made by a `fn`.
+/// A call whose switch has `self` among its captures, and so cannot be given to [`run_unbuilt`].
 pub struct Typed<E, R, W, F>(E, PhantomData<fn(R, W, F) -> (R, W, F)>);
 
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -161,7 +161,7 @@ where
 }
 
 /// As [`run`], for a switch whose captures are slots that it has yet to initialise: the variables that
-/// macros name. `_build` is never called. Being a `fn`, it can give the switch no other capture.
+/// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn run_unbuilt<
     'c,
@@ -178,10 +178,11 @@ pub fn run_unbuilt<
     W,
     F,
     Variables,
+    Build,
 >(
     call: Entry<'c, X, Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I>,
-    returns: Returns<R, W>,
-    _build: fn(Pinned<(), L>, PhantomPinned, Variables) -> F,
+    _: Returns<R, W>,
+    _build: Build,
 ) -> Outcome<'c, R>
 where
     P: Params,
@@ -189,8 +190,23 @@ where
     I: Copy,
     W: Exit<R>,
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+    Build: FnOnce(PhantomPinned, Variables) -> F + Copy,
 {
-    entry::<_, R, W, F>(call, returns).run_unbuilt()
+    const {
+        assert!(
+            size_of::<Build>() == 0,
+            "#[suspend] cannot see where a macro uses `self`: pass it as an argument"
+        )
+    };
+    let enter = Machine::<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I, R, W, F>::enter;
+    // SAFETY: as in `run`.
+    unsafe {
+        Outcome::from_option(enter(
+            call.cont.stack(),
+            call.params,
+            const { MaybeUninit::uninit() },
+        ))
+    }
 }
 
 /// What `#[suspend(test)]` expands to.

@@ -70,8 +70,8 @@ pub trait Layout<Base>: Copy {
     type Values;
     const NEEDS_DROP: bool;
     const MEMBERS: &'static [Member];
-    /// Drops the values at position `floor` and above, last first. `tags` are those of the frame.
-    unsafe fn end(values: *mut Self::Values, tags: *mut u8, floor: usize);
+    /// Drops those of the `Values` at position `floor` and above, last first. `tags` are those of the frame.
+    unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize);
 }
 
 /// A tuple of arguments, which are the first slots.
@@ -206,11 +206,12 @@ where
         },
     ];
 
-    unsafe fn end(values: *mut Self::Values, tags: *mut u8, floor: usize) {
+    unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize) {
+        let values = values as *mut Self::Values;
         // SAFETY: the caller's contract holds of each half.
         unsafe {
-            B::end(&raw mut (*values).1, tags, floor);
-            A::end(&raw mut (*values).0, tags, floor);
+            B::end((&raw mut (*values).1).cast(), tags, floor);
+            A::end((&raw mut (*values).0).cast(), tags, floor);
         }
     }
 }
@@ -234,7 +235,8 @@ macro_rules! row {
             }),*];
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            unsafe fn end(values: *mut Self::Values, tags: *mut u8, floor: usize) {
+            unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize) {
+                let values = values as *mut Self::Values;
                 reversed!($({
                     let index = At::<$index, Base>::INDEX;
                     if const { $name::NEEDS_DROP } && index >= floor {

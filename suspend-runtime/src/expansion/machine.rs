@@ -1,13 +1,21 @@
 //! The frame of a label switch, with its types.
+//!
+//! This code is compiled once for each function, so it is kept short.
+
+#![expect(
+    clippy::transmute_ptr_to_ref,
+    clippy::missing_transmute_annotations,
+    reason = "unlike `&*`, it adds no checks to a debug build"
+)]
 
 use std::marker::PhantomData;
-use std::mem::{ManuallyDrop, MaybeUninit, needs_drop, offset_of, transmute};
-use std::ptr::NonNull;
+use std::mem::{ManuallyDrop, MaybeUninit, offset_of, transmute};
+use std::ptr::{self, NonNull};
 
-use super::driver::{self, Running, Shape};
+use super::driver::{self, Row, Running, Shape, Switch};
 use super::exit::{Exit, Step};
 use super::frame::Frame;
-use super::layout::{Layout, Params, Table, names};
+use super::layout::{First, Layout, Params, Table, names};
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
 
@@ -25,7 +33,7 @@ struct Memory<const POSITIONS: usize, P, V, F> {
 
 struct Body<const POSITIONS: usize, P, V, F> {
     switch: F,
-    params: P,
+    params: ManuallyDrop<P>,
     locals: MaybeUninit<V>,
     tags: [u8; POSITIONS],
 }
@@ -56,15 +64,7 @@ where
         ),
     );
 
-    const NEEDS_DROP: bool = needs_drop::<P>() || needs_drop::<F>() || L::NEEDS_DROP;
-
     const SHAPE: &'static Shape = &Shape {
-        vtable: FrameVTable {
-            resume: Self::resume,
-            catch: None,
-            discard: Self::discard,
-            name: Some(std::any::type_name::<F>),
-        },
         block: Block::of::<Memory<N, P, L::Values, F>>(),
         size: {
             let size = size_of::<Memory<N, P, L::Values, F>>();
@@ -76,11 +76,26 @@ where
             size
         },
         movable: MOVABLE,
-        needs_drop: Self::NEEDS_DROP,
+        has_last_arm: ARMS > 1,
         switch: Self::switch,
-        end_from: Self::end_from,
+        params: Row::of::<First, P::Slots>(offset_of!(Memory<N, P, L::Values, F>, body.params)),
+        locals: Row::of::<P::End, L>(offset_of!(Memory<N, P, L::Values, F>, body.locals)),
         offsets: &Self::TABLE.offsets,
         tags: offset_of!(Memory<N, P, L::Values, F>, body.tags),
+        are_zero: are_zero::<N>,
+    };
+
+    const VTABLE: &'static FrameVTable = &FrameVTable {
+        // A debug build shares one function among all frames.
+        resume: if cfg!(debug_assertions) {
+            driver::resume_any
+        } else {
+            Self::resume
+        },
+        catch: None,
+        discard: driver::discard,
+        name: Some(std::any::type_name::<F>),
+        data: ptr::from_ref(Self::SHAPE).cast(),
     };
 
     /// Calls a function. `None` is the sentinel.
@@ -103,72 +118,31 @@ where
         } else {
             Self::SHAPE.block.allocate() as *mut _
         };
-        let mut value = const { MaybeUninit::<R>::uninit() };
-        // SAFETY: `this` has room for a frame. The driver finishes only after a switch has written
-        // `value`.
+        // SAFETY: `this` has room for a frame, which is initialised before the driver starts it.
         unsafe {
             if const { size_of::<F>() > 0 } {
-                *(&raw mut (*this).body.switch as *mut MaybeUninit<F>) = switch;
+                *transmute::<_, &mut MaybeUninit<F>>(&raw mut (*this).body.switch) = switch;
             }
-            *(&raw mut (*this).body.params as *mut ManuallyDrop<P>) = params;
-            (*this).body.tags = const { Self::TABLE.tags };
-            let (this, place) = (this as *mut Header, &raw mut value as *mut u8);
-            let (shape, switch) = (Self::SHAPE, Self::switch);
-            let finished = if const { MOVABLE && !Self::NEEDS_DROP } {
-                driver::call::<ARMS, JOINS, true>(shape, switch, this, stack, place)
+            ptr::write(&raw mut (*this).body.params, params);
+            ptr::write(&raw mut (*this).body.tags, const { Self::TABLE.tags });
+            let code = (Self::VTABLE, Self::SHAPE, Self::switch as Switch);
+            if const { MOVABLE && !Self::SHAPE.needs_drop() } {
+                driver::call::<ARMS, JOINS, true, R>(code, this as *mut Header, stack)
             } else {
-                driver::call::<ARMS, JOINS, false>(shape, switch, this, stack, place)
-            };
-            if finished {
-                Some(value.assume_init())
-            } else {
-                None
+                driver::call::<ARMS, JOINS, false, R>(code, this as *mut Header, stack)
             }
         }
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    #[allow(clippy::transmute_ptr_to_ref)]
     unsafe fn switch(step: Step, running: &Running) -> Step {
+        let memory = running.header as *mut Memory<N, P, L::Values, F>;
         // SAFETY: the driver is running this frame, and has room for an `R`. A `Frame` is transparent.
         unsafe {
-            let memory = running.header as *mut Memory<N, P, L::Values, F>;
-            let cleans_up = step.0 == Step::CLEAN_UP.0;
-            // The optimiser knows the tags at each exit, but a debug build would look at them one by one.
-            if const { cfg!(debug_assertions) }
-                && cleans_up
-                && (*memory).body.tags == const { [0; N] }
-            {
-                return Step::FINISHED;
-            }
-            let mut next = Step::FINISHED;
-            // A switch of one arm has no `match`.
-            if const { ARMS > 1 } || !cleans_up {
-                // Unlike `&*`, these add no checks to a debug build.
-                let this = transmute::<&Running, &Frame<'k, R, W>>(running);
-                let switch = transmute::<*mut F, &mut F>(&raw mut (*memory).body.switch);
-                let exit = switch(this, step.0, const { names() }, const { names() });
-                next = exit.finish(running.value as *mut R, &running.aside);
-            }
-            if const { Self::NEEDS_DROP } && cleans_up {
-                Self::end_from(running.header, 0);
-            }
-            next
-        }
-    }
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn end_from(header: *mut Header, floor: usize) {
-        // SAFETY: the frame is of this type, and its tags say which slots are full.
-        unsafe {
-            let body = &raw mut (*(header as *mut Memory<N, P, L::Values, F>)).body;
-            let tags = &raw mut (*body).tags as *mut u8;
-            if const { L::NEEDS_DROP } {
-                L::end(&raw mut (*body).locals as *mut L::Values, tags, floor);
-            }
-            if const { needs_drop::<P>() } {
-                P::Slots::end(&raw mut (*body).params, tags, floor);
-            }
+            let this = transmute::<&Running, &Frame<'k, R, W>>(running);
+            let switch = transmute::<*mut F, &mut F>(&raw mut (*memory).body.switch);
+            let exit = switch(this, step.0, const { names() }, const { names() });
+            exit.finish(running.value as *mut R, &running.aside)
         }
     }
 
@@ -176,9 +150,9 @@ where
         // SAFETY: the table that holds this function is that of the frame.
         unsafe { driver::resume::<ARMS, JOINS>(Self::SHAPE, Self::switch, header, stack) }
     }
+}
 
-    unsafe fn discard(header: *mut Header, stack: NonNull<Stack>) {
-        // SAFETY: as in `resume`.
-        unsafe { driver::discard(Self::SHAPE, header, stack) }
-    }
+unsafe fn are_zero<const N: usize>(tags: *const u8) -> bool {
+    // SAFETY: the caller passes the tags of a frame with `N` positions.
+    unsafe { *(tags as *const [u8; N]) == const { [0; N] } }
 }

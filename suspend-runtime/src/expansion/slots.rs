@@ -114,7 +114,6 @@ impl<R, W> Frame<'_, R, W> {
     /// Drops the values at position `floor` and above.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end_from(&self, floor: usize) {
-        // SAFETY: the frame is running, and has this shape.
-        unsafe { (self.0.shape.end_from)(self.0.header, floor) }
+        self.0.end_from(floor);
     }
 }

@@ -18,6 +18,7 @@ impl<T> Unused<T> {
         catch: None,
         discard: Self::discard,
         name: None,
+        data: ptr::null(),
     };
 
     unsafe fn resume(frame: *mut Header, stack: NonNull<Stack>) -> bool {

@@ -51,6 +51,8 @@ pub(crate) struct FrameVTable {
     /// The type name of the frame's code, which holds the path of its function. A frame that stands
     /// for no function has none, and is left out of traces.
     pub name: Option<fn() -> &'static str>,
+    /// What functions that several kinds of frame share need to know of this kind.
+    pub data: *const (),
 }
 
 type Catch = unsafe fn(*mut Header, NonNull<Stack>, Failure) -> bool;

@@ -11,20 +11,29 @@ use crate::job::spawn::{INHERITED_FLAGS, Plan};
 use crate::job::{Listener, flag};
 use crate::{Block, Cont, Deferred, Job, Outcome, Resumption};
 
-struct Once<F>(Option<F>);
+/// The first call of a coroutine, behind `dyn` so that the code which runs it is compiled once for each `T`.
+struct Once<'a, T>(&'a mut dyn for<'c> FnMut(Cont<'c>) -> Outcome<'c, T>);
 
-impl<T, F: for<'c> FnOnce(Cont<'c>) -> Outcome<'c, T>> Body for Once<F> {
+impl<T> Body for Once<'_, T> {
     type Output = T;
 
     unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, T> {
-        // SAFETY: `this` is valid, and it is called once.
-        unsafe { (*this).0.take().unwrap_unchecked()(cont) }
+        // SAFETY: `this` is valid.
+        unsafe { (*this).0(cont) }
     }
 }
 
 /// Runs `body` in a coroutine on this thread, and returns when that is complete.
 #[track_caller]
 pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) -> T {
+    let mut body = Some(body);
+    block_on_once(Once(&mut |cont| {
+        body.take().expect("it is called once")(cont)
+    }))
+}
+
+#[track_caller]
+fn block_on_once<T>(body: Once<'_, T>) -> T {
     let plan = Plan {
         context: ThisThread::new().into(),
         parent: None,
@@ -33,7 +42,7 @@ pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) ->
     };
     // SAFETY: it is local, and `drive` neither returns nor unwinds before it is complete.
     let root = EventLoop::run(|event_loop| unsafe {
-        let (job, resumption) = plan.create(Once(Some(body)), true);
+        let (job, resumption) = plan.create(body, true);
         drive(event_loop, &job, resumption);
         Deferred::new(job)
     });

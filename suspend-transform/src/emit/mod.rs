@@ -127,7 +127,7 @@ fn start(
             }
             call_.run_unbuilt()
         }),
-        _ => code!(__rt::run_unbuilt(#entry, #returns, |layout_, pinned_, #variables| { #switch })),
+        _ => code!(__rt::run_unbuilt(#entry, #returns, |pinned_, #variables| { #switch })),
     }
 }
 
