@@ -155,7 +155,8 @@ fn a_macro_that_does_not_wait_is_no_place_to_be_cancelled() {
         job.cancel();
         log.add(some!("runs")?);
         later(()).await;
-        Some(log.add("never"))
+        log.add("never");
+        Some(())
     }
     let log = Log::default();
     let block = suspending!(|| {

@@ -55,7 +55,7 @@ impl Row {
 impl Shape {
     #[inline(always)]
     pub const fn needs_drop(&self) -> bool {
-        matches!(self.params.end, Some(_)) || matches!(self.locals.end, Some(_))
+        self.params.end.is_some() || self.locals.end.is_some()
     }
 }
 

@@ -40,7 +40,7 @@ mod values;
 pub use std::future::ready as ready_future;
 pub use std::iter::Iterator;
 pub use std::marker::{PhantomData, PhantomPinned};
-pub use std::mem::{MaybeUninit, drop, forget};
+pub use std::mem::MaybeUninit;
 pub use std::option::Option::{None, Some};
 pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
@@ -72,8 +72,9 @@ pub use probe::if_copy;
 pub use shadow::{Anchor, Awaited, bind, future, iterator, pinned, shadow};
 pub use temporary::{Temporary, lend, lend_mut, lend_pinned};
 pub use values::{
-    Compared, Never, any, call_once, checked, cloned, fail_attempt, first, impossible,
-    is_next_attempt, like, promoted, start_attempts, type_of, typed, unit, unreachable, value,
+    Compared, Never, any, call_once, checked, cloned, drop, fail_attempt, first, forget,
+    impossible, is_next_attempt, like, promoted, start_attempts, type_of, typed, unit, unreachable,
+    value,
 };
 
 pub use crate::coroutine::enter_span;

@@ -41,6 +41,16 @@ impl<T: fmt::Debug + ?Sized> fmt::Debug for Compared<'_, T> {
     }
 }
 
+/// As the standard one, whose calls have lints.
+#[inline]
+pub fn drop<T>(_: T) {}
+
+/// As the standard one, whose calls have lints.
+#[inline]
+pub fn forget<T>(value: T) {
+    std::mem::forget(value);
+}
+
 /// A value for an expression that is never evaluated.
 pub fn any<T>() -> T {
     unreachable!()

@@ -111,9 +111,7 @@ impl Printer<'_> {
                 let name = as_generated(name);
                 located(name.span(), || code!(#quiet use #name as _;))
             }
-            Check::Variable(name) => {
-                never_runs(code!(let #name = __rt::Anchor; __rt::drop(#name);))
-            }
+            Check::Variable(name) => never_runs(code!(let #name = __rt::Anchor; let _ = &#name;)),
             Check::Lasting(path) => located(path.span, || {
                 let path = self.expr(path);
                 code!(#quiet unsafe { __rt::lasting(&#path); })

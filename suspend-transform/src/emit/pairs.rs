@@ -416,13 +416,12 @@ impl Printer<'_> {
 
     pub fn jump(&self, it: &Jump, span: Span) -> TokenStream {
         // Only the normaliser makes a jump with a scoped value, out of the user's arm.
-        let value = it
-            .value
-            .as_deref()
-            .map(|it| match (&it.kind, self.expr(it)) {
-                (Kind::Scoped(_), value) if it.may_diverge(true) => reachable(value),
-                (_, value) => value,
-            });
+        let value = it.value.as_deref().and_then(|value| match &value.kind {
+            Kind::Scoped(arm) if matches!(&arm.kind, Kind::Block(it) if it.is_empty()) => None,
+            Kind::Scoped(_) if value.may_diverge(true) => Some(reachable(self.expr(value))),
+            _ => Some(self.expr(value)),
+        });
+        let has_value = value.is_some();
         let (keyword, target) = match it.kind {
             JumpKind::Return => (quote_spanned!(span=> return), None),
             JumpKind::Break(target) => (quote_spanned!(span=> break), Some(target)),
@@ -441,7 +440,7 @@ impl Printer<'_> {
                     Some(to) if matches!(it.kind, JumpKind::Continue(_)) => {
                         self.goto(to.on_continue)
                     }
-                    Some(to) => self.leave(to, value, it.value.is_some()),
+                    Some(to) => self.leave(to, value, has_value),
                 });
             }
             (None, _) => target.map(label_of),

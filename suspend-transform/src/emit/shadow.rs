@@ -237,6 +237,13 @@ impl Printer<'_> {
                 let (call, wait) = (self.expr(leaf), quote_spanned!(*marker=> .suspend()));
                 located(*marker, || code!(__rt::discarded!(#call) #wait;))
             }
+            // Such a test of a pattern leaves its block from a guard.
+            Step::Run(flow @ Flow::Match(it, _))
+                if it.any(&|it| matches!(it.op(), Some(Op::View(_)))) =>
+            {
+                let flow = self.flow(flow);
+                code!(#[allow(clippy::diverging_sub_expression)] #flow;)
+            }
             Step::Run(flow) => TokenStream::from_iter([self.flow(flow), code!(;)]),
             Step::Macro(definition) => definition.clone(),
             Step::Check(imports, check) => {

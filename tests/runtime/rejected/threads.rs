@@ -39,9 +39,9 @@ fn in_a_hook(continuation: CancellableContinuation<()>, shared: Rc<u8>) {
     continuation.invoke_on_cancellation(move |_| drop(shared)); // error: cannot be sent
 }
 
-#[suspend] // error: cannot be shared
+#[suspend]
 fn lent_to_a_block(shared: Rc<u8>) -> u8 {
-    with_context(Dispatchers::Default, suspending!(|| *shared.clone())).suspend
+    with_context(Dispatchers::Default, suspending!(|| *shared.clone())).suspend // error: cannot be shared
 }
 
 #[suspend]
