@@ -110,9 +110,8 @@ fn transform(
         return Ok(emit::immediate(function, written, signature));
     }
     let (name, hoisted) = (&function.sig.ident, unit.hoisted.clone());
-    let is_unsafe = matches!(function.sig.safety, syn::Safety::Unsafe(_));
     tokens::located(name.span(), || {
-        let (body, mut closures) = (normalise::function(unit, is_unsafe)?, Closures::new());
+        let (body, mut closures) = (normalise::function(unit, &function.sig)?, Closures::new());
         let machine = lower::lower(&body, Some(name), &mut closures);
         Ok(emit::function(
             function, &hoisted, &machine, &closures, parts,

@@ -1,6 +1,7 @@
-#![deny(deprecated)]
+#![deny(warnings)]
+#![allow(dead_code)]
 
-use std::sync::{Mutex, RwLock};
+use std::sync::{Mutex, MutexGuard, RwLock};
 
 use suspend_runtime::prelude::*;
 
@@ -32,6 +33,89 @@ fn released(mutex: &Mutex<u8>) {
 fn allowed(mutex: &Mutex<u8>) {
     let _guard = mutex.lock().unwrap();
     yield_now().suspend;
+}
+
+type Locked<'a> = MutexGuard<'a, u8>;
+
+fn helper(mutex: &Mutex<u8>) -> Locked<'_> {
+    mutex.lock().unwrap()
+}
+
+#[suspend]
+fn acquire(mutex: &Mutex<u8>) -> Option<Locked<'_>> {
+    Some(helper(mutex))
+}
+
+#[suspend]
+fn by_type(mutex: &Mutex<u8>, _parameter: Locked<'_>) {
+    let _boxed = Box::new(Some(helper(mutex)));
+    let (_part, _count) = (helper(mutex), 1);
+    let mut _assigned = None;
+    _assigned = Some(helper(mutex));
+    if let Some(_bound) = acquire(mutex).suspend {
+        yield_now().suspend;
+    }
+    match *helper(mutex) {
+        0 => yield_now().suspend,
+        _ => {}
+    }
+    coroutine_scope(|_| {
+        let _in_closure = helper(mutex);
+        yield_now().suspend;
+    })
+    .suspend;
+}
+
+#[suspend]
+fn released_by_type(mutex: &Mutex<u8>, parameter: Locked<'_>) {
+    drop(parameter);
+    let unwrapped = acquire(mutex).suspend;
+    drop(unwrapped.unwrap());
+    let matched = acquire(mutex).suspend;
+    if let Some(_guard) = matched {}
+    let captured = helper(mutex);
+    (|| drop(captured))();
+    let _later;
+    #[allow(deprecated)]
+    let _allowed = helper(mutex);
+    yield_now().suspend;
+    _later = helper(mutex);
+}
+
+fn any<T>() -> T {
+    unimplemented!()
+}
+
+#[suspend]
+#[allow(unreachable_code)]
+fn never_inferred() {
+    let _never = Box::new(std::convert::identity(|| todo!())());
+    yield_now().suspend;
+}
+
+#[suspend]
+fn inferred_late(text: &str) -> Result<(u8, Vec<u8>), std::num::ParseIntError> {
+    let (number, list) = (any(), any());
+    let parsed = std::str::FromStr::from_str(text)?;
+    let _negated = std::ops::Neg::neg(1);
+    let _closure = std::convert::identity(move || text.to_owned());
+    yield_now().suspend;
+    Ok((u8::max(number, parsed), list))
+}
+
+#[suspend]
+fn still_unused(mutex: &Mutex<u8>) {
+    let unused = mutex.is_poisoned();
+    yield_now().suspend;
+}
+
+fn alone(mutex: &Mutex<u8>) {
+    run_blocking(suspending!(|| {
+        let _by_name = mutex.lock();
+        let late = any();
+        yield_now().suspend;
+        let _ = u8::count_ones(late);
+    }));
 }
 
 fn main() {}

@@ -45,6 +45,7 @@ pub use std::option::Option::{None, Some};
 pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
+pub use crate::__suspend_held as held;
 pub use crate::{
     __suspend_discarded as discarded, __suspend_hold as hold, __suspend_never as never,
     __suspend_never_runs as never_runs, __suspend_own_method as own_method,
@@ -64,7 +65,7 @@ pub use entry::{block_on, block_on_test};
 pub use entry::{entry, hidden, immediate, on_heap, on_stack, run, run_unbuilt};
 pub use exit::Returns;
 pub use layout::{Halves, Hidden};
-pub use locks::inspected;
+pub use locks::{Held, inspected, warned, watched};
 pub use machine::Counts;
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};

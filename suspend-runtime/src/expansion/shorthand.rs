@@ -81,3 +81,22 @@ macro_rules! __suspend_hold {
         }
     };
 }
+
+/// In a shadow, a variable that lives across a suspension. Warns if it is a guard, or else leaves its
+/// type in `$outer` for a later warning.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_held {
+    ($variable:ident.$held:ident()) => {
+        $crate::expansion::never_runs! {
+            let ty = $crate::expansion::type_of(&raw const $variable);
+            $crate::expansion::Held { ty }.$held()
+        }
+    };
+    ($variable:ident, $outer:ident) => {
+        $crate::expansion::never_runs! {
+            let ty = $crate::expansion::type_of(&raw const $variable);
+            let _ = $crate::expansion::Held { ty, ..$outer }
+        }
+    };
+}

@@ -4,7 +4,7 @@ use crate::model::*;
 use crate::tokens::name_of;
 
 /// Whether the method has one of the `names`. One that ends in `*` is a prefix.
-fn is_like(method: &Method, names: &str) -> bool {
+pub fn is_like(method: &Method, names: &str) -> bool {
     let name = name_of(&method.name);
     let fits = |it: &str| {
         it.strip_suffix('*')
@@ -62,22 +62,4 @@ pub fn always_consumes(method: &Method, class: Class, may_be_mutable: bool) -> b
     is_like(method, "call_once into into_* try_into unwrap unwrap_*")
         || !may_be_mutable && is_like(method, "expect expect_err")
         || class == Class::Spawned && is_like(method, "try_wait wait")
-}
-
-/// The span of the receiver, if `expr` is `x.lock()` or one of its kin. It may be unwrapped, and with
-/// `unwrapped` it must be.
-pub fn takes_lock(expr: &Expr, unwrapped: bool) -> Option<proc_macro2::Span> {
-    match &expr.without_parens().kind {
-        Kind::Operation(it) if matches!(it.form, Form::Try) => takes_lock(&it.operands[0].1, false),
-        Kind::Call(call)
-            if let (Callee::Method(receiver, method), None) = (&call.callee, call.marker) =>
-        {
-            if is_like(method, "expect map_err unwrap unwrap_or_else") {
-                return takes_lock(receiver, false);
-            }
-            let locks = "lock read write try_lock try_read try_write";
-            (!unwrapped && call.args.is_empty() && is_like(method, locks)).then_some(receiver.span)
-        }
-        _ => None,
-    }
 }

@@ -3,6 +3,7 @@
 mod divergence;
 mod effects;
 mod liveness;
+pub mod locks;
 pub mod methods;
 mod uses;
 

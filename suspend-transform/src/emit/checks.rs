@@ -9,12 +9,6 @@ use crate::model::*;
 use crate::normal::Check;
 use crate::tokens::{as_generated, code, group, hygienic, last_name, located};
 
-/// `value`, with a warning at `span` if it is the guard of a lock.
-pub fn no_guard(value: &TokenStream, span: Span) -> TokenStream {
-    let warning = quote_spanned!(span=> guard_across_suspension);
-    code!(__rt::inspected(#value, |guard| guard.#warning()))
-}
-
 fn confirm(path: &syn::Path, confirmation: Confirmation) -> TokenStream {
     let mut path = path.clone();
     // With this hygiene no local can be mistaken for the macro.
@@ -162,11 +156,6 @@ impl Printer<'_> {
                 let (place, patterns) =
                     (self.expr(place), patterns.iter().map(|it| self.pattern(it)));
                 never_runs(code!(#quiet match #place { #(#patterns => {})* }))
-            }
-            Check::NoGuard(slot, span) => {
-                let name = self.variable(slot);
-                let inspected = no_guard(&code!(__rt::like(&#name)), *span);
-                never_runs(code!(let _ = #inspected;))
             }
         }
     }

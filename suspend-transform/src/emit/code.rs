@@ -37,6 +37,8 @@ pub struct Printer<'a> {
     pub renames_self: bool,
     /// The function returns `()` or `!`, which its switch can return too. So `return` and the tail stay as they are.
     pub returns_as_written: bool,
+    /// Only in the shadow of a function.
+    pub noted: Option<super::locks::Noted>,
 }
 
 /// Keeps repeated code from giving warnings. A crate may forbid any other lint than this one, so
@@ -122,6 +124,7 @@ impl<'a> Printer<'a> {
             in_closure: false,
             renames_self: false,
             returns_as_written: false,
+            noted: None,
         }
     }
 

@@ -6,6 +6,7 @@ mod closures;
 mod code;
 mod layout;
 mod lines;
+mod locks;
 mod pairs;
 mod replay;
 pub mod rustdoc;
@@ -15,7 +16,7 @@ mod switch;
 mod templates;
 pub mod unparsed;
 
-use proc_macro2::{Delimiter, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{ReturnType, Type};
 
@@ -53,10 +54,12 @@ fn shadow(
     rewritten: &Rewritten,
     patterns: Vec<TokenStream>,
     body: TokenStream,
+    noted: &[Span],
 ) -> TokenStream {
     let (params, body) =
         rewritten.as_closure(function, Some(code!(anchor_)), patterns, code!({ #body }));
     match rewritten.names.iter().all(|name| name == "self") {
+        _ if !noted.is_empty() => locks::watched(&params, &body, noted),
         true => code!(__rt::shadow(#params)(#body)),
         false => code!(let shadow_ = __rt::shadow(#params); shadow_(#body)),
     }
@@ -75,7 +78,7 @@ pub fn fallback(function: &Function, error: &syn::Error, keep_body: bool) -> Tok
     let body = function.body.as_ref().filter(|_| keep_body).map(|body| {
         let body = unparsed::without_markers(body.to_token_stream());
         let (patterns, bindings) = rewritten.bindings(function);
-        let shadow = shadow(function, &rewritten, patterns, code!(#bindings #body));
+        let shadow = shadow(function, &rewritten, patterns, code!(#bindings #body), &[]);
         unparsed::surrounded(&function.options.runtime, code!(#shadow;))
     });
     let item = item(function, &rewritten, code!(#error #body));
@@ -176,8 +179,15 @@ pub fn function(
     let is_local = |slot: &&Slot| !machine.body.is_param(slot.var);
     let locals = named.iter().filter(is_local).map(|slot| &slot.name);
     let hidden = code!(#(let mut #locals: __rt::Anchor;)*);
+    let noted = printer.noted.insert(Default::default()).clone();
     let flow = printer.unbraced(&machine.body.flow);
-    let shadow = shadow(function, &rewritten, patterns, code!(#hidden #flow));
+    let shadow = shadow(
+        function,
+        &rewritten,
+        patterns,
+        code!(#hidden #flow),
+        &noted.take(),
+    );
     let quiet = quiet();
     let body = code! {
         use #runtime::expansion as __rt;

@@ -6,9 +6,9 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Lifetime;
 
-use super::checks::no_guard;
 use super::code::{Printer, Side, concat, never_runs, quiet, reachable};
 use super::layout;
+use super::locks::no_guard;
 use super::templates::{case, numbered};
 use crate::machine::{Dest, Machine};
 use crate::model::*;
@@ -231,8 +231,11 @@ impl Printer<'_> {
         let is_held = !matches!(it.form, Form::FormatArgs)
             && it.operands.iter().any(|(_, operand)| uses_slot(operand));
         let held = is_held.then(|| code!(__rt::drop(held_)));
+        // The macro may leave an operand out, and a type that is noted there would stay unknown.
+        let mut inner = self.clone();
+        inner.noted = None;
         let operands = it.operands.iter().map(|(how, operand)| {
-            let tokens = self.operand(*how, operand);
+            let tokens = inner.operand(*how, operand);
             match how {
                 _ if !uses_slot(operand) => tokens,
                 Use::Value => code!(__rt::checked({ #held }, #tokens)),

@@ -8,7 +8,7 @@ use super::code::{Printer, Side, declares_no_item, reachable, with_items};
 use super::pairs::label_of;
 use crate::model::{Callee, Expr, JumpKind, Kind, Template};
 use crate::normal::*;
-use crate::tokens::{code, group, here, located};
+use crate::tokens::{code, contains_word, group, here, located};
 
 /// Whether `flow`, as the initialiser of a `let`, may extend a temporary. A slot's `set` would not.
 fn may_extend(flow: &Flow) -> bool {
@@ -121,7 +121,8 @@ impl Printer<'_> {
                     let names: Vec<_> = arm.rest.iter().map(|(slot, _)| &slot.name).collect();
                     let parts = arm.rest.iter().map(|(_, part)| part);
                     let (attrs, flow) = (&arm.head.attrs, self.unbraced(&arm.flow));
-                    code!(#attrs #head { #(#names = #parts; let _ = &#names;)* #flow })
+                    let held = self.watch(&arm.slots);
+                    code!(#attrs #head { #held #(#names = #parts; let _ = &#names;)* #flow })
                 });
                 let scrutinee = self.scrutinee(scrutinee);
                 code!(match #scrutinee { #(#arms)* })
@@ -173,6 +174,14 @@ impl Printer<'_> {
                 }
                 _ => self.step(step),
             });
+            inner.extend(match (step, self.side) {
+                (Step::Declare(slot) | Step::Reserve(slot), _) => self.watch([slot]),
+                (Step::Let(it), _) if !contains_word(it.head.attrs.clone(), "deprecated") => {
+                    self.watch(&it.slots)
+                }
+                (Step::Param(index), Side::Shadow(body)) => self.watch([&body.params[*index].slot]),
+                _ => TokenStream::new(),
+            });
         }
         inner.extend(match &block.end {
             // Braces of the user's edition have to keep their own tail.
@@ -184,7 +193,7 @@ impl Printer<'_> {
     }
 
     fn scope(&self, block: &Block) -> TokenStream {
-        let inner = self.inside(block);
+        let inner = self.under(&block.attrs).inside(block);
         let keyword = block.unsafety.map(|span| quote_spanned!(span=> unsafe));
         let inner = group(Delimiter::Brace, block.braces.unwrap_or_else(here), inner);
         let attrs = &block.attrs;

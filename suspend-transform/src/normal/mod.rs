@@ -61,6 +61,16 @@ pub struct Facts {
     pub typed: HashSet<VarId>,
     /// A slot may be given a borrow of a native local, which a frame that can move does not accept.
     pub prefers_pinned: bool,
+    pub held: Vec<Held>,
+}
+
+/// A slot that lives across a suspension, and gets a warning at `span` if it holds a guard.
+#[derive(Clone)]
+pub struct Held {
+    pub var: VarId,
+    pub span: Span,
+    /// rustc knows its type where it is declared.
+    pub is_inferred: bool,
 }
 
 #[derive(Clone)]
@@ -203,8 +213,6 @@ pub enum Check {
     Thaw(Ident),
     /// The patterns cover the place.
     Exhaustive(Expr, Vec<Pattern>),
-    /// Warns at the span if the slot holds the guard of a lock.
-    NoGuard(Slot, Span),
 }
 
 impl Body {

@@ -8,7 +8,6 @@ use syn::spanned::Spanned;
 use super::leaf::imports_of;
 use super::patterns::leaves_rest;
 use super::{Normaliser, Position, Residue, Sink, Touch};
-use crate::analyse::methods::takes_lock;
 use crate::analyse::{Constant, constant, makes_temporary, uses_of};
 use crate::model::*;
 use crate::normal::{self, End, Flow, Native, Slot, Step};
@@ -229,7 +228,7 @@ impl Normaliser {
     }
 
     pub fn declaration(&mut self, mut it: Let) {
-        let lock = it.init.as_ref().and_then(|it| takes_lock(it, false));
+        let source = self.source(it.init.as_ref(), it.ty.as_ref());
         let (mut value, outer) = (None, std::mem::take(&mut self.body.extensions));
         if let Some(init) = it.init.take() {
             let scope = self.depth() - 1;
@@ -250,10 +249,9 @@ impl Normaliser {
         self.body.extensions = outer;
         self.check_bindings(&it.pattern);
         let slots = self.declare_all(&it.pattern.bindings);
-        for slot in &slots {
-            let (guards, facts) = (&mut self.body.guards, &mut self.body.facts);
-            guards.extend(lock.map(|span| (slot.clone(), span)));
-            facts.emptied.extend(value.is_none().then_some(slot.var));
+        match value {
+            Some(_) => self.watch(&slots, source),
+            None => (self.body.facts.emptied).extend(slots.iter().map(|slot| slot.var)),
         }
         let head = it;
         self.push(Step::Let(Box::new(normal::Let { head, slots, value })));

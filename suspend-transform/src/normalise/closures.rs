@@ -100,6 +100,7 @@ impl Normaliser {
                     self.body.facts.emptied.extend(may_move.then_some(var));
                     if uses.iter().any(PlaceUse::is_value) && self.body.macros == 0 {
                         self.body.moved.insert(var);
+                        self.unwatch(var);
                     }
                     captures.push(Capture::Lent(slot.clone(), lent.handle.clone(), may_move));
                     self.body.homes.insert(var, Home::Lent(lent));
@@ -338,6 +339,7 @@ impl Normaliser {
                 let slot = self.slot_for(var);
                 inner.homes.insert(var, Home::Slot(slot.clone()));
                 inner.captures.insert(var, it.is_move);
+                self.unwatch(var);
                 let may_write = |one: &&PlaceUse| match one.how {
                     Use::Write | Use::Unique => one.direct,
                     Use::Value | Use::Inspect => false,

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use syn::Lifetime;
 
 use super::{Home, Kept, Normaliser, Touch};
-use crate::analyse::{Constant, constant, makes_temporary, methods, uses_of};
+use crate::analyse::{Constant, constant, locks, makes_temporary, uses_of};
 use crate::model::*;
 use crate::normal::{Access, Check, Loan, Op, Slot, Step};
 use crate::tokens::{generated_at, here};
@@ -152,10 +152,12 @@ impl Normaliser {
     ) -> (Slot, Expr) {
         let mut leaf = value.clone();
         self.visit(&mut leaf, Use::Value, kept);
-        if let Some(span) = methods::takes_lock(value, true) {
-            leaf = Op::NoGuard(leaf).at(span);
+        let slot = self.temporary(value, scope, step);
+        match locks::takes_lock(value, true) {
+            Some(span) => leaf = Op::NoGuard(leaf).at(span),
+            None => self.watch([&slot], self.source(Some(value), None).later()),
         }
-        (self.temporary(value, scope, step), leaf)
+        (slot, leaf)
     }
 
     fn keep(&mut self, value: &Expr, loan: Loan, scope: usize, kept: Kept) -> Expr {
@@ -328,10 +330,12 @@ impl Normaliser {
         let may_borrow = self.var(slot.var).class != Class::Scalar
             && (uses_of(value, Use::Value).iter()).any(|one| is_native(one.var));
         self.body.facts.prefers_pinned |= may_borrow && !self.body.params.contains(&slot.var);
+        let source = self.source(Some(value), None);
         self.visit(value, Use::Value, kept);
         expr.kind = Kind::from(if place.path().is_empty() {
             self.touch(slot.var, Touch::Written);
             self.body.facts.reassigned.insert(slot.var);
+            self.watch([&slot], source.later());
             Op::Assign(slot, value.take())
         } else {
             self.place(place, Use::Write, kept);

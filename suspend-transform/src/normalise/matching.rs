@@ -6,7 +6,6 @@ use super::flow::Then;
 use super::guards::is_stepped;
 use super::patterns::{for_each_rest_of, rely_on_standard};
 use super::{Normaliser, Position, Residue};
-use crate::analyse::methods::takes_lock;
 use crate::model::*;
 use crate::normal::{self, End, Flow, Rest, Step};
 use crate::tokens::here;
@@ -50,7 +49,7 @@ impl Normaliser {
         mut then: Option<Then>,
         at: Position,
     ) -> Flow {
-        let lock = takes_lock(&scrutinee, false);
+        let source = self.source(Some(&scrutinee), None);
         let mut scrutinee = self.value(scrutinee, at);
         let is_path = scrutinee.is_item();
         let can_take_apart =
@@ -84,8 +83,8 @@ impl Normaliser {
                 if suspends || comes_after {
                     this.check_bindings(pattern);
                     slots = this.declare_all(&pattern.bindings);
-                    let guards = slots.iter().filter_map(|slot| Some((slot.clone(), lock?)));
-                    this.body.guards.extend(guards);
+                    let first = this.first_generated;
+                    this.watch(slots.iter().filter(|it| it.var < first), source);
                 }
                 // A native binding would be dropped after the slots that its arm revives.
                 let has_natives = slots.is_empty() && !pattern.bindings.is_empty();

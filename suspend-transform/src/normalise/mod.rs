@@ -13,6 +13,7 @@ mod flow;
 mod guards;
 mod guess;
 mod leaf;
+mod locks;
 mod macros;
 mod matching;
 mod moves;
@@ -28,7 +29,7 @@ use self::guess::Guesses;
 use self::scopes::Scope;
 use crate::analyse::{Later, Liveness};
 use crate::model::{self, Class, Expr, ExprId, TargetId, Unit, Use, Var, VarId};
-use crate::normal::{Body, Check, End, Facts, Flow, Param, Slot, Step};
+use crate::normal::{Body, Check, End, Facts, Flow, Held, Param, Slot, Step};
 use crate::tokens::{generated_at, is_2024, name_of};
 
 /// The stems of the names that `emit` declares.
@@ -100,8 +101,8 @@ struct Progress {
     postponed: HashSet<ExprId>,
     /// The calls that extend temporaries if they are what their capitals say.
     constructors: HashSet<ExprId>,
-    /// The slots that may hold the guard of a lock, with the span of what gave it.
-    guards: Vec<(Slot, Span)>,
+    /// The slots that may hold a guard, and have not yet lived across a suspension.
+    guards: Vec<Held>,
     /// In a guard that suspends, the places that stand for the bindings of its pattern.
     views: HashMap<VarId, Expr>,
     /// The names that the macros of the current statement need.
@@ -137,10 +138,12 @@ struct Normaliser {
     body: Progress,
 }
 
-pub fn function(unit: Unit, is_unsafe: bool) -> syn::Result<Body> {
+pub fn function(unit: Unit, sig: &syn::Signature) -> syn::Result<Body> {
+    let is_unsafe = matches!(sig.safety, syn::Safety::Unsafe(_));
     let (mut this, body) = Normaliser::new(unit);
     (this.body.is_function, this.in_unsafe) = (true, is_unsafe);
-    let body = this.body_of(body);
+    let mut body = this.body_of(body);
+    locks::narrow_to_signature(&mut body, sig);
     this.refusal.map_or(Ok(body), Err)
 }
 
@@ -199,6 +202,7 @@ impl Normaliser {
                 };
                 this.body.params.insert(slot.var);
                 this.declare(&slot);
+                this.watch([&slot], this.source(None, ty.as_ref()));
                 this.push(Step::Param(params.len()));
                 if pattern.single_binding().is_none() && !pattern.bindings.is_empty() {
                     let binding = model::Let::new(pattern, slot.local());

@@ -3,7 +3,7 @@
 use proc_macro2::Ident;
 
 use super::{Kept, Normaliser, Touch};
-use crate::analyse::{Constant, constant, is_trivial, makes_temporary, methods, uses_of};
+use crate::analyse::{Constant, constant, is_trivial, locks, makes_temporary, methods, uses_of};
 use crate::model::*;
 use crate::normal::{Check, Op, Part, Receiver, Replay, Slot, Step, Update};
 use crate::tokens::here;
@@ -129,7 +129,7 @@ impl Normaliser {
         if !self.body.never_runs {
             self.touch(slot.var, Touch::Read);
             self.body.facts.emptied.insert(slot.var);
-            self.body.guards.retain(|(guard, _)| guard.var != slot.var);
+            self.unwatch(slot.var);
             if self.body.macros == 0 {
                 self.body.moved.insert(slot.var);
             }
@@ -140,6 +140,7 @@ impl Normaliser {
     /// Makes `place`, which is used by value, a move out of a slot if it may be one.
     pub fn moved(&mut self, place: &mut Expr, kept: Kept) -> bool {
         if let Some(slot) = self.slot_of(place).filter(|_| place.path().is_empty()) {
+            self.note_if_copied(slot.var, place);
             *place.root_mut() = self.move_whole(slot);
             return true;
         }
@@ -220,6 +221,9 @@ impl Normaliser {
         let mut place = call.callee.expr_mut().take();
         let owner = self.owner(&mut place, Use::Unique, kept);
         let slot = owner.slot.clone();
+        if place.path().is_empty() && method.as_ref().is_none_or(locks::releases) {
+            self.unwatch(slot.var);
+        }
         let can_move = place.path().len() > 1
             || method.as_ref().is_some_and(methods::consumes)
             || place.path() == [Projection::Deref];
@@ -275,6 +279,7 @@ impl Normaliser {
             let place = call.callee.expr_mut();
             let whole = self.whole_owner(place, kept);
             *place = Op::Lent(whole.slot.clone()).at(place.span);
+            self.unwatch(whole.slot.var);
             (consumed, owner) = (Some(whole.slot.clone()), Some(whole));
         } else if may_consume {
             let (filled, receiver) = self.bind(call, kept);

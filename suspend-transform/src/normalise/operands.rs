@@ -466,13 +466,4 @@ impl Normaliser {
             }
         }
     }
-
-    /// Warns of the guards that live across the suspension that comes next.
-    pub fn warn_of_guards(&mut self) {
-        for (slot, span) in std::mem::take(&mut self.body.guards) {
-            if self.body.homes.contains_key(&slot.var) {
-                self.check(Check::NoGuard(slot, span));
-            }
-        }
-    }
 }

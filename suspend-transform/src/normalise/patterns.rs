@@ -248,6 +248,9 @@ impl Normaliser {
             *place = place.take().inside(Template::Ascribed(ty)).with_id(id);
         }
         let (owner, count) = (self.owner(place, use_by(arms), kept), arms.len());
+        if place.path().is_empty() {
+            self.unwatch(owner.slot.var);
+        }
         let span = place.span;
         let mut cases = Vec::new();
         for (index, arm) in arms.iter_mut().enumerate() {

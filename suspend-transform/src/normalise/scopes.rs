@@ -2,6 +2,7 @@
 
 use proc_macro2::Span;
 
+use super::locks::Source;
 use super::{Home, Normaliser, Position, Sink};
 use crate::model::{Binding, Expr};
 use crate::normal::*;
@@ -30,6 +31,12 @@ impl Normaliser {
         let mut scope = self.body.scopes.pop().unwrap_or_default();
         for slot in &scope.variables {
             self.body.homes.remove(&slot.var);
+            self.unwatch(slot.var);
+        }
+        for step in scope.temps.iter().chain(&scope.steps) {
+            if let Step::Declare(slot) | Step::Reserve(slot) = step {
+                self.unwatch(slot.var);
+            }
         }
         let operands = scope.operands.into_iter().map(Step::Declare);
         scope.temps.extend(operands.chain(scope.steps));
@@ -123,6 +130,7 @@ impl Normaliser {
         let slot = scope.operands.remove(index);
         scope.temps.push(Step::Declare(slot.clone()));
         self.body.homes.insert(var, Home::Slot(slot.clone()));
+        self.watch([&slot], Source::Unknown);
         Some(slot)
     }
 

@@ -1,0 +1,108 @@
+//! Which values are worth asking rustc whether they are guards. A wrong "no" loses only a warning.
+
+use proc_macro2::Span;
+use quote::ToTokens;
+use syn::{GenericArgument, PathArguments, Type};
+
+use super::methods::{is_like, only_reads};
+use crate::model::*;
+use crate::tokens::{for_each_ident, is_one_of, name_of};
+
+/// Well-known types that are not guards, and whose functions give none.
+const PLAIN: &str = "Arc BTreeMap BTreeSet Bytes BytesMut Cell Cow Duration HashMap HashSet Instant \
+                     Job PathBuf Range Rc RefCell Scope String Suspending Vec VecDeque bool char f32 \
+                     f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
+
+/// The span of the receiver, if `expr` is `x.lock()` or one of its kin. It may be unwrapped, and with
+/// `unwrapped` it must be.
+pub fn takes_lock(expr: &Expr, unwrapped: bool) -> Option<Span> {
+    match &expr.without_parens().kind {
+        Kind::Operation(it) if matches!(it.form, Form::Try) => takes_lock(&it.operands[0].1, false),
+        Kind::Call(call)
+            if let (Callee::Method(receiver, method), None) = (&call.callee, call.marker) =>
+        {
+            if is_like(method, "expect map_err unwrap unwrap_or_else") {
+                return takes_lock(receiver, false);
+            }
+            let locks = "enter entered lock read write try_lock try_read try_write";
+            (!unwrapped && call.args.is_empty() && is_like(method, locks)).then_some(receiver.span)
+        }
+        _ => None,
+    }
+}
+
+/// Whether the method may take a guard by value.
+pub fn releases(method: &Method) -> bool {
+    super::methods::consumes(method) || is_like(method, "exit release unlock")
+}
+
+/// Whether a value of this type may be a guard, or an `Option`, `Result` or `Box` of one.
+pub fn may_name_guard(ty: &Type) -> bool {
+    let last = match ty {
+        Type::Group(it) => return may_name_guard(&it.elem),
+        Type::Paren(it) => return may_name_guard(&it.elem),
+        Type::Path(it) if let Some(last) = it.path.segments.last() => last,
+        _ => return matches!(ty, Type::Infer(_) | Type::Macro(_)),
+    };
+    let name = name_of(&last.ident);
+    match &last.arguments {
+        PathArguments::AngleBracketed(it)
+            if is_one_of("Box Option Result", &name)
+                && let Some(GenericArgument::Type(inner)) = it.args.first() =>
+        {
+            may_name_guard(inner)
+        }
+        // A single letter is a type parameter.
+        _ => name.len() > 1 && !is_one_of(PLAIN, &name),
+    }
+}
+
+/// Whether `value` may be a guard, or have one that a pattern can move out.
+pub fn may_give_guard(value: &Expr, vars: &[Var]) -> bool {
+    let inner = |it: &Expr| may_give_guard(it, vars);
+    let mut may = false;
+    value.for_each_result(&mut |result| {
+        may |= match &result.kind {
+            Kind::Local(var, _) => !vars[var.0].owns_nothing(),
+            Kind::Call(call) => match &call.callee {
+                Callee::Constructor(_) => call.args.iter().any(inner),
+                Callee::Function(path) => !is_of_plain_type(path),
+                Callee::Method(receiver, method) if is_like(method, "expect unwrap") => {
+                    inner(receiver)
+                }
+                Callee::Method(_, method) => {
+                    let names = "chars into_bytes into_iter iter iter_mut launch lines parse spawn";
+                    !only_reads(method) && !is_like(method, names)
+                }
+                _ => true,
+            },
+            Kind::Operation(it) => match it.form {
+                Form::Try | Form::Aggregate | Form::Plain => {
+                    !matches!(it.template, Template::Macro(_))
+                        && it.operands.iter().any(|(_, it)| inner(it))
+                }
+                _ => false,
+            },
+            Kind::Macro(it) => match &it.meaning {
+                Some((meaning, _)) => inner(meaning),
+                None => !it.self_contained && !it.diverges,
+            },
+            Kind::Field(base, _) | Kind::Deref(base) => inner(base),
+            kind => matches!(kind, Kind::Await(_) | Kind::Loop(_) | Kind::Op(_)),
+        }
+    });
+    may
+}
+
+/// Whether `path` is like `String::new`.
+fn is_of_plain_type(path: &Expr) -> bool {
+    let mut first = None;
+    if let Kind::Atom(tokens, _) = &path.kind {
+        for_each_ident(tokens.to_token_stream(), &mut |name| {
+            first = first
+                .take()
+                .or(crate::tokens::is_capitalised(&name).then_some(name));
+        });
+    }
+    first.is_some_and(|name| is_one_of(PLAIN, &name_of(&name)))
+}

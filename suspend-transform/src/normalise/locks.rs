@@ -1,0 +1,97 @@
+//! Finds the slots that may hold a guard across a suspension. The shadow has rustc look at their types.
+
+use proc_macro2::{Span, TokenStream};
+use syn::FnArg;
+
+use super::Normaliser;
+use crate::analyse::locks::{may_give_guard, may_name_guard, takes_lock};
+use crate::model::{Expr, VarId};
+use crate::normal::{Body, Held, Slot};
+
+/// What the syntax says of a value that slots are about to be given.
+#[derive(Clone, Copy)]
+pub enum Source {
+    NoGuard,
+    Unknown,
+    /// `x.lock()` or one of its kin, with the span of `x`.
+    Lock(Span),
+}
+
+impl Source {
+    /// For a value that is assigned, whose type is not known where its slot is declared.
+    pub fn later(self) -> Self {
+        match self {
+            Self::Lock(_) => Self::Unknown,
+            other => other,
+        }
+    }
+}
+
+impl Normaliser {
+    /// `ty` is the declared type of `value`.
+    pub fn source(&self, value: Option<&Expr>, ty: Option<&TokenStream>) -> Source {
+        let ty = ty.and_then(|it| syn::parse2::<syn::Type>(it.clone()).ok());
+        match value.and_then(|it| takes_lock(it, false)) {
+            Some(span) => Source::Lock(span),
+            None if value.is_none_or(|it| may_give_guard(it, &self.vars))
+                && ty.is_none_or(|it| matches!(it, syn::Type::Tuple(_)) || may_name_guard(&it)) =>
+            {
+                Source::Unknown
+            }
+            None => Source::NoGuard,
+        }
+    }
+
+    /// Notes that `slots` have been given a value from `source`, or its parts.
+    pub fn watch<'a>(&mut self, slots: impl IntoIterator<Item = &'a Slot>, source: Source) {
+        for Slot { var, name, .. } in slots {
+            self.unwatch(*var);
+            let (span, is_inferred) = match source {
+                _ if self.body.never_runs => continue,
+                _ if self.var(*var).owns_nothing() || name == "self" || name == "scope" => continue,
+                Source::NoGuard => continue,
+                Source::Unknown => (name.span(), false),
+                Source::Lock(span) => (span, true),
+            };
+            let var = *var;
+            self.body.guards.push(Held {
+                var,
+                span,
+                is_inferred,
+            });
+        }
+    }
+
+    /// Notes that the value of a slot has been moved or dropped.
+    pub fn unwatch(&mut self, var: VarId) {
+        if !self.body.never_runs {
+            self.body.guards.retain(|it| it.var != var);
+        }
+    }
+
+    /// `place` is all of `var`, used by value. If that is used again, it is `Copy` and so no guard.
+    pub fn note_if_copied(&mut self, var: VarId, place: &Expr) {
+        if self.liveness.later(place.without_parens().id).overlaps && !self.var(var).is_assigned {
+            self.body.facts.held.retain(|it| it.var != var);
+        }
+    }
+
+    /// Warns of the guards that live across the suspension that comes next.
+    pub fn warn_of_guards(&mut self) {
+        let guards = std::mem::take(&mut self.body.guards);
+        self.body.facts.held.extend(guards);
+    }
+}
+
+/// Goes by the declared types of a function's parameters.
+pub fn narrow_to_signature(body: &mut Body, sig: &syn::Signature) {
+    for (param, arg) in body.params.iter().zip(&sig.inputs) {
+        body.facts.held.retain_mut(|held| match arg {
+            FnArg::Typed(arg) if held.var == param.slot.var => {
+                held.is_inferred = true;
+                may_name_guard(&arg.ty)
+            }
+            _ => true,
+        });
+    }
+}
