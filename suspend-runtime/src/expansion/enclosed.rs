@@ -40,10 +40,14 @@ pub fn enclosed<T, F: Future>(End(mailbox): End<'_, T>, block: F) -> Enclosed<'_
     Enclosed { mailbox, block }
 }
 
-impl<T, F: Future> Enclosed<'_, T, F> {
-    fn poll_block(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+impl<'a, T, F> Enclosed<'a, T, F> {
+    /// A shared borrow of the whole would end the borrows that the block has of itself.
+    fn parts(self: Pin<&mut Self>) -> (&'a Mailbox<T>, Pin<&mut F>) {
         // SAFETY: nothing moves `block`, and `Enclosed` has no `Drop` or `Unpin` of its own.
-        unsafe { self.map_unchecked_mut(|it| &mut it.block) }.poll(context)
+        unsafe {
+            let Self { mailbox, block } = self.get_unchecked_mut();
+            (mailbox, Pin::new_unchecked(block))
+        }
     }
 }
 
@@ -60,8 +64,8 @@ impl<T, F: Future> Future for Enclosed<'_, T, F> {
     type Output = Result<T, F::Output>;
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let mailbox = self.mailbox;
-        match self.poll_block(context) {
+        let (mailbox, block) = self.parts();
+        match block.poll(context) {
             Poll::Ready(returned) => Poll::Ready(Err(returned)),
             Poll::Pending => {
                 (mailbox.open().take()).map_or(Poll::Pending, |it| Poll::Ready(Ok(it)))
@@ -98,13 +102,13 @@ type Logging<'a, 'b, T, F> = Pin<&'a mut Enclosed<'b, T, F>>;
 #[inline]
 pub fn needs_arguments<T, F: Future<Output = Logged>>(call: &mut Logging<'_, '_, T, F>) -> bool {
     let mut context = Context::from_waker(Waker::noop());
-    call.as_mut().poll_block(&mut context).is_pending()
+    call.as_mut().parts().1.poll(&mut context).is_pending()
 }
 
 #[inline]
 #[track_caller]
 pub fn hand_in<T, F: Future<Output = Logged>>(arguments: T, call: &mut Logging<'_, '_, T, F>) {
-    *call.mailbox.open() = Some(arguments);
+    *call.as_mut().parts().0.open() = Some(arguments);
     assert!(
         !needs_arguments(call),
         "a logging macro has an `.await` of its own: bind its suspending arguments with `let` first"
