@@ -34,6 +34,7 @@
 //! | `tracing` | A span as an element of the context |
 
 #![warn(missing_docs)]
+#![debugger_visualizer(gdb_script_file = "expansion/slots_gdb.py")]
 
 // The small runtime. Each module uses only those above it.
 mod sync;
