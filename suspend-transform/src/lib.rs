@@ -22,6 +22,8 @@ mod parse;
 mod pretty;
 mod tokens;
 
+use std::sync::LazyLock;
+
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
@@ -45,11 +47,28 @@ enum Parts {
     Compiled,
     /// Without the shadow too. This is for reading only.
     Switch,
+    /// Neither switch nor shadow, but the source with its own names and types. It does not compile.
+    Source,
+}
+
+impl Parts {
+    /// What the program that runs the macro needs. rust-analyzer goes by the first copy of a token
+    /// in an expansion, and that would be in the switch.
+    fn for_host() -> Self {
+        static IS_EDITOR: LazyLock<bool> = LazyLock::new(|| {
+            let host = std::env::current_exe().unwrap_or_default();
+            let name = host.file_name().unwrap_or_default();
+            name.as_encoded_bytes().starts_with(b"rust-analyzer")
+        });
+        if *IS_EDITOR { Self::Source } else { Self::All }
+    }
 }
 
 /// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
 pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_attribute(options, item, Parts::All))
+    stacker::grow(STACK_BYTES, || {
+        expand_attribute(options, item, Parts::for_host())
+    })
 }
 
 /// Documents a function of the runtime, whose hidden parameter is written by hand, as if it were
@@ -68,7 +87,10 @@ pub fn by_hand(item: TokenStream) -> TokenStream {
     })
 }
 
-fn expand_attribute(options: TokenStream, item: TokenStream, parts: Parts) -> TokenStream {
+fn expand_attribute(options: TokenStream, mut item: TokenStream, parts: Parts) -> TokenStream {
+    if parts == Parts::Source {
+        item = parse::repair::item(item);
+    }
     let parse = |input: ParseStream| Function::parse(input, syn::parse2(options.clone())?);
     let mut function = match parse.parse2(item.clone()) {
         Ok(function) => function,
@@ -82,7 +104,7 @@ fn expand_attribute(options: TokenStream, item: TokenStream, parts: Parts) -> To
             emit::rustdoc::with_page(&function, expansion)
         }
         Ok(expansion) => expansion,
-        Err(Stop::Refused(error)) => emit::fallback(&function, &error, false),
+        Err(Stop::Refused(error)) => emit::fallback(&function, &error, parts == Parts::Source),
         Err(Stop::Undecided(predicate)) => {
             let runtime = &function.options.runtime;
             let again = |item| quote!(#[#runtime::suspend(#options)] #item);
@@ -106,6 +128,9 @@ fn transform(
     let signature = parse::annotate_returned_closure(&function.sig.output, &mut body);
     let written = body.to_token_stream();
     let unit = parse::function(function, body, signature.clone(), input.clone())?;
+    if parts == Parts::Source {
+        return Ok(emit::editor::function(function, unit));
+    }
     if !unit.body.value.suspends && !unit.body.value.has_bare_closure() {
         return Ok(emit::immediate(function, written, signature));
     }
@@ -121,17 +146,23 @@ fn transform(
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.
 pub fn closure(input: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_closure(input, Parts::All))
+    stacker::grow(STACK_BYTES, || expand_closure(input, Parts::for_host()))
 }
 
 fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {
-    let (runtime, closure) = tokens::split_at(input, ';');
+    let (runtime, mut closure) = tokens::split_at(input, ';');
+    if parts == Parts::Source {
+        closure = parse::repair::closure(closure);
+    }
     if let Err(error) = syn::parse2::<syn::Expr>(closure.clone())
         && parse::starts_as_closure(&closure)
     {
         return emit::unparsed::closure(&runtime, closure, &error);
     }
     let expansion = parse::closure(&closure).and_then(|unit| {
+        if parts == Parts::Source {
+            return Ok(emit::editor::closure(&runtime, unit));
+        }
         let (hoisted, mut closures) = (unit.hoisted.clone(), Closures::new());
         let closure = normalise::closure(unit)?;
         if let Some(op) = closure.op() {

@@ -69,6 +69,10 @@ impl Compiler {
         rustdoc.args(&self.flags).arg(flag).output().unwrap()
     }
 
+    pub fn flags(&self) -> &[String] {
+        &self.flags
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

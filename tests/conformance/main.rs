@@ -3,6 +3,9 @@
 
 mod cases;
 mod compiler;
+#[cfg(target_os = "linux")]
+mod editor;
+mod gdb;
 mod refusals;
 mod rustdoc;
 mod sources;

@@ -45,13 +45,13 @@ pub use std::option::Option::{None, Some};
 pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
-pub use crate::__suspend_held as held;
 pub use crate::{
     __suspend_discarded as discarded, __suspend_hold as hold, __suspend_never as never,
     __suspend_never_runs as never_runs, __suspend_own_method as own_method,
     __suspend_past_pointers as past_pointers, __suspend_reachable as reachable,
     __suspend_receiver as receiver, __suspend_unbound as unbound,
 };
+pub use crate::{__suspend_editor_only as editor_only, __suspend_held as held};
 pub use captures::{Owned, captured};
 pub use checks::{lasting, primitive, shape, standard};
 pub use closure::{Closure, coercion, free, unsize};
@@ -70,7 +70,7 @@ pub use machine::Counts;
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};
 pub use probe::if_copy;
-pub use shadow::{Anchor, Awaited, bind, future, iterator, pinned, shadow};
+pub use shadow::{Anchor, Awaited, bind, closure_type, future, iterator, pinned, shadow};
 pub use temporary::{Temporary, lend, lend_mut, lend_pinned};
 pub use values::{
     Compared, Never, any, call_once, checked, cloned, drop, fail_attempt, first, forget,

@@ -3,6 +3,7 @@
 use std::future::IntoFuture;
 use std::pin::Pin;
 
+use super::Closure;
 use super::stand_in::Bound;
 use crate::{Cont, Outcome};
 
@@ -38,6 +39,11 @@ impl<F: IntoFuture> Awaited for F {}
 /// Takes the parameters of a function, and then its body. The `&mut` makes `Body` invariant, so that
 /// its bound still gives a closure its signature after a `let`.
 pub fn shadow<'a, P, R, Body: FnOnce(Anchor, P) -> R>(_params: P) -> &'a mut fn(Body) -> ! {
+    unreachable!()
+}
+
+/// A suspending closure in an expansion for an editor.
+pub fn closure_type<S>() -> Closure<S, (), (), false> {
     unreachable!()
 }
 

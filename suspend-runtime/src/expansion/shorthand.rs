@@ -100,3 +100,13 @@ macro_rules! __suspend_held {
         }
     };
 }
+
+/// Starts an expansion that has no switch, which no compiler is to accept.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_editor_only {
+    () => {
+        #[cfg(not(rust_analyzer))]
+        ::core::compile_error!("#[suspend] has taken this compiler for rust-analyzer, by its name");
+    };
+}

@@ -4,6 +4,7 @@ pub mod attributes;
 mod checks;
 mod closures;
 mod code;
+pub mod editor;
 mod layout;
 mod lines;
 mod locks;

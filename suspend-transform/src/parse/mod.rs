@@ -14,6 +14,7 @@ mod macros;
 mod names;
 mod opaque;
 mod pattern;
+pub mod repair;
 mod reporting;
 mod standard;
 mod sugar;

@@ -1,0 +1,95 @@
+//! Expansions for rust-analyzer: the source, with each suspension as an ordinary call.
+//!
+//! ```text
+//! scope(|it| load(it).suspend).suspend
+//! scope(closure_.shadow(|it| load(it, Anchor.cont()).suspend()), Anchor.cont()).suspend()
+//! ```
+//!
+//! To complete a name, rust-analyzer expands the code with and without a word at the cursor, and needs
+//! both to be alike up to there. So little is put in front of the user's tokens, and nothing is moved.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote, quote_spanned};
+
+use super::code::{Printer, Side};
+use super::signature::Rewritten;
+use super::unparsed::surrounded;
+use crate::Parts;
+use crate::machine::Closures;
+use crate::model::template::hole;
+use crate::model::*;
+use crate::parse::function::Function;
+use crate::tokens::code;
+
+pub fn function(function: &Function, unit: Unit) -> TokenStream {
+    let rewritten = Rewritten::new(function);
+    let (patterns, bindings) = rewritten.bindings(function);
+    let body = source(unit);
+    let body = code!({ #bindings #body });
+    let (params, body) = rewritten.as_closure(function, Some(code!(_)), patterns, body);
+    let body = code!(__rt::editor_only!(); __rt::shadow(#params)(#body));
+    super::item(
+        function,
+        &rewritten,
+        surrounded(&function.options.runtime, body),
+    )
+}
+
+/// A `suspending!` that stands alone.
+pub fn closure(runtime: &TokenStream, unit: Unit) -> TokenStream {
+    let closure = source(unit);
+    surrounded(runtime, code!(__rt::editor_only!(); #closure))
+}
+
+fn source(Unit { hoisted, body, .. }: Unit) -> TokenStream {
+    let mut value = body.value;
+    value.rewrite(&mut as_plain);
+    let value = Printer::new(Side::Outside, &Closures::new(), Parts::Source).expr(&value);
+    quote!(#hoisted #value)
+}
+
+/// Makes plain Rust of `expr`, but not of the expressions inside it.
+fn as_plain(expr: &mut Expr) {
+    let suspends = |it: &Expr| it.suspends || matches!(it.kind, Kind::Suspending(_));
+    let around = |inner: Expr, tokens| inner.inside(Template::Written(tokens));
+    let (hole, span) = (hole(), expr.span);
+    match &mut expr.kind {
+        Kind::Macro(it) => {
+            if let Some((meaning, _)) = it.meaning.take().filter(|it| it.0.any(&suspends)) {
+                *expr = meaning;
+                as_plain(expr);
+            }
+        }
+        Kind::Await(future) => *expr = around(future.take(), code!(#hole.awaited_())),
+        Kind::Call(call) => match (call.marker.take(), &mut call.callee) {
+            (_, Callee::Closure(closure)) => {
+                call.callee = Callee::Function(around(closure.take(), code!((#hole.__call))));
+            }
+            (Some(marker), _) => {
+                let cont = Kind::Atom(code!(__rt::Anchor.cont()), Atom::Item);
+                call.args.push(Expr::new(span, cont));
+                *expr = around(expr.take(), quote_spanned!(marker=> #hole.suspend()));
+            }
+            (None, _) => {}
+        },
+        Kind::Suspending(it) => {
+            let params = it.body.params.iter().map(|Param { pattern, ty, .. }| {
+                let (pattern, ty) = (&pattern.syntax, ty.iter());
+                quote!(#pattern #(: #ty)*)
+            });
+            let (keyword, output) = (it.is_move.then(|| code!(move)), it.output.iter());
+            let path = it.path.iter().map(ToTokens::to_token_stream);
+            let closure =
+                code!(#keyword |#(#params),*| #(-> #output)* { #(use #path as _;)* #hole });
+            // The `break` gives the closure the type that is expected, before its body is looked at.
+            let typed = code!(('closure: {
+                match __rt::closure_type() {
+                    closure_ if false => break 'closure closure_.expected(__rt::impossible()),
+                    closure_ => closure_.shadow(#closure),
+                }
+            }));
+            *expr = around(it.body.value.take(), typed);
+        }
+        _ => {}
+    }
+}
