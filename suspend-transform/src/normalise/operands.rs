@@ -427,8 +427,9 @@ impl Normaliser {
             if matches!(closure.kind, Kind::Closure(_)) && closure.needs_signature() {
                 let slot = self.generated("closure", closure.span);
                 *copy = slot.moved();
-                *closure =
-                    Expr::apply(closure.span, Template::Tied, [slot.moved(), closure.take()]);
+                let place = Op::InPlace(slot.clone(), Access::Transient).at(closure.span);
+                let tie = Expr::runtime(place.span, "like", [place.borrowed(Use::Shared)]);
+                *closure = Expr::apply(closure.span, Template::Tied, [tie, closure.take()]);
                 self.innermost().operands.push(slot);
             }
         }
