@@ -25,6 +25,15 @@ const HALF_TYPED: &str = "
         }));
     }";
 
+const OPAQUE: &str = "
+    #[suspend_runtime::suspend]
+    fn adder(step: u8) -> impl Fn(u8) -> u8 {
+        suspend_runtime::yield_now().suspend;
+        move |it| it.saturating_add(step)
+    }
+
+    fn main() {}";
+
 #[test]
 fn it_has_the_types_of_the_source_and_does_not_compile() {
     let compiler = Compiler::new(2024);
@@ -52,6 +61,7 @@ fn it_has_the_types_of_the_source_and_does_not_compile() {
         include_str!("../../examples/generators.rs"),
         include_str!("../../examples/hello.rs"),
         include_str!("programs/debugged.rs"),
+        OPAQUE,
     ] {
         assert_eq!(errors(source, "rust_analyzer"), "");
         assert!(errors(source, "other").contains("has taken this compiler for rust-analyzer"));

@@ -229,3 +229,40 @@ fn an_argument_suspends_while_a_guard_of_tokio_is_the_receiver() {
     shared.lock().await.0.push(async { 1 }.await);
     assert_eq!(shared.into_inner().0, [1]);
 }
+
+/// Each function compiles only if it gets the warning about a guard.
+#[deny(unfulfilled_lint_expectations)]
+#[allow(dead_code)]
+mod guards {
+    use suspend_runtime::prelude::*;
+
+    #[suspend]
+    #[expect(deprecated)]
+    fn in_a_runtime(handle: &tokio::runtime::Handle) {
+        let _entered = tokio::runtime::Handle::enter(handle);
+        yield_now().suspend;
+    }
+
+    #[suspend]
+    #[expect(deprecated)]
+    fn in_a_borrowed_span(span: &tracing::Span) {
+        let _entered = span.enter();
+        yield_now().suspend;
+    }
+
+    #[suspend]
+    #[expect(deprecated)]
+    fn in_an_owned_span(span: Option<tracing::Span>) {
+        let _entered = span.map(tracing::Span::entered);
+        yield_now().suspend;
+    }
+
+    #[suspend]
+    #[deny(deprecated)]
+    #[tracing::instrument]
+    fn out_of_the_span(span: tracing::Span) {
+        let entered = span.entered();
+        let _span = entered.exit();
+        yield_now().suspend;
+    }
+}

@@ -98,6 +98,7 @@ fn tracing_macros() {
         fn serve(self, user: String) {
             let id = echo(7).suspend;
             let span = tracing::info_span!("request", id, %user);
+            #[allow(deprecated, reason = "nothing else runs on this thread")]
             let _entered = span.enter();
             yield_now().suspend;
             tracing::info!(port = self.port, ?user, id = id + 1, "served {user}");

@@ -96,6 +96,7 @@ macro_rules! __suspend_held {
     ($variable:ident, $outer:ident) => {
         $crate::expansion::never_runs! {
             let ty = $crate::expansion::type_of(&raw const $variable);
+            #[allow(warnings)]
             let _ = $crate::expansion::Held { ty, ..$outer }
         }
     };

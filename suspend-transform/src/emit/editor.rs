@@ -13,7 +13,7 @@ use quote::{ToTokens, quote, quote_spanned};
 
 use super::code::{Printer, Side};
 use super::signature::Rewritten;
-use super::unparsed::surrounded;
+use super::unparsed::{surrounded, without_markers};
 use crate::Parts;
 use crate::machine::Closures;
 use crate::model::template::hole;
@@ -26,8 +26,11 @@ pub fn function(function: &Function, unit: Unit) -> TokenStream {
     let (patterns, bindings) = rewritten.bindings(function);
     let body = source(unit);
     let body = code!({ #bindings #body });
-    let (params, body) = rewritten.as_closure(function, Some(code!(_)), patterns, body);
-    let body = code!(__rt::editor_only!(); __rt::shadow(#params)(#body));
+    let (params, body) = rewritten.as_closure(function, None, patterns, body);
+    let (tie, returns) = rewritten.returns(function, false);
+    let run = code!(__rt::immediate(cont_, #returns, #params).run(#body));
+    let run = super::blocking(function, run);
+    let body = code!(__rt::editor_only!(); #tie #run);
     super::item(
         function,
         &rewritten,
@@ -51,15 +54,22 @@ fn source(Unit { hoisted, body, .. }: Unit) -> TokenStream {
 /// Makes plain Rust of `expr`, but not of the expressions inside it.
 fn as_plain(expr: &mut Expr) {
     let suspends = |it: &Expr| it.suspends || matches!(it.kind, Kind::Suspending(_));
+    let logs =
+        |it: &Expr| matches!(&it.kind, Kind::Operation(it) if matches!(it.form, Form::Logging));
     let around = |inner: Expr, tokens| inner.inside(Template::Written(tokens));
     let (hole, span) = (hole(), expr.span);
     match &mut expr.kind {
-        Kind::Macro(it) => {
-            if let Some((meaning, _)) = it.meaning.take().filter(|it| it.0.any(&suspends)) {
+        Kind::Macro(it) => match it.meaning.take() {
+            Some((meaning, _)) if meaning.any(&logs) => {
+                it.call.tokens = without_markers(it.call.tokens.clone());
+            }
+            // `pin!(name);` has become a `let`, where only its meaning can stand.
+            Some((meaning, how)) if how == Confirmation::Pins || meaning.any(&suspends) => {
                 *expr = meaning;
                 as_plain(expr);
             }
-        }
+            _ => {}
+        },
         Kind::Await(future) => *expr = around(future.take(), code!(#hole.awaited_())),
         Kind::Call(call) => match (call.marker.take(), &mut call.callee) {
             (_, Callee::Closure(closure)) => {
