@@ -46,10 +46,11 @@ pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
 pub use crate::{
-    __suspend_discarded as discarded, __suspend_hold as hold, __suspend_never as never,
-    __suspend_never_runs as never_runs, __suspend_own_method as own_method,
-    __suspend_past_pointers as past_pointers, __suspend_reachable as reachable,
-    __suspend_receiver as receiver, __suspend_unbound as unbound,
+    __suspend_discarded as discarded, __suspend_hold as hold, __suspend_method as method,
+    __suspend_moved_again as moved_again, __suspend_never as never,
+    __suspend_never_runs as never_runs, __suspend_no_reborrow as no_reborrow,
+    __suspend_own_method as own_method, __suspend_past_pointers as past_pointers,
+    __suspend_reachable as reachable, __suspend_receiver as receiver, __suspend_unbound as unbound,
 };
 pub use crate::{__suspend_editor_only as editor_only, __suspend_held as held};
 pub use captures::{Owned, captured};

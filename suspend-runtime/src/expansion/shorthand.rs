@@ -111,3 +111,25 @@ macro_rules! __suspend_editor_only {
         ::core::compile_error!("#[suspend] has taken this compiler for rust-analyzer, by its name");
     };
 }
+
+/// In a shadow, confirms that a part is not a `&mut` to which a pointer's `deref_mut` leads.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_no_reborrow {
+    ($pointer:expr, $part:expr) => {
+        $crate::expansion::never_runs!(
+            $crate::expansion::derefs($crate::expansion::type_of(&raw const $pointer))
+                .reborrow_($crate::expansion::type_of(&raw const $part))
+                .is_exact_()
+        )
+    };
+}
+
+/// In a replay, moves a part once more and forgets it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_moved_again {
+    ($part:expr) => {
+        $crate::expansion::forget_part($crate::expansion::type_of(&raw const $part), $part)
+    };
+}

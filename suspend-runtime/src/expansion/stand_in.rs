@@ -42,6 +42,15 @@ macro_rules! __suspend_receiver {
     };
 }
 
+/// Calls a method without arguments on a `Place`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_method {
+    ($place:expr, $($call:tt)*) => {
+        $place.bind($crate::expansion::receiver!(|this, ()| this.0.$($call)*)).with(())
+    };
+}
+
 /// A call that has its receiver, and waits for its other arguments.
 #[repr(transparent)]
 pub struct Bound<F>(pub(super) F);

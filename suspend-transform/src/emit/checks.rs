@@ -133,9 +133,9 @@ impl Printer<'_> {
                 place,
                 &|ty| code!(__rt::derefs(#ty).same_().same_().same_().end_();),
             ),
-            Check::NoReborrow(pointer, part) => about(pointer, &|ty| {
-                let part = self.type_of(part);
-                code!(__rt::derefs(#ty).reborrow_(#part).is_exact_();)
+            Check::NoReborrow(pointer, part) => located(pointer.span, || {
+                let (pointer, part) = (self.expr(pointer), self.expr(part));
+                code!(__rt::no_reborrow!(#pointer, #part);)
             }),
             Check::QuietIndex(place) => about(place, &|ty| code!(__rt::quiet_index(#ty);)),
             Check::Primitive(side) => about(side, &|ty| code!(__rt::primitive(#ty);)),

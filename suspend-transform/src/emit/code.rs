@@ -8,7 +8,7 @@ use syn::{Lifetime, Pat};
 use crate::Parts;
 use crate::machine::{Closures, Machine};
 use crate::model::*;
-use crate::normal::{self, Extract, Op};
+use crate::normal::{self, Extract, Op, Receiver};
 use crate::tokens::{code, generated_at, group, is_punct, located, unselfed};
 
 #[derive(Clone, Copy)]
@@ -270,6 +270,18 @@ impl<'a> Printer<'a> {
                 Some(Op::Receiver(it)) if self.is_shadow() => {
                     self.callee(&it.place, it.method.as_ref())
                 }
+                Some(Op::Receiver(Receiver {
+                    slot,
+                    flag: None,
+                    method: Some(method),
+                    arity: 0,
+                    captured: None,
+                    ..
+                })) => {
+                    let (place, Method { name, turbofish }) = (self.place(slot), method);
+                    let call = quote_spanned!(name.span()=> #name #turbofish());
+                    return located(span, || code!(__rt::method!(#place, #call)));
+                }
                 _ => {
                     let bound = self.expr(bound);
                     return located(span, || code!(#bound.with((#(#args,)*))));
@@ -302,7 +314,25 @@ impl<'a> Printer<'a> {
         let span = expr.span;
         match &expr.kind {
             Kind::If(it) => {
-                let (condition, then) = (self.expr(&it.condition), self.block(&it.then));
+                // The normaliser puts the body of a loop in a block of its own.
+                let then = match (&*it.then.stmts, it.then.tail.as_deref()) {
+                    (
+                        [],
+                        Some(Expr {
+                            kind: Kind::Block(body),
+                            attrs,
+                            ..
+                        }),
+                    ) if attrs.is_empty()
+                        && body.tail.is_none()
+                        && body.label.is_none()
+                        && !body.is_unsafe =>
+                    {
+                        body
+                    }
+                    _ => &it.then,
+                };
+                let (condition, then) = (self.expr(&it.condition), self.block(then));
                 let otherwise = it.otherwise.iter().map(Expr::without_parens);
                 let otherwise = otherwise.map(|it| match (&it.kind, self.expr(it)) {
                     (Kind::If(_) | Kind::Block(_), tokens) => tokens,

@@ -8,7 +8,7 @@ use super::code::{
 };
 use super::layout;
 use crate::machine::*;
-use crate::model::Expr;
+use crate::model::{Expr, Jump, JumpKind, Kind};
 use crate::normal::{Flow, Slot};
 use crate::tokens::{code, group, here, located};
 
@@ -126,6 +126,10 @@ impl Printer<'_> {
                     false => self.conclude(dest, value, false, is_tail),
                 }
             }
+            Value::Leaf(leaf) if is_tail && let Some(label) = self.destination(leaf) => {
+                let (this, number) = (self.this(), self.number(label));
+                code!(#this.goto(#number))
+            }
             // A macro that declares something would lose it here, so it has to be an expression.
             Value::Leaf(leaf) if matches!(dest, Dest::Discard) && is_unknown_macro(leaf) => {
                 let call = self.expr(leaf);
@@ -136,6 +140,23 @@ impl Printer<'_> {
             }
             Value::Leaf(leaf) => self.conclude(dest, self.expr(leaf), may_diverge(leaf), is_tail),
             Value::Native(tail) => self.native(it, tail, is_tail),
+        }
+    }
+
+    /// The state that `leaf` does nothing but jump to.
+    fn destination(&self, leaf: &Expr) -> Option<Label> {
+        let targets = &self.machine().targets;
+        match &leaf.kind {
+            Kind::Jump(Jump {
+                kind: JumpKind::Continue(to),
+                ..
+            }) => Some(targets[to].on_continue),
+            Kind::Jump(Jump {
+                kind: JumpKind::Break(to),
+                value: None,
+                ..
+            }) => matches!(targets[to].dest, Dest::Discard).then_some(targets[to].on_break),
+            _ => None,
         }
     }
 

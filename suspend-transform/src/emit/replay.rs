@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! this.place(pair_).end_rest([this.flag(pair_moved_)], |mut rest_| {
-//!     if this.flag(pair_moved_).is_set() { forget_part(type_of(&raw const rest_.0), rest_.0); }
+//!     if this.flag(pair_moved_).is_set() { moved_again!(rest_.0); }
 //! });
 //! ```
 
@@ -130,7 +130,7 @@ impl Printer<'_> {
                 code!(__rt::forget_capture(__rt::type_of(&raw const #place), move || { let _ = &#place; });)
             }
             Replay::Value(_, true) => {
-                code!(__rt::forget_part(__rt::type_of(&raw const #place), #place);)
+                code!(__rt::moved_again!(#place);)
             }
             Replay::Bindings(_, pattern, names, _) => code! {
                 match #place { #pattern => __rt::forget((#(#names,)*)), _ => __rt::cannot_replay() }

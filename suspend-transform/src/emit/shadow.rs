@@ -6,25 +6,49 @@ use quote::{quote, quote_spanned};
 
 use super::code::{Printer, Side, declares_no_item, reachable, with_items};
 use super::pairs::label_of;
-use crate::model::{Callee, Expr, JumpKind, Kind, Template};
+use crate::model::{Callee, Expr, Form, JumpKind, Kind, Template};
 use crate::normal::*;
 use crate::tokens::{code, contains_word, group, here, located};
 
 /// Whether `flow`, as the initialiser of a `let`, may extend a temporary. A slot's `set` would not.
 fn may_extend(flow: &Flow) -> bool {
-    let Flow::Leaf(leaf) = flow else {
-        return match flow {
-            Flow::Block(it) if let End::Flow(end) = &it.end => may_extend(end),
-            flow => !matches!(flow, Flow::Call(..)),
-        };
-    };
+    match flow {
+        Flow::Leaf(leaf) => leaf_may_extend(leaf),
+        Flow::Call(..) => false,
+        Flow::Block(it) => match &it.end {
+            End::Flow(end) => may_extend(end),
+            End::Native(it) => it.code.tail.as_deref().is_some_and(leaf_may_extend),
+        },
+        Flow::If(_, branches, _) => branches.iter().any(may_extend),
+        _ => true,
+    }
+}
+
+fn leaf_may_extend(leaf: &Expr) -> bool {
     match &leaf.kind {
-        Kind::Call(it) if it.args.is_empty() => false,
-        Kind::Operation(it) if matches!(it.template, Template::Iterator | Template::Future) => {
-            false
+        // A function may be the constructor of a tuple struct, whatever its name.
+        Kind::Call(it) => {
+            !matches!(it.callee, Callee::Method(..) | Callee::Bound(_))
+                && it.args.iter().any(leaf_may_extend)
         }
-        Kind::Call(it) => !matches!(it.callee, Callee::Method(..) | Callee::Bound(_)),
-        kind => !matches!(kind, Kind::Atom(..) | Kind::Closure(_)) && leaf.moved_slot().is_none(),
+        Kind::Operation(it) if matches!(it.template, Template::Macro(_)) => true,
+        Kind::Operation(it) => {
+            !matches!(it.form, Form::Try)
+                && !matches!(
+                    it.template,
+                    Template::Iterator
+                        | Template::Future
+                        | Template::Bool(_)
+                        | Template::Checked(_)
+                )
+        }
+        Kind::Op(op) if let Op::Closure(_, closure) = &**op => {
+            !matches!(&closure.kind, Kind::Closure(it) if it.head.is_some())
+        }
+        kind => {
+            !matches!(kind, Kind::Atom(..) | Kind::Local(..) | Kind::Closure(_))
+                && leaf.moved_slot().is_none()
+        }
     }
 }
 
@@ -84,6 +108,7 @@ impl Printer<'_> {
     pub fn unbraced(&self, flow: &Flow) -> TokenStream {
         match flow {
             Flow::Leaf(leaf) if leaf.is_unit() => TokenStream::new(),
+            Flow::Leaf(leaf) if matches!(leaf.kind, Kind::Paren(_)) => self.standing(leaf),
             Flow::Block(it)
                 if it.braces.is_none()
                     && it.unsafety.is_none()

@@ -14,7 +14,7 @@ use proc_macro2::{Ident, Span};
 
 use self::leaves::{Effects, Nesting};
 use crate::machine::*;
-use crate::model::{Callee, Expr, JumpKind, Kind, Stmt, TargetId, VarId};
+use crate::model::{Callee, Expr, JumpKind, Kind, Stmt, TargetId, Template, VarId};
 use crate::normal::{Block, Body, End, Flow, Native, Op, Slot, Step};
 use crate::tokens::{contains_word, generated_at};
 
@@ -410,5 +410,8 @@ impl<'a> Lowerer<'a, '_> {
 }
 
 fn is_jump(leaf: &Expr) -> bool {
-    matches!(leaf.without_parens().kind, Kind::Jump(_))
+    match &leaf.without_parens().kind {
+        Kind::Operation(it) => matches!(it.template, Template::Runtime("unreachable")),
+        kind => matches!(kind, Kind::Jump(_)),
+    }
 }
