@@ -98,6 +98,7 @@ fn a_cancellation_does_not_unwind_but_a_panic_does() {
     let mutex = Mutex::new(());
     for panics in [false, true] {
         let hold = suspending!(|| {
+            #[allow(deprecated, reason = "the test is about a guard that is held")]
             let _guard = Box::new(mutex.lock().unwrap());
             let failure = if panics {
                 Failure::new("broken")

@@ -77,6 +77,7 @@ fn dropping_a_sequence_drops_what_it_holds_innermost_first() {
 fn dropping_a_sequence_poisons_nothing() {
     let mutex = Mutex::new(1);
     let mut numbers = sequence(suspending!(|out| {
+        #[allow(deprecated, reason = "the test is about a guard that is held")]
         let guard = Box::new(mutex.lock().unwrap());
         out.yield_value(**guard).suspend;
     }));

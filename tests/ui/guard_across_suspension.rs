@@ -111,11 +111,36 @@ fn still_unused(mutex: &Mutex<u8>) {
 
 fn alone(mutex: &Mutex<u8>) {
     run_blocking(suspending!(|| {
-        let _by_name = mutex.lock();
+        let _by_type = helper(mutex);
         let late = any();
         yield_now().suspend;
         let _ = u8::count_ones(late);
     }));
+}
+
+trait Convert {
+    type Output;
+    fn convert(self) -> Self::Output;
+}
+
+impl Convert for i32 {
+    type Output = Mutex<u8>;
+    fn convert(self) -> Mutex<u8> {
+        Mutex::new(0)
+    }
+}
+
+impl Convert for i64 {
+    type Output = ();
+    fn convert(self) {}
+}
+
+#[suspend]
+fn known_only_after_fallback() {
+    let _declared = Convert::convert(1);
+    let _assigned;
+    _assigned = Some(Convert::convert(1));
+    yield_now().suspend;
 }
 
 fn main() {}

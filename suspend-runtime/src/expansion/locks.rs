@@ -1,17 +1,22 @@
 //! The warning about a guard that is held across a suspension.
 //!
 //! A macro cannot warn on stable Rust, so the shadow calls a method, `held`, that is deprecated for
-//! guards. Method resolution tries [`Held`], [`IfGuard`] and [`NoGuard`] in turn.
+//! guards. Method resolution tries [`IfGuard`], and then [`NoGuard`].
 //!
-//! It takes a type that is not inferred yet for one that meets any bound. So a function only notes
-//! the types of its variables in its shadow, and asks about them afterwards.
+//! It would take a type that is not inferred yet for a guard, and so turn valid code into an error.
+//! `if_guard!` therefore first finds out whether the type is known, in a way that cannot fail:
+//!
+//! | The type is | `Marked<N>` has | The literal `N` is | Its `wrapping_rem_euclid` is | `held` is asked of |
+//! |---|---|---|---|---|
+//! | Known | One impl that fits | `i32` | The inherent method | `IfGuard` |
+//! | Open | Two | Still `{integer}` | That of [`OpenInteger`] | `NoGuard` |
 
 use std::marker::PhantomData;
 use std::ops::Deref;
 use std::sync::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
 
+use super::Anchor;
 use super::temporary::Temporary;
-use super::{Anchor, Never};
 
 /// The type of a variable. `Held { ty, ..outer }` gives it to `outer`, and captures nothing.
 pub struct Held<T> {
@@ -21,14 +26,6 @@ pub struct Held<T> {
 pub struct IfGuard<T>(PhantomData<T>);
 pub struct NoGuard;
 
-impl<T> Deref for Held<T> {
-    type Target = IfGuard<T>;
-
-    fn deref(&self) -> &IfGuard<T> {
-        &IfGuard(PhantomData)
-    }
-}
-
 impl<T> Deref for IfGuard<T> {
     type Target = NoGuard;
 
@@ -37,20 +34,47 @@ impl<T> Deref for IfGuard<T> {
     }
 }
 
-/// What a type may turn out to be if it is still open at the end of a function: `!` or `()` by
-/// fallback, or the result of an operation on a literal whose own type comes from fallback.
-pub trait InferredLast {}
+/// No type of the user's has it, but rustc can tell that only of a type that it knows.
+pub trait Foreign {}
+impl Foreign for NoGuard {}
 
-macro_rules! inferred_last {
-    ($($ty:ty),*) => { $(impl InferredLast for $ty {})* };
+pub trait Marked<N> {}
+impl<T> Marked<i32> for T {}
+impl<T: Foreign> Marked<u8> for T {}
+
+pub trait OpenInteger: Sized {
+    fn wrapping_rem_euclid(self, _: i32) -> NoGuard {
+        NoGuard
+    }
 }
-inferred_last!(Never, (), bool, char, f32, f64, String, std::time::Duration);
-inferred_last!(
-    i8, i16, i32, i64, i128, isize, u8, u16, u32, u64, u128, usize
-);
-impl<T: ?Sized> InferredLast for &T {}
-impl<T: ?Sized> InferredLast for &mut T {}
-impl<T> InferredLast for Vec<T> {}
+
+impl OpenInteger for i32 {}
+
+/// A result of `wrapping_rem_euclid`.
+pub trait Answer<T> {
+    type Probe;
+}
+
+impl<T> Answer<T> for i32 {
+    type Probe = IfGuard<T>;
+}
+
+impl<T> Answer<T> for NoGuard {
+    type Probe = NoGuard;
+}
+
+impl<T> Held<T> {
+    pub fn marked<N>(&self, literal: N) -> N
+    where
+        T: Marked<N>,
+    {
+        literal
+    }
+
+    pub fn probe<A: Answer<T>>(&self, _: A) -> A::Probe {
+        unreachable!()
+    }
+}
 
 pub trait Guard {}
 impl<T: ?Sized> Guard for MutexGuard<'_, T> {}
@@ -71,11 +95,7 @@ macro_rules! through_wrappers {
         impl<T: $class> $class for Temporary<T> {}
     )*};
 }
-through_wrappers!(InferredLast, Guard);
-
-impl<T: InferredLast> Held<T> {
-    pub fn held(&self) {}
-}
+through_wrappers!(Foreign, Guard);
 
 impl<T: Guard> IfGuard<T> {
     #[deprecated = "this guard is held across a suspension, so other coroutines on its thread can \

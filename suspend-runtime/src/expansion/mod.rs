@@ -52,7 +52,9 @@ pub use crate::{
     __suspend_own_method as own_method, __suspend_past_pointers as past_pointers,
     __suspend_reachable as reachable, __suspend_receiver as receiver, __suspend_unbound as unbound,
 };
-pub use crate::{__suspend_editor_only as editor_only, __suspend_held as held};
+pub use crate::{
+    __suspend_editor_only as editor_only, __suspend_held as held, __suspend_if_guard as if_guard,
+};
 pub use captures::{Owned, captured};
 pub use checks::{lasting, primitive, shape, standard};
 pub use closure::{Closure, coercion, free, unsize};
@@ -66,7 +68,7 @@ pub use entry::{block_on, block_on_test};
 pub use entry::{entry, hidden, immediate, on_heap, on_stack, run, run_unbuilt};
 pub use exit::Returns;
 pub use layout::{Halves, Hidden};
-pub use locks::{Held, inspected, warned, watched};
+pub use locks::{Held, OpenInteger, inspected, warned, watched};
 pub use machine::Counts;
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};

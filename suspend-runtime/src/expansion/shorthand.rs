@@ -82,6 +82,18 @@ macro_rules! __suspend_hold {
     };
 }
 
+/// What to call `held` on, for the type in a `Held`. `locks.rs` explains it.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_if_guard {
+    ($held:ident) => {{
+        #[allow(warnings)]
+        use $crate::expansion::OpenInteger as _;
+        let answer = $crate::expansion::Held::marked(&$held, 0).wrapping_rem_euclid(1);
+        $crate::expansion::Held::probe(&$held, answer)
+    }};
+}
+
 /// In a shadow, a variable that lives across a suspension. Warns if it is a guard, or else leaves its
 /// type in `$outer` for a later warning.
 #[doc(hidden)]
@@ -89,13 +101,14 @@ macro_rules! __suspend_hold {
 macro_rules! __suspend_held {
     ($variable:ident.$held:ident()) => {
         $crate::expansion::never_runs! {
-            let ty = $crate::expansion::type_of(&raw const $variable);
-            $crate::expansion::Held { ty }.$held()
+            let ty = $crate::expansion::type_of(&$variable);
+            let held = $crate::expansion::Held { ty };
+            $crate::expansion::if_guard!(held).$held()
         }
     };
     ($variable:ident, $outer:ident) => {
         $crate::expansion::never_runs! {
-            let ty = $crate::expansion::type_of(&raw const $variable);
+            let ty = $crate::expansion::type_of(&$variable);
             #[allow(warnings)]
             let _ = $crate::expansion::Held { ty, ..$outer }
         }

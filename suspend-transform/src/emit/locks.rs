@@ -1,13 +1,14 @@
 //! Has rustc warn of a guard that is held across a suspension.
 //!
+//! Most variables have their types where they are declared, and `held!(count.held())` asks there. A
+//! temporary, or a variable that is assigned later, only has its type noted for the end of the function.
+//! A lone `suspending!` has no such place, and leaves those out.
+//!
 //! ```text
 //! let (shadow_, (type1,)) = watched(());
-//! shadow_(|..| { let count = cache.count(); held!(count, type1); pause(..).suspend() });
-//! warned((type1.held(),))
+//! shadow_(|..| { let mut count = None; held!(count, type1); count = Some(cache.count()); .. });
+//! warned((if_guard!(type1).held(),))
 //! ```
-//!
-//! Only after the shadow has rustc inferred every type. Where there is no such place, as in a lone
-//! `suspending!`, it is asked at once, and only about values whose types it is sure to know.
 
 use std::cell::RefCell;
 use std::rc::Rc;
@@ -33,7 +34,7 @@ fn held(span: Span) -> TokenStream {
 /// `value`, with a warning at `span` if it is a guard.
 pub fn no_guard(value: &TokenStream, span: Span) -> TokenStream {
     let held = held(span);
-    code!(__rt::inspected(#value, |guard| guard #held))
+    code!(__rt::inspected(#value, |guard| __rt::if_guard!(guard) #held))
 }
 
 /// The shadow of a function, which is the closure `body`, and the warnings about what it has noted.
@@ -43,7 +44,7 @@ pub fn watched(params: &TokenStream, body: &TokenStream, spans: &[Span]) -> Toke
     code! {
         let (shadow_, (#(#names,)*)) = __rt::watched(#params);
         shadow_(#body);
-        __rt::warned((#(#names #held,)*))
+        __rt::warned((#(__rt::if_guard!(#names) #held,)*))
     }
 }
 
@@ -65,11 +66,11 @@ impl Printer<'_> {
         let watch = |Slot { var, name, .. }: &Slot| {
             let it = body.facts.held.iter().find(|it| it.var == *var)?;
             let held = held(it.span);
+            if it.is_inferred {
+                return Some(code!(__rt::held!(#name #held);));
+            }
             // Before edition 2021, a plain closure would capture what notes the type.
-            let noted = self.noted.as_ref().filter(|_| !self.in_closure);
-            let Some(noted) = noted.filter(|_| !(it.is_inferred && body.is_param(*var))) else {
-                return it.is_inferred.then(|| code!(__rt::held!(#name #held);));
-            };
+            let noted = self.noted.as_ref().filter(|_| !self.in_closure)?;
             noted.borrow_mut().push(it.span);
             let outer = name_of_type(noted.borrow().len());
             Some(code!(__rt::held!(#name, #outer);))

@@ -69,7 +69,7 @@ pub struct Facts {
 pub struct Held {
     pub var: VarId,
     pub span: Span,
-    /// rustc knows its type where it is declared.
+    /// It is given its value where it is declared, so rustc can be asked about its type there.
     pub is_inferred: bool,
 }
 

@@ -13,16 +13,17 @@ use crate::normal::{Body, Held, Slot};
 pub enum Source {
     NoGuard,
     Unknown,
+    /// The same, for a slot that was declared earlier, without this value to give it a type.
+    Later,
     /// `x.lock()` or one of its kin, with the span of `x`.
     Lock(Span),
 }
 
 impl Source {
-    /// For a value that is assigned, whose type is not known where its slot is declared.
     pub fn later(self) -> Self {
         match self {
-            Self::Lock(_) => Self::Unknown,
-            other => other,
+            Self::NoGuard => Self::NoGuard,
+            _ => Self::Later,
         }
     }
 }
@@ -50,7 +51,8 @@ impl Normaliser {
                 _ if self.body.never_runs => continue,
                 _ if self.var(*var).owns_nothing() || name == "self" || name == "scope" => continue,
                 Source::NoGuard => continue,
-                Source::Unknown => (name.span(), false),
+                Source::Unknown => (name.span(), true),
+                Source::Later => (name.span(), false),
                 Source::Lock(span) => (span, true),
             };
             let var = *var;
@@ -86,11 +88,8 @@ impl Normaliser {
 /// Goes by the declared types of a function's parameters.
 pub fn narrow_to_signature(body: &mut Body, sig: &syn::Signature) {
     for (param, arg) in body.params.iter().zip(&sig.inputs) {
-        body.facts.held.retain_mut(|held| match arg {
-            FnArg::Typed(arg) if held.var == param.slot.var => {
-                held.is_inferred = true;
-                may_name_guard(&arg.ty)
-            }
+        body.facts.held.retain(|held| match arg {
+            FnArg::Typed(arg) if held.var == param.slot.var => may_name_guard(&arg.ty),
             _ => true,
         });
     }

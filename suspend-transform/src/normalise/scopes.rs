@@ -130,7 +130,7 @@ impl Normaliser {
         let slot = scope.operands.remove(index);
         scope.temps.push(Step::Declare(slot.clone()));
         self.body.homes.insert(var, Home::Slot(slot.clone()));
-        self.watch([&slot], Source::Unknown);
+        self.watch([&slot], Source::Later);
         Some(slot)
     }
 
