@@ -6,6 +6,7 @@ mod bare_closures;
 mod closures;
 mod compiler;
 mod destructors;
+mod forbidden_lints;
 mod hidden_parameter;
 mod instrument;
 mod lints;
@@ -16,6 +17,7 @@ mod methods;
 mod pairs;
 mod results;
 mod select;
+mod slots;
 #[allow(dead_code)]
 #[path = "../runtime/support.rs"]
 mod support;

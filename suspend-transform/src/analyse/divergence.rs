@@ -4,9 +4,9 @@
 
 use crate::model::*;
 use crate::normal::{End, Flow, Op, Step};
-use crate::tokens::name_of;
+use crate::tokens::{last_name, name_of, split_at};
 
-/// Whether the name of a function or a method suggests that it does not return.
+/// Whether the name of a function, a method or a macro suggests that it does not return.
 fn is_final(name: &str) -> bool {
     let words =
         "abort bail die exit fail fatal forever halt panic quit terminate unreachable unwind";
@@ -21,11 +21,14 @@ impl Expr {
             Kind::Paren(inner) | Kind::Scoped(inner) => inner.may_diverge(is_branch),
             Kind::Jump(_) => true,
             Kind::Loop(it) => matches!(it.head, Head::Forever),
-            Kind::Operation(it) => matches!(it.form, Form::Panic | Form::Bail),
-            Kind::Macro(it) => match &it.meaning {
-                Some((meaning, _)) => meaning.may_diverge(is_branch),
-                None => it.diverges || !it.self_contained,
-            },
+            Kind::Operation(it) if matches!(it.form, Form::Panic | Form::Bail) => true,
+            Kind::Operation(it) if let Template::Macro(call) = &it.template => {
+                is_final(&split_at(call.clone(), '!').0.to_string())
+            }
+            Kind::Macro(it) => {
+                let name = last_name(&it.call.path).map(name_of).unwrap_or_default();
+                it.diverges || !it.self_contained || is_final(&name)
+            }
             Kind::Call(it) => match &it.callee {
                 Callee::Function(it) if let Kind::Atom(path, _) = &it.kind => {
                     is_branch || is_final(&path.to_string())

@@ -130,8 +130,8 @@ impl Printer<'_> {
                 self.expr(leaf)
             }
             Flow::Call(leaf, marker) => {
-                let (call, wait) = (self.expr(leaf), quote_spanned!(*marker=> .suspend()));
-                located(*marker, || code!({ #call } #wait))
+                let (call, wait) = (self.expr(leaf), Ident::new("suspend", *marker));
+                located(*marker, || code!({ #call }.#wait()))
             }
             Flow::Block(block) => self.scope(block),
             Flow::If(condition, branches, _) => {
@@ -268,8 +268,8 @@ impl Printer<'_> {
             Step::Run(Flow::Leaf(leaf)) => TokenStream::from_iter([self.standing(leaf), code!(;)]),
             // A closure among the arguments would be checked twice, and so would each inside that.
             Step::Run(Flow::Call(leaf, marker)) if !leaf.any(&holds_code) => {
-                let (call, wait) = (self.expr(leaf), quote_spanned!(*marker=> .suspend()));
-                located(*marker, || code!(__rt::discarded!(#call) #wait;))
+                let (call, wait) = (self.expr(leaf), Ident::new("suspend", *marker));
+                located(*marker, || code!(__rt::discarded!(#call).#wait();))
             }
             // Such a test of a pattern leaves its block from a guard.
             Step::Run(flow @ Flow::Match(it, _))

@@ -160,18 +160,12 @@ impl Arm {
             pattern,
             guard: None,
             body,
-            is_quiet: false,
         }
-    }
-
-    pub fn quiet(self) -> Self {
-        let is_quiet = true;
-        Self { is_quiet, ..self }
     }
 
     /// `_ => body`
     pub fn rest(body: Expr) -> Self {
-        Self::new(Pattern::wild(), body).quiet()
+        Self::new(Pattern::wild(), body)
     }
 
     /// `_ => unreachable()`

@@ -284,8 +284,6 @@ pub struct Arm {
     pub pattern: Pattern,
     pub guard: Option<Expr>,
     pub body: Expr,
-    /// The arm is generated, so it gives no lints.
-    pub is_quiet: bool,
 }
 
 #[derive(Clone)]

@@ -295,10 +295,7 @@ impl Normaliser {
             }
             let first = |this: &mut Self, target| {
                 let leave = Expr::jump(span, JumpKind::Break(target), Some(tuple));
-                let arms = vec![
-                    Arm::new(pattern, leave).quiet(),
-                    Arm::rest(Expr::unit(span)),
-                ];
+                let arms = vec![Arm::new(pattern, leave), Arm::rest(Expr::unit(span))];
                 this.statement_scope(|this, at| this.flow(Expr::matching(span, init, arms), at))
             };
             return self.either_way(first, |this| {

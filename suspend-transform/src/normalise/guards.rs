@@ -54,7 +54,6 @@ impl Normaliser {
                 for arm in &mut group {
                     let value = Some(arm.body.take().scoped());
                     arm.body = Expr::jump(span, JumpKind::Break(target), value);
-                    arm.is_quiet = true;
                 }
                 group.push(Arm::rest(Expr::unit(span)));
                 let flow = this.statement_scope(|this, at| {

@@ -241,7 +241,7 @@ impl Parser {
             |it: &Binding, variant, body| Arm::new(Pattern::binding(it).inside(variant), body);
         let arms = vec![
             arm(&value, "Ok", self.read(&value)),
-            arm(&returned, "Err", leave).quiet(),
+            arm(&returned, "Err", leave),
         ];
         Expr::matching(span, Expr::generated(span, wait), arms)
     }

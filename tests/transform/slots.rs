@@ -1,0 +1,105 @@
+//! Slots that share their space, and results that are still on their way when a frame is dropped.
+
+use suspend_runtime::prelude::*;
+
+use crate::echo;
+use crate::support::{Bomb, Census, Log, ms, panic_of};
+
+#[test]
+fn more_locals_than_one_tuple_holds_drop_in_order() {
+    macro_rules! with_locals {
+        ($($name:ident)*) => {{
+            #[suspend]
+            fn run(log: &Log) {
+                $(let $name = echo(log.on_drop(stringify!($name))).suspend;)*
+                yield_now().suspend;
+                $(let _ = &$name;)*
+                yield_now().suspend;
+            }
+            (|log: &Log| run_blocking(suspending!(|| run(log).suspend)), [$(stringify!($name)),*])
+        }};
+    }
+    let log = Log::default();
+    let (run, mut names) = with_locals!(a b c d e f g h i j k l m n o p q r s t u v w x y z aa ab);
+    run(&log);
+    names.reverse();
+    assert_eq!(log.take(), names);
+}
+
+#[test]
+fn more_branches_than_one_position_holds_drop_their_own_locals() {
+    macro_rules! with_branches {
+        ($($index:literal)*) => {
+            #[suspend]
+            fn run(branch: u8, census: &Census) -> Option<()> {
+                match branch {
+                    $($index => {
+                        let _first = ([$index as u8; $index], census.value());
+                        let _second = echo(census.value()).suspend;
+                        echo(None).suspend?
+                    })*
+                    _ => None,
+                }
+            }
+        };
+    }
+    with_branches!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26);
+    let census = Census::default();
+    for branch in 0..27 {
+        assert_eq!(
+            run_blocking(suspending!(|| run(branch, &census).suspend)),
+            None
+        );
+        assert_eq!(census.alive(), 0);
+    }
+}
+
+#[suspend]
+fn never<T>(_: T) -> T {
+    await_cancellation().suspend;
+    unreachable!()
+}
+
+#[test]
+fn a_result_that_has_not_come_is_not_dropped() {
+    #[suspend]
+    fn wait(census: &Census, is_used: bool) {
+        let earlier = echo(census.value()).suspend;
+        if is_used {
+            let late = never(census.value()).suspend;
+            yield_now().suspend;
+            drop(late);
+        } else {
+            never(census.value()).suspend;
+        }
+        drop(earlier);
+    }
+    let census = Census::default();
+    for is_used in [true, false] {
+        let block = suspending!(|| with_timeout(ms(1), || wait(&census, is_used).suspend).suspend);
+        assert!(run_test(block).is_err());
+        assert_eq!(census.alive(), 0);
+    }
+}
+
+#[test]
+#[suspend(blocking)]
+fn an_unused_result_is_dropped_before_the_next_statement() {
+    let log = Log::default();
+    echo(log.on_drop("result")).suspend;
+    log.add("next");
+    assert_eq!(log.take(), ["result", "next"]);
+}
+
+#[test]
+fn an_unused_result_may_panic_as_it_is_dropped() {
+    #[suspend(blocking)]
+    fn run(census: &Census) {
+        let _held = census.value();
+        echo(Bomb).suspend;
+        unreachable!()
+    }
+    let census = Census::default();
+    assert_eq!(panic_of(|| run(&census)), "destructor");
+    assert_eq!(census.alive(), 0);
+}
