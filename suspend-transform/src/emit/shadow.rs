@@ -75,13 +75,13 @@ fn has_plain_params(body: &Body) -> bool {
     false
 }
 
-/// Whether `expr` is a closure, or a call of a suspending one.
-fn holds_code(expr: &Expr) -> bool {
-    match &expr.kind {
-        Kind::Call(it) => matches!(it.callee, Callee::Closure(_)),
-        Kind::Op(op) => matches!(**op, Op::Closure(..) | Op::Suspending(_)),
-        kind => matches!(kind, Kind::Closure(_)),
-    }
+fn is_closure(expr: &Expr) -> bool {
+    matches!(expr.kind, Kind::Closure(_))
+        || matches!(expr.op(), Some(Op::Closure(..) | Op::Suspending(_)))
+}
+
+fn calls_closure(leaf: &Expr) -> bool {
+    matches!(&leaf.kind, Kind::Call(it) if matches!(it.callee, Callee::Closure(_)))
 }
 
 fn binding(slot: &Slot) -> TokenStream {
@@ -126,9 +126,7 @@ impl Printer<'_> {
         match flow {
             Flow::Leaf(leaf) if leaf.is_unit() => code!({}),
             Flow::Leaf(leaf) => self.expr(leaf),
-            Flow::Call(leaf, _) if matches!(&leaf.kind, Kind::Call(it) if matches!(it.callee, Callee::Closure(_))) => {
-                self.expr(leaf)
-            }
+            Flow::Call(leaf, _) if calls_closure(leaf) => self.expr(leaf),
             Flow::Call(leaf, marker) => {
                 let (call, wait) = (self.expr(leaf), Ident::new("suspend", *marker));
                 located(*marker, || code!({ #call }.#wait()))
@@ -266,10 +264,17 @@ impl Printer<'_> {
                 quote_spanned!(span=> #attrs let #pattern #(: #ty)* #(= #value)*;)
             }
             Step::Run(Flow::Leaf(leaf)) => TokenStream::from_iter([self.standing(leaf), code!(;)]),
-            // A closure among the arguments would be checked twice, and so would each inside that.
-            Step::Run(Flow::Call(leaf, marker)) if !leaf.any(&holds_code) => {
-                let (call, wait) = (self.expr(leaf), Ident::new("suspend", *marker));
-                located(*marker, || code!(__rt::discarded!(#call).#wait();))
+            // With the user's span at both ends, an unused result is reported there.
+            Step::Run(Flow::Call(leaf, marker)) if !calls_closure(leaf) => {
+                let call = self.expr(leaf);
+                // A closure among the arguments would be checked twice, and so would each inside that.
+                match leaf.any(&is_closure) {
+                    true => {
+                        let call = located(*marker, || code!({ #call }));
+                        quote_spanned!(*marker=> (#call).suspend();)
+                    }
+                    false => quote_spanned!(*marker=> __rt::discarded!(#call).suspend();),
+                }
             }
             // Such a test of a pattern leaves its block from a guard.
             Step::Run(flow @ Flow::Match(it, _))
