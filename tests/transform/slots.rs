@@ -103,3 +103,10 @@ fn an_unused_result_may_panic_as_it_is_dropped() {
     assert_eq!(panic_of(|| run(&census)), "destructor");
     assert_eq!(census.alive(), 0);
 }
+
+#[test]
+fn a_variable_may_have_the_name_of_the_frame() {
+    let this = 5;
+    let text = run_blocking(suspending!(|| echo(format!("{this}")).suspend));
+    assert_eq!(text, "5");
+}

@@ -267,14 +267,18 @@ impl Printer<'_> {
             // With the user's span at both ends, an unused result is reported there.
             Step::Run(Flow::Call(leaf, marker)) if !calls_closure(leaf) => {
                 let call = self.expr(leaf);
+                let first = call.clone().into_iter().next();
+                let start = first.map_or(*marker, |it| marker.located_at(it.span()));
                 // A closure among the arguments would be checked twice, and so would each inside that.
-                match leaf.any(&is_closure) {
-                    true => {
-                        let call = located(*marker, || code!({ #call }));
-                        quote_spanned!(*marker=> (#call).suspend();)
-                    }
-                    false => quote_spanned!(*marker=> __rt::discarded!(#call).suspend();),
-                }
+                let outcome = match leaf.any(&is_closure) {
+                    true => group(
+                        Delimiter::Parenthesis,
+                        start,
+                        located(*marker, || code!({ #call })),
+                    ),
+                    false => quote_spanned!(start=> __rt::discarded!(#call)),
+                };
+                quote_spanned!(*marker=> #outcome.suspend();)
             }
             // Such a test of a pattern leaves its block from a guard.
             Step::Run(flow @ Flow::Match(it, _))

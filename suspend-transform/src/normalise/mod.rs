@@ -190,7 +190,9 @@ impl Normaliser {
             body.value = *tail;
         }
         let (mut params, span) = (Vec::new(), body.value.span);
-        let frame = match self.words.contains("this") {
+        // A format string can name a variable that is no word of the input.
+        let is_taken = self.words.contains("this") || self.vars.iter().any(|it| it.ident == "this");
+        let frame = match is_taken {
             true => self.fresh_name("frame", span),
             false => Ident::new("this", span),
         };
