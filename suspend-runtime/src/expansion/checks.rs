@@ -11,6 +11,9 @@ use super::probe::fallback;
 /// Compiles only for a static, or for a constant that has no destructor.
 pub fn lasting<T: ?Sized>(_: &'static T) {}
 
+/// Has rustc check `code` on a value of type `T`.
+pub fn stand_in<T>(_: PhantomData<T>, _code: impl FnOnce(T)) {}
+
 /// A type for which `place += value` evaluates the value first.
 #[diagnostic::on_unimplemented(
     message = "#[suspend] cannot tell which side of this assignment is evaluated first",

@@ -56,7 +56,7 @@ pub use crate::{
     __suspend_editor_only as editor_only, __suspend_held as held, __suspend_if_guard as if_guard,
 };
 pub use captures::{Owned, captured};
-pub use checks::{lasting, primitive, shape, standard};
+pub use checks::{lasting, primitive, shape, stand_in, standard};
 pub use closure::{Closure, coercion, free, unsize};
 pub use convert::convert;
 pub use derefs::{QuietDeref, derefs, if_primitive, quiet_index};

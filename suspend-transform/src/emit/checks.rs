@@ -101,6 +101,12 @@ impl Printer<'_> {
                 let closure = quote_spanned!(*span=> move || #body);
                 code!(#quiet { let edition_2021 = (__rt::Anchor, __rt::Anchor); (#closure, edition_2021.1); })
             }),
+            // A field can be assigned again only if the rest of its value is still there.
+            Check::TakenAlone(whole, fields) => about(whole, &|ty| {
+                let it = hygienic("it_");
+                let field = code!(#it #(.#fields)*);
+                code!(__rt::stand_in(#ty, |mut #it| { let _ = move || { let _ = &#field; }; #field = __rt::any(); let _ = &#it; });)
+            }),
             Check::Constant(name) => {
                 let name = as_generated(name);
                 located(name.span(), || code!(#quiet use #name as _;))

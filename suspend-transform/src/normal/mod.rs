@@ -185,6 +185,8 @@ pub enum Check {
     Edition(Span, bool),
     /// A closure with this span captures single fields, as from edition 2021.
     CapturesFields(Span),
+    /// A `move` closure that borrows this field of the place takes no more, as it would of a packed struct.
+    TakenAlone(Expr, Vec<syn::Member>),
     /// The name is a constant or a variant.
     Constant(Ident),
     /// The name is neither a constant nor a static.

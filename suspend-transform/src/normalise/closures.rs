@@ -278,15 +278,18 @@ impl Normaliser {
                 taken.push((one, with_fields(whole.clone(), &one.fields)));
             }
         }
-        for (_, place) in &taken {
+        for (one, place) in &taken {
             for container in place.containers() {
                 captures.push(Capture::Check(Check::Shape(
                     question,
                     self.asked(container),
                 )));
             }
-            // rustc takes all of a packed struct, in which a field cannot be borrowed.
             captures.push(Capture::Check(Check::Borrow(self.asked(place))));
+            if question == "captured_by_field_" {
+                let check = Check::TakenAlone(self.asked(&whole), one.fields.clone());
+                captures.push(Capture::Check(check));
+            }
             // The closure changes its own variable, which rustc would not count as a use of this `mut`.
             let may_write =
                 |one: &PlaceUse| matches!(one.how, Use::Write | Use::Unique | Use::Receiver);
