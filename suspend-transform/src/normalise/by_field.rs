@@ -12,7 +12,7 @@
 use proc_macro2::Span;
 
 use super::Normaliser;
-use super::closures::{has_only_fields, uses_all};
+use super::closure_uses::{has_only_fields, uses_all};
 use crate::analyse::PlaceUse;
 use crate::model::*;
 use crate::normal::Capture;

@@ -5,8 +5,8 @@
 //! move, since its switch is called more than once and so cannot own them in rustc's sight.
 
 use proc_macro2::Span;
-use syn::Pat;
 
+use super::closure_uses::*;
 use super::moves::leaves_or_lends;
 use super::patterns::is_variant;
 use super::{Home, Normaliser, Progress, Touch};
@@ -254,6 +254,13 @@ impl Normaliser {
     /// take all of an enum whose variant it tests.
     pub fn confirm_whole(&mut self, var: VarId, body: &Expr, span: Span) -> Option<Capture> {
         let whole = self.named_at(var, span);
+        if is_only_ignored(body, var) {
+            let name = &self.var(var).ident;
+            let message = format!(
+                "#[suspend] cannot leave `{name}` out of this `move` closure, which only matches it against `_`: remove that, or write `&{name}` to capture it"
+            );
+            self.refuse(span, &message);
+        }
         (!is_matched(body, var, &|it| is_variant(&it.syntax)))
             .then(|| Capture::Check(Check::Shape("captured_whole_", self.asked(&whole))))
     }
@@ -388,48 +395,6 @@ impl Normaliser {
         };
         *expr = Op::Suspending(closure).at(span);
     }
-}
-
-pub fn uses_all(one: &PlaceUse) -> bool {
-    one.fields.is_empty() && one.how != Use::Matched
-}
-
-/// Whether each use is of a field, and is written where a variable could stand for it.
-pub fn has_only_fields(uses: &[PlaceUse]) -> bool {
-    uses.iter().all(|one| {
-        !one.fields.is_empty()
-            && one.how != Use::Matched
-            && one.id.is_some_and(|id| id != ExprId::default())
-    })
-}
-
-fn has_unbound_part(pat: &Pat) -> bool {
-    pattern::any(pat, &|it| match it {
-        Pat::Struct(it) => it.rest.is_some(),
-        it => matches!(it, Pat::Wild(_) | Pat::Rest(_)),
-    })
-}
-
-fn is_place(expr: &Expr, var: VarId, path: &[Projection]) -> bool {
-    expr.is_place() && expr.root_var() == Some(var) && expr.path() == path
-}
-
-/// Whether `body` gives this place in `var` to a call.
-fn is_passed(body: &Expr, var: VarId, path: &[Projection]) -> bool {
-    let is_it = |it: &Expr| is_place(it, var, path);
-    body.any(&|it| matches!(&it.kind, Kind::Call(it) if it.args.iter().any(is_it)))
-}
-
-/// Whether `body` matches `var` against a pattern for which `test` holds.
-fn is_matched(body: &Expr, var: VarId, test: &dyn Fn(&Pattern) -> bool) -> bool {
-    let is_var = |it: &Expr| is_place(it, var, &[]);
-    let in_let = |stmt: &Stmt| matches!(stmt, Stmt::Let(it) if it.init.iter().any(is_var) && test(&it.pattern));
-    body.any(&|it| match &it.kind {
-        Kind::Match(it) => is_var(&it.scrutinee) && it.arms.iter().any(|arm| test(&arm.pattern)),
-        Kind::Let(pattern, scrutinee) => is_var(scrutinee) && test(pattern),
-        Kind::Block(it) => it.stmts.iter().any(in_let),
-        _ => false,
-    })
 }
 
 /// Calls `change` with each expression in `body`, and makes the macros that name `var` use their

@@ -7,6 +7,7 @@
 
 mod block;
 mod by_field;
+mod closure_uses;
 mod closures;
 mod derefs;
 mod flow;
