@@ -24,6 +24,7 @@ pub struct Shape {
     pub movable: bool,
     /// The switch has a `_` arm, which ends the slots that their positions alone cannot.
     pub has_last_arm: bool,
+    /// In an optimised build, which inlines the other arms where they run, this has only the last.
     pub switch: Switch,
     pub params: Row,
     pub locals: Row,
@@ -340,7 +341,7 @@ unsafe fn shape_of(frame: *mut Header) -> &'static Shape {
     unsafe { &*(*frame).vtable.data.cast() }
 }
 
-/// As [`resume`], for any switch. It is not unrolled.
+/// As [`resume`], for any switch of a debug build.
 pub unsafe fn resume_any(frame: *mut Header, stack: NonNull<Stack>) -> bool {
     // SAFETY: the table that holds this function is that of a switch.
     unsafe {

@@ -77,7 +77,11 @@ where
         },
         movable: MOVABLE,
         has_last_arm: ARMS > 1,
-        switch: Self::switch,
+        switch: if cfg!(debug_assertions) {
+            Self::switch
+        } else {
+            Self::last_arm
+        },
         params: Row::of::<First, P::Slots>(offset_of!(Memory<N, P, L::Values, F>, body.params)),
         locals: Row::of::<P::End, L>(offset_of!(Memory<N, P, L::Values, F>, body.locals)),
         offsets: &Self::TABLE.offsets,
@@ -144,6 +148,12 @@ where
             let exit = switch(this, step.0, const { names() }, const { names() });
             exit.finish(running.value as *mut R, &running.aside)
         }
+    }
+
+    #[cold]
+    unsafe fn last_arm(_: Step, running: &Running) -> Step {
+        // SAFETY: the caller's contract is that of `switch`.
+        unsafe { Self::switch(Step::CLEAN_UP, running) }
     }
 
     unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
