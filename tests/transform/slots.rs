@@ -110,3 +110,15 @@ fn a_variable_may_have_the_name_of_the_frame() {
     let text = run_blocking(suspending!(|| echo(format!("{this}")).suspend));
     assert_eq!(text, "5");
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_local_that_a_macro_names_may_shadow_a_parameter() {
+    #[suspend]
+    fn greet(name: Option<&str>) -> String {
+        let name = name.unwrap_or("nobody");
+        let text = format!("hello, {name}");
+        echo(text).suspend
+    }
+    assert_eq!(greet(None).suspend, "hello, nobody");
+}

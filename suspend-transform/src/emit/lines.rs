@@ -9,7 +9,7 @@ use super::code::{
 use super::layout;
 use crate::machine::*;
 use crate::model::{Expr, Jump, JumpKind, Kind};
-use crate::normal::{Flow, Slot};
+use crate::normal::{Flow, Op, Slot};
 use crate::tokens::{code, group, here, located};
 
 impl Printer<'_> {
@@ -224,12 +224,8 @@ impl Printer<'_> {
             let statements = block.stmts.iter().map(|it| printer.statement(it));
             let last = match printer.standing(last) {
                 tokens if last.diverges() => tokens,
-                tokens
-                    if is_unknown_macro(last)
-                        || last
-                            .op()
-                            .is_some_and(|it| matches!(it, crate::normal::Op::Named(..))) =>
-                {
+                // These are statements, or may expand to some.
+                tokens if is_unknown_macro(last) || matches!(last.op(), Some(Op::Named(..))) => {
                     self.conclude(dest, code!({ #tokens }), may_diverge, true)
                 }
                 tokens => self.conclude(dest, tokens, may_diverge, true),

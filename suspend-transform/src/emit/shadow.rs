@@ -8,7 +8,7 @@ use super::code::{Printer, Side, declares_no_item, reachable, with_items};
 use super::pairs::label_of;
 use crate::model::{Callee, Expr, Form, JumpKind, Kind, Template};
 use crate::normal::*;
-use crate::tokens::{code, contains_word, group, here, located};
+use crate::tokens::{code, contains_word, group, here, located, name_of};
 
 /// Whether `flow`, as the initialiser of a `let`, may extend a temporary. A slot's `set` would not.
 fn may_extend(flow: &Flow) -> bool {
@@ -54,6 +54,14 @@ fn leaf_may_extend(leaf: &Expr) -> bool {
 
 /// Whether the parameters can be those of the shadow's closure, under their own names.
 fn has_plain_params(body: &Body) -> bool {
+    // The shadow begins with a stand-in for each local that macros name, which would hide its namesake.
+    let hides_param = |local: &Slot| {
+        (body.params.iter())
+            .any(|it| it.slot.var != local.var && name_of(&it.slot.name) == name_of(&local.name))
+    };
+    if body.facts.named.iter().any(hides_param) {
+        return false;
+    }
     let mut flow = &body.flow;
     // The checks on the captures of a closure come first.
     while let Flow::Block(it) = flow {
