@@ -103,6 +103,22 @@ pub fn makes_temporary(expr: &Expr) -> bool {
     found
 }
 
+/// Whether an operand of `expr` waits while a later one makes a temporary. If `expr` is left early,
+/// the tail of a block of edition 2024 drops that temporary first, and any other expression the operand.
+pub fn drops_by_position(expr: &Expr) -> bool {
+    let expr = expr.without_parens();
+    let (mut waits, mut found) = (false, false);
+    if matches!(expr.kind, Kind::Call(_) | Kind::Operation(_)) {
+        expr.kind.for_each_child(&mut |how, child| {
+            found |= waits && (how != Use::Value && is_temporary(child) || makes_temporary(child));
+            let is_moved =
+                how == Use::Value || how == Use::Receiver && !matches!(child.kind, Kind::Atom(..));
+            waits |= is_moved && !child.is_borrow() && constant(child) != Constant::Plain;
+        });
+    }
+    found
+}
+
 /// Whether using `expr` as a place makes a temporary that may have a destructor.
 fn is_temporary(expr: &Expr) -> bool {
     let root = expr.root();

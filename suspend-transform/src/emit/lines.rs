@@ -7,6 +7,7 @@ use super::code::{
     Printer, concat, declares_no_item, is_unknown_macro, never_runs, reachable, with_items,
 };
 use super::layout;
+use crate::analyse::drops_by_position;
 use crate::machine::*;
 use crate::model::{Expr, Jump, JumpKind, Kind};
 use crate::normal::{Flow, Op, Slot};
@@ -228,6 +229,9 @@ impl Printer<'_> {
                 tokens if is_unknown_macro(last) || matches!(last.op(), Some(Op::Named(..))) => {
                     self.conclude(dest, code!({ #tokens }), may_diverge, true)
                 }
+                tokens if drops_by_position(last) => {
+                    self.conclude(dest, code!({ #tokens }), may_diverge, true)
+                }
                 tokens => self.conclude(dest, tokens, may_diverge, true),
             };
             return code!(#outer #(#statements)* #last);
@@ -236,7 +240,8 @@ impl Printer<'_> {
             0 if outer.is_empty()
                 && block.stmts.is_empty()
                 && !is_discarded
-                && let Some(last) = block.tail.as_deref() =>
+                && let Some(last) = block.tail.as_deref()
+                && !drops_by_position(last) =>
             {
                 (None, printer.expr(last))
             }

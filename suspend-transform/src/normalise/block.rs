@@ -8,7 +8,7 @@ use syn::spanned::Spanned;
 use super::leaf::imports_of;
 use super::patterns::leaves_rest;
 use super::{Normaliser, Position, Residue, Sink, Touch};
-use crate::analyse::{Constant, constant, makes_temporary, uses_of};
+use crate::analyse::{Constant, constant, drops_by_position, makes_temporary, uses_of};
 use crate::model::*;
 use crate::normal::{self, End, Flow, Native, Slot, Step};
 use crate::tokens::unselfed;
@@ -138,10 +138,14 @@ impl Normaliser {
 
     /// The flow of an expression that does not suspend.
     pub fn last_leaf(&mut self, expr: Expr, at: Position) -> Flow {
-        let code = Block::of(expr.span, Vec::new(), Some(expr));
+        let mut code = Block::of(expr.span, Vec::new(), Some(expr));
         if self.revivable(&code, at).is_empty() {
             let expr = code.tail.expect("it has been given one");
             return Flow::Leaf(self.leaf(*expr, at.kept()));
+        }
+        // It was no tail in the source.
+        if let Some(expr) = code.tail.as_deref_mut().filter(|it| drops_by_position(it)) {
+            *expr = Expr::runtime(expr.span, "value", [expr.take()]);
         }
         Flow::sequence(Vec::new(), End::Native(self.native(code, 0, at)))
     }
