@@ -1,6 +1,6 @@
 //! How the body of a closure uses a variable from outside, which decides what rustc captures of it.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use syn::Pat;
 
@@ -53,26 +53,45 @@ pub fn is_only_ignored(body: &Expr, var: VarId) -> bool {
         );
         !is_shape || is_variant(it)
     };
-    let ignored = Cell::new(0);
-    let count = |place: &Expr, pattern: &Pattern| {
+    let mut ignored = 0;
+    for_each_test(body, &mut |place, patterns| {
         let is_ignored = place.root_var() == Some(var)
             && !place.is_indexed()
-            && !pattern::any(&pattern.syntax, &reads);
-        ignored.set(ignored.get() + usize::from(is_ignored));
-    };
+            && matches!(patterns, [only] if !pattern::any(&only.syntax, &reads));
+        ignored += usize::from(is_ignored);
+    });
+    let uses = uses_of(body, Use::Value);
+    ignored == uses.iter().filter(|one| one.var == var).count()
+}
+
+/// Whether `body` matches `var` against a pattern for which `test` holds.
+pub fn is_matched(body: &Expr, var: VarId, test: &dyn Fn(&Pattern) -> bool) -> bool {
+    let mut found = false;
+    for_each_test(body, &mut |place, patterns| {
+        found |= is_place(place, var, &[]) && patterns.iter().any(|it| test(it));
+    });
+    found
+}
+
+/// Calls `visit` with each expression that a `match` or a `let` in `expr` tests, and the patterns.
+fn for_each_test(expr: &Expr, visit: &mut impl FnMut(&Expr, &[&Pattern])) {
+    let visit = RefCell::new(visit);
     let in_block = |block: &Block| {
         for stmt in &block.stmts {
             if let Stmt::Let(it) = stmt
                 && let Some(init) = &it.init
             {
-                count(init, &it.pattern);
+                visit.borrow_mut()(init, &[&it.pattern]);
             }
         }
     };
-    body.any(&|it| {
+    expr.any(&|it| {
         match &it.kind {
-            Kind::Match(it) if let [only] = &*it.arms => count(&it.scrutinee, &only.pattern),
-            Kind::Let(pattern, scrutinee) => count(scrutinee, pattern),
+            Kind::Match(it) => {
+                let patterns: Vec<_> = it.arms.iter().map(|arm| &arm.pattern).collect();
+                visit.borrow_mut()(&it.scrutinee, &patterns);
+            }
+            Kind::Let(pattern, scrutinee) => visit.borrow_mut()(scrutinee, &[pattern]),
             Kind::Block(it) => in_block(it),
             Kind::If(it) => in_block(&it.then),
             Kind::Loop(it) => in_block(&it.body),
@@ -80,18 +99,4 @@ pub fn is_only_ignored(body: &Expr, var: VarId) -> bool {
         }
         false
     });
-    let uses = uses_of(body, Use::Value);
-    ignored.get() == uses.iter().filter(|one| one.var == var).count()
-}
-
-/// Whether `body` matches `var` against a pattern for which `test` holds.
-pub fn is_matched(body: &Expr, var: VarId, test: &dyn Fn(&Pattern) -> bool) -> bool {
-    let is_var = |it: &Expr| is_place(it, var, &[]);
-    let in_let = |stmt: &Stmt| matches!(stmt, Stmt::Let(it) if it.init.iter().any(is_var) && test(&it.pattern));
-    body.any(&|it| match &it.kind {
-        Kind::Match(it) => is_var(&it.scrutinee) && it.arms.iter().any(|arm| test(&arm.pattern)),
-        Kind::Let(pattern, scrutinee) => is_var(scrutinee) && test(pattern),
-        Kind::Block(it) => it.stmts.iter().any(in_let),
-        _ => false,
-    })
 }
