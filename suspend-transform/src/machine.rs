@@ -165,9 +165,10 @@ impl Machine<'_> {
         special
     }
 
-    /// Whether it is one arm, after which the runtime can drop every slot. That needs no `match`.
-    pub fn is_short(&self) -> bool {
-        self.arms.len() == 1 && self.body.facts.parts.is_empty() && self.ended_by_name().is_empty()
+    /// Whether the switch needs an arm to end slots, because the runtime cannot drop them all.
+    pub fn ends_slots(&self) -> bool {
+        self.body.facts.parts.iter().any(|it| it.flag().is_some())
+            || !self.ended_by_name().is_empty()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Builds the value of `suspending!`: the shadow closure is its type, the switch its code.
 
-use std::marker::PhantomData;
+use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, MaybeUninit, needs_drop};
 use std::ptr::NonNull;
 
@@ -8,7 +8,7 @@ use super::captures::{Captures, Ending};
 use super::exit::{Exit, Returns};
 use super::frame::Frame;
 use super::layout::{Hidden, Layout, Params, Untyped};
-use super::machine::{Counts, Machine, Placed};
+use super::machine::{Placed, Placement};
 use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
 
@@ -20,21 +20,9 @@ struct Code<const MOVE: bool, C, F, Types> {
     _types: PhantomData<Types>,
 }
 
-impl<
-    'k,
-    const MOVABLE: bool,
-    const ARMS: u32,
-    const N: usize,
-    const JOINS: u32,
-    const MOVE: bool,
-    C,
-    F,
-    A,
-    L,
-    R,
-    W,
-> Body<A, R> for Code<MOVE, C, F, (&'k (), Placed<MOVABLE, Counts<ARMS, N, JOINS>>, L, W)>
+impl<'k, const MOVE: bool, K, C, F, A, L, R, W> Body<A, R> for Code<MOVE, C, F, (&'k (), K, L, W)>
 where
+    K: Placement,
     C: Captures,
     A: Params,
     L: Layout<A::End>,
@@ -61,11 +49,7 @@ where
                     (*switch)(frame, label, (captures, params), locals)
                 },
             );
-            Machine::<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, A, L, Untyped, R, W, _>::enter(
-                stack,
-                ManuallyDrop::new(args),
-                switch,
-            )
+            K::enter::<A, L, Untyped, R, W, _>(stack, ManuallyDrop::new(args), switch)
         }
     }
 
@@ -81,6 +65,8 @@ where
 /// The type of a suspending closure that is being built, with the parameters `A` and the slots `L`.
 pub struct Closure<S, A, L, const MOVE: bool> {
     pub layout: Hidden<L>,
+    /// What a `MOVE` switch captures so as not to be `Unpin`.
+    pub pinned: PhantomPinned,
     _types: PhantomData<fn(S, A) -> (S, A)>,
 }
 
@@ -96,18 +82,19 @@ macro_rules! placements {
     ($($name:ident = $movable:literal)*) => {$(
         /// Builds the closure, with frames placed as by the function of this name.
         #[cfg_attr(not(debug_assertions), inline(always))]
-        pub fn $name<'k, const ARMS: u32, const N: usize, const JOINS: u32, C: Captures, W>(
+        pub fn $name<'k, Counts, C: Captures, W>(
             self,
-            _: Counts<ARMS, N, JOINS>,
+            _: Counts,
             _: Returns<S::Output, W>,
             captures: C,
             switch: impl FnMut(&Frame<'k, S::Output, W>, i32, (C::Places, A::Slots), Untyped) -> W,
         ) -> Suspending<S>
         where
+            Placed<$movable, Counts>: Placement,
             L: Layout<A::End>,
             W: Exit<S::Output>,
         {
-            let _types = PhantomData::<(&'k (), Placed<$movable, Counts<ARMS, N, JOINS>>, L, W)>;
+            let _types = PhantomData::<(&'k (), Placed<$movable, Counts>, L, W)>;
             let code = Code::<MOVE, _, _, _> { captures, switch, _types };
             // SAFETY: by the contract of `new`.
             unsafe { Suspending::new::<A, _>(code) }
@@ -123,6 +110,7 @@ impl<S, A, L, const MOVE: bool> Closure<S, A, L, MOVE> {
     pub unsafe fn new() -> Self {
         Self {
             layout: Hidden::LAYOUT,
+            pinned: PhantomPinned,
             _types: PhantomData,
         }
     }

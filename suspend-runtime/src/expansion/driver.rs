@@ -16,6 +16,11 @@ use crate::frame::{FrameVTable, Header, Stack};
 /// Runs one arm of a frame's switch.
 pub type Switch = unsafe fn(Step, &Running) -> Step;
 
+/// The [`Shape::switch`] of an optimised switch that leaves all its slots to the driver.
+pub fn no_last_arm(_: Step, _: &Running) -> Step {
+    Step::FINISHED
+}
+
 /// What the driver knows of one function's frames.
 pub struct Shape {
     pub block: Block,

@@ -6,14 +6,16 @@ use std::mem::{ManuallyDrop, MaybeUninit};
 use super::exit::{Exit, Returns};
 use super::frame::Frame;
 use super::layout::{Hidden, Layout, Params, Untyped};
-use super::machine::{Counts, Machine, Placed};
+use super::machine::{Placed, Placement};
+use super::shadow::Anchor;
 use crate::frame::{Cont, Outcome};
 
-/// A call with the parameters `P` that is about to begin, in the frame of a [`Machine`].
-pub struct Entry<'c, X, K, P, L, I> {
+/// A call with the parameters `P` and the result `R` that is about to begin, in a frame that `K` places.
+/// Its switch is given `I` for the slots `L`, and returns a `W`.
+pub struct Entry<'c, X, K, P, L, I, R, W> {
     cont: Cont<'c, X>,
     params: ManuallyDrop<P>,
-    _types: PhantomData<fn(K, L, I) -> (K, L, I)>,
+    _types: PhantomData<fn(K, L, I, R, W) -> (K, L, I, R, W)>,
 }
 
 /// A call whose frame stays on the native stack until it suspends.
@@ -22,11 +24,11 @@ pub struct Entry<'c, X, K, P, L, I> {
 ///
 /// The call is run with a switch that the macro generated, beside its shadow.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn on_stack<'c, X, P: 'c, C, L>(
+pub unsafe fn on_stack<'c, X, P: 'c, C, L, R, W>(
     cont: Cont<'c, X>,
     params: P,
     _: C,
-) -> Entry<'c, X, Placed<true, C>, P, L, L> {
+) -> Entry<'c, X, Placed<true, C>, P, L, L, R, W> {
     let (params, _types) = (ManuallyDrop::new(params), PhantomData);
     Entry {
         cont,
@@ -54,11 +56,11 @@ pub fn hidden<C, L>(_counts: C) -> Pinned<C, L> {
 ///
 /// As for [`on_stack`].
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn on_heap<'c, X, P: 'c, C, L>(
+pub unsafe fn on_heap<'c, X, P: 'c, C, L, R, W>(
     cont: Cont<'c, X>,
     params: P,
     _: Pinned<C, L>,
-) -> Entry<'c, X, Placed<false, C>, P, L, Untyped> {
+) -> Entry<'c, X, Placed<false, C>, P, L, Untyped, R, W> {
     let (params, _types) = (ManuallyDrop::new(params), PhantomData);
     Entry {
         cont,
@@ -67,145 +69,82 @@ pub unsafe fn on_heap<'c, X, P: 'c, C, L>(
     }
 }
 
-/// A call whose switch has `self` among its captures, and so cannot be given to [`run_unbuilt`].
-pub struct Typed<E, R, W, F>(E, PhantomData<fn(R, W, F) -> (R, W, F)>);
+impl<X, K, P, L, I, R, W> Entry<'_, X, K, P, L, I, R, W> {
+    /// States a result whose `W` only rustc can find.
+    #[inline(always)]
+    pub fn returning(self, _: Returns<R, W>) -> Self {
+        self
+    }
 
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn entry<E, R, W, F>(entry: E, _: Returns<R, W>) -> Typed<E, R, W, F> {
-    Typed(entry, PhantomData)
-}
-
-/// Makes the call. `switch` is its code.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn run<
-    'c,
-    'k,
-    const MOVABLE: bool,
-    const ARMS: u32,
-    const N: usize,
-    const JOINS: u32,
-    X,
-    P,
-    L,
-    I,
-    R,
-    W,
-    F,
->(
-    entry: Entry<'c, X, Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I>,
-    _: Returns<R, W>,
-    switch: F,
-) -> Outcome<'c, R>
-where
-    P: Params,
-    L: Layout<P::End>,
-    I: Copy,
-    W: Exit<R>,
-    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
-{
-    let enter = Machine::<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I, R, W, F>::enter;
-    // SAFETY: by the contract of the entry. The outermost frame linked finishes with an `R`.
-    unsafe {
-        Outcome::from_option(enter(
-            entry.cont.stack(),
-            entry.params,
-            MaybeUninit::new(switch),
-        ))
+    /// For a switch `F` that has `self` among its captures, which no closure around it could declare.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn with_receiver<F>(self) -> WithReceiver<Self, F> {
+        WithReceiver(self, PhantomData)
     }
 }
 
-impl<
-    'c,
-    const MOVABLE: bool,
-    const ARMS: u32,
-    const N: usize,
-    const JOINS: u32,
-    X,
-    P,
-    L,
-    I,
-    R,
-    W,
-    F,
-> Typed<Entry<'c, X, Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I>, R, W, F>
-where
-    P: Params,
-    L: Layout<P::End>,
-    I: Copy,
-    W: Exit<R>,
-{
-    /// Gives the switch its type, in code that never runs.
-    pub fn switch<'k>(self, _: F) -> Outcome<'c, R>
+impl<R, W: Exit<R>> Returns<R, W> {
+    /// Makes the call. `switch` is its code, and `_shadow` is only there for rustc to check.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn run<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, F, T>(
+        entry: Entry<'c, X, K, P, L, I, R, W>,
+        switch: F,
+        _shadow: impl FnOnce(Anchor, P) -> T + Copy,
+    ) -> Outcome<'c, R>
     where
         F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
     {
+        let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::new(switch));
+        // SAFETY: by the contract of the entry. The outermost frame linked finishes with an `R`.
+        unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
+    }
+
+    /// As `run`, for a switch whose captures are slots that it has yet to initialise: the variables that
+    /// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn run_unbuilt<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, F, T, V, B>(
+        entry: Entry<'c, X, K, P, L, I, R, W>,
+        _build: B,
+        _shadow: impl FnOnce(Anchor, P) -> T + Copy,
+    ) -> Outcome<'c, R>
+    where
+        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+        B: FnOnce(PhantomPinned, V) -> F + Copy,
+    {
+        const {
+            assert!(
+                size_of::<B>() == 0,
+                "#[suspend] cannot see where a macro uses `self`: pass it as an argument"
+            )
+        };
+        let (enter, switch) = (
+            K::enter::<P, L, I, R, W, F>,
+            const { MaybeUninit::uninit() },
+        );
+        // SAFETY: as in `run`.
+        unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
+    }
+}
+
+/// An [`Entry`], and the type of its switch.
+pub struct WithReceiver<E, F>(E, PhantomData<fn(F) -> F>);
+
+impl<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, R, W: Exit<R>, F>
+    WithReceiver<Entry<'c, X, K, P, L, I, R, W>, F>
+where
+    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+{
+    /// Gives the switch its type, in code that never runs.
+    pub fn switch(self, _: F) -> Outcome<'c, R> {
         unreachable!()
     }
 
-    /// As the function [`run_unbuilt`].
+    /// As [`Returns::run_unbuilt`].
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn run_unbuilt<'k>(self) -> Outcome<'c, R>
-    where
-        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
-    {
-        let enter = Machine::<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I, R, W, F>::enter;
-        // SAFETY: as in `run`.
-        unsafe {
-            Outcome::from_option(enter(
-                self.0.cont.stack(),
-                self.0.params,
-                MaybeUninit::uninit(),
-            ))
-        }
-    }
-}
-
-/// As [`run`], for a switch whose captures are slots that it has yet to initialise: the variables that
-/// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub fn run_unbuilt<
-    'c,
-    'k,
-    const MOVABLE: bool,
-    const ARMS: u32,
-    const N: usize,
-    const JOINS: u32,
-    X,
-    P,
-    L,
-    I,
-    R,
-    W,
-    F,
-    Variables,
-    Build,
->(
-    call: Entry<'c, X, Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I>,
-    _: Returns<R, W>,
-    _build: Build,
-) -> Outcome<'c, R>
-where
-    P: Params,
-    L: Layout<P::End>,
-    I: Copy,
-    W: Exit<R>,
-    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
-    Build: FnOnce(PhantomPinned, Variables) -> F + Copy,
-{
-    const {
-        assert!(
-            size_of::<Build>() == 0,
-            "#[suspend] cannot see where a macro uses `self`: pass it as an argument"
-        )
-    };
-    let enter = Machine::<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I, R, W, F>::enter;
-    // SAFETY: as in `run`.
-    unsafe {
-        Outcome::from_option(enter(
-            call.cont.stack(),
-            call.params,
-            const { MaybeUninit::uninit() },
-        ))
+    pub fn run_unbuilt(self) -> Outcome<'c, R> {
+        let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::uninit());
+        // SAFETY: as in `Returns::run`.
+        unsafe { Outcome::from_option(enter(self.0.cont.stack(), self.0.params, switch)) }
     }
 }
 

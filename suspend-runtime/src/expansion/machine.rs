@@ -19,10 +19,15 @@ use super::layout::{First, Layout, Params, Table, names};
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
 
-/// How many arms a switch has besides `_`, and how many positions its frame has. Bit `n` of `JOINS`
-/// is set if the `n`th arm is one that only a jump leads to.
+/// How many arms a switch has for its states, and how many positions its frame has. Bit `n` of `JOINS`
+/// is set if the `n`th arm is one that only a jump leads to. It `ENDS` slots if it has an arm for that.
 #[derive(Clone, Copy)]
-pub struct Counts<const ARMS: u32, const POSITIONS: usize, const JOINS: u32 = 0>;
+pub struct Counts<
+    const ARMS: u32,
+    const POSITIONS: usize,
+    const JOINS: u32 = 0,
+    const ENDS: bool = false,
+>;
 
 /// A frame in memory, with the parameters `P`, the other slots `V` and the switch `F`.
 #[repr(C)]
@@ -39,13 +44,25 @@ struct Body<const POSITIONS: usize, P, V, F> {
 }
 
 /// The code of a frame that `K` places and counts. Its switch is given `I` for the slots `L`.
-pub(super) struct Machine<K, P, L, I, R, W, F>(PhantomData<(K, P, L, I, R, W, F)>);
+struct Machine<K, P, L, I, R, W, F>(PhantomData<(K, P, L, I, R, W, F)>);
 
 /// A `MOVABLE` frame starts on the native stack.
 pub struct Placed<const MOVABLE: bool, Counts>(Counts);
 
-impl<'k, const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, P, L, I, R, W, F>
-    Machine<Placed<MOVABLE, Counts<ARMS, N, JOINS>>, P, L, I, R, W, F>
+impl<
+    'k,
+    const MOVABLE: bool,
+    const ARMS: u32,
+    const N: usize,
+    const JOINS: u32,
+    const ENDS: bool,
+    P,
+    L,
+    I,
+    R,
+    W,
+    F,
+> Machine<Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS>>, P, L, I, R, W, F>
 where
     P: Params,
     L: Layout<P::End>,
@@ -76,11 +93,13 @@ where
             size
         },
         movable: MOVABLE,
-        has_last_arm: ARMS > 1,
+        has_last_arm: ENDS,
         switch: if cfg!(debug_assertions) {
             Self::switch
-        } else {
+        } else if ENDS {
             Self::last_arm
+        } else {
+            driver::no_last_arm
         },
         params: Row::of::<First, P::Slots>(offset_of!(Memory<N, P, L::Values, F>, body.params)),
         locals: Row::of::<P::End, L>(offset_of!(Memory<N, P, L::Values, F>, body.locals)),
@@ -101,42 +120,6 @@ where
         name: Some(std::any::type_name::<F>),
         data: ptr::from_ref(Self::SHAPE).cast(),
     };
-
-    /// Calls a function. `None` is the sentinel.
-    ///
-    /// # Safety
-    ///
-    /// `stack` is running, and `params` stay valid until the call has finished. `switch` is generated
-    /// code that its shadow vouches for. It needs no dropping, or is uninitialised as in
-    /// `run_unbuilt`. If the frame is `MOVABLE`, nothing points into it when it suspends.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) unsafe fn enter(
-        stack: NonNull<Stack>,
-        params: ManuallyDrop<P>,
-        switch: MaybeUninit<F>,
-    ) -> Option<R> {
-        let mut native: MaybeUninit<Memory<N, P, L::Values, F>>;
-        let this = if const { MOVABLE } {
-            native = const { MaybeUninit::uninit() };
-            &raw mut native as *mut Memory<N, P, L::Values, F>
-        } else {
-            Self::SHAPE.block.allocate() as *mut _
-        };
-        // SAFETY: `this` has room for a frame, which is initialised before the driver starts it.
-        unsafe {
-            if const { size_of::<F>() > 0 } {
-                *transmute::<_, &mut MaybeUninit<F>>(&raw mut (*this).body.switch) = switch;
-            }
-            ptr::write(&raw mut (*this).body.params, params);
-            ptr::write(&raw mut (*this).body.tags, const { Self::TABLE.tags });
-            let code = (Self::VTABLE, Self::SHAPE, Self::switch as Switch);
-            if const { MOVABLE && !Self::SHAPE.needs_drop() } {
-                driver::call::<ARMS, JOINS, true, R>(code, this as *mut Header, stack)
-            } else {
-                driver::call::<ARMS, JOINS, false, R>(code, this as *mut Header, stack)
-            }
-        }
-    }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn switch(step: Step, running: &Running) -> Step {
@@ -159,6 +142,69 @@ where
     unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
         // SAFETY: the table that holds this function is that of the frame.
         unsafe { driver::resume::<ARMS, JOINS>(Self::SHAPE, Self::switch, header, stack) }
+    }
+}
+
+/// A [`Placed`], whatever its numbers are.
+#[allow(private_interfaces)]
+pub trait Placement {
+    /// Calls a function. `None` is the sentinel.
+    ///
+    /// # Safety
+    ///
+    /// `stack` is running, and `params` stay valid until the call has finished. `switch` is generated
+    /// code that its shadow vouches for. It needs no dropping, or is uninitialised as in
+    /// `run_unbuilt`. If the frame is `MOVABLE`, nothing points into it when it suspends.
+    unsafe fn enter<'k, P: Params, L: Layout<P::End>, I: Copy, R, W: Exit<R>, F>(
+        stack: NonNull<Stack>,
+        params: ManuallyDrop<P>,
+        switch: MaybeUninit<F>,
+    ) -> Option<R>
+    where
+        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W;
+}
+
+#[allow(private_interfaces)]
+impl<const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, const ENDS: bool>
+    Placement for Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS>>
+{
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn enter<'k, P: Params, L: Layout<P::End>, I: Copy, R, W: Exit<R>, F>(
+        stack: NonNull<Stack>,
+        params: ManuallyDrop<P>,
+        switch: MaybeUninit<F>,
+    ) -> Option<R>
+    where
+        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+    {
+        let mut native: MaybeUninit<Memory<N, P, L::Values, F>>;
+        let this = if const { MOVABLE } {
+            native = const { MaybeUninit::uninit() };
+            &raw mut native as *mut Memory<N, P, L::Values, F>
+        } else {
+            Machine::<Self, P, L, I, R, W, F>::SHAPE.block.allocate() as *mut _
+        };
+        // SAFETY: `this` has room for a frame, which is initialised before the driver starts it.
+        unsafe {
+            if const { size_of::<F>() > 0 } {
+                *transmute::<_, &mut MaybeUninit<F>>(&raw mut (*this).body.switch) = switch;
+            }
+            ptr::write(&raw mut (*this).body.params, params);
+            ptr::write(
+                &raw mut (*this).body.tags,
+                const { Machine::<Self, P, L, I, R, W, F>::TABLE.tags },
+            );
+            let code = (
+                Machine::<Self, P, L, I, R, W, F>::VTABLE,
+                Machine::<Self, P, L, I, R, W, F>::SHAPE,
+                Machine::<Self, P, L, I, R, W, F>::switch as Switch,
+            );
+            if const { MOVABLE && !Machine::<Self, P, L, I, R, W, F>::SHAPE.needs_drop() } {
+                driver::call::<ARMS, JOINS, true, R>(code, this as *mut Header, stack)
+            } else {
+                driver::call::<ARMS, JOINS, false, R>(code, this as *mut Header, stack)
+            }
+        }
     }
 }
 

@@ -46,11 +46,12 @@ pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
 pub use crate::{
-    __suspend_discarded as discarded, __suspend_hold as hold, __suspend_method as method,
-    __suspend_moved_again as moved_again, __suspend_never as never,
+    __suspend_discarded as discarded, __suspend_hold as hold, __suspend_is_variable as is_variable,
+    __suspend_method as method, __suspend_moved_again as moved_again, __suspend_never as never,
     __suspend_never_runs as never_runs, __suspend_no_reborrow as no_reborrow,
     __suspend_own_method as own_method, __suspend_past_pointers as past_pointers,
     __suspend_reachable as reachable, __suspend_receiver as receiver, __suspend_unbound as unbound,
+    __suspend_view as view,
 };
 pub use crate::{
     __suspend_editor_only as editor_only, __suspend_held as held, __suspend_if_guard as if_guard,
@@ -65,15 +66,17 @@ pub use enclosed::{
 };
 #[cfg(feature = "jobs")]
 pub use entry::{block_on, block_on_test};
-pub use entry::{entry, hidden, immediate, on_heap, on_stack, run, run_unbuilt};
-pub use exit::Returns;
+pub use entry::{hidden, immediate, on_heap, on_stack};
+pub use exit::{Returns, ReturnsUnit, ReturnsValue};
 pub use layout::{Halves, Hidden};
 pub use locks::{Held, OpenInteger, inspected, warned, watched};
 pub use machine::Counts;
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};
 pub use probe::if_copy;
-pub use shadow::{Anchor, Awaited, bind, closure_type, future, iterator, pinned, shadow};
+pub use shadow::{
+    Anchor, Awaited, anchor, bind, closure_type, future, iterator, pinned, shadow, shadow_follows,
+};
 pub use temporary::{Temporary, lend, lend_mut, lend_pinned};
 pub use values::{
     Compared, Never, any, call_once, checked, cloned, drop, fail_attempt, first, forget,

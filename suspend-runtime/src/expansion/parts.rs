@@ -3,7 +3,7 @@
 //! Each part has a flag. At the end of the slot's scope the flagged moves are replayed on a native
 //! copy of the value, with each part forgotten, and rustc drops what is left of the copy.
 
-use std::marker::PhantomData;
+use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{self, MaybeUninit, needs_drop};
 
 use super::place::{Access, Place, defer};
@@ -26,9 +26,9 @@ impl Flag {
     }
 
     /// The slot of a variable that is stored in the switch itself, under its own name, where macros
-    /// find it. This is its flag.
+    /// find it. This is its flag. The switch captures the last argument too, and so is not `Unpin`.
     #[inline]
-    pub fn beside<T>(self, variable: *mut T) -> Place<T> {
+    pub fn beside<T>(self, variable: *mut T, _: &PhantomPinned) -> Place<T> {
         Place::new(variable, self.0)
     }
 

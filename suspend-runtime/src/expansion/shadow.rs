@@ -19,6 +19,11 @@ impl Anchor {
     }
 }
 
+/// The anchor of a `move` closure's body. The argument is the one that the closure captures.
+pub fn anchor(_: &Anchor) -> Anchor {
+    Anchor
+}
+
 impl<T> Outcome<'_, T> {
     /// `call(..).suspend`
     #[doc(hidden)]
@@ -41,6 +46,9 @@ impl<F: IntoFuture> Awaited for F {}
 pub fn shadow<'a, P, R, Body: FnOnce(Anchor, P) -> R>(_params: P) -> &'a mut fn(Body) -> ! {
     unreachable!()
 }
+
+/// Stands for a shadow that cannot be an argument of `run`, and comes after it.
+pub fn shadow_follows<P>(_: Anchor, _: P) {}
 
 /// A suspending closure in an expansion for an editor.
 pub fn closure_type<S>() -> Closure<S, (), (), false> {

@@ -69,6 +69,23 @@ macro_rules! __suspend_unbound {
     )};
 }
 
+/// Tests a pattern and moves nothing: the value is made in a guard, which leaves before its arm.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_view {
+    ($place:expr, $pattern:pat $(if $guard:expr)? => $value:expr) => {
+        'view: {
+            match $place {
+                // Outside a loop, clippy would report the `break`.
+                $pattern if true $(&& $guard)? && loop {
+                    break 'view $crate::expansion::Some($value)
+                } => $crate::expansion::unreachable(),
+                _ => $crate::expansion::None,
+            }
+        }
+    };
+}
+
 /// Keeps what a reference points to readable as `*result`: by a copy if it can be copied.
 #[doc(hidden)]
 #[macro_export]
@@ -135,6 +152,15 @@ macro_rules! __suspend_no_reborrow {
                 .reborrow_($crate::expansion::type_of(&raw const $part))
                 .is_exact_()
         )
+    };
+}
+
+/// In a shadow, confirms that a name is not that of a constant or a static.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_is_variable {
+    ($name:ident) => {
+        $crate::expansion::never_runs!(let $name = $crate::expansion::Anchor; let _ = &$name)
     };
 }
 

@@ -6,7 +6,7 @@ use syn::{GenericArgument, PathArguments, Type};
 
 use super::methods::{is_like, only_reads};
 use crate::model::*;
-use crate::tokens::{for_each_ident, is_one_of, name_of};
+use crate::tokens::{for_each_ident, is_one_of, is_word, name_of};
 
 /// Well-known types that are not guards, and whose functions give none.
 const PLAIN: &str = "Arc BTreeMap BTreeSet Bytes BytesMut Cell Cow Duration HashMap HashSet Instant \
@@ -57,16 +57,26 @@ pub fn may_name_guard(ty: &Type) -> bool {
     }
 }
 
+/// Whether `ty` names only well-known types that are not guards.
+pub fn is_plain_throughout(ty: &Type) -> bool {
+    let mut is_plain = true;
+    for_each_ident(ty.to_token_stream(), &mut |name| {
+        let name = name_of(&name);
+        is_plain &= is_one_of(PLAIN, &name) || is_one_of("Box Option Result", &name);
+    });
+    is_plain
+}
+
 /// Whether `value` may be a guard, or have one that a pattern can move out.
 pub fn may_give_guard(value: &Expr, vars: &[Var]) -> bool {
     let inner = |it: &Expr| may_give_guard(it, vars);
     let mut may = false;
     value.for_each_result(&mut |result| {
         may |= match &result.kind {
-            Kind::Local(var, _) => !vars[var.0].owns_nothing(),
+            Kind::Local(var, _) => !vars[var.0].owns_nothing() && !vars[var.0].has_no_guard,
             Kind::Call(call) => match &call.callee {
                 Callee::Constructor(_) => call.args.iter().any(inner),
-                Callee::Function(path) => !is_of_plain_type(path),
+                Callee::Function(path) => !is_of_plain_type(path) && !is_spawn(path),
                 Callee::Method(receiver, method) if is_like(method, "expect unwrap") => {
                     inner(receiver)
                 }
@@ -105,4 +115,9 @@ fn is_of_plain_type(path: &Expr) -> bool {
         });
     }
     first.is_some_and(|name| is_one_of(PLAIN, &name_of(&name)))
+}
+
+/// Whether `path` is like `thread::spawn`, which gives a handle.
+fn is_spawn(path: &Expr) -> bool {
+    matches!(&path.kind, Kind::Atom(tokens, _) if is_word(tokens.clone().into_iter().last().as_ref(), "spawn"))
 }

@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::quote_spanned;
 use syn::spanned::Spanned;
 
-use super::code::{Printer, never_runs, quiet};
+use super::code::{Printer, concat, never_runs, quiet};
 use crate::model::*;
 use crate::normal::Check;
 use crate::tokens::{as_generated, code, group, hygienic, last_name, located};
@@ -80,6 +80,13 @@ impl Printer<'_> {
         }
     }
 
+    pub fn no_reborrow(&self, pointer: &Expr, part: &Expr) -> TokenStream {
+        located(pointer.span, || {
+            let (pointer, part) = (self.expr(pointer), self.expr(part));
+            code!(__rt::no_reborrow!(#pointer, #part))
+        })
+    }
+
     pub fn check(&self, check: &Check) -> TokenStream {
         if !self.is_shadow() {
             return TokenStream::new();
@@ -111,7 +118,7 @@ impl Printer<'_> {
                 let name = as_generated(name);
                 located(name.span(), || code!(#quiet use #name as _;))
             }
-            Check::Variable(name) => never_runs(code!(let #name = __rt::Anchor; let _ = &#name;)),
+            Check::Variable(name) => code!(__rt::is_variable!(#name);),
             Check::Lasting(path) => located(path.span, || {
                 let path = self.expr(path);
                 code!(#quiet unsafe { __rt::lasting(&#path); })
@@ -139,15 +146,13 @@ impl Printer<'_> {
                 place,
                 &|ty| code!(__rt::derefs(#ty).same_().same_().same_().end_();),
             ),
-            Check::NoReborrow(pointer, part) => located(pointer.span, || {
-                let (pointer, part) = (self.expr(pointer), self.expr(part));
-                code!(__rt::no_reborrow!(#pointer, #part);)
-            }),
+            Check::NoReborrow(pointer, part) => concat([self.no_reborrow(pointer, part), code!(;)]),
             Check::QuietIndex(place) => about(place, &|ty| code!(__rt::quiet_index(#ty);)),
             Check::Primitive(side) => about(side, &|ty| code!(__rt::primitive(#ty);)),
             Check::Borrow(place) => {
                 let tokens = self.expr(place);
-                located(place.span, || code!(#quiet { let _ = &#tokens; }))
+                let quiet = (!place.is_variable()).then_some(quiet);
+                located(place.span, || code!(#quiet let _ = &#tokens;))
             }
             Check::Shape(question, place) => about(place, &|ty| {
                 let question = hygienic(question);

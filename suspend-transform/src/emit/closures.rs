@@ -1,6 +1,6 @@
 //! Closures that capture slots, and suspending closures.
 
-use proc_macro2::{Delimiter, Span, TokenStream};
+use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::quote;
 
 use super::code::{Printer, Side, never_runs, quiet};
@@ -20,6 +20,14 @@ fn as_written(label: TokenStream, block: TokenStream, span: Span) -> TokenStream
         Span::mixed_site(),
         quote!(#label #block),
     )
+}
+
+/// `tokens`, which [`as_written`] has made, where a block needs no parentheses.
+pub fn unparenthesised(tokens: TokenStream) -> TokenStream {
+    match &*Vec::from_iter(tokens.clone()) {
+        [TokenTree::Group(it)] if it.delimiter() == Delimiter::Parenthesis => it.stream(),
+        _ => tokens,
+    }
 }
 
 impl Printer<'_> {
@@ -42,8 +50,7 @@ impl Printer<'_> {
 
     /// Gives a closure the slots that it captures, as native variables.
     pub fn with_captures(&self, captures: &[Capture], closure: &Expr) -> TokenStream {
-        let (mut inner, mut before, mut first) =
-            (self.clone(), TokenStream::new(), TokenStream::new());
+        let (mut inner, mut before, mut whole) = (self.clone(), TokenStream::new(), Vec::new());
         let is_macro = matches!(&closure.kind, Kind::Closure(it) if it.head.is_none());
         let is_lent = |it: &Binding| self.lent.iter().any(|(var, _)| *var == it.var);
         for capture in captures {
@@ -66,8 +73,7 @@ impl Printer<'_> {
                 Capture::Whole(binding, _)
                     if self.is_shadow() && !is_macro && !is_lent(binding) =>
                 {
-                    let name = self.written(&binding.ident);
-                    first.extend(code!(let _ = &#name;));
+                    whole.push(self.written(&binding.ident));
                 }
                 Capture::Whole(binding, value) | Capture::Field(binding, value) => {
                     inner.renames_self |= binding.ident == "self";
@@ -84,6 +90,11 @@ impl Printer<'_> {
             }
         }
         let span = closure.span;
+        let first = match &*whole {
+            [] => TokenStream::new(),
+            [only] => code!(let _ = &#only;),
+            all => code!(let _ = (#(&#all),*);),
+        };
         let is_precise = captures.iter().any(|it| matches!(it, Capture::Lent(..)));
         let closure = match &closure.kind {
             Kind::Closure(it) => inner.plain_closure(it, first, is_precise),
@@ -137,14 +148,23 @@ impl Printer<'_> {
         let captured = it.owned.iter().map(|it| self.capturing(it));
         let taken = self.all(&it.taken);
         let head = code!(|#(#params),*| #(-> #output)*);
-        let body = code!(#(#captured)* #(let _ = &#taken;)* let anchor_ = __rt::Anchor; #flow);
+        let captured = code!(#(#captured)* #(let _ = &#taken;)*);
         match it.is_move {
-            true => code!({ let unique_ = __rt::Anchor; move #head { let _ = &unique_; #body } }),
-            false => code!(#head { #body }),
+            true => code!({
+                let unique_ = __rt::Anchor;
+                move #head { let anchor_ = __rt::anchor(&unique_); #captured #flow }
+            }),
+            false => code!(#head { let anchor_ = __rt::Anchor; #captured #flow }),
         }
     }
 
-    pub fn suspending(&self, it: &normal::Suspending, span: Span) -> TokenStream {
+    /// `items` go first in the block that makes the closure.
+    pub fn suspending(
+        &self,
+        it: &normal::Suspending,
+        span: Span,
+        items: TokenStream,
+    ) -> TokenStream {
         let (shadow, is_move) = (self.closure_shadow(it), it.is_move);
         let label = syn::Lifetime::new("'closure", span);
         let params = it.body.params.iter().filter(|_| !self.is_shadow());
@@ -156,7 +176,7 @@ impl Printer<'_> {
                 let path = it.path.iter();
                 (
                     code!(()),
-                    code!(closure_ => { #({ use #path as _; })* closure_.shadow(#shadow) }),
+                    code!(make => { #({ use #path as _; })* make.shadow(#shadow) }),
                 )
             }
             Some(machine) => {
@@ -169,18 +189,18 @@ impl Printer<'_> {
                     code!(on_stack)
                 };
                 let (early, quiet) = (machine.exits_early.then(|| code!(.or_early_())), quiet());
-                let build =
-                    code!(closure_.#place(#counts, closure_.returns() #early, #captures, #switch));
+                let build = code!(make.#place(#counts, make.returns() #early, #captures, #switch));
                 if self.parts == Parts::Switch {
                     return code!(({
-                        let closure_ = unsafe { __rt::Closure::<_, (#(#params,)*), _, #is_move>::new() };
+                        #items
+                        let make = unsafe { __rt::Closure::<_, (#(#params,)*), _, #is_move>::new() };
                         #build
                     }));
                 }
                 let last = code! {
-                    closure_ if false => closure_.shadow(#shadow),
+                    make if false => make.shadow(#shadow),
                     #quiet
-                    closure_ => #build,
+                    make => #build,
                 };
                 (code!(_), last)
             }
@@ -188,8 +208,9 @@ impl Printer<'_> {
         // Only a `break` is unified with an expected type that is not known yet, such as an `impl Block`.
         let block = located(span, || {
             code! {
+                #items
                 match unsafe { __rt::Closure::<_, (#(#params,)*), #layout, #is_move>::new() } {
-                    closure_ if false => break #label closure_.expected(__rt::impossible()),
+                    make if false => break #label make.expected(__rt::impossible()),
                     #last
                 }
             }

@@ -5,6 +5,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Lifetime, Pat};
 
+use super::closures::unparenthesised;
 use crate::Parts;
 use crate::machine::{Closures, Machine};
 use crate::model::*;
@@ -263,7 +264,10 @@ impl<'a> Printer<'a> {
     }
 
     pub fn call(&self, call: &Call, span: Span) -> TokenStream {
-        let args = self.all(&call.args);
+        let args = call.args.iter().map(|arg| match arg.op() {
+            Some(Op::Closure(..)) => unparenthesised(self.expr(arg)),
+            _ => self.expr(arg),
+        });
         let callee = match &call.callee {
             Callee::Closure(closure) => return self.closure_call(closure, &call.args, span),
             Callee::Bound(bound) => match bound.op() {

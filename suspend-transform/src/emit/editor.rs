@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! scope(|it| load(it).suspend).suspend
-//! scope(closure_.shadow(|it| load(it, Anchor.cont()).suspend()), Anchor.cont()).suspend()
+//! scope(make.shadow(|it| load(it, Anchor.cont()).suspend()), Anchor.cont()).suspend()
 //! ```
 //!
 //! To complete a name, rust-analyzer expands the code with and without a word at the cursor, and needs
@@ -94,8 +94,8 @@ fn as_plain(expr: &mut Expr) {
             // The `break` gives the closure the type that is expected, before its body is looked at.
             let typed = code!(('closure: {
                 match __rt::closure_type() {
-                    closure_ if false => break 'closure closure_.expected(__rt::impossible()),
-                    closure_ => closure_.shadow(#closure),
+                    make if false => break 'closure make.expected(__rt::impossible()),
+                    make => make.shadow(#closure),
                 }
             }));
             *expr = around(it.body.value.take(), typed);

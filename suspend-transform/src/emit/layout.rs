@@ -58,10 +58,10 @@ pub fn pattern(machine: &Machine) -> TokenStream {
     row(&positions(machine))
 }
 
-/// Tells the runtime how many arms and positions there are, and which arms are joins.
+/// Tells the runtime how many arms and positions there are, which arms are joins, and whether one more
+/// ends slots.
 pub fn counts(machine: &Machine) -> TokenStream {
-    // The runtime takes a switch of one arm to have no `match`.
-    let arms = machine.arms.len().max(1 + usize::from(!machine.is_short()));
+    let arms = machine.arms.len();
     let positions = machine.body.params.len() + positions(machine).len();
     let counts = [arms, positions].map(Literal::usize_unsuffixed);
     let is_join = machine
@@ -70,8 +70,13 @@ pub fn counts(machine: &Machine) -> TokenStream {
         .map(|it| machine.states[it.0].number < 0);
     let bits: String = is_join.rev().map(|it| if it { '1' } else { '0' }).collect();
     let joins = (bits.contains('1') && arms <= MAX_UNROLLED).then(|| format!("0b{bits}"));
-    let joins = joins.and_then(|it| it.parse::<Literal>().ok()).into_iter();
-    code!(__rt::Counts::<#(#counts),* #(, #joins)*>)
+    let more = match (joins.and_then(|it| it.parse().ok()), machine.ends_slots()) {
+        (None, false) => TokenStream::new(),
+        (Some::<Literal>(joins), false) => code!(, #joins),
+        (None, true) => code!(, 0, true),
+        (Some(joins), true) => code!(, #joins, true),
+    };
+    code!(__rt::Counts::<#(#counts),* #more>)
 }
 
 impl Printer<'_> {

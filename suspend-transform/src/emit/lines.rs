@@ -131,6 +131,7 @@ impl Printer<'_> {
                 let (this, number) = (self.this(), self.number(label));
                 code!(#this.goto(#number))
             }
+            Value::Leaf(leaf) if is_tail && jumps && leaf.attrs.is_empty() => self.standing(leaf),
             // A macro that declares something would lose it here, so it has to be an expression.
             Value::Leaf(leaf) if matches!(dest, Dest::Discard) && is_unknown_macro(leaf) => {
                 let call = self.expr(leaf);
@@ -222,6 +223,12 @@ impl Printer<'_> {
             && matches!(dest, Dest::Return)
             && let Some(last) = block.tail.as_deref()
         {
+            if let ([], [slot], Kind::Local(var, _)) = (&*block.stmts, &*tail.outer, &last.kind)
+                && slot.var == *var
+                && last.attrs.is_empty()
+            {
+                return self.conclude(dest, self.on_slot(slot, "take", None), false, true);
+            }
             let statements = block.stmts.iter().map(|it| printer.statement(it));
             let last = match printer.standing(last) {
                 tokens if last.diverges() => tokens,

@@ -17,18 +17,18 @@ mod switch;
 mod templates;
 pub mod unparsed;
 
-use proc_macro2::{Delimiter, Span, TokenStream};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
-use syn::{ReturnType, Type};
+use syn::{ReceiverKind, ReturnType, Type};
 
 use self::code::{Printer, Side, quiet};
 use self::signature::Rewritten;
 use crate::Parts;
 use crate::machine::{Closures, Machine};
 use crate::model::Expr;
-use crate::normal::Slot;
+use crate::normal::{Op, Slot};
 use crate::parse::function::Function;
-use crate::tokens::{code, group};
+use crate::tokens::{code, group, located};
 
 /// The function with `body` between its braces, or without a body if it has none.
 fn item(function: &Function, rewritten: &Rewritten, body: TokenStream) -> TokenStream {
@@ -111,28 +111,40 @@ pub fn immediate(
 }
 
 /// Runs `switch`. The variables that macros name are its captures, which begin uninitialised.
-fn start(
-    named: &[Slot],
-    entry: TokenStream,
-    returns: TokenStream,
-    switch: TokenStream,
-) -> TokenStream {
+fn start(named: &[Slot], call: Call, switch: TokenStream, shadow: TokenStream) -> TokenStream {
     let names = named.iter().map(|slot| &slot.name);
     let (receiver, variables): (Vec<_>, Vec<_>) = names.partition(|name| *name == "self");
-    let variables = code!((#(mut #variables,)*));
+    let (variables, quiet) = (code!((#(mut #variables,)*)), quiet());
+    let (entry, returns) = (&call.entry, &call.returns);
+    let (entry, path) = match call.is_inferred {
+        true => (code!(#entry.returning(#returns)), code!(__rt::Returns)),
+        false => (entry.clone(), returns.clone()),
+    };
     match &*receiver {
-        _ if named.is_empty() => code!(__rt::run(#entry, #returns, #switch)),
-        [receiver] => code!({
-            let call_ = __rt::entry(#entry, #returns);
-            if false {
-                let (pinned_, #variables): (__rt::PhantomPinned, _) = __rt::any();
-                #receiver = __rt::any();
-                return call_.switch(#switch);
-            }
-            call_.run_unbuilt()
-        }),
-        _ => code!(__rt::run_unbuilt(#entry, #returns, |pinned_, #variables| { #switch })),
+        _ if named.is_empty() => code!(#path::run(#entry, #quiet #switch, #shadow)),
+        [receiver] => {
+            let stated = (!call.is_inferred).then(|| code!(.returning(#returns::IT)));
+            code!({
+                let call_ = #entry #stated.with_receiver();
+                #quiet
+                if false {
+                    let (pinned_, #variables): (__rt::PhantomPinned, _) = __rt::any();
+                    #receiver = __rt::any();
+                    return call_.switch(#switch);
+                }
+                call_.run_unbuilt()
+            })
+        }
+        _ => code!(#path::run_unbuilt(#entry, #quiet |pinned_, #variables| { #switch }, #shadow)),
     }
+}
+
+/// How a call begins, and what it returns.
+struct Call {
+    entry: TokenStream,
+    /// The type `Returns`, or a value of it if that `is_inferred`.
+    returns: TokenStream,
+    is_inferred: bool,
 }
 
 pub fn function(
@@ -144,64 +156,85 @@ pub fn function(
 ) -> TokenStream {
     let mut rewritten = Rewritten::new(function);
     let named = &machine.body.facts.named;
-    if named.iter().any(|slot| slot.name == "self") {
+    let names_self = named.iter().any(|slot| slot.name == "self");
+    if names_self {
         rewritten.make_self_mutable();
     }
-    let (tie, mut returns) = rewritten.returns(function, machine.exits_early);
-    let mut printer = Printer::new(Side::Switch(machine), closures, parts);
-    match &function.sig.output {
-        ReturnType::Default => {
-            (printer.returns_as_written, returns) = (true, code!(__rt::Returns::UNIT))
-        }
-        ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)) => {
-            printer.returns_as_written = true
-        }
-        _ if machine.exits_early => returns.extend(code!(.or_early_())),
-        _ => {}
-    }
+    let (tie, value) = rewritten.returns(function, machine.exits_early);
+    let output = &function.sig.output;
+    let is_never = matches!(output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)));
+    let (returns, is_inferred) = match output {
+        ReturnType::Default => (code!(__rt::ReturnsUnit), false),
+        _ if machine.exits_early && !is_never => (code!(#value.or_early_()), true),
+        _ if !tie.is_empty() || function.options.blocking || names_self => (value, true),
+        _ => (code!(__rt::ReturnsValue), false),
+    };
     let (names, counts) = (&rewritten.names, layout::counts(machine));
     let entry = match machine.is_pinned {
         true => code!(unsafe { __rt::on_heap(cont_, (#(#names,)*), layout_) }),
         false => code!(unsafe { __rt::on_stack(cont_, (#(#names,)*), #counts) }),
     };
-    let run = start(named, entry, returns, printer.switch(machine, None));
-    let run = blocking(function, run);
+    let call = Call {
+        entry,
+        returns,
+        is_inferred,
+    };
+    let mut printer = Printer::new(Side::Switch(machine), closures, parts);
+    printer.returns_as_written = is_never || matches!(output, ReturnType::Default);
+    let switch = printer.switch(machine, None);
+    let run = |shadow| blocking(function, start(named, call, switch, shadow));
 
     let layout = (machine.is_pinned).then(|| code!(let layout_ = __rt::hidden(#counts);));
+    let body = if parts == Parts::Switch {
+        let run = run(TokenStream::new());
+        code!(#tie #layout #run)
+    } else {
+        let (patterns, body, noted) = shadow_body(machine, names, closures, parts);
+        // `run` takes the shadow, unless that needs a `self` which the call has taken, or has a sequel.
+        let shares_self = (function.sig.receiver())
+            .is_none_or(|it| matches!(it.kind, ReceiverKind::Reference(_, _, None)));
+        if shares_self && !names_self && noted.is_empty() {
+            let run = run(rewritten.as_argument(patterns, body));
+            code!(#tie #layout #run)
+        } else {
+            let run = run(code!(__rt::shadow_follows));
+            let shadow = shadow(function, &rewritten, patterns, body, &noted);
+            code!(if true { #tie #layout return #run; } #shadow)
+        }
+    };
     let runtime = &function.options.runtime;
-    if parts == Parts::Switch {
-        let body = code!(use #runtime::expansion as __rt; #hoisted #tie #layout #run);
-        return item(function, &rewritten, body);
-    }
-
-    let mut printer = Printer::new(Side::Shadow(machine.body), closures, parts);
-    let patterns = printer.name_params(names.clone());
-    // Those captures hide any item of their name in the switch, so nothing may use one.
-    let is_local = |slot: &&Slot| !machine.body.is_param(slot.var);
-    let locals = named.iter().filter(is_local).map(|slot| &slot.name);
-    let hidden = code!(#(let mut #locals: __rt::Anchor;)*);
-    let noted = printer.noted.insert(Default::default()).clone();
-    let flow = printer.unbraced(&machine.body.flow);
-    let shadow = shadow(
+    item(
         function,
         &rewritten,
+        code!(use #runtime::expansion as __rt; #hoisted #body),
+    )
+}
+
+/// The patterns of the shadow's parameters, its statements, and the spans of the types that those note.
+fn shadow_body(
+    machine: &Machine,
+    names: &[Ident],
+    closures: &Closures,
+    parts: Parts,
+) -> (Vec<TokenStream>, TokenStream, Vec<Span>) {
+    let mut printer = Printer::new(Side::Shadow(machine.body), closures, parts);
+    let patterns = printer.name_params(names.to_vec());
+    // The captures of the switch hide any item of their name there, so nothing may use one.
+    let is_local = |slot: &&Slot| !machine.body.is_param(slot.var);
+    let locals = machine
+        .body
+        .facts
+        .named
+        .iter()
+        .filter(is_local)
+        .map(|slot| &slot.name);
+    let noted = printer.noted.insert(Default::default()).clone();
+    let flow = printer.unbraced(&machine.body.flow);
+    (
         patterns,
-        code!(#hidden #flow),
-        &noted.take(),
-    );
-    let quiet = quiet();
-    let body = code! {
-        use #runtime::expansion as __rt;
-        #hoisted
-        #quiet
-        if true {
-            #tie
-            #layout
-            return #run;
-        }
-        #shadow
-    };
-    item(function, &rewritten, body)
+        code!(#(let mut #locals: __rt::Anchor;)* #flow),
+        noted.take(),
+    )
 }
 
 /// The expansion of a `suspending!` that stands alone.
@@ -212,6 +245,15 @@ pub fn standalone(
     closures: &Closures,
     parts: Parts,
 ) -> TokenStream {
-    let closure = Printer::new(Side::Outside, closures, parts).expr(closure);
-    code!({ use #runtime::expansion as __rt; #hoisted #closure })
+    let printer = Printer::new(Side::Outside, closures, parts);
+    let items = code!(use #runtime::expansion as __rt; #hoisted);
+    match closure.op() {
+        Some(Op::Suspending(it)) if closure.attrs.is_empty() => {
+            located(closure.span, || printer.suspending(it, closure.span, items))
+        }
+        _ => {
+            let closure = printer.expr(closure);
+            code!({ #items #closure })
+        }
+    }
 }

@@ -158,7 +158,7 @@ impl Printer<'_> {
             },
             Op::Alias(names, value) => self.aliases(names, value),
             Op::Closure(captures, closure) => self.with_captures(captures, closure),
-            Op::Suspending(it) => self.suspending(it, span),
+            Op::Suspending(it) => self.suspending(it, span, TokenStream::new()),
             Op::NoGuard(value) if self.is_shadow() => no_guard(&self.expr(value), span),
             Op::NoGuard(value) => self.expr(value),
         }
@@ -341,7 +341,10 @@ impl Printer<'_> {
         match self.is_shadow() {
             true => code!(({ #typed #quiet match #place { #(#arms)* } })),
             false => {
-                code!(('bound: { #typed match #place { #(#arms)* _ => __rt::unreachable() } }))
+                let is_total =
+                    (it.cases.last()).is_some_and(|it| pattern::takes_all(&it.pattern, &it.guard));
+                let rest = (!is_total).then(|| code!(_ => __rt::unreachable()));
+                code!(('bound: { #typed match #place { #(#arms)* #rest } }))
             }
         }
     }
@@ -358,14 +361,12 @@ impl Printer<'_> {
         let (place, pattern) = (self.expr(&it.place), self.pattern(&it.pattern));
         let value = self.expr(&it.value);
         let guard = self.all(&it.guard);
-        let arm = match it.binds {
-            true => code!(#(if #guard)* => __rt::Some(#value)),
-            false => {
-                let guard = or_true(&guard);
-                code!(if #guard && break 'view __rt::Some(#value) => __rt::unreachable())
+        match it.binds {
+            true => {
+                code!((match #place { #pattern #(if #guard)* => __rt::Some(#value), _ => __rt::None }))
             }
-        };
-        code!(('view: { match #place { #pattern #arm, _ => __rt::None } }))
+            false => code!(__rt::view!(#place, #pattern #(if #guard)* => #value)),
+        }
     }
 
     /// The switch puts the value together from the new fields and the bytes of the base around them.

@@ -63,7 +63,15 @@ impl Printer<'_> {
         // A base is read whole, and a part has to be moved again before any that is inside it.
         parts.sort_by_key(|it| (!matches!(it.replay, Replay::Base(..)), it.paths[0].len()));
         let flags = parts.iter().map(|it| self.flag_of(it));
-        let moves = self.rooted(Some(code!(rest_))).moves(&parts);
+        let inner = self.rooted(Some(code!(rest_)));
+        let moves = match &*parts {
+            // The runtime replays only if a flag is up, unless a pattern has taken an array apart.
+            [only] if matches!(only.replay, Replay::Value(_, true)) && only.imports.is_empty() => {
+                let place = inner.expr(&only.place);
+                code!(__rt::moved_again!(#place))
+            }
+            parts => inner.moves(parts),
+        };
         let shape = code!(__rt::shape(__rt::type_of(&raw const rest_)));
         let is_field = |it: &&Part| matches!(it.place.path().first(), Some(Projection::Field(_)));
         let may_be_sealed = |it: &&Part| matches!(it.replay, Replay::Value(_, false));

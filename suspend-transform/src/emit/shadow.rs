@@ -3,10 +3,11 @@
 
 use proc_macro2::{Delimiter, Ident, TokenStream};
 use quote::{quote, quote_spanned};
+use syn::Pat;
 
 use super::code::{Printer, Side, declares_no_item, reachable, with_items};
 use super::pairs::label_of;
-use crate::model::{Callee, Expr, Form, JumpKind, Kind, Template};
+use crate::model::{Atom, Callee, Expr, Form, JumpKind, Kind, Template};
 use crate::normal::*;
 use crate::tokens::{code, contains_word, group, here, located, name_of};
 
@@ -83,9 +84,47 @@ fn has_plain_params(body: &Body) -> bool {
     false
 }
 
+/// `flow` without the generated blocks that hold nothing else.
+fn bare(flow: &Flow) -> &Flow {
+    match flow {
+        Flow::Block(it)
+            if let End::Flow(inner) = &it.end
+                && it.steps.is_empty()
+                && is_generated(it) =>
+        {
+            bare(inner)
+        }
+        flow => flow,
+    }
+}
+
+fn is_generated(it: &Block) -> bool {
+    it.braces.is_none() && it.unsafety.is_none() && it.attrs.is_empty() && it.items.is_empty()
+}
+
 fn is_closure(expr: &Expr) -> bool {
     matches!(expr.kind, Kind::Closure(_))
         || matches!(expr.op(), Some(Op::Closure(..) | Op::Suspending(_)))
+}
+
+/// Whether `leaf` calls a path with names, literals and closures only, and so has no temporary to end.
+fn lends_no_temporary(leaf: &Expr) -> bool {
+    let is_path = |it: &Expr| matches!(it.kind, Kind::Atom(_, Atom::Item | Atom::Constructor));
+    let is_plain = |it: &Expr| match (&it.kind, it.op()) {
+        (_, Some(Op::Cont | Op::Move(_))) => true,
+        (_, Some(Op::Closure(_, closure))) => {
+            matches!(&closure.kind, Kind::Closure(it) if it.head.is_some())
+        }
+        // A macro that counts as a literal may be anything.
+        (Kind::Atom(tokens, Atom::Literal), _) => tokens.clone().into_iter().count() == 1,
+        _ => is_path(it),
+    };
+    let Kind::Call(call) = &leaf.kind else {
+        return false;
+    };
+    leaf.attrs.is_empty()
+        && matches!(&call.callee, Callee::Function(it) if is_path(it))
+        && call.args.iter().all(is_plain)
 }
 
 fn calls_closure(leaf: &Expr) -> bool {
@@ -118,10 +157,7 @@ impl Printer<'_> {
             Flow::Leaf(leaf) if leaf.is_unit() => TokenStream::new(),
             Flow::Leaf(leaf) if matches!(leaf.kind, Kind::Paren(_)) => self.standing(leaf),
             Flow::Block(it)
-                if it.braces.is_none()
-                    && it.unsafety.is_none()
-                    && it.attrs.is_empty()
-                    && it.items.is_empty()
+                if is_generated(it)
                     && !matches!(&it.end, End::Native(it) if !declares_no_item(&it.code)) =>
             {
                 self.inside(it)
@@ -137,7 +173,10 @@ impl Printer<'_> {
             Flow::Call(leaf, _) if calls_closure(leaf) => self.expr(leaf),
             Flow::Call(leaf, marker) => {
                 let (call, wait) = (self.expr(leaf), Ident::new("suspend", *marker));
-                located(*marker, || code!({ #call }.#wait()))
+                located(*marker, || match lends_no_temporary(leaf) {
+                    true => code!(#call.#wait()),
+                    false => code!({ #call }.#wait()),
+                })
             }
             Flow::Block(block) => self.scope(block),
             Flow::If(condition, branches, _) => {
@@ -159,7 +198,8 @@ impl Printer<'_> {
                 code!(match #scrutinee { #(#arms)* })
             }
             Flow::Loop(target, turn) => {
-                let (label, turn) = (label_of(*target), self.unbraced(turn));
+                let turn = self.next_item(turn).unwrap_or_else(|| self.unbraced(turn));
+                let label = label_of(*target);
                 code!(#label: loop { #turn })
             }
             Flow::Labelled(target, inner) => {
@@ -183,9 +223,33 @@ impl Printer<'_> {
         }
     }
 
+    /// The turn of a `for` loop that gives each item a plain name.
+    fn next_item(&self, turn: &Flow) -> Option<TokenStream> {
+        let Flow::Match(next, arms) = bare(turn) else {
+            return None;
+        };
+        let is_next = |it: &Expr| matches!(&it.kind, Kind::Operation(it) if matches!(it.template, Template::Next));
+        let ([some, none], None, true) = (&**arms, next.op(), next.any(&is_next)) else {
+            return None;
+        };
+        let is_name =
+            |it: &Pat| matches!(it, Pat::Ident(it) if it.by_ref.is_none() && it.subpat.is_none());
+        let is_named = matches!(&some.head.pattern.syntax, Pat::TupleStruct(it) if it.elems.iter().all(is_name));
+        (is_named && some.rest.is_empty() && some.slots.len() == 1).then(|| {
+            let (pattern, next) = (self.pattern(&some.head.pattern), self.expr(next));
+            let (leave, held) = (self.unbraced(&none.flow), self.watch(&some.slots));
+            let body = self.unbraced(&some.flow);
+            code!(let #pattern = #next else { #leave }; #held #body)
+        })
+    }
+
     /// A flow in the middle of generated code, which no lint is to call unreachable if it diverges.
     fn operand_flow(&self, flow: &Flow, is_branch: bool) -> TokenStream {
         match flow.may_diverge(is_branch) {
+            true if let Flow::Call(..) = bare(flow) => {
+                let call = self.flow(bare(flow));
+                code!(__rt::reachable!(#call))
+            }
             true => reachable(self.unbraced(flow)),
             false => self.flow(flow),
         }
@@ -287,13 +351,6 @@ impl Printer<'_> {
                     false => quote_spanned!(start=> __rt::discarded!(#call)),
                 };
                 quote_spanned!(*marker=> #outcome.suspend();)
-            }
-            // Such a test of a pattern leaves its block from a guard.
-            Step::Run(flow @ Flow::Match(it, _))
-                if it.any(&|it| matches!(it.op(), Some(Op::View(_)))) =>
-            {
-                let flow = self.flow(flow);
-                code!(#[allow(clippy::diverging_sub_expression)] #flow;)
             }
             Step::Run(flow) => TokenStream::from_iter([self.flow(flow), code!(;)]),
             Step::Macro(definition) => definition.clone(),

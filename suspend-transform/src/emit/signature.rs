@@ -213,7 +213,15 @@ impl Rewritten {
         (code!((#(#names,)*)), closure)
     }
 
-    /// The patterns of such a closure, and the statements that then bind the parameters as the user
+    /// The shadow as an argument of `run`, which gives it all the parameters. It captures a `&self`.
+    pub fn as_argument(&self, patterns: Vec<TokenStream>, body: TokenStream) -> TokenStream {
+        let pattern =
+            |(name, pattern): (&Ident, _)| if name == "self" { code!(_) } else { pattern };
+        let (patterns, result) = (self.names.iter().zip(patterns).map(pattern), &self.inferred);
+        code!(move |anchor_, (#(#patterns,)*)| -> #result { #body })
+    }
+
+    /// The patterns for `as_closure`, and the statements that then bind the parameters as the user
     /// wrote them. Plain names need none.
     pub fn bindings(&self, function: &Function) -> (Vec<TokenStream>, TokenStream) {
         let is_name =

@@ -47,17 +47,17 @@ impl<'a> Printer<'a> {
             }
             Some(_) => {
                 first.extend(code! {
-                    let (#this, #slots, (#captures, #params)) = __rt::unbound!(#this, slots_, closure_, inputs_);
+                    let (#this, #slots, (#captures, #params)) = __rt::unbound!(#this, slots_, make, inputs_);
                 });
                 code!(inputs_, slots_)
             }
         };
         for Slot { name, handle, .. } in &body.facts.named {
             let flag = self.flag(handle);
-            first.extend(code!(let #handle = #flag.beside(&raw mut #name);));
+            first.extend(code!(let #handle = #flag.beside(&raw mut #name, &pinned_);));
         }
 
-        let mut arms = machine.arms.iter().enumerate().map(|(index, label)| {
+        let arms = machine.arms.iter().enumerate().map(|(index, label)| {
             let state = &machine.states[label.0];
             let mut left = state.left.clone();
             left.sort_by_key(|index| std::cmp::Reverse(*index));
@@ -67,35 +67,35 @@ impl<'a> Printer<'a> {
             let lines = self.sequence(state.lines, ContextId(0), true);
             (self.number(*label), code!(#entry #(#ends)* #lines))
         });
-        let mut body = match arms.next() {
-            Some((_, only)) if machine.is_short() => only,
-            start => {
-                let split = owned.filter_map(|slot| {
-                    let (handle, replay) = (&slot.handle, self.replay(slot)?);
-                    Some(code!(#handle.end_if_split(#replay);))
-                });
-                let clean_up = self.clean_up(split.collect());
-                let arms = (start.into_iter().chain(arms))
-                    .map(|(label, lines)| code!(#label => { #lines }));
-                code!(match label_ { #(#arms)* _ => { #clean_up #this.finished() } })
-            }
+        let (labels, mut arms): (Vec<_>, Vec<_>) = arms.unzip();
+        let mut labels: Vec<_> = labels.iter().map(ToTokens::to_token_stream).collect();
+        if machine.ends_slots() {
+            let split = owned.filter_map(|slot| {
+                let (handle, replay) = (&slot.handle, self.replay(slot)?);
+                Some(code!(#handle.end_if_split(#replay);))
+            });
+            let clean_up = self.clean_up(split.collect());
+            labels.push(code!(_));
+            arms.push(code!(#clean_up #this.finished()));
+        } else if let Some(last) = labels.last_mut() {
+            last.extend(code!(| _));
+        }
+        let is_short = arms.len() == 1;
+        let mut body = match is_short {
+            true => arms.remove(0),
+            false => code!(match label_ { #(#labels => { #arms })* }),
         };
 
         let is_move = closure.is_none_or(|it| it.is_move);
         let taken = self.all(closure.iter().flat_map(|it| &it.taken));
-        let holds_values = is_move && closure.is_some() || !machine.body.facts.named.is_empty();
-        if holds_values {
-            first.extend(code!(let _ = (&pinned_, #(&#taken),*);));
+        // A `&mut` to a closure that is not `Unpin` does not claim to be the only pointer into it.
+        if is_move && closure.is_some() {
+            first.extend(code!(let _ = (&make.pinned, #(&#taken),*);));
         }
-        if !first.is_empty() || machine.is_short() {
+        if !first.is_empty() || is_short {
             body = code!({ #first #body });
         }
         let keyword = is_move.then(|| code!(move));
-        let switch = code!(#[inline(always)] #keyword |#this, label_, #inputs| #body);
-        // A `&mut` to a closure that is not `Unpin` does not claim to be the only pointer into it.
-        match holds_values && closure.is_some() {
-            true => code!({ let pinned_ = __rt::PhantomPinned; #switch }),
-            false => switch,
-        }
+        code!(#[inline(always)] #keyword |#this, label_, #inputs| #body)
     }
 }

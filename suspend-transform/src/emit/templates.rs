@@ -6,6 +6,7 @@ use quote::{ToTokens, quote, quote_spanned};
 use super::code::{Printer, never_runs};
 use crate::model::template::{Branch, Select, fill};
 use crate::model::*;
+use crate::normal::Check;
 use crate::tokens::{code, hygienic};
 
 /// `inner`, a value or a pattern, as case `index` of `count`.
@@ -104,8 +105,14 @@ impl Printer<'_> {
                 code!((#first { #(#indices: #fields),* }))
             }
             Template::Checked(checks) if self.is_shadow() => {
-                let checks = checks.iter().map(|it| self.check(it));
-                code!(__rt::checked({ #(#checks)* }, #first))
+                let checks = match &**checks {
+                    [Check::NoReborrow(pointer, part)] => self.no_reborrow(pointer, part),
+                    all => {
+                        let checks = all.iter().map(|it| self.check(it));
+                        code!({ #(#checks)* })
+                    }
+                };
+                code!(__rt::checked(#checks, #first))
             }
             Template::Checked(_) => quote!(#first),
             Template::Tied => {

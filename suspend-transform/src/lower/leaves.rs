@@ -15,11 +15,14 @@ pub struct Nesting {
 
 #[derive(Default)]
 pub struct Effects {
-    pub jumps: Vec<JumpKind>,
+    /// Each with the slots that are empty by then.
+    pub jumps: Vec<(JumpKind, Vec<VarId>)>,
     /// A macro may hide a `break` or a `continue` of the innermost loop around the leaf.
     pub hides_jump: bool,
     /// The slots that are empty once the leaf has completed.
     pub emptied: Vec<VarId>,
+    /// The slots that are the conditions of the `if`s whose branches are being scanned.
+    tested: Vec<VarId>,
 }
 
 impl<'a> Lowerer<'a, '_> {
@@ -28,7 +31,7 @@ impl<'a> Lowerer<'a, '_> {
         let mut head = None;
         match &expr.kind {
             Kind::Op(op) => return self.scan_op(op, nesting, effects),
-            Kind::Jump(it) => effects.jumps.push(it.kind),
+            Kind::Jump(it) => effects.jumps.push((it.kind, effects.tested.clone())),
             Kind::Macro(it) if !nesting.in_closure => {
                 self.machine.exits_early |= it.may_return;
                 effects.hides_jump |= !it.self_contained && !nesting.in_loop;
@@ -48,8 +51,15 @@ impl<'a> Lowerer<'a, '_> {
             }
             _ => {}
         }
+        let tested = effects.tested.len();
+        if let Kind::If(it) = &expr.kind {
+            effects
+                .tested
+                .extend(it.condition.moved_slot().map(|slot| slot.var));
+        }
         let mut scan = |_, child| self.scan(child, head.take().unwrap_or(nesting), effects);
         expr.kind.for_each_child(&mut scan);
+        effects.tested.truncate(tested);
     }
 
     fn scan_op(&mut self, op: &'a Op, mut nesting: Nesting, effects: &mut Effects) {

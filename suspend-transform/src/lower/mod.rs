@@ -401,9 +401,13 @@ impl<'a> Lowerer<'a, '_> {
         let hidden = innermost.filter(|_| effects.hides_jump);
         if let Some(id) = hidden {
             let jumps = [JumpKind::Break(id), JumpKind::Continue(id)];
-            effects.jumps.extend(jumps);
+            effects.jumps.extend(jumps.map(|it| (it, Vec::new())));
         }
-        effects.jumps.into_iter().for_each(|jump| self.leave(jump));
+        for (jump, mut tested) in effects.jumps {
+            tested.retain(|var| self.empty.insert(*var));
+            self.leave(jump);
+            self.empty.retain(|var| !tested.contains(var));
+        }
         self.empty.extend(effects.emptied);
         hidden.map(|id| self.machine.targets[&id])
     }

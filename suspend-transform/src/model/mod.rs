@@ -39,6 +39,10 @@ pub struct Var {
     pub is_assigned: bool,
     /// Its declaration leaves some of its type to be inferred from later code.
     pub inferred_late: bool,
+    /// Its declared type has no lock guard in it.
+    pub has_no_guard: bool,
+    /// It is a reference or a `ManuallyDrop`, which the normaliser has made.
+    pub is_view: bool,
 }
 
 /// What the syntax of a declaration suggests of the variable's type.
@@ -72,6 +76,8 @@ impl Var {
             class,
             is_assigned: false,
             inferred_late: false,
+            has_no_guard: false,
+            is_view: false,
         }
     }
 

@@ -303,3 +303,8 @@ pub fn case_variants(index: usize, count: usize) -> Vec<&'static str> {
         _ => [case_variants(index - half, count - half), vec!["Err"]].concat(),
     }
 }
+
+/// Whether an arm is a plain `_`.
+pub fn takes_all(pattern: &Pattern, guard: &Option<super::Expr>) -> bool {
+    matches!(pattern.syntax, Pat::Wild(_)) && guard.is_none()
+}

@@ -35,15 +35,21 @@ impl Normaliser {
         for check in super::derefs::quiet_way(&place, |it| self.asked(it)) {
             self.check(check);
         }
-        let unguarded = it.arms.iter().filter(|arm| arm.guard.is_none());
-        let patterns = unguarded.map(|arm| arm.pattern.clone()).collect();
-        let tested = self.asked(&place);
-        self.check(Check::Exhaustive(tested, patterns));
+        let is_total = |arms: &[Arm]| {
+            (arms.last()).is_some_and(|it| pattern::takes_all(&it.pattern, &it.guard))
+        };
+        if !is_total(&it.arms) {
+            let unguarded = it.arms.iter().filter(|arm| arm.guard.is_none());
+            let patterns = unguarded.map(|arm| arm.pattern.clone()).collect();
+            let tested = self.asked(&place);
+            self.check(Check::Exhaustive(tested, patterns));
+        }
 
         let (site, target) = (Some(ExprId(self.fresh_id())), TargetId(self.fresh_id()));
         let span = place.span;
         let tests = |this: &mut Self| {
-            for group in it.arms.chunk_by(|a, b| !is_stepped(a) && !is_stepped(b)) {
+            let mut groups = (it.arms.chunk_by(|a, b| !is_stepped(a) && !is_stepped(b))).peekable();
+            while let Some(group) = groups.next() {
                 let mut group = group.to_vec();
                 if is_stepped(&group[0]) {
                     let flow =
@@ -55,10 +61,19 @@ impl Normaliser {
                     let value = Some(arm.body.take().scoped());
                     arm.body = Expr::jump(span, JumpKind::Break(target), value);
                 }
-                group.push(Arm::rest(Expr::unit(span)));
-                let flow = this.statement_scope(|this, at| {
-                    this.match_flow(site, place.clone(), group, None, at)
+                let is_last = groups.peek().is_none() && is_total(&group);
+                if !is_last {
+                    group.push(Arm::rest(Expr::unit(span)));
+                }
+                let flow = this.statement_scope(|this, at| match &mut *group {
+                    [only] if is_last && only.attrs.is_empty() => {
+                        this.full(only.body.take(), at.sink, at.ending)
+                    }
+                    _ => this.match_flow(site, place.clone(), group, None, at),
                 });
+                if is_last {
+                    return End::Flow(flow);
+                }
                 this.push(Step::Run(flow));
             }
             End::Flow(Flow::Leaf(Expr::unreachable(span)))
@@ -102,6 +117,7 @@ impl Normaliser {
             let view = self.generated("view", span);
             let (mut seen, mut value) = (view.local(), Expr::local(binding.var, &binding.ident));
             if !binds {
+                self.vars[view.var.0].is_view = true;
                 seen = seen.dereferenced();
                 value = Expr::apply(span, Template::Hold, [value.borrowed(Use::Shared)]);
             }

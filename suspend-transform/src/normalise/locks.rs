@@ -4,8 +4,8 @@ use proc_macro2::{Span, TokenStream};
 use syn::FnArg;
 
 use super::Normaliser;
-use crate::analyse::locks::{may_give_guard, may_name_guard, takes_lock};
-use crate::model::{Expr, VarId};
+use crate::analyse::locks::{is_plain_throughout, may_give_guard, may_name_guard, takes_lock};
+use crate::model::{self, Expr, VarId};
 use crate::normal::{Body, Held, Slot};
 
 /// What the syntax says of a value that slots are about to be given.
@@ -40,6 +40,15 @@ impl Normaliser {
                 Source::Unknown
             }
             None => Source::NoGuard,
+        }
+    }
+
+    /// Notes the parameters of which no part can be a guard.
+    pub fn note_plain_params(&mut self, body: &model::Body, sig: &syn::Signature) {
+        for (param, arg) in body.params.iter().zip(&sig.inputs) {
+            if let (Some(var), FnArg::Typed(arg)) = (param.pattern.single_binding(), arg) {
+                self.vars[var.0].has_no_guard = is_plain_throughout(&arg.ty);
+            }
         }
     }
 

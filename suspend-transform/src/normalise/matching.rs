@@ -7,7 +7,7 @@ use super::guards::is_stepped;
 use super::patterns::{for_each_rest_of, rely_on_standard};
 use super::{Normaliser, Position, Residue};
 use crate::model::*;
-use crate::normal::{self, End, Flow, Rest, Step};
+use crate::normal::{self, End, Flow, Op, Rest, Step};
 use crate::tokens::here;
 
 impl Normaliser {
@@ -60,6 +60,8 @@ impl Normaliser {
             rests = self.take_apart(&scrutinee, &mut arms, at);
             scrutinee = match leaf.moved_slot() {
                 Some(_) => leaf,
+                // It is a block already.
+                None if matches!(leaf.op(), Some(Op::View(it)) if !it.binds) => leaf,
                 None => leaf.after(Vec::new()),
             };
             self.plain_guards(&mut arms);

@@ -143,6 +143,7 @@ pub fn function(unit: Unit, sig: &syn::Signature) -> syn::Result<Body> {
     let is_unsafe = matches!(sig.safety, syn::Safety::Unsafe(_));
     let (mut this, body) = Normaliser::new(unit);
     (this.body.is_function, this.in_unsafe) = (true, is_unsafe);
+    this.note_plain_params(&body, sig);
     let mut body = this.body_of(body);
     locks::narrow_to_signature(&mut body, sig);
     this.refusal.map_or(Ok(body), Err)
@@ -282,7 +283,7 @@ impl Normaliser {
             var,
             handle: self.fresh_name(&name_of(&it.ident), it.ident.span()),
             mutable: it.mutable,
-            may_drop: !it.owns_nothing(),
+            may_drop: !it.owns_nothing() && !it.is_view,
             name: it.ident,
         }
     }
