@@ -329,6 +329,23 @@ fn named_slot() {
 }
 
 #[test]
+fn copied() {
+    #[suspend]
+    fn body(log: &Log) {
+        let (width, item) = (3, log.item("a"));
+        let count = 7;
+        let name = &item.name;
+        pause(log).suspend;
+        let line = format!("{name}{count:0>2}");
+        pause(log).suspend;
+        assert_eq!(count, 7);
+        assert_eq!(format!("{line:>0$}{name}", width + 1), " a07a");
+        pause(log).suspend;
+    }
+    check("| | | a", suspending!(body(_)));
+}
+
+#[test]
 fn alias() {
     // A suspending closure stores no slot under its own name.
     let body = suspending!(|log: &Log| {

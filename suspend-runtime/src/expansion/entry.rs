@@ -3,7 +3,7 @@
 use std::marker::{PhantomData, PhantomPinned};
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use super::exit::{Exit, Returns};
+use super::exit::{Exit, Returns, Step};
 use super::frame::Frame;
 use super::layout::{Hidden, Layout, Params, Untyped};
 use super::machine::{Placed, Placement};
@@ -16,25 +16,6 @@ pub struct Entry<'c, X, K, P, L, I, R, W> {
     cont: Cont<'c, X>,
     params: ManuallyDrop<P>,
     _types: PhantomData<fn(K, L, I, R, W) -> (K, L, I, R, W)>,
-}
-
-/// A call whose frame stays on the native stack until it suspends.
-///
-/// # Safety
-///
-/// The call is run with a switch that the macro generated, beside its shadow.
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn on_stack<'c, X, P: 'c, C, L, R, W>(
-    cont: Cont<'c, X>,
-    params: P,
-    _: C,
-) -> Entry<'c, X, Placed<true, C>, P, L, L, R, W> {
-    let (params, _types) = (ManuallyDrop::new(params), PhantomData);
-    Entry {
-        cont,
-        params,
-        _types,
-    }
 }
 
 /// The counts of a frame that cannot move, and the slots that its switch does not declare.
@@ -50,30 +31,46 @@ pub fn hidden<C, L>(_counts: C) -> Pinned<C, L> {
     Pinned { layout, _counts }
 }
 
-/// A call whose frame is from the pool, because its slots are borrowed across a suspension.
-///
-/// # Safety
-///
-/// As for [`on_stack`].
-#[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn on_heap<'c, X, P: 'c, C, L, R, W>(
-    cont: Cont<'c, X>,
-    params: P,
-    _: Pinned<C, L>,
-) -> Entry<'c, X, Placed<false, C>, P, L, Untyped, R, W> {
-    let (params, _types) = (ManuallyDrop::new(params), PhantomData);
-    Entry {
-        cont,
-        params,
-        _types,
-    }
+/// rustc takes the result `R` from the signature of the function.
+macro_rules! entries {
+    ($($(#[$doc:meta])* $name:ident<$($R:ident)?>($counts:ty) -> $movable:literal, $slots:ty, $result:ty, $exit:ty;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// # Safety
+        ///
+        /// The call is run with a switch that the macro generated, beside its shadow.
+        #[cfg_attr(not(debug_assertions), inline(always))]
+        pub unsafe fn $name<'c, X, P: 'c, C, L, $($R)?>(
+            cont: Cont<'c, X>,
+            params: P,
+            _: $counts,
+        ) -> Entry<'c, X, Placed<$movable, C>, P, L, $slots, $result, $exit> {
+            Entry { cont, params: ManuallyDrop::new(params), _types: PhantomData }
+        }
+    )*};
 }
 
-impl<X, K, P, L, I, R, W> Entry<'_, X, K, P, L, I, R, W> {
-    /// States a result whose `W` only rustc can find.
+entries! {
+    /// A call whose frame stays on the native stack until it suspends.
+    on_stack<R>(C) -> true, L, R, Step;
+    /// A call whose frame is from the pool, because its slots are borrowed across a suspension.
+    on_heap<R>(Pinned<C, L>) -> false, Untyped, R, Step;
+    /// As [`on_stack`], for a function without a result. Its arms return as its source does.
+    unit_on_stack<>(C) -> true, L, (), ();
+    /// As [`on_heap`], for such a function.
+    unit_on_heap<>(Pinned<C, L>) -> false, Untyped, (), ();
+}
+
+impl<'c, X, K, P, L, I, R, W> Entry<'c, X, K, P, L, I, R, W> {
+    /// States the result, and what the switch returns for it.
     #[inline(always)]
-    pub fn returning(self, _: Returns<R, W>) -> Self {
-        self
+    pub fn returning<E>(self, _: Returns<R, E>) -> Entry<'c, X, K, P, L, I, R, E> {
+        let Self { cont, params, .. } = self;
+        Entry {
+            cont,
+            params,
+            _types: PhantomData,
+        }
     }
 
     /// For a switch `F` that has `self` among its captures, which no closure around it could declare.
@@ -83,47 +80,61 @@ impl<X, K, P, L, I, R, W> Entry<'_, X, K, P, L, I, R, W> {
     }
 }
 
-impl<R, W: Exit<R>> Returns<R, W> {
-    /// Makes the call. `switch` is its code, and `_shadow` is only there for rustc to check.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn run<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, F, T>(
-        entry: Entry<'c, X, K, P, L, I, R, W>,
-        switch: F,
-        _shadow: impl FnOnce(Anchor, P) -> T + Copy,
-    ) -> Outcome<'c, R>
-    where
-        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
-    {
-        let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::new(switch));
-        // SAFETY: by the contract of the entry. The outermost frame linked finishes with an `R`.
-        unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
-    }
+/// Makes the call. `switch` is its code, and `_shadow` is only there for rustc to check.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn run<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, R, W, F, T>(
+    entry: Entry<'c, X, K, P, L, I, R, W>,
+    switch: F,
+    _shadow: impl FnOnce(Anchor, P) -> T + Copy,
+) -> Outcome<'c, R>
+where
+    W: Exit<R>,
+    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+{
+    let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::new(switch));
+    // SAFETY: by the contract of the entry. The outermost frame linked finishes with an `R`.
+    unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
+}
 
-    /// As `run`, for a switch whose captures are slots that it has yet to initialise: the variables that
-    /// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    pub fn run_unbuilt<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, F, T, V, B>(
-        entry: Entry<'c, X, K, P, L, I, R, W>,
-        _build: B,
-        _shadow: impl FnOnce(Anchor, P) -> T + Copy,
-    ) -> Outcome<'c, R>
-    where
-        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
-        B: FnOnce(PhantomPinned, V) -> F + Copy,
-    {
-        const {
-            assert!(
-                size_of::<B>() == 0,
-                "#[suspend] cannot see where a macro uses `self`: pass it as an argument"
-            )
-        };
-        let (enter, switch) = (
-            K::enter::<P, L, I, R, W, F>,
-            const { MaybeUninit::uninit() },
-        );
-        // SAFETY: as in `run`.
-        unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
-    }
+/// As `run`, for a switch whose captures are slots that it has yet to initialise: the variables that
+/// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub fn run_unbuilt<
+    'c,
+    'k,
+    X,
+    K: Placement,
+    P: Params,
+    L: Layout<P::End>,
+    I: Copy,
+    R,
+    W,
+    F,
+    T,
+    V,
+    B,
+>(
+    entry: Entry<'c, X, K, P, L, I, R, W>,
+    _build: B,
+    _shadow: impl FnOnce(Anchor, P) -> T + Copy,
+) -> Outcome<'c, R>
+where
+    W: Exit<R>,
+    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+    B: FnOnce(PhantomPinned, V) -> F + Copy,
+{
+    const {
+        assert!(
+            size_of::<B>() == 0,
+            "#[suspend] cannot see where a macro uses `self`: pass it as an argument"
+        )
+    };
+    let (enter, switch) = (
+        K::enter::<P, L, I, R, W, F>,
+        const { MaybeUninit::uninit() },
+    );
+    // SAFETY: as in `run`.
+    unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
 }
 
 /// An [`Entry`], and the type of its switch.
@@ -139,11 +150,11 @@ where
         unreachable!()
     }
 
-    /// As [`Returns::run_unbuilt`].
+    /// As the function [`run_unbuilt`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run_unbuilt(self) -> Outcome<'c, R> {
         let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::uninit());
-        // SAFETY: as in `Returns::run`.
+        // SAFETY: as in `run`.
         unsafe { Outcome::from_option(enter(self.0.cont.stack(), self.0.params, switch)) }
     }
 }

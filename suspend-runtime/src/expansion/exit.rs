@@ -54,12 +54,6 @@ impl<R, W> Returns<R, W> {
     }
 }
 
-/// The result of a function with no `?`, which rustc takes from its signature.
-pub type ReturnsValue<R> = Returns<R>;
-
-/// The arms of a function without a result return as its source does.
-pub type ReturnsUnit = Returns<(), ()>;
-
 /// What method resolution falls back on for a result that does not support `?`.
 pub struct NoEarlyExit<R>(PhantomData<fn(R) -> R>);
 

@@ -46,8 +46,9 @@ pub use std::pin::Pin;
 pub use std::result::Result::{self, Err, Ok};
 
 pub use crate::{
-    __suspend_discarded as discarded, __suspend_hold as hold, __suspend_is_variable as is_variable,
-    __suspend_method as method, __suspend_moved_again as moved_again, __suspend_never as never,
+    __suspend_copied as copied, __suspend_discarded as discarded, __suspend_hold as hold,
+    __suspend_is_variable as is_variable, __suspend_method as method,
+    __suspend_moved_again as moved_again, __suspend_never as never,
     __suspend_never_runs as never_runs, __suspend_no_reborrow as no_reborrow,
     __suspend_own_method as own_method, __suspend_past_pointers as past_pointers,
     __suspend_reachable as reachable, __suspend_receiver as receiver, __suspend_unbound as unbound,
@@ -66,8 +67,10 @@ pub use enclosed::{
 };
 #[cfg(feature = "jobs")]
 pub use entry::{block_on, block_on_test};
-pub use entry::{hidden, immediate, on_heap, on_stack};
-pub use exit::{Returns, ReturnsUnit, ReturnsValue};
+pub use entry::{
+    hidden, immediate, on_heap, on_stack, run, run_unbuilt, unit_on_heap, unit_on_stack,
+};
+pub use exit::Returns;
 pub use layout::{Halves, Hidden};
 pub use locks::{Held, OpenInteger, inspected, warned, watched};
 pub use machine::Counts;

@@ -69,6 +69,14 @@ macro_rules! __suspend_unbound {
     )};
 }
 
+/// Gives a macro a native copy of each variable that it names: the same name, or a value from a slot.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_copied {
+    ($($name:ident = $value:expr),*; $call:expr) => {{ $(let $name = $value;)* $call }};
+    ($($name:ident),*; $call:expr) => {{ $(let $name = $name;)* $call }};
+}
+
 /// Tests a pattern and moves nothing: the value is made in a guard, which leaves before its arm.
 #[doc(hidden)]
 #[macro_export]

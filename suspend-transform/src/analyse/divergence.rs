@@ -45,7 +45,9 @@ impl Expr {
                     && it.otherwise.iter().any(|it| it.may_diverge(is_branch))
             }
             Kind::Match(it) => it.arms.iter().all(|arm| arm.body.may_diverge(is_branch)),
-            Kind::Op(op) if let Op::Named(.., it) | Op::Alias(_, it) = &**op => {
+            Kind::Op(op)
+                if let Op::Named(.., it) | Op::Alias(_, it) | Op::Copied(_, it) = &**op =>
+            {
                 it.may_diverge(is_branch)
             }
             _ => false,

@@ -111,40 +111,29 @@ pub fn immediate(
 }
 
 /// Runs `switch`. The variables that macros name are its captures, which begin uninitialised.
-fn start(named: &[Slot], call: Call, switch: TokenStream, shadow: TokenStream) -> TokenStream {
+fn start(
+    named: &[Slot],
+    entry: TokenStream,
+    switch: TokenStream,
+    shadow: TokenStream,
+) -> TokenStream {
     let names = named.iter().map(|slot| &slot.name);
     let (receiver, variables): (Vec<_>, Vec<_>) = names.partition(|name| *name == "self");
     let (variables, quiet) = (code!((#(mut #variables,)*)), quiet());
-    let (entry, returns) = (&call.entry, &call.returns);
-    let (entry, path) = match call.is_inferred {
-        true => (code!(#entry.returning(#returns)), code!(__rt::Returns)),
-        false => (entry.clone(), returns.clone()),
-    };
     match &*receiver {
-        _ if named.is_empty() => code!(#path::run(#entry, #quiet #switch, #shadow)),
-        [receiver] => {
-            let stated = (!call.is_inferred).then(|| code!(.returning(#returns::IT)));
-            code!({
-                let call_ = #entry #stated.with_receiver();
-                #quiet
-                if false {
-                    let (pinned_, #variables): (__rt::PhantomPinned, _) = __rt::any();
-                    #receiver = __rt::any();
-                    return call_.switch(#switch);
-                }
-                call_.run_unbuilt()
-            })
-        }
-        _ => code!(#path::run_unbuilt(#entry, #quiet |pinned_, #variables| { #switch }, #shadow)),
+        _ if named.is_empty() => code!(__rt::run(#entry, #quiet #switch, #shadow)),
+        [receiver] => code!({
+            let call_ = #entry.with_receiver();
+            #quiet
+            if false {
+                let (pinned_, #variables): (__rt::PhantomPinned, _) = __rt::any();
+                #receiver = __rt::any();
+                return call_.switch(#switch);
+            }
+            call_.run_unbuilt()
+        }),
+        _ => code!(__rt::run_unbuilt(#entry, #quiet |pinned_, #variables| { #switch }, #shadow)),
     }
-}
-
-/// How a call begins, and what it returns.
-struct Call {
-    entry: TokenStream,
-    /// The type `Returns`, or a value of it if that `is_inferred`.
-    returns: TokenStream,
-    is_inferred: bool,
 }
 
 pub fn function(
@@ -163,26 +152,27 @@ pub fn function(
     let (tie, value) = rewritten.returns(function, machine.exits_early);
     let output = &function.sig.output;
     let is_never = matches!(output, ReturnType::Type(_, ty) if matches!(**ty, Type::Never(_)));
-    let (returns, is_inferred) = match output {
-        ReturnType::Default => (code!(__rt::ReturnsUnit), false),
-        _ if machine.exits_early && !is_never => (code!(#value.or_early_()), true),
-        _ if !tie.is_empty() || function.options.blocking || names_self => (value, true),
-        _ => (code!(__rt::ReturnsValue), false),
+    let is_unit = matches!(output, ReturnType::Default);
+    // The type that is expected of `run` gives the result, where there is one to expect.
+    let is_stated = !tie.is_empty() || function.options.blocking || names_self;
+    let returning = match () {
+        _ if is_unit => TokenStream::new(),
+        _ if machine.exits_early && !is_never => code!(.returning(#value.or_early_())),
+        _ if is_stated => code!(.returning(#value)),
+        _ => TokenStream::new(),
     };
     let (names, counts) = (&rewritten.names, layout::counts(machine));
-    let entry = match machine.is_pinned {
-        true => code!(unsafe { __rt::on_heap(cont_, (#(#names,)*), layout_) }),
-        false => code!(unsafe { __rt::on_stack(cont_, (#(#names,)*), #counts) }),
+    let entry = match (machine.is_pinned, is_unit) {
+        (true, false) => code!(__rt::on_heap(cont_, (#(#names,)*), layout_)),
+        (true, true) => code!(__rt::unit_on_heap(cont_, (#(#names,)*), layout_)),
+        (false, false) => code!(__rt::on_stack(cont_, (#(#names,)*), #counts)),
+        (false, true) => code!(__rt::unit_on_stack(cont_, (#(#names,)*), #counts)),
     };
-    let call = Call {
-        entry,
-        returns,
-        is_inferred,
-    };
+    let entry = code!(unsafe { #entry } #returning);
     let mut printer = Printer::new(Side::Switch(machine), closures, parts);
-    printer.returns_as_written = is_never || matches!(output, ReturnType::Default);
+    printer.returns_as_written = is_never || is_unit;
     let switch = printer.switch(machine, None);
-    let run = |shadow| blocking(function, start(named, call, switch, shadow));
+    let run = |shadow| blocking(function, start(named, entry, switch, shadow));
 
     let layout = (machine.is_pinned).then(|| code!(let layout_ = __rt::hidden(#counts);));
     let body = if parts == Parts::Switch {

@@ -157,6 +157,14 @@ impl Printer<'_> {
                 (checks, call) => code!(({ #checks #call })),
             },
             Op::Alias(names, value) => self.aliases(names, value),
+            Op::Copied(copies, call) => {
+                let copies = copies.iter().map(|(name, value)| match is_shadow {
+                    true => quote!(#name),
+                    false => concat([code!(#name =), self.expr(value)]),
+                });
+                let call = self.expr(call);
+                code!(__rt::copied!(#(#copies),*; #call))
+            }
             Op::Closure(captures, closure) => self.with_captures(captures, closure),
             Op::Suspending(it) => self.suspending(it, span, TokenStream::new()),
             Op::NoGuard(value) if self.is_shadow() => no_guard(&self.expr(value), span),

@@ -37,6 +37,8 @@ pub enum Op {
     Named(Vec<Slot>, bool, Expr),
     /// Evaluates the expression with read-only names for places, which its macros need.
     Alias(Vec<(Ident, Expr)>, Expr),
+    /// The expression is a macro that finds a native copy of each slot under its name.
+    Copied(Vec<(Ident, Expr)>, Expr),
     /// The expression is a closure that captures slots.
     Closure(Vec<Capture>, Expr),
     /// Inside a closure, a slot that it has captured by reference.
@@ -244,7 +246,9 @@ impl Op {
                 .chain(it.literal.operands.iter().map(|it| &it.1))
                 .collect(),
             Self::View(it) => it.guard.iter().chain([&it.place, &it.value]).collect(),
-            Self::Alias(names, it) => names.iter().map(|(_, place)| place).chain([it]).collect(),
+            Self::Alias(names, it) | Self::Copied(names, it) => {
+                names.iter().map(|(_, place)| place).chain([it]).collect()
+            }
             Self::Closure(captures, it) => {
                 let moves = captures.iter().filter_map(|capture| match capture {
                     Capture::Whole(_, value) | Capture::Field(_, value) => Some(value),

@@ -2,6 +2,7 @@
 //!
 //! The macro's own tokens run wherever they can. A function stores a slot that a macro names in its
 //! switch, under the variable's own name. Where that cannot be done, the name is a read-only alias.
+//! A formatting macro that only reads numbers and shared references gets copies of those.
 
 use proc_macro2::{Ident, Span};
 
@@ -15,7 +16,9 @@ impl Normaliser {
     /// Runs `visit`, and binds the aliases that the macros in `expr` turn out to need.
     pub fn with_aliases(&mut self, expr: &mut Expr, visit: impl FnOnce(&mut Self, &mut Expr)) {
         let outer = std::mem::take(&mut self.body.aliases);
+        let statement = self.body.statement.replace(expr.id);
         visit(self, expr);
+        self.body.statement = statement;
         let aliases = std::mem::replace(&mut self.body.aliases, outer);
         if !aliases.is_empty() {
             self.body.labelled += 1;
@@ -159,6 +162,16 @@ impl Normaliser {
         }
         used.extend(it.hidden.iter().map(|var| (*var, false)));
         let (mut named, is_self_contained) = (Vec::new(), it.self_contained);
+        let only_reads =
+            !keeps_address && is_self_contained && !it.may_return && it.hidden.is_empty();
+        if only_reads
+            && kept.is_none()
+            && self.body.statement == Some(expr.id)
+            && matches!(meaning, Some((_, Confirmation::NotRedefined)))
+            && let Some(copies) = self.copies(&used)
+        {
+            return expr.wrap(|it| Op::Copied(copies, it).into());
+        }
         for (var, is_label) in used {
             // A label of a logged field does not make its namesake keep its name.
             let may_name = !is_label || !is_self_contained || self.body.facts.is_named(var);
@@ -176,6 +189,32 @@ impl Normaliser {
             named.dedup_by_key(|slot| slot.var);
             expr.wrap(|it| Op::Named(named, keeps_address, it).into());
         }
+    }
+
+    /// A copy of each slot that a macro names, if there is one and all are `Copy` and never change.
+    fn copies(&mut self, used: &[(VarId, bool)]) -> Option<Vec<(Ident, Expr)>> {
+        let mut slots = Vec::new();
+        for (var, is_label) in used {
+            let it = self.var(*var);
+            let is_copy = matches!(it.class, Class::Scalar | Class::Shared) && !it.mutable;
+            let keeps_name = !is_label && !it.is_self() && self.body.closures == 0;
+            if self.body.homes.contains_key(var) || self.body.views.contains_key(var) {
+                if !(keeps_name && self.can_name(*var) && self.guess(is_copy)) {
+                    return None;
+                }
+                slots.push(*var);
+            }
+        }
+        slots.sort();
+        slots.dedup();
+        let copy = |var| {
+            let name = self.var(var).ident.clone();
+            let mut value = Expr::local(var, &name);
+            self.visit(&mut value, Use::Value, None);
+            value.moved_slot().is_some().then_some((name, value))
+        };
+        let copies: Option<Vec<_>> = slots.into_iter().map(copy).collect();
+        copies.filter(|it| !it.is_empty())
     }
 
     /// The shadow names a slot to show that a macro cannot assign it while it is empty. That takes a

@@ -108,6 +108,8 @@ struct Progress {
     views: HashMap<VarId, Expr>,
     /// The names that the macros of the current statement need.
     aliases: Vec<(Ident, Expr)>,
+    /// The expression that those are bound around, whose temporaries end with it.
+    statement: Option<ExprId>,
     /// How many labelled blocks the leaves have been given.
     labelled: usize,
     /// How many plain closures and arguments of macros are open.
