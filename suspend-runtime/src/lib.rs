@@ -27,94 +27,98 @@
 //!
 //! | Feature | Gives |
 //! |---|---|
-//! | none | Closures, continuations, contexts, [`catching`], [`sequence`] and [`deep_recursive`] |
+//! | none | All of [`suspend_core`], without `std`: closures, continuations, contexts and generators |
+//! | `std` | There, panics as [`Failure`]s, and continuations that are `Send` |
 //! | `jobs` (default) | `run_blocking`, scopes, dispatchers, cancellation, `delay` and `.await` |
 //! | `tokio` | tokio's sockets, files and timers under `.await` |
 //! | `stream` | Streams, to consume and to produce |
 //! | `tracing` | A span as an element of the context |
+//! | `serde` | `Serialize` for a dump of the job tree |
 
+#![cfg_attr(not(feature = "jobs"), no_std)]
+#![deny(unsafe_code)]
 #![warn(missing_docs)]
-#![debugger_visualizer(gdb_script_file = "expansion/slots_gdb.py")]
-
-// The small runtime. Each module uses only those above it.
-mod sync;
-
-mod trace;
-
-mod failure;
-
-mod frame;
-
-mod block;
-mod closure;
-
-mod context;
-
-mod coroutine;
-
-mod control;
-
-// Structured concurrency, in the same order.
-#[cfg(feature = "jobs")]
-mod event_loop;
 
 #[cfg(feature = "jobs")]
 mod dispatch;
-
 #[cfg(feature = "jobs")]
-mod job;
-
-#[cfg(feature = "jobs")]
-mod scope;
-
+mod event_loop;
 #[cfg(feature = "jobs")]
 mod future;
+#[cfg(feature = "jobs")]
+mod job;
+#[cfg(feature = "jobs")]
+mod scope;
+#[cfg(feature = "jobs")]
+mod start;
+#[cfg(feature = "jobs")]
+mod task;
+#[cfg(feature = "jobs")]
+mod time;
+#[cfg(feature = "jobs")]
+#[cfg_attr(not(feature = "tokio"), path = "tokio_runtime/absent.rs")]
+mod tokio_runtime;
 
 pub mod debug;
-
 #[doc(hidden)]
 pub mod expansion;
 mod macros;
-#[cfg(feature = "jobs")]
-mod quiet;
 
-pub use block::Block;
-pub use closure::{Suspending, Takes};
-#[doc(hidden)]
-pub use context::comparison as __element;
-pub use context::{AnyElement, CoroutineContext, Element};
-pub use control::{
-    Continuation, DeepRecursiveScope, Sequence, SequenceScope, SharedContinuation, catching,
-    create_coroutine, create_local_coroutine, deep_recursive, intrinsics, or_fail, sequence,
-    start_coroutine, start_local_coroutine, suspend_coroutine,
-};
-pub use coroutine::{
-    ContinuationInterceptor, CoroutineId, Resumption, coroutine_context, coroutine_element,
-};
-pub use failure::Failure;
-pub use frame::{Cont, NeedsDotSuspend, Outcome};
 #[cfg(feature = "stream")]
 pub use future::{CoroutineStream, Emitter, next_item, to_stream};
-pub use macros::suspend;
+pub use suspend_core::{
+    AnyElement, Block, Cont, Continuation, ContinuationInterceptor, CoroutineContext, CoroutineId,
+    Element, Failure, NeedsDotSuspend, Outcome, Resumption, Sequence, SharedContinuation, Takes,
+    context_element, deep_recursive, sequence, set_report_hook, suspend, suspending_dyn,
+};
+// Only the crate that defines a suspending function can show its signature as it is written.
+#[doc(no_inline)]
+pub use suspend_core::{
+    DeepRecursiveScope, SequenceScope, Suspending, catching, coroutine_context, coroutine_element,
+    or_fail, suspend_coroutine,
+};
+#[cfg(not(feature = "jobs"))]
+pub use suspend_core::{
+    create_coroutine, create_local_coroutine, intrinsics, start_coroutine, start_local_coroutine,
+};
+#[cfg(feature = "tokio")]
+pub use tokio_runtime::set_tokio_runtime;
 #[cfg(feature = "jobs")]
 pub use {
     dispatch::{Dispatcher, Dispatchers},
     future::{
-        CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, to_future, to_local_future,
+        CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, run_async, run_local_async,
+        to_future, to_local_future,
     },
     job::{
         CancellableContinuation, CancellationHooks, CompletableDeferred, CompletableJob,
-        CoroutineExceptionHandler, CoroutineName, Deferred, DisposableHandle, Job,
-        await_cancellation, delay, ensure_active, is_active, suspend_cancellable_coroutine,
-        yield_now,
+        CoroutineExceptionHandler, CoroutineName, Deferred, DisposableHandle, Interval, Job,
+        await_cancellation, delay, delay_until, ensure_active, interval, is_active,
+        suspend_cancellable_coroutine, yield_now,
     },
     scope::{
-        CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, Scope, Timeout,
-        TryScope, coroutine_scope, non_cancellable, race, run_blocking, run_test, supervisor_scope,
-        try_finally, try_scope, virtual_time, wait_all, with_context, with_local_context,
-        with_resource, with_timeout,
+        try_finally_fallible, with_resource_fallible, CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher,
+        LocalTryScope, Scope, Timeout, TryScope, coroutine_scope, non_cancellable, race,
+        run_blocking, run_test, supervisor_scope, try_finally, try_scope, wait_all, with_context,
+        with_deadline, with_local_context, with_resource, with_timeout,
     },
+    start::{create_coroutine, create_local_coroutine, start_coroutine, start_local_coroutine},
+    time::{now, virtual_time},
 };
+
+/// The primitives under the usual functions. They are safe, but bypass interceptors or
+/// cancellation, and so belong in the building blocks of libraries.
+#[cfg(feature = "jobs")]
+pub mod intrinsics {
+    #[doc(no_inline)]
+    pub use suspend_core::intrinsics::{
+        Return, catching_any, suspend_coroutine_unintercepted_or_return,
+    };
+
+    pub use crate::start::{
+        create_coroutine_unintercepted, start_coroutine_unintercepted_or_return,
+    };
+}
 
 /// The names that most programs use.
 pub mod prelude {

@@ -132,12 +132,14 @@ fn a_dump_shows_the_tree_while_its_thread_is_stuck() {
             .contains("\n    | runtime::debugging::inner (")
     );
 
-    let json: serde_json::Value = serde_json::from_str(&dump.to_json()).unwrap();
-    let children = &json[0]["children"];
-    assert_eq!(children[0]["name"], "sleeper \"one\"\n");
-    assert_eq!(children[0]["stack"][0]["line"], INNER_LINE);
-    assert_eq!(children[1]["children"][0]["state"], "active");
-    assert!(children[2]["stack"].is_null() && children[3].is_null());
+    #[cfg(feature = "ecosystem")]
+    {
+        let json = serde_json::to_value(&dump).unwrap();
+        assert_eq!(json[1]["name"], "sleeper \"one\"\n");
+        assert_eq!(json[1]["stack"][0]["line"], INNER_LINE);
+        assert_eq!((&json[3]["depth"], &json[3]["state"]), (&2.into(), &"active".into()));
+        assert!(json[4]["stack"].is_null() && json[5].is_null());
+    }
 
     release.send(()).unwrap();
     run_blocking(suspending!(|| scope.job().cancel_and_join().suspend));

@@ -1,13 +1,16 @@
 //! Snapshots of the job tree.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt::{self, Write};
+use std::fmt;
 use std::panic::Location;
 use std::sync::{LazyLock, Once};
 
+use suspend_core::raw::sync::{Mutex, MutexGuard};
+use suspend_core::raw::{Current, Holder};
+
 use super::{Probe, Probed, StackFrame, install_probe};
 use crate::job::flag;
-use crate::sync::{Mutex, MutexGuard};
+use crate::task::{Route, Running};
 use crate::{CoroutineId, CoroutineName, Job};
 
 /// One job in a [`Dump`].
@@ -32,11 +35,54 @@ pub struct JobReport {
     /// Its frames, innermost first, if it is waiting for something. `None` if it is running, has
     /// yielded, or has no body at the moment.
     pub stack: Option<Vec<StackFrame>>,
+    /// Why it cannot leave its thread, if it is waiting on a pool whose coroutines otherwise can.
+    pub held: Option<Held>,
+}
+
+/// What holds a coroutine to its thread.
+///
+/// ```
+/// # use suspend_runtime::debug::*;
+/// fn culprit(job: &JobReport) -> Option<&str> {
+///     let Some(Held::By(frame)) = job.held else { return None };
+///     Some(frame.function())
+/// }
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Held {
+    /// This function holds a value that is not `Send`.
+    By(StackFrame),
+    /// Its own closure is not `Send`.
+    ByItsClosure,
+    /// It is local or undispatched, is a block of such a coroutine, or has launched a local child.
+    Pinned,
+}
+
+impl Held {
+    fn of(coroutine: Current<'_>) -> Option<Self> {
+        let this = Running::of(coroutine).filter(|it| it.task.route == Route::Pool)?;
+        Some(match this.check_movable().err()? {
+            Some(Holder(frame)) => frame.map_or(Self::ByItsClosure, Self::By),
+            None => Self::Pinned,
+        })
+    }
+}
+
+impl fmt::Display for Held {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::By(frame) => write!(f, "held to its thread by {}", frame.function()),
+            Self::ByItsClosure => f.write_str("held to its thread by its closure"),
+            Self::Pinned => f.write_str("pinned to its thread"),
+        }
+    }
 }
 
 /// Jobs with their states and logical stacks. `Display` prints them as an indented tree.
 ///
-/// Each job is read at one moment, but not all at the same one.
+/// Each job is read at one moment, but not all at the same one. With the feature `serde` it is
+/// `Serialize`, as a list of the fields of each [`JobReport`].
 ///
 /// ```
 /// # use suspend_runtime::{debug::*, prelude::*};
@@ -58,7 +104,6 @@ pub struct Dump(Vec<JobReport>);
 ///     let dump = dump(scope.job());
 ///     assert_eq!(dump.jobs().len(), 2);
 ///     assert!(dump.to_string().contains("'worker' active, suspended"));
-///     assert!(dump.to_json().contains(r#""name":"worker""#));
 ///     scope.job().cancel_children();
 /// })
 /// .suspend;
@@ -138,12 +183,14 @@ impl Dump {
         let mut jobs = Vec::new();
         while let Some((depth, job)) = pending.pop() {
             let coroutine = job.coroutine();
+            let (stack, held) = coroutine.inspect(|it| (it.frames(), Held::of(it))).unzip();
             jobs.push(JobReport {
                 depth,
                 name: coroutine.context.get().cloned(),
                 state: job.state_name(),
                 site: coroutine.site,
-                stack: coroutine.frames_if_parked(),
+                stack,
+                held: held.flatten(),
             });
             pending.extend(
                 job.children()
@@ -166,17 +213,6 @@ impl Dump {
     pub fn jobs(&self) -> &[JobReport] {
         &self.0
     }
-
-    /// An array of the roots. Each job has `name`, `state`, `site`, `stack` and `children`, and each
-    /// frame `function`, `file` and `line`.
-    ///
-    /// ```
-    /// # use suspend_runtime::{debug::*, prelude::*};
-    /// assert!(dump(&CompletableJob::new()).to_json().starts_with(r#"[{"name":null,"state":"active""#));
-    /// ```
-    pub fn to_json(&self) -> String {
-        Json(&self.0).to_string()
-    }
 }
 
 impl fmt::Display for Dump {
@@ -194,7 +230,8 @@ impl fmt::Display for Dump {
             } else {
                 ""
             };
-            writeln!(f, "{suspended}, started at {}", job.site)?;
+            let held = job.held.map(|it| format!(", {it}")).unwrap_or_default();
+            writeln!(f, "{suspended}{held}, started at {}", job.site)?;
             for frame in job.stack.iter().flatten() {
                 writeln!(f, "{indent}  | {frame}")?;
             }
@@ -203,52 +240,42 @@ impl fmt::Display for Dump {
     }
 }
 
-struct Json<'a>(&'a [JobReport]);
+/// The jobs, each before its children.
+#[cfg(feature = "serde")]
+impl serde::Serialize for Dump {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        use serde::ser::SerializeStruct;
 
-impl fmt::Display for Json<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_char('[')?;
-        for (index, job) in self.0.iter().enumerate() {
-            let name = job
-                .name
-                .as_ref()
-                .map_or("null".into(), |name| quoted(name.as_str()));
-            let stack = job.stack.as_deref().map_or("null".into(), frames_as_json);
-            let (state, site) = (job.state, quoted(&job.site.to_string()));
-            write!(
-                f,
-                r#"{{"name":{name},"state":"{state}","site":{site},"stack":{stack},"children":["#
-            )?;
-            let next_depth = self.0.get(index + 1).map(|next| next.depth);
-            f.write_str(&"]}".repeat((job.depth + 1) - next_depth.unwrap_or(0)))?;
-            if next_depth.is_some_and(|depth| depth <= job.depth) {
-                f.write_char(',')?;
+        struct Job<'a>(&'a JobReport);
+        impl serde::Serialize for Job<'_> {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let Self(job) = self;
+                let stack = job
+                    .stack
+                    .as_ref()
+                    .map(|it| it.iter().map(Frame).collect::<Vec<_>>());
+                let mut fields = serializer.serialize_struct("Job", 6)?;
+                fields.serialize_field("depth", &job.depth)?;
+                fields.serialize_field("name", &job.name.as_ref().map(CoroutineName::as_str))?;
+                fields.serialize_field("state", job.state)?;
+                fields.serialize_field("site", &job.site.to_string())?;
+                fields.serialize_field("stack", &stack)?;
+                fields.serialize_field("held", &job.held.map(|it| it.to_string()))?;
+                fields.end()
             }
         }
-        f.write_char(']')
+
+        struct Frame<'a>(&'a StackFrame);
+        impl serde::Serialize for Frame<'_> {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                let mut fields = serializer.serialize_struct("Frame", 3)?;
+                fields.serialize_field("function", self.0.function())?;
+                fields.serialize_field("file", self.0.location().file())?;
+                fields.serialize_field("line", &self.0.location().line())?;
+                fields.end()
+            }
+        }
+
+        serializer.collect_seq(self.0.iter().map(Job))
     }
-}
-
-fn frames_as_json(frames: &[StackFrame]) -> String {
-    let object = |frame: &StackFrame| {
-        let (function, at) = (quoted(frame.function()), frame.location());
-        format!(
-            r#"{{"function":{function},"file":{},"line":{}}}"#,
-            quoted(at.file()),
-            at.line()
-        )
-    };
-    format!(
-        "[{}]",
-        frames.iter().map(object).collect::<Vec<_>>().join(",")
-    )
-}
-
-fn quoted(text: &str) -> String {
-    let escape = |letter| match letter {
-        '"' | '\\' => format!("\\{letter}"),
-        ..' ' => format!("\\u{:04x}", letter as u32),
-        _ => letter.to_string(),
-    };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

@@ -1,4 +1,7 @@
 //! A view of a dispatcher on which only so many coroutines run at once.
+//!
+//! A blocking call keeps the permit of the coroutine that makes it. So that its own descendants can
+//! come back to the view, they take turns with that permit.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -6,10 +9,11 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use suspend_core::raw::contain;
+use suspend_core::raw::sync::Mutex;
+
 use super::Dispatcher;
-use crate::failure::contain;
-use crate::sync::Mutex;
-use crate::{ContinuationInterceptor, CoroutineId, Resumption};
+use crate::{ContinuationInterceptor, CoroutineContext, CoroutineId, Resumption, context_element};
 
 pub(super) struct Limited(Arc<Shared>);
 
@@ -48,6 +52,45 @@ impl Limited {
     }
 }
 
+/// In the context of a blocking call's coroutines: for each view that its caller is running on, a view
+/// of that one permit.
+#[derive(Clone)]
+struct Lent(Vec<(Arc<Shared>, Arc<Limited>)>);
+context_element!(Lent);
+
+impl Lent {
+    fn view_for(&self, view: &Arc<Shared>) -> Option<Arc<Limited>> {
+        let mut views = self.0.iter();
+        Some(
+            views
+                .rfind(|(lender, _)| Arc::ptr_eq(lender, view))?
+                .1
+                .clone(),
+        )
+    }
+}
+
+impl fmt::Debug for Lent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("LentPermits")
+    }
+}
+
+/// What the context of a blocking call gets from that of the coroutine which makes it.
+pub(crate) fn lend_permits(caller: &CoroutineContext) -> CoroutineContext {
+    let mut lent = caller.get().cloned().unwrap_or(Lent(Vec::new()));
+    let mut dispatcher = caller.get::<Dispatcher>();
+    while let Some(Limited(view)) = dispatcher.and_then(Dispatcher::downcast_ref) {
+        lent.0
+            .push((view.clone(), Arc::new(Limited::new(view.inner.clone(), 1))));
+        dispatcher = Some(&view.inner);
+    }
+    match lent.0.is_empty() {
+        true => CoroutineContext::EMPTY,
+        false => lent.into(),
+    }
+}
+
 impl Shared {
     fn admit(self: &Arc<Self>, resumption: Resumption, ticket: Ticket) {
         (self.inner).intercept(resumption.holding(Permit(self.clone(), ticket)));
@@ -64,6 +107,14 @@ impl Shared {
 
 impl ContinuationInterceptor for Limited {
     fn intercept(&self, resumption: Resumption) {
+        let lent = resumption
+            .reference()
+            .context
+            .get()
+            .and_then(|it: &Lent| it.view_for(&self.0));
+        if let Some(view) = lent {
+            return view.intercept(resumption);
+        }
         let mut state = self.0.state.lock();
         if state.running == self.0.limit {
             return state.waiting.push_back(resumption);

@@ -1,28 +1,51 @@
-//! The interceptors that come with the runtime. Each decides only where a coroutine starts.
+//! The interceptors that come with the runtime.
 
 mod elastic;
 mod limited;
 mod pool;
+mod queues;
 
+use std::any::Any;
 use std::num::NonZero;
-use std::sync::{Arc, LazyLock};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr, thread};
 
-use crate::coroutine::{Here, Home};
-use crate::event_loop::trampoline;
-use crate::{ContinuationInterceptor, CoroutineId, Resumption};
 use elastic::Elastic;
 use limited::Limited;
+pub(crate) use limited::lend_permits;
 use pool::Pool;
+
+use crate::task::thread::here;
+use crate::task::{Mailbox, Route, Running, Urgency, route, trampoline};
+use crate::{ContinuationInterceptor, CoroutineId, Resumption};
 
 /// The most threads that [`Dispatchers::Io`] has.
 const IO_THREADS: usize = 512;
 
-static DEFAULT: LazyLock<Pool> = LazyLock::new(|| {
-    let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    Pool::start(cores, |index| format!("suspend-default-{index}"))
-});
-static IO: LazyLock<Arc<Elastic>> = LazyLock::new(|| Elastic::new("suspend-io".into(), IO_THREADS));
+/// If its threads cannot be started it panics, and the next use tries again.
+fn default_pool() -> &'static Pool {
+    static DEFAULT: OnceLock<Pool> = OnceLock::new();
+    let cores = || thread::available_parallelism().map_or(1, NonZero::get);
+    DEFAULT.get_or_init(|| Pool::start(cores(), |index| format!("suspend-default-{index}")))
+}
+
+fn io_pool() -> &'static Arc<Elastic> {
+    static IO: OnceLock<Arc<Elastic>> = OnceLock::new();
+    IO.get_or_init(|| Elastic::new("suspend-io".into(), IO_THREADS))
+}
+
+/// Runs a coroutine that has no home on a thread of `Default`, whatever its dispatcher.
+pub(crate) fn run_on_default(resumption: Resumption) {
+    default_pool().submit(resumption);
+}
+
+/// Runs user code that must not hold up the calling thread, even while `Io` is at its limit.
+pub(crate) fn run_aside(code: impl FnOnce() + Send + 'static) {
+    static THREADS: OnceLock<Dispatcher> = OnceLock::new();
+    let threads = THREADS.get_or_init(|| Dispatcher::elastic("suspend-hooks", IO_THREADS));
+    crate::start_coroutine(threads.clone(), code, drop);
+}
 
 /// The dispatchers that every program has. Their threads start on first use.
 ///
@@ -35,14 +58,16 @@ static IO: LazyLock<Arc<Elastic>> = LazyLock::new(|| Elastic::new("suspend-io".i
 /// # }
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Dispatchers {
-    /// A thread for each core, for computation.
+    /// A thread for each core, for computation. One that is idle takes a coroutine from another, if all
+    /// that the coroutine holds is `Send`.
     Default,
     /// A thread for each coroutine, for blocking calls. Beyond 512 threads, coroutines wait for one
     /// that is not running. A thread ends after ten seconds without work.
     Io,
     /// No thread: a coroutine starts inside whoever launches it, and continues inside whoever
-    /// resumes it on that thread. A resume from another thread is posted to the event loop.
+    /// resumes it on that thread. A resume from another thread or from a `Waker` goes to the event loop.
     Unconfined,
 }
 
@@ -67,9 +92,8 @@ impl ContinuationInterceptor for Dispatchers {
     fn intercept(&self, resumption: Resumption) {
         match self {
             Self::Unconfined => trampoline::run(resumption),
-            _ if resumption.has_home() => resumption.queue_at_home(),
-            Self::Default => DEFAULT.submit(resumption),
-            Self::Io => IO.submit(resumption),
+            Self::Default => send_to_pool(resumption, default_pool),
+            Self::Io => io_pool().intercept(resumption),
         }
     }
 
@@ -78,8 +102,18 @@ impl ContinuationInterceptor for Dispatchers {
         ptr::from_ref(&IDENTITIES[*self as usize]).cast()
     }
 
-    fn queues_at_home(&self) -> bool {
-        *self != Self::Unconfined
+    fn route(&self) -> u8 {
+        match self {
+            Self::Default => Route::Pool as u8,
+            _ => Route::Intercept as u8,
+        }
+    }
+}
+
+#[inline]
+fn send_to_pool<'a>(resumption: Resumption, pool: impl FnOnce() -> &'a Pool) {
+    if let Some(new) = route::to_own_thread_or_pool(resumption, Urgency::Wake) {
+        pool().submit(new);
     }
 }
 
@@ -106,6 +140,10 @@ impl Dispatcher {
     /// ```
     pub fn new(interceptor: impl ContinuationInterceptor) -> Self {
         Self(Arc::new(interceptor))
+    }
+
+    fn downcast_ref<T: Any>(&self) -> Option<&T> {
+        (&*self.0 as &dyn Any).downcast_ref()
     }
 
     /// Starts a dedicated thread. It ends when the last handle and the last coroutine are gone.
@@ -146,6 +184,33 @@ impl Dispatcher {
             name,
             source: Source::Fixed(pool),
         })
+    }
+
+    /// Starts `threads` threads that take new coroutines in turn, and never move one. It is for code that
+    /// relies on a thread-local across a suspension.
+    ///
+    /// # Panics
+    ///
+    /// If `threads` is zero.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// with_context(Dispatcher::pinned_pool("render", 4), || {
+    ///     let thread = std::thread::current().id();
+    ///     yield_now().suspend;
+    ///     assert_eq!(std::thread::current().id(), thread);
+    /// })
+    /// .suspend;
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn pinned_pool(name: impl Into<String>, threads: usize) -> Self {
+        assert!(threads > 0, "a pool needs at least one thread");
+        let name = name.into();
+        let pools = (0..threads).map(|index| Pool::start(1, |_| format!("{name}-{index}")));
+        let source = Source::Pinned(pools.collect(), AtomicUsize::new(0));
+        Self::new(Threads { name, source })
     }
 
     /// Up to `limit` threads that work as those of [`Dispatchers::Io`] do.
@@ -207,8 +272,8 @@ impl ContinuationInterceptor for Dispatcher {
         self.0.identity()
     }
 
-    fn queues_at_home(&self) -> bool {
-        self.0.queues_at_home()
+    fn route(&self) -> u8 {
+        self.0.route()
     }
 }
 
@@ -218,8 +283,8 @@ impl fmt::Debug for Dispatcher {
     }
 }
 
-crate::__element_plus!(Dispatchers);
-crate::__element_plus!(Dispatcher);
+suspend_core::__element_plus!(Dispatchers);
+suspend_core::__element_plus!(Dispatcher);
 
 struct Threads {
     name: String,
@@ -228,20 +293,28 @@ struct Threads {
 
 enum Source {
     Fixed(Pool),
+    /// Pools of one thread, and how many coroutines they have been given.
+    Pinned(Vec<Pool>, AtomicUsize),
     Elastic(Arc<Elastic>),
 }
 
 impl ContinuationInterceptor for Threads {
     fn intercept(&self, resumption: Resumption) {
         match &self.source {
-            _ if resumption.has_home() => resumption.queue_at_home(),
-            Source::Fixed(pool) => pool.submit(resumption),
-            Source::Elastic(pool) => pool.submit(resumption),
+            Source::Fixed(pool) => send_to_pool(resumption, || pool),
+            Source::Pinned(pools, given) => send_to_pool(resumption, || {
+                &pools[given.fetch_add(1, Ordering::Relaxed) % pools.len()]
+            }),
+            Source::Elastic(pool) => pool.intercept(resumption),
         }
     }
 
-    fn queues_at_home(&self) -> bool {
-        true
+    fn route(&self) -> u8 {
+        match &self.source {
+            Source::Fixed(pool) if pool.threads() > 1 => Route::Pool as u8,
+            Source::Fixed(_) | Source::Pinned(..) => Route::Home as u8,
+            Source::Elastic(_) => Route::Intercept as u8,
+        }
     }
 }
 
@@ -253,19 +326,20 @@ impl fmt::Debug for Threads {
 
 /// The dispatcher of `run_blocking`: the event loop of one thread. Once that has ended, a coroutine
 /// that is sent there fails.
-pub(crate) struct ThisThread(Arc<Home>);
+pub(crate) struct ThisThread(Arc<Mailbox>);
 
 impl ThisThread {
     pub fn new() -> Self {
-        Self(Here::get().share())
+        Self(here(|here| here.mailbox()))
     }
 }
 
 impl ContinuationInterceptor for ThisThread {
     #[inline]
-    fn intercept(&self, resumption: Resumption) {
-        if resumption.has_home() || Home::is_here(Arc::as_ptr(&self.0)) && Here::get().loops() > 0 {
-            resumption.queue_at_home();
+    fn intercept(&self, mut resumption: Resumption) {
+        let has_home = Running::behind(&mut resumption).is_some_and(|it| it.home_address() != 0);
+        if has_home || here(|here| here.loops() > 0 && here.owns(&self.0)) {
+            route::to_own_thread(resumption);
         } else {
             drop(self.0.offer(resumption));
         }
@@ -275,8 +349,8 @@ impl ContinuationInterceptor for ThisThread {
         Arc::as_ptr(&self.0).cast()
     }
 
-    fn queues_at_home(&self) -> bool {
-        true
+    fn route(&self) -> u8 {
+        Route::Home as u8
     }
 }
 

@@ -1,272 +1,267 @@
-//! A fixed number of threads that share the coroutines which have not started.
+//! A fixed number of threads, of which an idle one takes coroutines from the others.
 //!
-//! A coroutine stays where it first suspends, so the pool has one chance to balance it. A worker
-//! may start any number of coroutines that end at once. But when it holds more suspended ones than
-//! its share, it leaves new ones to the lighter workers, and takes only a trickle in case those are
-//! stuck in long computations.
+//! Only coroutines that may move are in these queues. The others wait in their own thread's.
 //!
-//! To run a coroutine that another core has made costs both cores a few cache misses, which is more
-//! than a trivial coroutine is worth. A worker that keeps getting those from a colleague takes a nap,
-//! and leaves them to their maker.
+//! Whoever queues a coroutine wakes an idle worker, unless one is waking already, which passes that on.
+//! The exception is a worker's only coroutine, which that will mostly run next itself: two that trade
+//! messages then share a core. In case the worker computes for long instead, one idle colleague
+//! *watches*, and looks again every millisecond.
 
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
+use std::rc::Rc;
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize, fence};
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use crossbeam_queue::SegQueue;
 use crossbeam_utils::CachePadded;
+use suspend_core::raw::sync::atomic::Ordering::{Relaxed, SeqCst};
+use suspend_core::raw::sync::atomic::{AtomicBool, AtomicUsize, fence};
+use suspend_core::raw::sync::{Mutex, thread};
 
+use super::queues::{OwnQueue, Queues};
 use crate::Resumption;
-use crate::coroutine::{Here, Home};
-use crate::event_loop::EventLoop;
-use crate::failure::contain;
+use crate::event_loop::{Blocking, EventLoop, ROUND, Source, run_queued};
+use crate::task::thread::{here, per_thread};
+use crate::task::{Home, Mailbox, Running, SharedQueue, Urgency};
 
-/// How long a worker above its share waits before it takes more all the same.
-const PATIENCE: Duration = Duration::from_millis(1);
-/// The most coroutines that a worker starts between two rounds of its own.
-const BATCH: usize = 32;
-/// A coroutine that ends within this time of its start is trivial.
-const TRIVIAL: Duration = Duration::from_nanos(700);
-/// How long a worker stays away after a batch of those.
-const NAP: Duration = Duration::from_micros(200);
-
-/// Running coroutines.
-const BUSY: u8 = 0;
-/// Asleep until it is woken.
-const IDLE: u8 = 1;
-/// Asleep for `PATIENCE` or a `NAP`, having left the queue to others.
-const WATCHING: u8 = 2;
-/// About to look at the queue.
-const WOKEN: u8 = 3;
-
-struct Worker {
-    home: Arc<Home>,
-    status: AtomicU8,
-    /// A colleague has left it trivial coroutines, so it may go one beyond its share.
-    has_leave: AtomicBool,
-}
-
-impl Worker {
-    fn wake_from(&self, status: u8) -> bool {
-        let woken = self.status.load(SeqCst) == status
-            && self
-                .status
-                .compare_exchange(status, WOKEN, SeqCst, Relaxed)
-                .is_ok();
-        if woken {
-            self.home.notify();
-        }
-        woken
-    }
-}
+const WATCH_INTERVAL: Duration = Duration::from_millis(1);
+/// How often a thread whose pool is gone looks whether its last coroutine has left.
+const LINGER_INTERVAL: Duration = Duration::from_millis(100);
 
 struct Shared {
-    queue: SegQueue<Resumption>,
-    workers: Box<[CachePadded<Worker>]>,
-    /// The address of the home of the thread that last added to the queue.
-    feeder: AtomicUsize,
-    closed: AtomicBool,
+    queues: Queues,
+    mailboxes: Box<[Arc<Mailbox>]>,
+    /// The workers that are asleep or about to be. The last is the warmest.
+    sleepers: Mutex<Vec<usize>>,
+    idle: CachePadded<Idle>,
+    is_closed: AtomicBool,
+}
+
+#[derive(Default)]
+struct Idle {
+    /// The length of `sleepers`.
+    count: AtomicUsize,
+    /// A worker has been woken, and has yet to look at the queues.
+    is_one_waking: AtomicBool,
+    is_one_watching: AtomicBool,
+    /// A worker has queued its only coroutine since the watcher last looked.
+    wants_watcher: AtomicBool,
+}
+
+struct Worker {
+    shared: Arc<Shared>,
+    index: usize,
+    queue: OwnQueue,
+    /// It is in `Source::idle`, where tokio's driver may wake coroutines. It will run those next.
+    is_idle: Cell<bool>,
+}
+
+per_thread! {
+    /// Set while the thread serves a pool, so it needs no destructor.
+    static WORKER: ManuallyDrop<RefCell<Option<Rc<Worker>>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
 /// Dropping it ends each thread as soon as that has no coroutine left.
 pub(super) struct Pool(Arc<Shared>);
 
 impl Pool {
+    /// With one thread, nothing ever moves.
     pub fn start(threads: usize, name: impl Fn(usize) -> String) -> Self {
-        let worker = |_| {
-            CachePadded::new(Worker {
-                home: Home::for_worker(),
-                status: AtomicU8::new(WOKEN),
-                has_leave: AtomicBool::new(false),
-            })
-        };
+        let (queues, own_queues) = Queues::new(threads);
         let pool = Self(Arc::new(Shared {
-            queue: SegQueue::new(),
-            workers: (0..threads).map(worker).collect(),
-            feeder: AtomicUsize::new(0),
-            closed: AtomicBool::new(false),
+            queues,
+            mailboxes: (0..threads).map(|_| Mailbox::opened()).collect(),
+            sleepers: Mutex::default(),
+            idle: CachePadded::default(),
+            is_closed: AtomicBool::new(false),
         }));
-        for index in 0..threads {
+        for (index, queue) in own_queues.into_iter().enumerate() {
             let shared = pool.0.clone();
+            let work = move || {
+                Worker {
+                    shared,
+                    index,
+                    queue,
+                    is_idle: Cell::new(false),
+                }
+                .work()
+            };
             let thread = thread::Builder::new().name(name(index));
+            #[cfg(suspend_loom)]
+            let thread = thread.stack_size(1 << 16);
             thread
-                .spawn(move || shared.work(index))
+                .spawn(work)
                 .expect("cannot start a dispatcher's thread");
         }
         pool
     }
 
+    pub fn threads(&self) -> usize {
+        self.0.mailboxes.len()
+    }
+
     /// Queues a coroutine that has no home.
     pub fn submit(&self, resumption: Resumption) {
-        self.0.queue.push(resumption);
-        let feeder = Home::of_this_thread().addr();
-        if self.0.feeder.load(Relaxed) != feeder {
-            self.0.feeder.store(feeder, Relaxed);
-        }
-        // Pairs with the fence in `serve`: either this sees a worker idle, or that sees the queue.
-        fence(SeqCst);
-        self.0.wake_lightest_idle();
+        self.0.push(resumption, Urgency::Launch);
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        self.0.closed.store(true, SeqCst);
-        for worker in &self.0.workers {
-            worker.home.notify();
-        }
+        self.0.is_closed.store(true, SeqCst);
+        self.0.mailboxes.iter().for_each(|it| it.notify());
     }
 }
 
-/// How far beyond its share a worker may go.
-#[derive(Default)]
-struct Allowance {
-    /// It may start coroutines while it has no more residents than this.
-    level: usize,
-    /// By how much the level was last raised above the residents.
-    extra: usize,
-    waiting_since: Option<Instant>,
+impl SharedQueue for Shared {
+    fn push(&self, resumption: Resumption, urgency: Urgency) {
+        let is_lone = WORKER.with(|worker| {
+            let worker = worker.borrow();
+            let Some(worker) = worker.as_ref().filter(|it| std::ptr::eq(&*it.shared, self)) else {
+                self.queues.inject(resumption);
+                return Some(false);
+            };
+            let is_lone = urgency != Urgency::Launch && worker.queue.is_empty();
+            worker.queue.push(resumption);
+            if worker.is_idle.get() {
+                here(|here| here.rouse());
+                return None;
+            }
+            Some(is_lone)
+        });
+        let Some(is_lone) = is_lone else { return };
+        // Pairs with the fence in `idle`: either this sees a worker asleep, or that sees the queue.
+        fence(SeqCst);
+        if self.idle.count.load(Relaxed) == 0 {
+            return;
+        }
+        if is_lone && !self.idle.wants_watcher.load(Relaxed) {
+            self.idle.wants_watcher.store(true, Relaxed);
+        }
+        if !(is_lone && self.idle.is_one_watching.load(Relaxed)) {
+            self.wake_one();
+        }
+    }
 }
 
 impl Shared {
-    fn wake_lightest_idle(&self) {
-        let idle = || {
-            self.workers
-                .iter()
-                .filter(|worker| worker.status.load(SeqCst) == IDLE)
-        };
-        while let Some(worker) = idle().min_by_key(|worker| worker.home.residents()) {
-            if worker.wake_from(IDLE) {
-                return;
-            }
+    /// It follows a fence.
+    fn wake_one(&self) {
+        if self.idle.count.load(Relaxed) == 0 || self.idle.is_one_waking.load(Relaxed) {
+            return;
+        }
+        let mut sleepers = self.sleepers.lock();
+        if !self.idle.is_one_waking.load(Relaxed)
+            && let Some(index) = sleepers.pop()
+        {
+            self.idle.count.store(sleepers.len(), Relaxed);
+            self.idle.is_one_waking.store(true, Relaxed);
+            drop(sleepers);
+            self.mailboxes[index].notify();
         }
     }
+}
 
-    fn may_start(&self, me: &Worker, allowance: &mut Allowance) -> bool {
-        let residents = me.home.residents();
-        allowance.level = allowance.level.min(residents + allowance.extra);
-        if residents <= allowance.level {
-            return true;
-        }
-        let is_lighter = |worker: &&CachePadded<Worker>| {
-            let theirs = worker.home.residents();
-            theirs + theirs / 4 < residents
+impl Worker {
+    fn work(self) {
+        let (shared, index) = (self.shared.clone(), self.index);
+        let home = Home {
+            mailbox: shared.mailboxes[index].clone(),
+            pool: (shared.mailboxes.len() > 1).then(|| shared.clone() as _),
+            ..Home::default()
         };
-        let lighter = || self.workers.iter().filter(is_lighter);
-        if lighter().next().is_none() || me.has_leave.swap(false, Relaxed) {
-            *allowance = Allowance {
-                level: residents,
-                ..Allowance::default()
-            };
-            return true;
-        }
-        for worker in lighter() {
-            worker.wake_from(WATCHING);
-        }
-        // Whoever is idle must watch the queue too, since this worker may now get stuck itself.
-        for worker in &self.workers {
-            worker.wake_from(IDLE);
-        }
-        if allowance
-            .waiting_since
-            .get_or_insert_with(Instant::now)
-            .elapsed()
-            < PATIENCE
-        {
+        here(|here| here.become_worker(home));
+        let this = Rc::new(self);
+        WORKER.with(|worker| worker.replace(Some(this.clone())));
+        EventLoop::serve(Blocking::Call, this, || {
+            shared.is_closed.load(SeqCst)
+                && !shared.queues.has_any()
+                && here(|here| here.residents()) == 0
+        });
+        WORKER.with(|worker| worker.take());
+    }
+
+    /// Takes a coroutine and runs it. If it `shares`, it first wakes a colleague for any that are left.
+    #[inline]
+    fn run_one(&self, is_first: bool, shares: bool) -> bool {
+        let queues = &self.shared.queues;
+        // New coroutines from other threads come first once in a round, so that they cannot starve.
+        let injected = is_first
+            .then(|| queues.take_injected(&self.queue))
+            .flatten();
+        let own = injected.is_none().then(|| self.queue.pop()).flatten();
+        let shares = shares || own.is_none();
+        let Some(mut resumption) = injected
+            .or(own)
+            .or_else(|| queues.steal(&self.queue, self.index))
+        else {
             return false;
+        };
+        if shares {
+            fence(SeqCst);
+            if self.shared.idle.count.load(Relaxed) > 0 && queues.has_any() {
+                self.shared.wake_one();
+            }
         }
-        allowance.level = residents + allowance.extra;
-        allowance.waiting_since = None;
-        if lighter().all(|worker| worker.status.load(Relaxed) == BUSY) {
-            allowance.extra += 1;
+        if let Some(this) = Running::behind(&mut resumption)
+            && this.home_address() != 0
+            && !here(|here| here.is_home(this.home_address()))
+        {
+            this.leave_home();
         }
+        run_queued(resumption);
         true
     }
+}
 
-    fn work(&self, index: usize) {
-        let me = &*self.workers[index];
-        me.home.clone().move_in();
-        Here::get().mark_as_worker();
-        EventLoop::run(|event_loop| self.serve(me, event_loop));
+impl Source for Worker {
+    fn has_work(&self) -> bool {
+        self.shared.queues.has_any()
     }
 
-    /// Starts coroutines from the queue. Returns how many, and whether they were trivial.
-    fn start_batch(&self, me: &Worker, allowance: &mut Allowance) -> (usize, bool) {
-        if self.queue.is_empty() {
-            return (0, false);
-        }
-        let (start, residents, mut started) = (Instant::now(), me.home.residents(), 0);
-        while started < BATCH
-            && !self.queue.is_empty()
-            && self.may_start(me, allowance)
-            && let Some(resumption) = self.queue.pop()
-        {
-            contain(|| resumption.run());
-            started += 1;
-        }
-        let have_ended = me.home.residents() <= residents;
-        (
-            started,
-            have_ended && start.elapsed() < TRIVIAL * started as u32,
-        )
+    fn run_some(&self) -> usize {
+        // A round ends after as many as were queued, so that one which yields lets the pinned ones run.
+        let count = self.queue.len().clamp(1, ROUND);
+        (0..count)
+            .take_while(|&index| self.run_one(index == 0, false))
+            .count()
     }
 
-    /// Leaves the queue to the colleague that fills it, if there is one and it is awake.
-    fn leave_to_feeder(&self, me: &Worker, event_loop: &EventLoop) {
-        let address = self.feeder.load(Relaxed);
-        let is_feeder = |worker: &Worker| Arc::as_ptr(&worker.home).addr() == address;
-        if !is_feeder(me)
-            && let Some(feeder) = self.workers.iter().find(|worker| is_feeder(worker))
-            && feeder.status.load(Relaxed) != IDLE
-        {
-            me.status.store(WATCHING, SeqCst);
-            feeder.has_leave.store(true, Relaxed);
-            feeder.wake_from(WATCHING);
-            event_loop.sleep(Some(NAP));
-            me.status.store(BUSY, SeqCst);
+    fn idle(&self, sleep: &dyn Fn(Option<Duration>)) {
+        let Shared {
+            sleepers,
+            idle,
+            is_closed,
+            ..
+        } = &*self.shared;
+        let mut list = sleepers.lock();
+        list.push(self.index);
+        idle.count.store(list.len(), Relaxed);
+        let watches =
+            !idle.is_one_watching.load(Relaxed) && idle.wants_watcher.swap(false, Relaxed);
+        if watches {
+            idle.is_one_watching.store(true, Relaxed);
         }
-    }
-
-    fn serve(&self, me: &Worker, event_loop: &EventLoop) {
-        let mut allowance = Allowance::default();
-        let mut trivial_in_a_row = 0_usize;
-        me.status.store(BUSY, SeqCst);
-        loop {
-            let (started, were_trivial) = self.start_batch(me, &mut allowance);
-            if were_trivial {
-                trivial_in_a_row = BATCH.min(trivial_in_a_row + started);
-            } else if started > 0 {
-                trivial_in_a_row = 0;
-            }
-            if event_loop.turn() {
-                continue;
-            }
-            if started > 0 {
-                if trivial_in_a_row == BATCH {
-                    self.leave_to_feeder(me, event_loop);
-                }
-                continue;
-            }
-            me.status.store(IDLE, SeqCst);
-            fence(SeqCst);
-            // `turn` may have swallowed the notification, so the flag is read after it.
-            let closed = self.closed.load(SeqCst);
-            if self.queue.is_empty() {
-                if closed && me.home.residents() == 0 {
-                    return;
-                }
-                allowance.extra = 0;
-                allowance.waiting_since = None;
-                event_loop.sleep(None);
-            } else {
-                me.status.store(WATCHING, SeqCst);
-                if !self.may_start(me, &mut allowance) {
-                    event_loop.sleep(Some(PATIENCE));
-                }
-            }
-            me.status.store(BUSY, SeqCst);
+        drop(list);
+        fence(SeqCst);
+        if !self.has_work() {
+            let linger = is_closed.load(SeqCst).then_some(LINGER_INTERVAL);
+            let was_idle = self.is_idle.replace(true);
+            sleep(watches.then_some(WATCH_INTERVAL).or(linger));
+            self.is_idle.set(was_idle);
         }
+        let mut list = sleepers.lock();
+        match list.iter().rposition(|&index| index == self.index) {
+            Some(position) => _ = list.remove(position),
+            None => idle.is_one_waking.store(false, Relaxed),
+        }
+        idle.count.store(list.len(), Relaxed);
+        if watches {
+            idle.is_one_watching.store(false, Relaxed);
+        }
+        drop(list);
+        // Whoever has counted on this worker to wake or to watch has queued its coroutine by now.
+        fence(SeqCst);
+        crate::task::outside_running(|| _ = self.run_one(true, true));
     }
 }

@@ -1,6 +1,7 @@
-//! Coroutines as futures. The other direction is `.await`.
+//! Coroutines as futures, and futures in coroutines.
 
-mod hosted;
+pub(crate) mod awaiting;
+mod polled;
 #[cfg(feature = "stream")]
 mod stream;
 
@@ -8,12 +9,15 @@ use std::fmt;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
-pub use hosted::{LocalCoroutineFuture, to_local_future};
+use polled::{NotSend, Polled};
 #[cfg(feature = "stream")]
 pub use stream::{CoroutineStream, Emitter, next_item, to_stream};
 
 use crate::job::Watch;
-use crate::{Block, CoroutineContext, CoroutineStart, Deferred, Failure, GlobalScope, Job};
+use crate::task::exit::Cleanup;
+use crate::{
+    Block, CoroutineContext, CoroutineStart, Deferred, Dispatchers, Failure, GlobalScope, Job,
+};
 
 /// The future of awaiting a [`Job`]. It starts a lazy job, and dropping it affects nothing.
 ///
@@ -86,16 +90,25 @@ impl<T> Future for WaitFuture<T> {
 /// assert_eq!(futures::executor::block_on(future), 1);
 /// ```
 #[must_use = "futures do nothing unless they are awaited"]
-pub struct CoroutineFuture<T> {
-    job: Job,
-    result: WaitFuture<T>,
+pub struct CoroutineFuture<T>(Running<T>);
+
+enum Running<T> {
+    OnDispatcher {
+        _job: CancelOnDrop,
+        result: WaitFuture<T>,
+    },
+    InPolls(Polled<T, ()>),
 }
+
+/// Cancels a job, and has the end of the program wait for its cleanup.
+struct CancelOnDrop(Job);
 
 /// Runs `body` as a coroutine with this context, for an `async` caller on any executor. The future
 /// is `Send`, and starts the coroutine when it is first polled.
 ///
 /// The coroutine's panic comes out of the poll. Dropping the future cancels the coroutine, whose
-/// cleanup then finishes on its dispatcher.
+/// cleanup then finishes on its dispatcher. The end of the program waits up to five seconds for that. With
+/// [`Dispatchers::Unconfined`], the coroutine runs in the future's polls, as with [`run_async`].
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -113,38 +126,130 @@ pub fn to_future<T: Send + 'static>(
     context: impl Into<CoroutineContext>,
     body: impl Block<T> + Send + 'static,
 ) -> CoroutineFuture<T> {
-    CoroutineFuture::new(
-        GlobalScope
-            .with(context)
-            .start(CoroutineStart::Lazy)
-            .spawn(body),
-    )
-}
-
-impl<T> CoroutineFuture<T> {
-    fn new(deferred: Deferred<T>) -> Self {
-        Self {
-            job: Job::clone(&deferred),
-            result: deferred.into_future(),
-        }
+    let context = context.into();
+    if context.get() == Some(&Dispatchers::Unconfined) {
+        let context = context.minus_key::<Dispatchers>();
+        return CoroutineFuture(Running::InPolls(polled::owning(context, body)));
     }
+    let deferred = GlobalScope
+        .with(context)
+        .start(CoroutineStart::Lazy)
+        .spawn_unsupervised(body);
+    CoroutineFuture(Running::OnDispatcher {
+        _job: CancelOnDrop(Job::clone(&deferred)),
+        result: deferred.into_future(),
+    })
 }
 
 impl<T> Future for CoroutineFuture<T> {
     type Output = T;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
-        let result = ready!(Pin::new(&mut self.result).poll(context));
-        Poll::Ready(result.unwrap_or_else(|failure| failure.resume_unwind()))
+        match &mut self.0 {
+            Running::InPolls(polled) => Pin::new(polled).poll(context),
+            Running::OnDispatcher { result, .. } => {
+                let result = ready!(Pin::new(result).poll(context));
+                Poll::Ready(result.unwrap_or_else(|failure| failure.resume_unwind()))
+            }
+        }
     }
 }
 
-impl<T> Drop for CoroutineFuture<T> {
+impl Drop for CancelOnDrop {
     fn drop(&mut self) {
-        if !self.job.is_completed() {
-            self.job
+        if !self.0.is_completed() {
+            let in_progress = Cleanup::begin();
+            self.0.invoke_on_completion(|_| drop(in_progress));
+            self.0
                 .cancel_with(Failure::cancellation("its future was dropped"));
         }
+    }
+}
+
+/// Runs `block` inside the polls of the returned future, on any executor. It is the function form of
+/// `#[suspend] async fn`: the block may borrow, and the future is `Send` if the block is.
+///
+/// If the future is `Send`, a value that is not must not be held across a suspension. That fails the
+/// coroutine there, with a panic that names the function.
+///
+/// Dropping the future cancels the coroutine and runs its cleanup. If that has to wait, the drop blocks for
+/// up to three seconds, after which each of its waits fails. A poll also blocks while a child is running
+/// on another dispatcher, since the future could otherwise be leaked under it.
+///
+/// ```
+/// # use suspend_runtime::{prelude::*, run_async};
+/// async fn length(text: &str) -> usize {
+///     run_async(suspending!(|| {
+///         yield_now().suspend;
+///         text.len()
+///     }))
+///     .await
+/// }
+/// assert_eq!(futures::executor::block_on(length("four")), 4);
+/// ```
+#[inline]
+#[track_caller]
+pub fn run_async<T, B: Block<T>>(block: B) -> impl Future<Output = T> + Unpin {
+    polled::borrowing::<T, B, ()>(block)
+}
+
+/// As [`run_async`], but the future is never `Send`, and so its coroutines may hold anything.
+///
+/// ```
+/// # use suspend_runtime::{prelude::*, run_local_async};
+/// let future = run_local_async(suspending!(|| {
+///     let shared = std::rc::Rc::new(42);
+///     yield_now().suspend;
+///     *shared
+/// }));
+/// assert_eq!(futures::executor::block_on(future), 42);
+/// ```
+#[inline]
+#[track_caller]
+pub fn run_local_async<T, B: Block<T>>(block: B) -> impl Future<Output = T> + Unpin {
+    polled::borrowing::<T, B, NotSend>(block)
+}
+
+/// What [`to_local_future`] returns.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// let future: suspend_runtime::LocalCoroutineFuture<u8> = to_local_future(|| 1);
+/// assert_eq!(futures::executor::block_on(future), 1);
+/// ```
+#[must_use = "futures do nothing unless they are awaited"]
+pub struct LocalCoroutineFuture<T>(Polled<T, NotSend>);
+
+/// As [`run_local_async`], for a block that borrows nothing. The future's type has a name, and its polls
+/// never wait for a child on another dispatcher.
+///
+/// ```
+/// # use std::{rc::Rc, time::Duration};
+/// # use suspend_runtime::prelude::*;
+/// let shared = Rc::new(41);
+/// let future = to_local_future(suspending!(move || {
+///     delay(Duration::from_millis(1)).suspend;
+///     *shared + 1
+/// }));
+/// assert_eq!(futures::executor::block_on(future), 42);
+/// ```
+#[track_caller]
+pub fn to_local_future<T: 'static>(body: impl Block<T> + 'static) -> LocalCoroutineFuture<T> {
+    LocalCoroutineFuture(polled::owning_local(body))
+}
+
+impl<T> Future for LocalCoroutineFuture<T> {
+    type Output = T;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
+        Pin::new(&mut self.0).poll(context)
+    }
+}
+
+impl<T> fmt::Debug for LocalCoroutineFuture<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LocalCoroutineFuture")
+            .finish_non_exhaustive()
     }
 }
 
@@ -162,6 +267,6 @@ impl<T> fmt::Debug for WaitFuture<T> {
 
 impl<T> fmt::Debug for CoroutineFuture<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CoroutineFuture").field(&self.job).finish()
+        f.debug_struct("CoroutineFuture").finish_non_exhaustive()
     }
 }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 
 use futures_core::Stream;
+use suspend_core::raw::sync::Mutex;
 
 use super::CoroutineFuture;
-use crate::job::cancellation::wait_cancellably;
-use crate::sync::Mutex;
+use super::awaiting::wait_cancellably;
 use crate::{Cont, CoroutineContext, Outcome, Suspending, suspending, to_future};
 
 /// Suspends until `stream` has an item or has ended. It is cancellable.
@@ -107,7 +107,7 @@ pub struct CoroutineStream<T> {
 }
 
 /// A stream of what `body` emits. The body runs as with [`to_future`], never ahead of the consumer,
-/// and may suspend in any way.
+/// and may suspend in any way. Its panic comes out of the consumer's poll, and fails no parent job.
 ///
 /// ```
 /// # use futures::StreamExt;

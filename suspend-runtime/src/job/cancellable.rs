@@ -1,14 +1,15 @@
 //! Continuations whose wait a cancellation ends.
 
-use std::ops::Deref;
 use std::task::{Poll, ready};
 use std::{fmt, mem};
 
-use super::Job;
-use super::node::{Hook, flag};
+use suspend_core::raw::{CoroutineRef, Current, Receiver, wait_outside};
+
+use super::cancellation::first_poll;
+use super::node::Hook;
 use super::tree::run_hooks;
-use crate::control::continuation::Receiver;
-use crate::coroutine::{CoroutineRef, Current, wait};
+use super::{Job, flag};
+use crate::task::Running;
 use crate::{Cont, Continuation, CoroutineContext, Failure, Outcome, SharedContinuation};
 
 /// A [`Continuation`] whose coroutine stops waiting when it is cancelled. A value that comes too
@@ -188,41 +189,41 @@ impl CancellationHooks {
     }
 }
 
+/// Takes the hooks and decides, under one lock, whether the wait of `this` ends in a cancellation.
+fn end_wait(this: Current<'_>) -> (Vec<Hook>, Option<Failure>) {
+    let Some(job) = Job::of(this) else {
+        return (Vec::new(), None);
+    };
+    let mut locked = job.lock();
+    let cause = locked.cause.clone();
+    let hooks = locked.extras.as_mut().map(|extras| {
+        extras.wait += u64::from(cause.is_none());
+        mem::take(&mut extras.hooks)
+    });
+    drop(locked);
+    (
+        hooks.unwrap_or_default(),
+        cause.map(Failure::into_cancellation),
+    )
+}
+
 /// The coroutine's side. Dropping it withdraws the hooks, also if the registering block panics.
-struct CancellableWait<T, J: Deref<Target = Job>> {
+struct CancellableWait<T> {
     receiver: Receiver<T>,
-    job: Option<J>,
+    has_ended: bool,
 }
 
-impl<T, J: Deref<Target = Job>> CancellableWait<T, J> {
-    /// Takes the hooks and decides, under one lock, whether the wait ends in a cancellation.
-    fn end(&mut self) -> (Vec<Hook>, Option<Failure>) {
-        let Some(job) = self.job.take() else {
-            return (Vec::new(), None);
-        };
-        let mut locked = job.lock();
-        let cause = locked.cause.clone();
-        let hooks = locked.extras.as_mut().map(|extras| {
-            extras.wait += u64::from(cause.is_none());
-            mem::take(&mut extras.hooks)
-        });
-        drop(locked);
-        (
-            hooks.unwrap_or_default(),
-            cause.map(Failure::into_cancellation),
-        )
-    }
-}
-
-impl<T, J: Deref<Target = Job>> Drop for CancellableWait<T, J> {
+impl<T> Drop for CancellableWait<T> {
     fn drop(&mut self) {
         let _result = self.receiver.close();
-        self.end();
+        if !self.has_ended {
+            crate::task::with_running(|this| end_wait(this.coroutine));
+        }
     }
 }
 
 /// As [`suspend_coroutine`](crate::suspend_coroutine), but a cancellation ends the wait. That holds
-/// even if the resume has come and the coroutine has not run yet.
+/// even if the resume has come and the coroutine has not run yet, except that a timeout keeps such a value.
 ///
 /// ```
 /// # use std::sync::{Arc, atomic::{AtomicBool, Ordering}};
@@ -252,24 +253,33 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
     block: impl FnOnce(CancellableContinuation<T>),
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let this = Current::of(&cont).unrestricted();
-    let (receiver, continuation) = Receiver::new(this.reference().lease());
-    let job = Job::of(this);
-    let mut waiting = CancellableWait { receiver, job };
+    let this = Running::calling(&cont).coroutine;
+    let (receiver, continuation) = Receiver::new(this.reference().clone());
+    let mut waiting = CancellableWait {
+        receiver,
+        has_ended: false,
+    };
     // `cancel` leaves the hooks to a coroutine that has been woken, and the block may be blocked.
     this.state.absorb_wakes();
     block(CancellableContinuation(continuation.intercepted()));
-    wait(cont, move |this| {
+    wait_outside(cont, first_poll(), move |this| {
+        let waiting = &mut waiting;
         let result = if this.state.has(flag::CANCELLED) {
             waiting.receiver.close()
         } else {
             Some(ready!(waiting.receiver.poll()))
         };
-        let (hooks, Some(cancellation)) = waiting.end() else {
+        waiting.has_ended = true;
+        let (hooks, Some(cancellation)) = end_wait(this) else {
             return Poll::Ready(
                 result.expect("only a cancellation ends the wait without a result"),
             );
         };
+        if cancellation.is_timeout()
+            && let Some(Ok(value)) = result
+        {
+            return Poll::Ready(Ok(value));
+        }
         run_hooks(hooks, &cancellation);
         Poll::Ready(Err(match result {
             Some(Err(failure)) if failure.is_panic() => failure,

@@ -1,14 +1,32 @@
-//! Waits that a cancellation ends.
+//! Asking for the cancellation of the running coroutine, and the budget that keeps it fair.
 
-use std::pin::Pin;
-use std::task::{Context, Poll};
-use std::time::Duration;
+use std::task::Poll;
 
-use super::Job;
-use super::node::flag;
-use crate::coroutine::{CoroutineRef, Current, Here, Pause, fail, pause, state, wait};
-use crate::event_loop::{Alarm, Clock, virtual_now};
+use suspend_core::expansion::Never;
+use suspend_core::raw::{Current, FirstPoll, fail, wait};
+
+use super::{Job, flag};
+use crate::task::Running;
+use crate::task::thread::here;
 use crate::{Cont, Failure, Outcome, or_fail};
+
+/// Counts a wait that may be ready at once. When the thread's budget has run out, it yields first.
+#[inline(always)]
+pub(crate) fn first_poll() -> FirstPoll {
+    match here(|here| here.spend_budget()) {
+        true => FirstPoll::Now,
+        false => FirstPoll::AfterOthers,
+    }
+}
+
+/// Returns `value`, after a yield if the budget has run out.
+#[inline]
+pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(cont: Cont<'c, X>, value: T) -> Outcome<'c, T> {
+    let mut value = Some(value);
+    wait(cont, first_poll(), move |_| {
+        Poll::Ready(Ok(value.take().expect("it is polled once")))
+    })
+}
 
 /// The cancellation of the running coroutine, if there is one.
 #[inline(always)]
@@ -86,62 +104,17 @@ pub fn yield_now<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
     #[inline(never)]
     #[track_caller]
     fn suspend<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
-        match check(Current::of(&cont).unrestricted()) {
-            Ok(()) => pause(cont, Pause::ForOthers, |this| Poll::Ready(check(this))),
+        match check(Running::calling(&cont).coroutine) {
+            Ok(()) => wait(cont, FirstPoll::AfterOthers, |this| {
+                Poll::Ready(check(this))
+            }),
             Err(cancellation) => fail(cont, cancellation),
         }
     }
-    let outcome = suspend(cont);
-    // SAFETY: both arms return the sentinel.
-    unsafe { std::hint::assert_unchecked(outcome.is_suspended()) };
-    outcome
+    suspend(cont).known_suspended()
 }
 
-/// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable, except that a
-/// zero duration returns at once.
-///
-/// ```
-/// # use std::time::Duration;
-/// # use suspend_runtime::prelude::*;
-/// # #[suspend(blocking)] fn main() {
-/// delay(Duration::from_millis(2)).suspend;
-/// # }
-/// ```
-#[suspend_macro::suspends_by_hand]
-#[track_caller]
-pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c, ()> {
-    let this = Current::of(&cont).unrestricted();
-    if duration.is_zero() {
-        return cont.ready(());
-    }
-    if let Err(cancellation) = check(this) {
-        return fail(cont, cancellation);
-    }
-    let is_local = this.state.has(state::QUEUES_AT_HOME) || virtual_now().is_some();
-    assert!(
-        is_local || this.context.has_interceptor() || Here::get().loops() > 0,
-        "`delay` needs a dispatcher in the coroutine's context, or an event loop on its thread"
-    );
-    let alarm = Alarm {
-        target: this.reference().lease(),
-        ring: CoroutineRef::wake,
-    };
-    let clock = if is_local {
-        Clock::Local
-    } else {
-        Clock::Shared
-    };
-    let key = clock.set(duration, alarm);
-    pause(cont, Pause::UntilWoken, move |this| {
-        check(this).inspect_err(|_| key.unset(&this.reference()))?;
-        match key.is_set(&this.reference()) {
-            true => Poll::Pending,
-            false => Poll::Ready(Ok(())),
-        }
-    })
-}
-
-/// Suspends until the coroutine is cancelled, and so never returns.
+/// Suspends until the coroutine is cancelled, and so never returns. It fits wherever a value is expected.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -156,52 +129,10 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
 #[suspend_macro::suspends_by_hand]
 #[inline]
 #[track_caller]
-pub fn await_cancellation<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
-    wait_cancellably(cont, |_| Poll::Pending)
-}
-
-/// Suspends until `poll` is ready or the coroutine is cancelled, which is checked first.
-#[inline(always)]
-#[track_caller]
-pub(crate) fn wait_cancellably<'c, X, T>(
-    cont: Cont<'c, X>,
-    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
-) -> Outcome<'c, T> {
-    Current::of(&cont).unrestricted();
-    wait(cont, move |this| {
+pub fn await_cancellation<'c>(cont: Cont<'c>) -> Outcome<'c, Never> {
+    Running::calling(&cont);
+    wait(cont, FirstPoll::Now, |this| {
         check(this)?;
-        poll(&mut Context::from_waker(&this.waker())).map(Ok)
+        Poll::Pending
     })
-}
-
-/// As [`await_future`], for a future that may await nothing. It can be cancelled only once it waits.
-#[inline]
-#[track_caller]
-pub fn await_unless_ready<'c, F: Future>(
-    mut future: Pin<&'c mut F>,
-    cont: Cont<'c>,
-) -> Outcome<'c, F::Output> {
-    let mut is_first = true;
-    wait(cont, move |this| {
-        if !std::mem::take(&mut is_first) {
-            check(this)?;
-        }
-        let polled = future
-            .as_mut()
-            .poll(&mut Context::from_waker(&this.waker()));
-        if polled.is_pending() {
-            check(this.unrestricted())?;
-        }
-        polled.map(Ok)
-    })
-}
-
-/// What `future.await` expands to.
-#[inline]
-#[track_caller]
-pub fn await_future<'c, F: Future>(
-    mut future: Pin<&'c mut F>,
-    cont: Cont<'c>,
-) -> Outcome<'c, F::Output> {
-    wait_cancellably(cont, move |context| future.as_mut().poll(context))
 }

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 use super::deferred::{failure_for_waiter, wait_for};
 use super::spawn::Plan;
 use super::{Job, flag};
+use crate::task::Placement;
 use crate::{Cont, CoroutineContext, Failure, Outcome};
 
 /// A [`Job`] without a coroutine. It stays active until it is completed or cancelled, and then waits
@@ -33,6 +34,7 @@ impl CompletableJob {
         let plan = Plan {
             context: CoroutineContext::EMPTY,
             parent,
+            placement: &Placement::NOWHERE,
             flags: flags | flag::MANUAL,
             site: Location::caller(),
         };
@@ -151,7 +153,7 @@ impl From<&CompletableJob> for CoroutineContext {
     }
 }
 
-crate::__element_plus!(CompletableJob);
+suspend_core::__element_plus!(CompletableJob);
 
 /// A value that is set once, from any thread, and that any number of coroutines wait for. Clones
 /// share it.

@@ -3,12 +3,14 @@
 use std::borrow::Borrow;
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::task::{Poll, ready};
 
-use super::{Job, Watch, cancellation, flag, handler};
-use crate::coroutine::{Current, fail, wait};
+use suspend_core::raw::{Current, wait};
+
+use super::cancellation::{self, first_poll};
+use super::{Job, Watch};
+use crate::task::Running;
 use crate::{Cont, Failure, Outcome};
 
 /// The result of [`spawn`](crate::Launcher::spawn): a [`Job`], and the right to its value.
@@ -28,22 +30,11 @@ use crate::{Cont, Failure, Outcome};
 /// # }
 /// ```
 pub struct Deferred<T> {
-    job: Job,
-    _value: PhantomData<T>,
+    pub(super) job: Job,
+    pub(super) _value: PhantomData<T>,
 }
 
 impl<T> Deferred<T> {
-    /// # Safety
-    ///
-    /// The job has the flag `DEFERRED`, its body returns a `T`, and it has no other `Deferred`.
-    #[inline(always)]
-    pub(crate) unsafe fn new(job: Job) -> Self {
-        Self {
-            job,
-            _value: PhantomData,
-        }
-    }
-
     /// Suspends until the job is complete, and returns its value. It starts a lazy job, and is
     /// cancellable.
     ///
@@ -106,29 +97,16 @@ impl<T> Deferred<T> {
     /// # }
     /// ```
     pub fn get(&self) -> Option<&T> {
-        let succeeded = self.is_completed() && !self.is_cancelled();
-        // SAFETY: such a job has a value, which stays until this handle goes.
-        succeeded.then(|| unsafe { &*self.job.0.value::<T>() })
+        self.value()
     }
 
-    /// The value that the body of a complete job returned, if it did, and the job's failure.
-    #[inline]
-    pub(crate) fn into_parts(self) -> (Option<T>, Option<Failure>) {
-        assert!(self.is_completed());
-        // SAFETY: `self` is not dropped, so the job and the value are taken once.
-        unsafe {
-            let job = (&raw const ManuallyDrop::new(self).job).read();
-            (
-                job.has(flag::RETURNED).then(|| job.0.value::<T>().read()),
-                job.failure(),
-            )
-        }
-    }
-
-    /// The result of a complete job. The value of one that was cancelled is dropped.
+    /// The result of a complete job. The value of one that was cancelled is dropped, unless that was
+    /// a timeout which came too late to stop any of its work.
     #[inline]
     pub(crate) fn into_result(self) -> Result<T, Failure> {
+        let has_finished = self.has_finished_its_work();
         match self.into_parts() {
+            (Some(value), Some(failure)) if has_finished && failure.is_timeout() => Ok(value),
             (_, Some(failure)) => Err(failure),
             (value, None) => Ok(value.expect("a job that ends without a failure has a value")),
         }
@@ -136,7 +114,7 @@ impl<T> Deferred<T> {
 }
 
 /// Waits for `job`, and passes it to `finish`. A cancellation of the caller wins over a value that
-/// it had to wait for, but not over a panic.
+/// it had to wait for, unless it is a timeout, and never over a panic.
 #[inline(always)]
 #[track_caller]
 pub(super) fn wait_for<'c, X, J: Borrow<Job> + 'c, R>(
@@ -144,21 +122,18 @@ pub(super) fn wait_for<'c, X, J: Borrow<Job> + 'c, R>(
     cont: Cont<'c, X>,
     finish: impl Fn(Current<'_>, J) -> Result<R, Failure> + 'c,
 ) -> Outcome<'c, R> {
-    let this = Current::of(&cont).unrestricted();
-    if job.borrow().is_completed() {
-        return match finish(this, job) {
-            Ok(value) => cont.ready(value),
-            Err(failure) => fail(cont, failure),
-        };
-    }
+    Running::calling(&cont);
+    let was_complete = job.borrow().is_completed();
     let mut watch = Watch::new(job);
-    wait(cont, move |this| {
-        let panicked =
-            |job: &Job| job.is_completed() && job.failure().is_some_and(|f| f.is_panic());
-        if !panicked(watch.job()) {
-            cancellation::check(this)?;
+    wait(cont, first_poll(), move |this| {
+        if !was_complete && let Err(cancellation) = cancellation::check(this) {
+            let job = watch.job();
+            let has_panicked = || job.failure().is_some_and(|it| it.is_panic());
+            if !(job.is_completed() && (cancellation.is_timeout() || has_panicked())) {
+                return Poll::Ready(Err(cancellation));
+            }
         }
-        ready!(watch.poll(&this.waker()));
+        ready!(watch.poll(&Running::expect(this).direct_waker()));
         Poll::Ready(finish(this, watch.finish()))
     })
 }
@@ -189,21 +164,6 @@ impl<T> Borrow<Job> for Deferred<T> {
     #[inline(always)]
     fn borrow(&self) -> &Job {
         &self.job
-    }
-}
-
-impl<T> Drop for Deferred<T> {
-    fn drop(&mut self) {
-        let before = self.job.0.state.set(flag::ABANDONED);
-        if before & flag::UNREPORTED != 0
-            && let Some(panic) = self.job.failure()
-        {
-            handler::report(&self.job, &panic);
-        }
-        if before & flag::HAS_VALUE != 0 {
-            // SAFETY: the body left it before this handle was abandoned, so nobody else drops it.
-            unsafe { self.job.0.value::<T>().drop_in_place() };
-        }
     }
 }
 

@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use suspend_core::raw;
+
 use super::Job;
-use crate::failure::contain;
 use crate::{CoroutineContext, Failure, context_element};
 
 /// A name for reports and dumps. Children inherit it.
@@ -48,7 +49,8 @@ impl fmt::Display for CoroutineName {
 }
 
 /// Receives the panics that have no parent to go to: those of a supervisor's children, of root
-/// coroutines, and of a `Deferred` among them that is dropped unread. Without one they go to stderr.
+/// coroutines, and of a `Deferred` among them that is dropped unread. Without one they are
+/// [reported](crate::set_report_hook).
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -95,7 +97,7 @@ impl fmt::Debug for CoroutineExceptionHandler {
     }
 }
 
-/// Gives `panic` to the job's handler, or to stderr if there is none or that panics too.
+/// Gives `panic` to the job's handler, or reports it if there is none or that panics too.
 pub(super) fn report(job: &Job, panic: &Failure) {
     let context = &job.0.context;
     if let Some(handler) = context.get::<CoroutineExceptionHandler>()
@@ -103,8 +105,8 @@ pub(super) fn report(job: &Job, panic: &Failure) {
     {
         return;
     }
-    contain(|| match context.get::<CoroutineName>() {
-        Some(name) => eprintln!("coroutine '{name}' failed: {panic:#}"),
-        None => eprintln!("a coroutine failed: {panic:#}"),
-    });
+    match context.get::<CoroutineName>() {
+        Some(name) => raw::report(format_args!("coroutine '{name}' failed: {panic:#}")),
+        None => raw::report(format_args!("a coroutine failed: {panic:#}")),
+    }
 }

@@ -3,9 +3,8 @@
 use std::task::Waker;
 
 use smallvec::SmallVec;
+use suspend_core::raw::{CoroutineRef, contain};
 
-use crate::coroutine::Lease;
-use crate::failure::contain;
 use crate::{Failure, Resumption};
 
 pub(crate) type Handler = Box<dyn FnOnce(Option<&Failure>) + Send>;
@@ -14,7 +13,7 @@ pub(crate) enum Listener {
     Waker(Waker),
     Handler(Handler),
     /// The caller of a scope on the same dispatcher, which can continue without a dispatch.
-    Caller(Lease),
+    Caller(CoroutineRef),
 }
 
 impl Listener {

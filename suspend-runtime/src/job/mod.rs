@@ -4,6 +4,8 @@ mod cancellable;
 pub(crate) mod cancellation;
 mod completable;
 mod deferred;
+mod delay;
+pub(crate) mod flag;
 mod handler;
 mod listeners;
 mod node;
@@ -16,18 +18,20 @@ use std::mem::ManuallyDrop;
 use std::task::Poll;
 
 pub use cancellable::{CancellableContinuation, CancellationHooks, suspend_cancellable_coroutine};
-pub use cancellation::{await_cancellation, delay, ensure_active, is_active, yield_now};
+pub use cancellation::{await_cancellation, ensure_active, is_active, yield_now};
 pub use completable::{CompletableDeferred, CompletableJob};
 pub use deferred::Deferred;
 pub(crate) use deferred::failure_for_waiter;
+pub use delay::{Interval, delay, delay_until, interval};
 pub use handler::{CoroutineExceptionHandler, CoroutineName};
 pub(crate) use listeners::Listener;
-pub(crate) use node::flag;
 pub(crate) use watch::Watch;
 
-use crate::coroutine::CoroutineRef;
+use suspend_core::raw::{CoroutineRef, wait};
+
+use crate::task::Running;
 use crate::{Cont, Failure, Outcome, context_element};
-use cancellation::wait_cancellably;
+use cancellation::{check, first_poll};
 use listeners::ListenerKey;
 
 /// A handle to a coroutine's life: it can be cancelled, waited for and be a parent. Dropping the
@@ -59,6 +63,13 @@ use listeners::ListenerKey;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Job(ManuallyDrop<CoroutineRef>);
 context_element!(Job);
+
+/// The cancellation without a reason. It is shared, so that a `cancel` allocates nothing.
+fn plain_cancellation() -> Failure {
+    static CANCELLED: std::sync::LazyLock<Failure> =
+        std::sync::LazyLock::new(|| Failure::cancellation("cancelled"));
+    CANCELLED.clone()
+}
 
 impl Job {
     #[inline(always)]
@@ -116,13 +127,7 @@ impl Job {
     /// ```
     #[inline]
     pub fn failure(&self) -> Option<Failure> {
-        if self.has(flag::PLAIN_CAUSE) {
-            Some(Failure::cancelled())
-        } else if self.is_cancelled() {
-            self.lock().cause.clone()
-        } else {
-            None
-        }
+        self.is_cancelled().then(|| self.lock().cause.clone())?
     }
 
     /// The job that waits for this one, until it is complete.
@@ -191,7 +196,7 @@ impl Job {
     /// ```
     pub fn cancel(&self) {
         if !self.has(flag::CANCELLED | flag::SEALED) {
-            self.cancel_with(Failure::cancelled());
+            self.cancel_with(plain_cancellation());
         }
     }
 
@@ -221,7 +226,7 @@ impl Job {
     /// # }
     /// ```
     pub fn cancel_children(&self) {
-        let cause = Failure::cancelled();
+        let cause = plain_cancellation();
         for child in self.children() {
             child.cancel_with(cause.clone());
         }
@@ -244,7 +249,11 @@ impl Job {
     #[track_caller]
     pub fn join<'c, 's>(&'s self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, ()> {
         let mut watch = Watch::new(self);
-        wait_cancellably(cont, move |context| watch.poll(context.waker()))
+        Running::calling(&cont);
+        wait(cont, first_poll(), move |this| {
+            check(this)?;
+            watch.poll(&Running::expect(this).direct_waker()).map(Ok)
+        })
     }
 
     /// [`cancel`](Self::cancel), then [`join`](Self::join).
@@ -298,6 +307,11 @@ impl Job {
         } else {
             Poll::Pending
         }
+    }
+
+    /// Whether its body has started and not ended.
+    pub(crate) fn has_running_body(&self) -> bool {
+        !self.has(flag::IDLE | flag::LAZY | flag::BODY_ENDED)
     }
 
     pub(crate) fn state_name(&self) -> &'static str {

@@ -1,83 +1,33 @@
 //! What a job is made of. Every job is a coroutine whose role is a [`Node`]; a manual one never runs.
 //!
-//! ```text
-//! LAZY --start--> active --body ends--> BODY_ENDED --last child--> SEALED --reported--> COMPLETED
-//! ```
-//!
-//! `CANCELLED` may be set at any point before `SEALED`. These flags change only under the node's
-//! lock. No user code runs, and no `Job` is dropped, under that lock. A thread that holds two took
-//! that of the parent first.
+//! No user code runs, and no `Job` is dropped, under a node's lock. A thread that holds two took that of
+//! the parent first.
 //!
 //! The links of the tree are not counted. Instead a job counts itself, from when it is made if it has
 //! a body and from when it is attached if not, until it is complete and has left its parent. A parent
 //! with a body therefore outlives its children, and one without is counted by each of them.
 
-use std::cell::{Cell, UnsafeCell};
-use std::mem::{ManuallyDrop, needs_drop};
-use std::ops::{Deref, DerefMut};
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::mem::{self, ManuallyDrop, needs_drop};
+use std::ops::Deref;
 use std::ptr::NonNull;
 
-use super::Job;
+use suspend_core::raw::sync::{BriefGuard, BriefLock, Exclusive};
+use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain};
+
 use super::listeners::Listeners;
-use crate::coroutine::{Coroutine, CoroutineRef, Current, Role};
-use crate::frame::Pooled;
-use crate::sync::BriefGuard;
+use super::{Job, flag};
+use crate::task::{Route, Task, host, with_running};
 use crate::{CoroutineContext, Failure, Resumption};
-
-pub(crate) mod flag {
-    use crate::coroutine::state::{FIRST_GUARDED_FLAG as FIRST, FIRST_SHARED_FLAG as SHARED};
-
-    // What kind of job it is. These never change.
-
-    pub const JOB: u32 = FIRST;
-    /// A child's panic does not reach it.
-    pub const SUPERVISOR: u32 = FIRST << 1;
-    /// Its panic goes to the caller that waits for it, not to its parent.
-    pub const SCOPED: u32 = FIRST << 2;
-    /// A `Deferred` owns its value, and a panic that no parent takes.
-    pub const DEFERRED: u32 = FIRST << 3;
-    /// It has no body: `complete` or a cancellation stands for the end of one.
-    pub const MANUAL: u32 = FIRST << 4;
-    /// It has no body, and keeps a scope open for a child that has another parent.
-    pub const TETHER: u32 = FIRST << 5;
-    /// Either kind without a body.
-    pub const IDLE: u32 = MANUAL | TETHER;
-    /// Its body starts even if it is cancelled.
-    pub const ATOMIC: u32 = FIRST << 6;
-
-    // Its progress.
-
-    /// Not started. The flag stands for the resumption, which whoever clears it holds.
-    pub const LAZY: u32 = FIRST << 7;
-    /// It has a cause: it was cancelled, or it or a child failed.
-    pub const CANCELLED: u32 = FIRST << 8;
-    /// Its own timeout was the first cause.
-    pub const TIMED_OUT: u32 = FIRST << 9;
-    pub const BODY_ENDED: u32 = FIRST << 10;
-    /// It takes no more children and no new cause.
-    pub const SEALED: u32 = FIRST << 11;
-    pub const COMPLETED: u32 = FIRST << 12;
-    /// The body ended with a value.
-    pub const RETURNED: u32 = FIRST << 13;
-    /// Its cause is `Failure::cancelled`, which can be had without the lock.
-    pub const PLAIN_CAUSE: u32 = FIRST << 14;
-
-    // Whoever sets `ABANDONED` or one of the other two last deals with what is left.
-
-    /// The `Deferred` was dropped.
-    pub const ABANDONED: u32 = SHARED;
-    /// It has a value that needs dropping.
-    pub const HAS_VALUE: u32 = SHARED << 1;
-    /// Only the `Deferred` knows of its panic.
-    pub const UNREPORTED: u32 = SHARED << 2;
-}
 
 pub(crate) struct Node {
     /// The neighbours in the ring of the parent's children, guarded by the parent's lock.
     previous: Cell<NonNull<Coroutine>>,
     next: Cell<NonNull<Coroutine>>,
-    /// Guarded by the lock in the coroutine.
-    guarded: UnsafeCell<Guarded>,
+    links: Exclusive,
+    guarded: BriefLock<Guarded>,
 }
 
 #[derive(Default)]
@@ -92,29 +42,7 @@ pub(super) struct Guarded {
 /// A job that something else keeps alive.
 pub(super) type Uncounted = ManuallyDrop<Job>;
 
-pub(super) struct Locked<'a> {
-    /// Not a reference, since the job may be freed as soon as the lock is released.
-    guarded: *mut Guarded,
-    _lock: BriefGuard<'a, ()>,
-}
-
-impl Deref for Locked<'_> {
-    type Target = Guarded;
-
-    #[inline(always)]
-    fn deref(&self) -> &Guarded {
-        // SAFETY: the lock is held.
-        unsafe { &*self.guarded }
-    }
-}
-
-impl DerefMut for Locked<'_> {
-    #[inline(always)]
-    fn deref_mut(&mut self) -> &mut Guarded {
-        // SAFETY: the lock is held.
-        unsafe { &mut *self.guarded }
-    }
-}
+pub(super) type Locked<'a> = BriefGuard<'a, Guarded>;
 
 pub(crate) type Hook = Box<dyn FnOnce(&Failure) + Send>;
 
@@ -139,7 +67,7 @@ impl Guarded {
 
     #[inline]
     pub fn children(&self) -> &Children {
-        (self.extras.as_ref()).map_or(&Children(None), |extras| &extras.children)
+        (self.extras.as_ref()).map_or(&Children::NONE, |extras| &extras.children)
     }
 }
 
@@ -151,7 +79,8 @@ impl Node {
         Self {
             previous: Cell::new(NonNull::dangling()),
             next: Cell::new(NonNull::dangling()),
-            guarded: UnsafeCell::new(Guarded {
+            links: Exclusive::default(),
+            guarded: BriefLock::new(Guarded {
                 parent,
                 ..Guarded::default()
             }),
@@ -159,7 +88,7 @@ impl Node {
     }
 }
 
-impl<T> Role<T> for Node {
+impl<T> Role<Task, T> for Node {
     #[inline]
     unsafe fn end(coroutine: CoroutineRef, result: Result<*mut T, Failure>) -> Option<Resumption> {
         let job = Job::from_coroutine(coroutine);
@@ -219,15 +148,12 @@ impl Job {
     #[inline(always)]
     fn node(&self) -> &Node {
         // SAFETY: the flag `JOB`, which every `Job` has, is given only to coroutines with this role.
-        unsafe { self.0.role() }
+        unsafe { self.0.role::<Task, Node>() }
     }
 
     #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
-        Locked {
-            guarded: self.node().guarded.get(),
-            _lock: self.0.lock.lock(),
-        }
+        self.node().guarded.lock()
     }
 
     /// Sets flags of its progress.
@@ -239,13 +165,8 @@ impl Job {
     /// Cancels this job alone. It has no cause, or that has been taken.
     #[inline(always)]
     pub(super) fn set_cause(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32) {
-        let plain = if cause.is_plain() {
-            flag::PLAIN_CAUSE
-        } else {
-            0
-        };
         locked.cause = Some(cause);
-        (self.0.state).change_guarded(flags | flag::CANCELLED | plain, flag::PLAIN_CAUSE - plain);
+        self.advance(locked, flags | flag::CANCELLED);
     }
 
     #[inline(always)]
@@ -262,7 +183,13 @@ impl Job {
         {
             return cached;
         }
-        let context = &self.0.context + self.clone();
+        // The root of a future learns of its dispatcher only when it asks.
+        let own = with_running(|this| {
+            let is_hosted =
+                this.task.route == Route::Host && *this.coroutine.reference() == *self.0;
+            is_hosted.then(|| host::context_for_children(this))
+        });
+        let context = own.flatten().as_ref().unwrap_or(&self.0.context) + self.clone();
         let mut locked = self.lock();
         // The cache refers to the job, and only completion breaks that cycle.
         if !self.has(flag::LAZY | flag::SEALED) {
@@ -273,6 +200,87 @@ impl Job {
         }
         drop(locked);
         context
+    }
+
+    /// Joins the parent that the node was made with. If that is cancelled or complete, the job is
+    /// cancelled.
+    ///
+    /// # Safety
+    ///
+    /// It is called once, before the job can run or be seen by others.
+    #[inline]
+    pub(super) unsafe fn attach(&self, parent: &Job) {
+        let mut locked = parent.lock();
+        let state = parent.0.state.among(flag::SEALED | flag::CANCELLED);
+        if state & flag::SEALED == 0 {
+            // A job without a body does not count itself yet. `leave` takes these back.
+            for idle in [self, parent].into_iter().filter(|job| job.has(flag::IDLE)) {
+                mem::forget(idle.clone());
+            }
+            // SAFETY: the job is new, and counts itself until it has left.
+            unsafe { locked.extras().children.push(self) };
+        }
+        if state != 0 {
+            let cause = locked.cause.clone();
+            drop(locked);
+            if state & flag::SEALED != 0 {
+                self.lock().parent = None;
+            }
+            self.cancel_with(
+                cause.unwrap_or_else(|| Failure::cancellation("its parent is complete")),
+            );
+        }
+    }
+
+    /// Takes the job's own count. Returns the caller of a scope, if the job completed and that can
+    /// continue on this thread.
+    pub(super) fn end_body(self, flags: u32) -> Option<Resumption> {
+        // Unless it completes here, its last child may free it as soon as the lock is released.
+        let this = ManuallyDrop::new(self);
+        let completed = this.complete_if_done(this.lock(), flag::BODY_ENDED | flags)?;
+        this.leave(completed.parent);
+        completed.caller
+    }
+
+    /// Ends the body that a manual job or a tether stands in for. Returns false if it had ended.
+    pub(super) fn end_manually(&self) -> bool {
+        let locked = self.lock();
+        if self.has(flag::BODY_ENDED) {
+            return false;
+        }
+        if let Some(completed) = self.complete_if_done(locked, flag::BODY_ENDED) {
+            self.leave(completed.parent);
+        }
+        true
+    }
+
+    /// Takes a job that this thread has just completed out of `parent`, gives up its own count, and
+    /// does the same for the ancestors that waited only for it.
+    #[inline]
+    fn leave(&self, mut parent: Option<Uncounted>) {
+        let own_count = |job: &Job, attached| {
+            // SAFETY: these are the counts that `create` and `attach` left for this moment.
+            (attached || !job.has(flag::IDLE)).then(|| unsafe { job.reclaim() })
+        };
+        let mut child = own_count(self, parent.is_some());
+        while let (Some(job), Some(leaving)) = (parent, &child) {
+            // SAFETY: as above.
+            let _childs_count = job.has(flag::IDLE).then(|| unsafe { job.reclaim() });
+            let mut locked = job.lock();
+            // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
+            unsafe { locked.extras().children.remove(leaving) };
+            if job.has(flag::CANCELLED) && !leaving.has_finished_its_work() {
+                job.advance(&locked, flag::CUT_SHORT);
+            }
+            let Some(completed) = job.complete_if_done(locked, 0) else {
+                return;
+            };
+            if let Some(caller) = completed.caller {
+                contain(|| caller.dispatch());
+            }
+            parent = completed.parent;
+            child = own_count(&job, parent.is_some());
+        }
     }
 
     /// Takes the resumption of a lazy job that has not started.
@@ -323,78 +331,107 @@ fn release_lazy(coroutine: CoroutineRef) {
 
 /// A ring of jobs in the order in which they were attached.
 #[derive(Default)]
-pub(super) struct Children(Option<NonNull<Coroutine>>);
+pub(super) struct Children {
+    first: Option<NonNull<Coroutine>>,
+    /// The first and the last of those that a cancellation has yet to reach.
+    unvisited: Option<(NonNull<Coroutine>, NonNull<Coroutine>)>,
+}
 
 // SAFETY: it stands for a list of `&Job`s, whose links only its owner touches.
 unsafe impl Send for Children {}
 
 impl Children {
+    const NONE: Self = Self {
+        first: None,
+        unvisited: None,
+    };
+
     #[inline]
     pub fn is_empty(&self) -> bool {
-        self.0.is_none()
+        self.first.is_none()
+    }
+
+    /// Gives `visit` a member of this ring, and its node.
+    #[inline(always)]
+    fn member<R>(&self, member: NonNull<Coroutine>, visit: impl FnOnce(&Job, &Node) -> R) -> R {
+        // SAFETY: this module passes only members, which are alive. The owner's lock guards their links.
+        let job = unsafe { Job::borrow(member) };
+        job.node().links.access();
+        visit(&job, job.node())
     }
 
     /// # Safety
     ///
     /// `child` has never been in a ring, and stays alive until it is removed.
     #[inline]
-    pub unsafe fn push(&mut self, child: &Job) {
+    unsafe fn push(&mut self, child: &Job) {
         let this = child.0.as_ptr();
-        let first = *self.0.get_or_insert(this);
-        // SAFETY: the members are alive, and `&mut self` guards their links.
-        unsafe {
-            let last = if first == this {
-                this
-            } else {
-                Job::borrow(first).node().previous.get()
-            };
-            child.node().previous.set(last);
-            child.node().next.set(first);
-            Job::borrow(last).node().next.set(this);
-            Job::borrow(first).node().previous.set(this);
-        }
+        let first = *self.first.get_or_insert(this);
+        child.node().previous.set(this);
+        let last = self.member(first, |_, first| first.previous.replace(this));
+        child.node().previous.set(last);
+        child.node().next.set(first);
+        self.member(last, |_, last| last.next.set(this));
     }
 
     /// # Safety
     ///
     /// `child` is in this ring.
     #[inline]
-    pub unsafe fn remove(&mut self, child: &Job) {
+    unsafe fn remove(&mut self, child: &Job) {
         let this = child.0.as_ptr();
-        let (previous, next) = (child.node().previous.get(), child.node().next.get());
-        if self.0 == Some(this) {
-            self.0 = (next != this).then_some(next);
+        let (previous, next) = self.member(this, |_, node| (node.previous.get(), node.next.get()));
+        if self.first == Some(this) {
+            self.first = (next != this).then_some(next);
         }
-        // SAFETY: as in `push`.
-        unsafe {
-            Job::borrow(previous).node().next.set(next);
-            Job::borrow(next).node().previous.set(previous);
-        }
+        self.unvisited = match self.unvisited {
+            Some((from, to)) if from == this => (to != this).then_some((next, to)),
+            Some((from, to)) if to == this => Some((from, previous)),
+            range => range,
+        };
+        self.member(previous, |_, node| node.next.set(next));
+        self.member(next, |_, node| node.previous.set(previous));
     }
 
     pub fn for_each(&self, mut visit: impl FnMut(&Job)) {
-        let mut cursor = self.0;
+        let mut cursor = self.first;
         while let Some(child) = cursor {
-            // SAFETY: as in `push`.
-            let child = unsafe { Job::borrow(child) };
-            visit(&child);
-            cursor = Some(child.node().next.get()).filter(|next| Some(*next) != self.0);
+            let next = self.member(child, |child, node| (visit(child), node.next.get()).1);
+            cursor = Some(next).filter(|next| Some(*next) != self.first);
         }
     }
 
-    /// Whether every child is a lazy one that has not started. It turns the ring to the first that
-    /// is not, so that asking again is cheap.
+    /// Has `visit_some` go through the present children. The lock may be released between its calls.
+    pub fn begin_visit(&mut self) {
+        self.unvisited =
+            (self.first).map(|first| (first, self.member(first, |_, it| it.previous.get())));
+    }
+
+    /// Visits up to `count` more children. Returns whether any is left.
+    #[inline]
+    pub fn visit_some(&mut self, count: usize, mut visit: impl FnMut(&Job)) -> bool {
+        for _ in 0..count {
+            let Some((child, last)) = self.unvisited else {
+                break;
+            };
+            let next = self.member(child, |child, node| (visit(child), node.next.get()).1);
+            self.unvisited = (child != last).then_some((next, last));
+        }
+        self.unvisited.is_some()
+    }
+
+    /// Whether every child is, or stands for, a lazy one that has not started. It turns the ring to
+    /// the first that is not, so that asking again is cheap.
     #[inline]
     pub fn are_all_lazy(&mut self) -> bool {
-        let first = self.0;
-        while let Some(child) = self.0 {
-            // SAFETY: as in `push`.
-            let child = unsafe { Job::borrow(child) };
-            if !child.has(flag::LAZY) {
-                return false;
-            }
-            self.0 = Some(child.node().next.get());
-            if self.0 == first {
+        let start = self.first;
+        while let Some(child) = self.first {
+            let next = self.member(child, |child, node| {
+                child.tethered().has(flag::LAZY).then(|| node.next.get())
+            });
+            let Some(next) = next else { return false };
+            self.first = Some(next);
+            if self.first == start {
                 break;
             }
         }

@@ -1,13 +1,17 @@
-//! The one place where a job is made.
+//! The one place where a job is made, and where its value is reached.
 
-use std::mem;
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
 use std::panic::Location;
 
+use suspend_core::raw::{Body, Current, Event, allocate};
+
 use super::listeners::Listener;
-use super::node::{Node, flag};
-use super::{Job, cancellation};
-use crate::coroutine::probe::Event;
-use crate::coroutine::{Body, Current, allocate, state};
+use super::node::Node;
+use super::{Deferred, Job, cancellation, flag, handler};
+use crate::task::{Placement, Route, Running, Task};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
 /// Everything about a new job but its body.
@@ -15,6 +19,7 @@ pub(crate) struct Plan<'a> {
     /// Without a job.
     pub context: CoroutineContext,
     pub parent: Option<&'a Job>,
+    pub placement: &'a Placement,
     pub flags: u32,
     pub site: &'static Location<'static>,
 }
@@ -60,7 +65,12 @@ impl Plan<'_> {
     /// As for `create`, and the job is attached before anybody else sees it.
     #[inline(always)]
     unsafe fn allocate(self, body: impl Body) -> (Job, Resumption) {
-        let (flags, node) = (self.flags | flag::JOB, Node::new(self.parent));
+        let is_queued = matches!(self.placement.route, Route::Home | Route::Pool);
+        let flags = self.flags | flag::JOB | if is_queued { flag::IS_QUEUED } else { 0 };
+        let node = (
+            Task::placed(self.placement, &self.context),
+            Node::new(self.parent),
+        );
         // SAFETY: the caller answers for the body, and a node holds only what is `Send`.
         let (coroutine, resumption) =
             unsafe { allocate(self.context, flags, self.site, node, body) };
@@ -89,8 +99,9 @@ impl Job {
         local: bool,
     ) -> Option<Resumption> {
         if local {
-            resumption.pin();
+            Running::expect(resumption.current()).pin();
         }
+
         let resumption = if self.has(flag::LAZY) {
             // The flag stands for it from here on.
             mem::forget(resumption);
@@ -102,39 +113,25 @@ impl Job {
             // SAFETY: by the contract of this method.
             unsafe { self.attach(parent) };
         }
-        self.0.announce(Event::Created);
+        // SAFETY: the event reads no cell, and `self` keeps the coroutine alive.
+        unsafe { Current::new(self.0.as_ptr()) }.announce(Event::Created);
         resumption
     }
 
-    /// Returns a child that stays active, whatever happens, until it is [`tied`](Self::tie) to a job
-    /// and that is complete.
-    pub(crate) fn tether(&self) -> Job {
+    /// Keeps this scope open, whatever happens, until `job` is complete.
+    pub(crate) fn wait_also_for(&self, job: &Job) {
         let plan = Plan {
-            context: CoroutineContext::EMPTY,
+            context: job.into(),
             parent: Some(self),
+            placement: &Placement::NOWHERE,
             flags: flag::TETHER,
             site: Location::caller(),
         };
-        plan.create_idle()
-    }
-
-    pub(crate) fn tie(self, job: &Job) {
-        let release = Listener::Handler(Box::new(move |_| _ = self.end_manually()));
+        let tether = plan.create_idle();
+        let release = Listener::Handler(Box::new(move |_| _ = tether.end_manually()));
         if let Err(release) = job.listen(release) {
             release.notify(None);
         }
-    }
-}
-
-/// The flags that a job passes on to those that it waits for, if they have the same dispatcher.
-pub(crate) const INHERITED_FLAGS: u32 = state::QUEUES_AT_HOME | state::AWAITED;
-
-/// What becomes of the `inherited` flags under the dispatcher in `context`.
-#[inline]
-pub(crate) fn dispatch_flags(context: &CoroutineContext, inherited: u32) -> u32 {
-    match context.interceptor() {
-        Some(interceptor) if interceptor.queues_at_home() => inherited | state::QUEUES_AT_HOME,
-        _ => 0,
     }
 }
 
@@ -145,5 +142,53 @@ pub(crate) fn check_start(this: Current<'_>) -> Result<(), Failure> {
         Ok(())
     } else {
         cancellation::check(this)
+    }
+}
+
+impl<T> Deferred<T> {
+    /// # Safety
+    ///
+    /// The job has the flag `DEFERRED`, its body returns a `T`, and it has no other `Deferred`.
+    #[inline(always)]
+    pub(crate) unsafe fn new(job: Job) -> Self {
+        Self {
+            job,
+            _value: PhantomData,
+        }
+    }
+
+    pub(super) fn value(&self) -> Option<&T> {
+        let succeeded = self.is_completed() && !self.is_cancelled();
+        // SAFETY: such a job has a value, which stays until this handle goes.
+        succeeded.then(|| unsafe { &*self.job.0.value::<T>() })
+    }
+
+    /// The value that the body of a complete job returned, if it did, and the job's failure.
+    #[inline]
+    pub(crate) fn into_parts(self) -> (Option<T>, Option<Failure>) {
+        assert!(self.is_completed());
+        // SAFETY: `self` is not dropped, so the job and the value are taken once.
+        unsafe {
+            let job = (&raw const ManuallyDrop::new(self).job).read();
+            (
+                job.has(flag::RETURNED).then(|| job.0.value::<T>().read()),
+                job.failure(),
+            )
+        }
+    }
+}
+
+impl<T> Drop for Deferred<T> {
+    fn drop(&mut self) {
+        let before = self.job.0.state.set(flag::ABANDONED);
+        if before & flag::UNREPORTED != 0
+            && let Some(panic) = self.job.failure()
+        {
+            handler::report(&self.job, &panic);
+        }
+        if before & flag::HAS_VALUE != 0 {
+            // SAFETY: the body left it before this handle was abandoned, so nobody else drops it.
+            unsafe { self.job.0.value::<T>().drop_in_place() };
+        }
     }
 }

@@ -2,22 +2,26 @@
 //!
 //! Every walk is a loop, so the depth of the tree does not matter, and none of them unwinds.
 
-use std::mem::{self, ManuallyDrop};
+use std::mem;
 
 use smallvec::SmallVec;
+use suspend_core::raw::{Pooled, Step, contain};
 
 use super::listeners::{Listener, ListenerKey};
-use super::node::{Extras, Hook, Locked, Uncounted, flag};
-use super::{Job, handler};
-use crate::coroutine::state;
-use crate::failure::contain;
-use crate::frame::Pooled;
-use crate::trace::Step;
+use super::node::{Extras, Hook, Locked, Uncounted};
+use super::{Job, flag, handler};
+use crate::task::route;
+use crate::task::thread::here;
 use crate::{CoroutineName, Failure, Resumption};
+
+/// How many children a cancellation reaches each time that it holds their parent's lock.
+const BATCH: usize = 32;
 
 /// A step of the walk that cancels a subtree.
 enum Visit {
     Mark(Job),
+    /// The next batch of its children.
+    Children(Job),
     /// After its children, so that they see the cancellation first.
     Interrupt(Job),
     /// All that is left to do for a quiet leaf.
@@ -25,45 +29,15 @@ enum Visit {
 }
 
 /// What is left to do for a job that has just completed.
-struct Completed {
+pub(super) struct Completed {
     /// The caller of its scope, which is to continue.
-    caller: Option<Resumption>,
-    parent: Option<Uncounted>,
+    pub caller: Option<Resumption>,
+    pub parent: Option<Uncounted>,
 }
 
 type Walk = SmallVec<[Visit; 4]>;
 
 impl Job {
-    /// Joins the parent that the node was made with. If that is cancelled or complete, the job is
-    /// cancelled.
-    ///
-    /// # Safety
-    ///
-    /// It is called once, before the job can run or be seen by others.
-    #[inline]
-    pub(super) unsafe fn attach(&self, parent: &Job) {
-        let mut locked = parent.lock();
-        let state = parent.0.state.among(flag::SEALED | flag::CANCELLED);
-        if state & flag::SEALED == 0 {
-            // A job without a body does not count itself yet. `leave` takes these back.
-            for idle in [self, parent].into_iter().filter(|job| job.has(flag::IDLE)) {
-                mem::forget(idle.clone());
-            }
-            // SAFETY: the job is new, and counts itself until it has left.
-            unsafe { locked.extras().children.push(self) };
-        }
-        if state != 0 {
-            let cause = locked.cause.clone();
-            drop(locked);
-            if state & flag::SEALED != 0 {
-                self.lock().parent = None;
-            }
-            self.cancel_with(
-                cause.unwrap_or_else(|| Failure::cancellation("its parent is complete")),
-            );
-        }
-    }
-
     /// Cancels the job and its descendants, unless it has a cause already. `flags` are set with it.
     pub(crate) fn cancel_tree(&self, cause: Failure, flags: u32) {
         let locked = self.lock();
@@ -76,11 +50,14 @@ impl Job {
         let mut walk = Walk::new();
         self.set_cause(&mut locked, cause.clone(), flags);
         let cause = cause.into_cancellation();
-        visit_children(&locked, &cause, &mut walk);
+        self.visit_children(&mut locked, true, &cause, &mut walk);
         drop(locked);
         while let Some(visit) = walk.pop() {
             match visit {
                 Visit::Dispatch(resumption) => contain(|| resumption.dispatch()),
+                Visit::Children(job) => {
+                    job.visit_children(&mut job.lock(), false, &cause, &mut walk)
+                }
                 Visit::Interrupt(job) => job.interrupt(job.lock(), &cause),
                 Visit::Mark(job) => {
                     let mut locked = job.lock();
@@ -91,7 +68,7 @@ impl Job {
                         walk.push(Visit::Interrupt(job.clone()));
                     }
                     job.set_cause(&mut locked, cause.clone(), 0);
-                    visit_children(&locked, &cause, &mut walk);
+                    job.visit_children(&mut locked, true, &cause, &mut walk);
                     if locked.children().is_empty() {
                         job.interrupt(locked, &cause);
                     }
@@ -101,26 +78,65 @@ impl Job {
         self.interrupt(self.lock(), &cause);
     }
 
+    /// Has the walk continue with a batch of the children, the first of them first.
+    ///
+    /// Those before the first that could run user code are cancelled on the spot, where the parent's
+    /// lock keeps them alive without a count.
+    fn visit_children(
+        &self,
+        locked: &mut Locked<'_>,
+        is_first: bool,
+        cause: &Failure,
+        walk: &mut Walk,
+    ) {
+        let Some(Extras { children, .. }) = locked.extras.as_deref_mut() else {
+            return;
+        };
+        if is_first {
+            children.begin_visit();
+        }
+        let (start, mut is_quiet) = (walk.len(), true);
+        let has_more = children.visit_some(BATCH, |child| {
+            is_quiet = is_quiet && child.cancel_quiet_leaf(cause, walk);
+            if !is_quiet {
+                walk.push(Visit::Mark(child.clone()));
+            }
+        });
+        if has_more {
+            walk.push(Visit::Children(self.clone()));
+        }
+        walk[start..].reverse();
+    }
+
     /// Cancels a job that has no children, if that takes no user code. Returns whether it did.
     #[inline]
     fn cancel_quiet_leaf(&self, cause: &Failure, walk: &mut Walk) -> bool {
         let mut locked = self.lock();
-        let is_quiet_leaf = self.has(state::QUEUES_AT_HOME)
+        let is_quiet_leaf = self.has(flag::IS_QUEUED)
             && !self.has(flag::IDLE | flag::LAZY | flag::CANCELLED | flag::SEALED)
             && locked.children().is_empty()
             && (locked.extras.as_ref()).is_none_or(|extras| extras.hooks.is_empty());
         if is_quiet_leaf {
             self.set_cause(&mut locked, cause.clone(), 0);
             drop(locked);
-            if let Some(Err(resumption)) = self.0.unpark().map(Resumption::queue_quietly) {
-                walk.push(Visit::Dispatch(resumption));
-            }
+            walk.extend(self.0.unpark().map(Visit::Dispatch));
         }
         is_quiet_leaf
     }
 
     /// Has the body of a job that was just cancelled notice.
     fn interrupt(&self, mut locked: Locked<'_>, cause: &Failure) {
+        let has_hooks = locked
+            .extras
+            .as_ref()
+            .is_some_and(|it| !it.hooks.is_empty());
+        if (has_hooks || self.has(flag::MANUAL | flag::LAZY)) && here(|here| here.defers()) {
+            drop(locked);
+            let (job, cause) = (self.clone(), cause.clone());
+            return contain(|| {
+                crate::dispatch::run_aside(move || job.interrupt(job.lock(), &cause))
+            });
+        }
         // A coroutine that is about to look runs its hooks itself.
         let extras = locked.extras.as_mut().filter(|_| !self.0.state.is_woken());
         let hooks = extras.map(|extras| mem::take(&mut extras.hooks));
@@ -131,12 +147,12 @@ impl Job {
         } else if let Some(resumption) = self.claim_lazy() {
             drop_unstarted(resumption);
         } else {
-            self.0.wake();
+            route::wake(&self.0);
         }
     }
 
     /// Records a panic, cancels the subtree, and does the same for each ancestor that it reaches.
-    pub(super) fn fail(&self, panic: Failure) {
+    pub(crate) fn fail(&self, panic: Failure) {
         let mut next = Some(self.clone());
         while let Some(job) = next.take() {
             let mut locked = job.lock();
@@ -182,7 +198,7 @@ impl Job {
                 name,
                 site: self.0.site,
             };
-            failure.trace().extend([step].into_iter());
+            failure.extend_trace([step].into_iter());
             self.fail(failure);
         } else if !self.has(flag::CANCELLED) {
             self.cancel_tree(failure, 0);
@@ -190,58 +206,14 @@ impl Job {
         self.end_body(0)
     }
 
-    /// Takes the job's own count. Returns the caller of a scope, if the job completed and that can
-    /// continue on this thread.
-    pub(super) fn end_body(self, flags: u32) -> Option<Resumption> {
-        // Unless it completes here, its last child may free it as soon as the lock is released.
-        let this = ManuallyDrop::new(self);
-        let completed = this.complete_if_done(this.lock(), flag::BODY_ENDED | flags)?;
-        this.leave(completed.parent);
-        completed.caller
-    }
-
-    /// Ends the body that a manual job or a tether stands in for. Returns false if it had ended.
-    pub(super) fn end_manually(&self) -> bool {
-        let locked = self.lock();
-        if self.has(flag::BODY_ENDED) {
-            return false;
-        }
-        if let Some(completed) = self.complete_if_done(locked, flag::BODY_ENDED) {
-            self.leave(completed.parent);
-        }
-        true
-    }
-
-    /// Takes a job that this thread has just completed out of `parent`, gives up its own count, and
-    /// does the same for the ancestors that waited only for it.
-    #[inline]
-    fn leave(&self, mut parent: Option<Uncounted>) {
-        let own_count = |job: &Job, attached| {
-            // SAFETY: these are the counts that `create` and `attach` left for this moment.
-            (attached || !job.has(flag::IDLE)).then(|| unsafe { job.reclaim() })
-        };
-        let mut child = own_count(self, parent.is_some());
-        while let (Some(job), Some(leaving)) = (parent, &child) {
-            // SAFETY: as above.
-            let _childs_count = job.has(flag::IDLE).then(|| unsafe { job.reclaim() });
-            let mut locked = job.lock();
-            // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
-            unsafe { locked.extras().children.remove(leaving) };
-            let Some(completed) = job.complete_if_done(locked, 0) else {
-                return;
-            };
-            if let Some(caller) = completed.caller {
-                contain(|| caller.dispatch());
-            }
-            parent = completed.parent;
-            child = own_count(&job, parent.is_some());
-        }
-    }
-
     /// Sets `flags`, and completes the job if its body and its children have ended. If not, it does
     /// not touch the job after it has released the lock.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn complete_if_done<'a>(&'a self, mut locked: Locked<'a>, flags: u32) -> Option<Completed> {
+    pub(super) fn complete_if_done<'a>(
+        &'a self,
+        mut locked: Locked<'a>,
+        flags: u32,
+    ) -> Option<Completed> {
         if flags & flag::BODY_ENDED == 0 && !self.has(flag::BODY_ENDED) {
             return None;
         }
@@ -276,12 +248,25 @@ impl Job {
     /// Sees to it that somebody learns of the panic with which the job ends.
     #[cold]
     fn report(&self, panic: &Failure) {
-        if self.has(flag::SCOPED | flag::MANUAL) || self.is_handled_above() {
+        if self.has(flag::MANUAL) || self.is_handled_above() {
             return;
         }
         if !self.has(flag::DEFERRED) || self.0.state.set(flag::UNREPORTED) & flag::ABANDONED != 0 {
             handler::report(self, panic);
         }
+    }
+
+    /// The job that a tether stands for, or else this one.
+    #[inline]
+    pub(super) fn tethered(&self) -> &Job {
+        let tethered = self.has(flag::TETHER).then(|| self.0.context.get());
+        tethered.flatten().unwrap_or(self)
+    }
+
+    /// Whether its body has returned, and no cancellation has cut a child short. It may be cancelled.
+    #[inline]
+    pub(crate) fn has_finished_its_work(&self) -> bool {
+        self.0.state.among(flag::RETURNED | flag::CUT_SHORT) == flag::RETURNED
     }
 
     /// Gives the listener back if the job is complete.
@@ -304,21 +289,6 @@ impl Job {
                 .map(|extras| extras.listeners.remove(key));
         }
     }
-}
-
-/// Has the walk continue with the children of a job, the first of them first.
-///
-/// Those before the first that could run user code are cancelled on the spot, where the parent's
-/// lock keeps them alive without a count.
-fn visit_children(parent: &Locked<'_>, cause: &Failure, walk: &mut Walk) {
-    let (start, mut is_quiet) = (walk.len(), true);
-    parent.children().for_each(|child| {
-        is_quiet = is_quiet && child.cancel_quiet_leaf(cause, walk);
-        if !is_quiet {
-            walk.push(Visit::Mark(child.clone()));
-        }
-    });
-    walk[start..].reverse();
 }
 
 /// Tells the listeners of a job that has completed. Returns the caller of its scope.
@@ -349,7 +319,7 @@ fn cancel_lazy_children(locked: Locked<'_>) {
     let mut children = Vec::new();
     locked
         .children()
-        .for_each(|child| children.push(child.clone()));
+        .for_each(|child| children.push(child.tethered().clone()));
     drop(locked);
     // All are claimed first, so that the end of one does not start this again.
     let claim = |child: Job| Some((child.claim_lazy()?, child));

@@ -1,83 +1,21 @@
 //! From ordinary code into coroutines.
 
-use std::panic::Location;
-use std::task::Waker;
-use std::time::Duration;
+use suspend_core::raw::CoroutineRef;
 
-use crate::coroutine::{Body, Here};
-use crate::dispatch::ThisThread;
-use crate::event_loop::{EventLoop, VirtualTime, virtual_now};
-use crate::job::spawn::{INHERITED_FLAGS, Plan};
-use crate::job::{Listener, flag};
-use crate::{Block, Cont, Deferred, Job, Outcome, Resumption};
-
-/// The first call of a coroutine, behind `dyn` so that the code which runs it is compiled once for each `T`.
-struct Once<'a, T>(&'a mut dyn for<'c> FnMut(Cont<'c>) -> Outcome<'c, T>);
-
-impl<T> Body for Once<'_, T> {
-    type Output = T;
-
-    unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, T> {
-        // SAFETY: `this` is valid.
-        unsafe { (*this).0(cont) }
-    }
-}
-
-/// Runs `body` in a coroutine on this thread, and returns when that is complete.
-#[track_caller]
-pub fn block_on<T>(body: impl for<'c> FnOnce(Cont<'c, ()>) -> Outcome<'c, T>) -> T {
-    let mut body = Some(body);
-    block_on_once(Once(&mut |cont| {
-        body.take().expect("it is called once")(cont)
-    }))
-}
-
-#[track_caller]
-fn block_on_once<T>(body: Once<'_, T>) -> T {
-    let plan = Plan {
-        context: ThisThread::new().into(),
-        parent: None,
-        flags: flag::SCOPED | flag::DEFERRED | INHERITED_FLAGS,
-        site: Location::caller(),
-    };
-    // SAFETY: it is local, and `drive` neither returns nor unwinds before it is complete.
-    let root = EventLoop::run(|event_loop| unsafe {
-        let (job, resumption) = plan.create(body, true);
-        drive(event_loop, &job, resumption);
-        Deferred::new(job)
-    });
-    match root.into_result() {
-        Ok(value) => value,
-        Err(failure) => failure.resume_unwind(),
-    }
-}
-
-fn drive(event_loop: &EventLoop, root: &Job, resumption: Option<Resumption>) {
-    struct AbortOnUnwind;
-    impl Drop for AbortOnUnwind {
-        fn drop(&mut self) {
-            eprintln!(
-                "the event loop of `run_blocking` panicked while coroutines borrow; aborting"
-            );
-            std::process::abort();
-        }
-    }
-
-    let guard = AbortOnUnwind;
-    // Its last child may complete it on another thread.
-    drop(root.listen(Listener::Waker(Waker::from(Here::get().share()))));
-    if let Some(resumption) = resumption {
-        resumption.queue_at_home();
-    }
-    event_loop.run_until(|| root.is_completed());
-    std::mem::forget(guard);
-}
+use super::borrowing::block_on_block;
+use crate::task::Running;
+use crate::task::thread::here;
+use crate::time::{RealWork, VirtualTime};
+use crate::{Block, Job};
 
 /// Runs `block` as a coroutine, and blocks the thread until it and its children have ended.
 ///
 /// Meanwhile the thread runs an event loop, which is the block's dispatcher. A nested call runs the
 /// work of the outer one too, but inherits no context. A panic of the block comes out of this call,
 /// and so does its cancellation, as a panic.
+///
+/// Inside a coroutine, prefer `.suspend`: each such call that is in progress takes some of the thread's
+/// stack. Past 256 KiB a call runs only its own work, and panics if that waits for other work of the thread.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -90,15 +28,15 @@ fn drive(event_loop: &EventLoop, root: &Job, resumption: Option<Resumption>) {
 /// ```
 #[track_caller]
 pub fn run_blocking<T>(block: impl Block<T>) -> T {
-    let block = block.into_suspending();
-    // SAFETY: it is called once, and stays here until `block_on` has returned.
-    block_on(|cont| unsafe { block.__call.call((), cont) })
+    block_on_block(block)
 }
 
 /// As [`run_blocking`], with virtual time: whenever no coroutine on this thread can run, the clock
 /// jumps to the next [`delay`](crate::delay) or timeout.
 ///
-/// Coroutines on other threads keep real time, and the clock does not wait for them.
+/// Coroutines on other threads keep real time. Before a timeout, the clock waits for what its block is
+/// really doing: for one that runs on another thread up to the timeout's length, and for a future or a
+/// continuation up to a second, which each wait in vain halves.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -117,24 +55,32 @@ pub fn run_test<T>(block: impl Block<T>) -> T {
 #[track_caller]
 pub fn start_virtual_time() -> VirtualTime {
     assert_eq!(
-        Here::get().loops(),
+        here(|here| here.loops()),
         0,
         "`run_test` cannot run inside another event loop"
     );
-    VirtualTime::start()
+    VirtualTime::start(real_work_in)
 }
 
-/// How much virtual time has passed since [`run_test`] began.
-///
-/// # Panics
-///
-/// On a thread that is not inside `run_test`.
-///
-/// ```
-/// # use suspend_runtime::prelude::*;
-/// assert!(run_test(|| suspend_runtime::virtual_time()).is_zero());
-/// ```
-#[track_caller]
-pub fn virtual_time() -> Duration {
-    Duration::from_nanos(virtual_now().expect("time is virtual only inside `run_test`"))
+/// What a block and its descendants are doing, while this thread has nothing to run.
+fn real_work_in(block: &CoroutineRef) -> RealWork {
+    let (mut pending, mut most) = (vec![Job::from_coroutine(block.clone())], RealWork::Nothing);
+    while let Some(job) = pending.pop() {
+        let children = job.children();
+        let parked = job.coroutine().inspect(|it| {
+            let is_here =
+                Running::of(it).is_some_and(|it| here(|here| here.is_home(it.home_address())));
+            match it.waits_outside() || !is_here && children.is_empty() {
+                true => RealWork::Unknown,
+                false => RealWork::Nothing,
+            }
+        });
+        most = most.max(parked.unwrap_or(if job.has_running_body() {
+            RealWork::Running
+        } else {
+            RealWork::Nothing
+        }));
+        pending.extend(children);
+    }
+    most
 }

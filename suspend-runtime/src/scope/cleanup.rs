@@ -1,7 +1,15 @@
 //! Cleanup that may suspend, which a destructor cannot.
 
+use std::fmt::Debug;
+
+use suspend_core::raw::{Current, report};
+
 use crate::intrinsics::catching_any;
-use crate::{Block, Failure, Suspending, non_cancellable, or_fail, suspend, suspending};
+use crate::task::Running;
+use crate::task::exit::Cleanup;
+use crate::{
+    Block, Cont, Failure, Outcome, Suspending, non_cancellable, or_fail, suspend, suspending,
+};
 
 /// Runs `body`, and then `cleanup` with its failure, if any: on return, panic and cancellation alike.
 /// The cleanup cannot be cancelled.
@@ -29,15 +37,66 @@ use crate::{Block, Failure, Suspending, non_cancellable, or_fail, suspend, suspe
 /// # }));
 /// ```
 #[suspend(crate = crate)]
-pub fn try_finally<T>(
+pub fn try_finally<T>(body: impl Block<T>, cleanup: Suspending<impl FnOnce(Option<&Failure>)>) -> T {
+    finally(body, cleanup, |_, ()| ()).suspend
+}
+
+/// As [`try_finally`], for a cleanup that can fail. Its error takes the place of the body's `Ok`. If the
+/// body has an error or a failure of its own, that goes on, and the cleanup's is
+/// [reported](crate::set_report_hook).
+///
+/// ```
+/// # use suspend_runtime::{prelude::*, try_finally_fallible};
+/// # #[suspend(blocking)] fn main() {
+/// let written = try_finally_fallible(|| Ok(512), |_| Err("cannot flush")).suspend;
+/// assert_eq!(written, Err("cannot flush"));
+/// # }
+/// ```
+#[suspend(crate = crate)]
+pub fn try_finally_fallible<T, E: Debug>(
+    body: impl Block<Result<T, E>>,
+    cleanup: Suspending<impl FnOnce(Option<&Failure>) -> Result<(), E>>,
+) -> Result<T, E> {
+    finally(body, cleanup, keep_first_error).suspend
+}
+
+fn keep_first_error<T, E: Debug>(body: Option<&mut Result<T, E>>, cleanup: Result<(), E>) {
+    match (body, cleanup) {
+        (_, Ok(())) => {}
+        (Some(body @ Ok(_)), Err(error)) => *body = Err(error),
+        (_, Err(error)) => report(format_args!("a cleanup also failed: {error:?}")),
+    }
+}
+
+/// `merge` gets the body's value, if it has one, and the cleanup's.
+#[suspend(crate = crate)]
+fn finally<T, C>(
     body: impl Block<T>,
-    cleanup: Suspending<impl FnOnce(Option<&Failure>)>,
+    cleanup: Suspending<impl FnOnce(Option<&Failure>) -> C>,
+    merge: fn(Option<&mut T>, C),
 ) -> T {
-    let result = catching_any(body).suspend;
+    let mut result = catching_any(body).suspend;
     let failure = result.as_ref().err().cloned();
     let cleanup = suspending!(move || cleanup.call_once((failure.as_ref(),)).suspend);
-    let cleaned = catching_any(suspending!(move || non_cancellable(cleanup).suspend)).suspend;
+    let in_progress = Cleanup::begin_here();
+    let cleaned = catching_any(suspending!(move || uninterrupted(cleanup).suspend)).suspend;
+    drop(in_progress);
+    let cleaned = cleaned.map(|value| merge(result.as_mut().ok(), value));
     or_fail(combine(result, cleaned)).suspend
+}
+
+/// As `non_cancellable`, which a coroutine without jobs, such as a sequence, does not need.
+#[suspend(crate = crate)]
+fn uninterrupted<T>(block: Suspending<impl FnOnce() -> T>) -> T {
+    match is_task().suspend {
+        true => non_cancellable(block).suspend,
+        false => block.call_once(()).suspend,
+    }
+}
+
+fn is_task(cont: Cont<'_>) -> Outcome<'_, bool> {
+    let is_task = Running::of(Current::of(&cont)).is_some();
+    cont.ready(is_task)
 }
 
 fn combine<T>(result: Result<T, Failure>, cleaned: Result<(), Failure>) -> Result<T, Failure> {
@@ -72,15 +131,47 @@ fn combine<T>(result: Result<T, Failure>, cleaned: Result<(), Failure>) -> Resul
 /// ```
 #[suspend(crate = crate)]
 pub fn with_resource<R, T>(
-    mut resource: R,
+    resource: R,
     body: Suspending<impl FnOnce(&mut R) -> T>,
     cleanup: Suspending<impl FnOnce(R, Option<&Failure>)>,
 ) -> T {
+    lend_and_finally(resource, body, cleanup, |_, ()| ()).suspend
+}
+
+/// As [`with_resource`], for a cleanup that can fail as that of [`try_finally_fallible`] can.
+///
+/// ```
+/// # use std::io::{BufWriter, Write};
+/// # use suspend_runtime::{prelude::*, with_resource_fallible};
+/// # #[suspend(blocking)] fn main() {
+/// let mut disk = [0; 4];
+/// let file = BufWriter::new(&mut disk[..]);
+/// let saved = with_resource_fallible(file, |file| file.write_all(b"too long"), |mut file, _| file.flush()).suspend;
+/// assert!(saved.is_err());
+/// # }
+/// ```
+#[suspend(crate = crate)]
+pub fn with_resource_fallible<R, T, E: Debug>(
+    resource: R,
+    body: Suspending<impl FnOnce(&mut R) -> Result<T, E>>,
+    cleanup: Suspending<impl FnOnce(R, Option<&Failure>) -> Result<(), E>>,
+) -> Result<T, E> {
+    lend_and_finally(resource, body, cleanup, keep_first_error).suspend
+}
+
+#[suspend(crate = crate)]
+fn lend_and_finally<R, T, C>(
+    mut resource: R,
+    body: Suspending<impl FnOnce(&mut R) -> T>,
+    cleanup: Suspending<impl FnOnce(R, Option<&Failure>) -> C>,
+    merge: fn(Option<&mut T>, C),
+) -> T {
     let lent = &mut resource;
     let result = catching_any(suspending!(move || body.call_once((lent,)).suspend)).suspend;
-    try_finally(
+    finally(
         suspending!(move || or_fail(result).suspend),
         suspending!(move |failure| cleanup.call_once((resource, failure)).suspend),
+        merge,
     )
     .suspend
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use suspend_core::raw::sync::Mutex;
+
 use crate::intrinsics::catching_any;
-use crate::sync::Mutex;
 use crate::{
-    Block, CoroutineContext, Deferred, Failure, Job, Launcher, Scope, Suspending, coroutine_scope,
-    or_fail, suspend, suspending,
+    Block, CoroutineContext, CoroutineStart, Deferred, Failure, Job, Launcher, Scope, Suspending,
+    coroutine_scope, or_fail, suspend, suspending,
 };
 
 /// What the block of [`try_scope`] launches its children with. They return a `Result`, and the
@@ -108,6 +109,40 @@ impl<'scope, E> TryScope<'scope, '_, E> {
         }
     }
 
+    /// See [`Launcher::start`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let unused = try_scope(|scope| Ok::<_, ()>(scope.start(CoroutineStart::Lazy).launch(|| Err(())))).suspend;
+    /// assert!(unused.unwrap().is_cancelled());
+    /// # }
+    /// ```
+    #[must_use]
+    pub fn start(&self, start: CoroutineStart) -> Self {
+        Self {
+            launcher: self.launcher.start(start),
+            ..*self
+        }
+    }
+
+    /// See [`Launcher::local`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let error = std::rc::Rc::new("refused");
+    /// let result = try_scope(|scope| Ok(drop(scope.local().launch(|| Err(*error))))).suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
+    pub fn local(&self) -> LocalTryScope<'_, 'scope, E> {
+        LocalTryScope {
+            launcher: &self.launcher,
+            errors: self.errors,
+        }
+    }
+
     /// Starts a child whose error ends the scope.
     ///
     /// ```
@@ -159,7 +194,59 @@ impl<'scope, E> TryScope<'scope, '_, E> {
             .spawn(suspending!(move || run_checked(errors, body).suspend))
     }
 
-    /// As [`spawn`](Self::spawn), on this thread, so that the child needs no `Send`.
+    /// As [`Launcher::launch_scope`], for a child whose own scope is a [`try_scope`].
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(|scope| {
+    ///     scope.launch_scope(|scope| Ok(drop(scope.launch(|| Err("refused")))));
+    ///     Ok(())
+    /// })
+    /// .suspend;
+    /// assert_eq!(result, Err("refused"));
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn launch_scope(
+        &self,
+        block: Suspending<
+            impl for<'own> FnOnce(TryScope<'own, 'scope, E>) -> Result<(), E> + Send + 'scope,
+        >,
+    ) -> Job
+    where
+        E: Send,
+    {
+        self.launch(suspending!(move || try_scope(block).suspend))
+    }
+
+    /// As [`launch_scope`](Self::launch_scope), for a child with a value.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// let result = try_scope(|scope| {
+    ///     let child = scope.spawn_scope(|scope| Ok(scope.spawn(|| "7".parse::<u8>()).wait().suspend));
+    ///     Ok(child.wait().suspend)
+    /// })
+    /// .suspend;
+    /// assert_eq!(result, Ok(7));
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn spawn_scope<T: Send + 'scope>(
+        &self,
+        block: Suspending<
+            impl for<'own> FnOnce(TryScope<'own, 'scope, E>) -> Result<T, E> + Send + 'scope,
+        >,
+    ) -> Deferred<T>
+    where
+        E: Send,
+    {
+        self.spawn(suspending!(move || try_scope(block).suspend))
+    }
+
+    /// Short for `local().spawn(body)`.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;
@@ -175,10 +262,47 @@ impl<'scope, E> TryScope<'scope, '_, E> {
     /// ```
     #[track_caller]
     pub fn spawn_local<T: 'scope>(&self, body: impl Block<Result<T, E>> + 'scope) -> Deferred<T> {
+        self.local().spawn(body)
+    }
+}
+
+/// What [`TryScope::local`] returns.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let result = try_scope(|scope| {
+///     let local: suspend_runtime::LocalTryScope<'_, '_, ()> = scope.local();
+///     Ok(local.spawn(|| Ok(1)).wait().suspend)
+/// })
+/// .suspend;
+/// assert_eq!(result, Ok(1));
+/// # }
+/// ```
+pub struct LocalTryScope<'a, 'scope, E> {
+    launcher: &'a Launcher<'scope>,
+    errors: Errors<'scope, E>,
+}
+
+impl<'scope, E> LocalTryScope<'_, 'scope, E> {
+    /// As [`TryScope::launch`], on this thread. [`TryScope::local`] has an example.
+    #[track_caller]
+    pub fn launch(&self, body: impl Block<Result<(), E>> + 'scope) -> Job {
         let errors = self.errors;
-        self.launcher
-            .local()
-            .spawn(suspending!(move || run_checked(errors, body).suspend))
+        (self.launcher.local()).launch(suspending!(move || run_checked(errors, body).suspend))
+    }
+
+    /// As [`TryScope::spawn`], on this thread. [`LocalTryScope`] has an example.
+    #[track_caller]
+    pub fn spawn<T: 'scope>(&self, body: impl Block<Result<T, E>> + 'scope) -> Deferred<T> {
+        let errors = self.errors;
+        (self.launcher.local()).spawn(suspending!(move || run_checked(errors, body).suspend))
+    }
+}
+
+impl<E> fmt::Debug for LocalTryScope<'_, '_, E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("LocalTryScope").field(self.launcher).finish()
     }
 }
 

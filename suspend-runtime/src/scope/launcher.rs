@@ -1,16 +1,17 @@
 //! Starting children.
 
-use std::borrow::Borrow;
 use std::fmt;
 use std::marker::PhantomData;
-use std::ops::Deref;
 use std::panic::Location;
-use std::sync::LazyLock;
 
-use crate::coroutine::{Call, Current, Here, state};
+use super::{Scope, coroutine_scope};
 use crate::job::flag;
-use crate::job::spawn::{INHERITED_FLAGS, Plan, check_start, dispatch_flags};
-use crate::{Block, CompletableJob, CoroutineContext, Deferred, Dispatchers, Job, Resumption};
+use crate::job::spawn::Plan;
+use crate::task::thread::here;
+use crate::task::{self, Placement, Route};
+use crate::{
+    Block, CoroutineContext, Deferred, Dispatchers, Job, Suspending, suspending, tokio_runtime,
+};
 
 /// When the body of a new coroutine starts.
 ///
@@ -26,6 +27,7 @@ use crate::{Block, CompletableJob, CoroutineContext, Deferred, Dispatchers, Job,
 /// # }
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CoroutineStart {
     /// When its dispatcher gets to it, unless it is cancelled by then.
     #[default]
@@ -61,12 +63,12 @@ pub enum CoroutineStart {
 #[derive(Clone)]
 pub struct Launcher<'scope> {
     /// Has a dispatcher, and no job.
-    context: CoroutineContext,
-    dispatch_flags: u32,
+    pub(super) context: CoroutineContext,
+    pub(super) placement: Placement,
     parent: Option<Job>,
     /// The borrowing scope, which has to wait for the children even if it is not their parent.
     lender: Lender,
-    start: CoroutineStart,
+    pub(super) start: CoroutineStart,
     _invariant: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
 
@@ -79,7 +81,7 @@ enum Lender {
 
 /// Separates the job, which becomes a parent, from the elements that are inherited.
 #[inline]
-pub(super) fn split_job(context: CoroutineContext) -> (CoroutineContext, Option<Job>) {
+pub(crate) fn split_job(context: CoroutineContext) -> (CoroutineContext, Option<Job>) {
     match context.get::<Job>() {
         Some(job) => (context.minus_key::<Job>(), Some(job.clone())),
         None => (context, None),
@@ -87,35 +89,35 @@ pub(super) fn split_job(context: CoroutineContext) -> (CoroutineContext, Option<
 }
 
 impl Launcher<'static> {
-    fn owned(context: CoroutineContext, parent: Option<Job>) -> Self {
-        Self::new(context, 0, parent, Lender::Nobody)
+    pub(super) fn owned(context: CoroutineContext, parent: Option<Job>) -> Self {
+        Self::new(Placement::by(&context), context, parent, Lender::Nobody)
+    }
+
+    /// As [`spawn`](Self::spawn), but its panic goes only to the `Deferred`, and not to a parent.
+    #[track_caller]
+    pub(crate) fn spawn_unsupervised<T: Send + 'static>(
+        &self,
+        body: impl Block<T> + Send + 'static,
+    ) -> Deferred<T> {
+        self.spawn_anywhere(body, flag::SCOPED)
     }
 }
 
 impl<'scope> Launcher<'scope> {
-    fn new(
-        mut context: CoroutineContext,
-        inherited: u32,
-        parent: Option<Job>,
-        lender: Lender,
-    ) -> Self {
-        if !context.has_interceptor() {
-            context = context + Dispatchers::Default;
-        }
-        let flags = dispatch_flags(&context, inherited);
-        Self::with_flags(context, flags, parent, lender)
-    }
-
     #[inline]
-    fn with_flags(
-        context: CoroutineContext,
-        dispatch_flags: u32,
+    fn new(
+        mut placement: Placement,
+        mut context: CoroutineContext,
         parent: Option<Job>,
         lender: Lender,
     ) -> Self {
+        if placement.route == Route::Intercept && !context.has_interceptor() {
+            context = context + Dispatchers::Default;
+            placement = Placement::by(&context);
+        }
         Self {
-            dispatch_flags,
             context,
+            placement,
             parent,
             lender,
             start: CoroutineStart::Default,
@@ -123,16 +125,18 @@ impl<'scope> Launcher<'scope> {
         }
     }
 
-    /// # Safety
-    ///
-    /// Whatever outlives `'scope` stays valid until `job` is complete, and the launcher and its
-    /// copies are used only by the job's body and by what they launch.
+    /// Only `open_scope` calls this, which sees to it that `'scope` lasts until `job` is complete.
     #[inline]
-    pub(super) unsafe fn borrowing(job: &Job) -> Self {
-        let (context, parent) = (job.coroutine().context.clone(), Some(job.clone()));
-        match job.coroutine().state.among(INHERITED_FLAGS) {
-            0 => Self::new(context, 0, parent, Lender::Parent),
-            flags => Self::with_flags(context, flags, parent, Lender::Parent),
+    pub(super) fn of_scope(context: CoroutineContext, placement: Placement, job: Job) -> Self {
+        Self::new(placement, context, Some(job), Lender::Parent)
+    }
+
+    /// The scope that waits for the children, if that is not their parent.
+    #[inline]
+    pub(super) fn other_lender(&self) -> Option<&Job> {
+        match &self.lender {
+            Lender::Other(lender) => Some(lender),
+            _ => None,
         }
     }
 
@@ -163,9 +167,10 @@ impl<'scope> Launcher<'scope> {
             (lender, _) => lender.clone(),
         };
         let parent = job.or_else(|| self.parent.clone());
+        let (context, placement, _) = self.placement.adding(&self.context, context);
         Self {
             start: self.start,
-            ..Self::new(&self.context + context, self.dispatch_flags, parent, lender)
+            ..Self::new(placement, context, parent, lender)
         }
     }
 
@@ -225,8 +230,7 @@ impl<'scope> Launcher<'scope> {
     #[inline]
     #[track_caller]
     pub fn launch(&self, body: impl Block<()> + Send + 'scope) -> Job {
-        // SAFETY: the body is `Send` and returns `()`.
-        unsafe { self.create(body, 0, false, |job| job) }
+        self.launch_anywhere(body)
     }
 
     /// As [`launch`](Self::launch), for a child with a value. Kotlin calls it `async`.
@@ -242,74 +246,118 @@ impl<'scope> Launcher<'scope> {
     #[inline]
     #[track_caller]
     pub fn spawn<T: Send + 'scope>(&self, body: impl Block<T> + Send + 'scope) -> Deferred<T> {
-        // SAFETY: the body and its value are `Send`, and this is the job's only `Deferred`.
-        unsafe { self.create(body, flag::DEFERRED, false, |job| Deferred::new(job)) }
+        self.spawn_anywhere(body, 0)
     }
 
-    /// # Safety
+    /// Short for `local().spawn(body)`.
     ///
-    /// As for `Plan::create`, but for the lifetime, which `'scope` answers. `handle` must not panic.
-    #[inline]
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(|scope| {
+    /// assert_eq!(*scope.spawn_local(|| std::rc::Rc::new(1)).wait().suspend, 1);
+    /// # }).suspend;
+    /// # }
+    /// ```
     #[track_caller]
-    unsafe fn create<T: 'scope, H: Borrow<Job>>(
+    pub fn spawn_local<T: 'scope>(&self, body: impl Block<T> + 'scope) -> Deferred<T> {
+        self.spawn_here(body)
+    }
+
+    /// Starts a child that has a scope of its own, as each has in Kotlin. What it launches there are its
+    /// children, which are cancelled with it. What it launches in the outer scope are its siblings.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// coroutine_scope(|scope| {
+    ///     let request = scope.launch_scope(|scope| {
+    ///         scope.launch(|| await_cancellation().suspend);
+    ///     });
+    ///     yield_now().suspend;
+    ///     request.cancel();
+    /// })
+    /// .suspend;
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn launch_scope(
         &self,
-        closure: impl Block<T> + 'scope,
-        flags: u32,
-        local: bool,
-        handle: impl FnOnce(Job) -> H,
-    ) -> H {
-        let plan = self.plan(flags, local);
-        let body = Call {
-            closure: closure.into_suspending(),
-            prepare: |this: Current<'_>| check_start(this),
-        };
-        // SAFETY: the lender is the job's parent, or is tied to it before it can start or this
-        // returns. Until then the lender is kept open by whoever is using this launcher.
-        let (job, resumption) = unsafe { plan.create(body, local) };
-        let handle = handle(job);
-        self.begin(handle.borrow(), resumption);
-        handle
+        block: Suspending<impl for<'own> FnOnce(&'own Scope<'own, 'scope>) + Send + 'scope>,
+    ) -> Job {
+        self.launch(suspending!(move || coroutine_scope(block).suspend))
+    }
+
+    /// As [`launch_scope`](Self::launch_scope), for a child with a value.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// # #[suspend(blocking)] fn main() {
+    /// # coroutine_scope(|scope| {
+    /// let sum = scope.spawn_scope(|scope| scope.spawn(|| 20).wait().suspend + 22);
+    /// assert_eq!(sum.wait().suspend, 42);
+    /// # }).suspend;
+    /// # }
+    /// ```
+    #[track_caller]
+    pub fn spawn_scope<T: Send + 'scope>(
+        &self,
+        block: Suspending<impl for<'own> FnOnce(&'own Scope<'own, 'scope>) -> T + Send + 'scope>,
+    ) -> Deferred<T> {
+        self.spawn(suspending!(move || coroutine_scope(block).suspend))
     }
 
     #[inline]
     #[track_caller]
-    fn plan(&self, flags: u32, local: bool) -> Plan<'_> {
-        let stays_here = local || self.start == CoroutineStart::Undispatched;
+    fn check_can_stay(&self) {
         assert!(
-            !stays_here
-                || self.dispatch_flags & state::QUEUES_AT_HOME == 0
-                || Here::get().loops() > 0,
+            !matches!(self.placement.route, Route::Home | Route::Pool)
+                || here(|here| here.loops()) > 0,
             "a local or undispatched coroutine stays on this thread, which is running no event loop"
         );
+    }
+
+    /// Panics unless a local child can stay with whoever launches it, and keeps that from moving away.
+    #[track_caller]
+    pub(super) fn prepare_to_stay(&self, is_block_send: bool, is_value_send: bool) {
+        self.check_can_stay();
+        if !(is_block_send && is_value_send) {
+            task::host::check_may_hold_unsendable(&self.placement);
+        }
+        if !is_block_send {
+            let scope = self.other_lender().or(self.parent.as_ref());
+            task::pin_lender(
+                scope
+                    .filter(|_| !matches!(self.lender, Lender::Nobody))
+                    .map(Job::coroutine),
+            );
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn plan(&self, flags: u32) -> Plan<'_> {
         let start = match self.start {
             CoroutineStart::Default => 0,
             CoroutineStart::Lazy => flag::LAZY,
-            CoroutineStart::Atomic | CoroutineStart::Undispatched => flag::ATOMIC,
+            CoroutineStart::Atomic => flag::ATOMIC,
+            CoroutineStart::Undispatched => {
+                self.check_can_stay();
+                flag::ATOMIC
+            }
         };
-        let context = match self.parent.as_ref().map(Job::coroutine) {
-            Some(parent) if parent.context.ptr_eq(&self.context) => parent.bequeath_context(),
-            _ => self.context.clone(),
-        };
+        let stays = self.placement.is_awaited || self.placement.route == Route::Host;
+        let context = self.context.clone();
         Plan {
-            context,
-            parent: self.parent.as_ref(),
-            flags: flags | start | self.dispatch_flags,
-            site: Location::caller(),
-        }
-    }
-
-    fn begin(&self, job: &Job, resumption: Option<Resumption>) {
-        if let Lender::Other(lender) = &self.lender {
-            lender.tether().tie(job);
-        }
-        match resumption {
-            Some(resumption) if self.start == CoroutineStart::Undispatched => resumption.run(),
-            // The launcher keeps the dispatcher alive, which saves the coroutine a count.
-            Some(resumption) => match self.context.interceptor() {
-                Some(builtin) if self.dispatch_flags != 0 => builtin.intercept(resumption),
-                _ => resumption.dispatch(),
+            context: if stays {
+                context
+            } else {
+                tokio_runtime::inherited_by(context)
             },
-            None => {}
+            parent: self.parent.as_ref(),
+            placement: &self.placement,
+            flags: flags | start,
+            site: Location::caller(),
         }
     }
 }
@@ -352,8 +400,7 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     #[inline]
     #[track_caller]
     pub fn launch(self, body: impl Block<()> + 'scope) -> Job {
-        // SAFETY: it is local, and returns `()`.
-        unsafe { self.0.create(body, 0, true, |job| job) }
+        self.0.launch_here(body)
     }
 
     /// As [`Launcher::spawn`], on this thread.
@@ -369,96 +416,6 @@ impl<'scope> LocalLauncher<'_, 'scope> {
     #[inline]
     #[track_caller]
     pub fn spawn<T: 'scope>(self, body: impl Block<T> + 'scope) -> Deferred<T> {
-        // SAFETY: it is local, and this is the job's only `Deferred`.
-        unsafe {
-            self.0
-                .create(body, flag::DEFERRED, true, |job| Deferred::new(job))
-        }
-    }
-}
-
-/// An owned scope for `'static` work, such as that of a service or a window. Clones share it.
-///
-/// Dropping it leaves the children running; call [`cancel`](Self::cancel) to stop them.
-///
-/// ```
-/// # use suspend_runtime::prelude::*;
-/// # #[suspend(blocking)] fn main() {
-/// let service = CoroutineScope::new(CoroutineName::new("service"));
-/// service.launch(|| await_cancellation().suspend);
-/// service.cancel();
-/// service.job().join().suspend;
-/// # }
-/// ```
-#[derive(Clone, Debug)]
-pub struct CoroutineScope(Launcher<'static>);
-
-impl CoroutineScope {
-    /// The job in `context`, or else a new one, is the parent of the children.
-    ///
-    /// ```
-    /// # use suspend_runtime::prelude::*;
-    /// let parent = CompletableJob::new();
-    /// assert_eq!(*CoroutineScope::new(&parent).job(), *parent);
-    /// ```
-    #[track_caller]
-    pub fn new(context: impl Into<CoroutineContext>) -> Self {
-        let (context, job) = split_job(context.into());
-        let job = match job {
-            Some(job) => job,
-            None => Job::clone(&CompletableJob::new()),
-        };
-        Self(Launcher::owned(context, Some(job)))
-    }
-
-    /// The parent of the children.
-    ///
-    /// ```
-    /// # use suspend_runtime::prelude::*;
-    /// assert!(CoroutineScope::new(Dispatchers::Io).job().children().is_empty());
-    /// ```
-    pub fn job(&self) -> &Job {
-        self.0.parent()
-    }
-
-    /// Cancels the children, and any that are launched later.
-    ///
-    /// ```
-    /// # use suspend_runtime::prelude::*;
-    /// let scope = CoroutineScope::new(Dispatchers::Default);
-    /// scope.cancel();
-    /// assert!(scope.launch(|| ()).is_cancelled());
-    /// ```
-    pub fn cancel(&self) {
-        self.job().cancel();
-    }
-}
-
-impl Deref for CoroutineScope {
-    type Target = Launcher<'static>;
-
-    fn deref(&self) -> &Launcher<'static> {
-        &self.0
-    }
-}
-
-/// Launches coroutines without a parent. Nothing waits for them, not even the end of the program.
-///
-/// ```
-/// # use suspend_runtime::prelude::*;
-/// # #[suspend(blocking)] fn main() {
-/// assert_eq!(GlobalScope.spawn(|| 1).wait().suspend, 1);
-/// # }
-/// ```
-#[derive(Clone, Copy, Debug)]
-pub struct GlobalScope;
-
-impl Deref for GlobalScope {
-    type Target = Launcher<'static>;
-
-    fn deref(&self) -> &Launcher<'static> {
-        static GLOBAL: LazyLock<Launcher<'static>> =
-            LazyLock::new(|| Launcher::owned(CoroutineContext::EMPTY, None));
-        &GLOBAL
+        self.0.spawn_here(body)
     }
 }

@@ -5,31 +5,30 @@
 //! with everything that they borrow. So the block and its children may borrow from the caller.
 
 mod blocking;
+pub(crate) mod borrowing;
 mod cleanup;
 mod fallible;
 mod launcher;
-mod nested;
-mod select;
+mod owned;
+mod several;
 mod timeout;
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::mem::MaybeUninit;
 use std::ops::Deref;
 
-pub use blocking::{block_on, run_blocking, run_test, start_virtual_time, virtual_time};
-pub use cleanup::{try_finally, with_resource};
-pub use fallible::{TryScope, try_scope};
-pub use launcher::{CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher};
-pub use select::{race, wait_all};
-pub use timeout::{Timeout, with_timeout};
+pub use blocking::{run_blocking, run_test, start_virtual_time};
+use borrowing::{Nesting, unless_cancelled};
+pub use cleanup::{try_finally, try_finally_fallible, with_resource, with_resource_fallible};
+pub use fallible::{LocalTryScope, TryScope, try_scope};
+pub(crate) use launcher::split_job;
+pub use launcher::{CoroutineStart, Launcher, LocalLauncher};
+pub use owned::{CoroutineScope, GlobalScope};
+pub use several::{race, wait_all};
+pub use timeout::{Timeout, with_deadline, with_timeout};
 
-use crate::coroutine::{Call, Current};
-use crate::frame::Pooled;
 use crate::job::flag;
-use crate::job::spawn::check_start;
-use crate::{Block, Cont, CoroutineContext, Failure, Job, Outcome, Suspending};
-use nested::Nesting;
+use crate::{Block, Cont, CoroutineContext, Deferred, Job, Outcome, Suspending};
 
 /// What the block of [`coroutine_scope`] launches its children with. See [`Launcher`].
 ///
@@ -106,7 +105,7 @@ pub fn coroutine_scope<'c, 'env: 'c, T: 'c>(
     block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    open_scope(0, block, cont)
+    Nesting::under(&cont).open_scope(block, cont)
 }
 
 /// As [`coroutine_scope`], but a child's panic goes to its
@@ -133,55 +132,16 @@ pub fn supervisor_scope<'c, 'env: 'c, T: 'c>(
     block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    open_scope(flag::SUPERVISOR, block, cont)
-}
-
-#[inline]
-#[track_caller]
-fn open_scope<'c, 'env: 'c, T: 'c>(
-    flags: u32,
-    closure: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
-    cont: Cont<'c>,
-) -> Outcome<'c, T> {
     let mut nesting = Nesting::under(&cont);
-    nesting.flags |= flags;
-    let place = Pooled::into_raw(Pooled::new(MaybeUninit::<Scope<'c, 'env>>::uninit()));
-    let place = place.cast::<Scope<'c, 'env>>();
-    // SAFETY: the scope is written before the job starts, and dropped when it is complete. The
-    // closure works for any `'scope`, so no launcher can leave it except inside its children.
-    unsafe {
-        let nested = nesting.create(Call {
-            closure,
-            prepare: move |_: Current<'_>| Ok((&*place,)),
-        });
-        let launcher = Launcher::borrowing(&nested.deferred);
-        place.write(Scope {
-            launcher,
-            _invariant: PhantomData,
-        });
-        let scope = Pooled::from_raw(place);
-        nested.run(cont, move |job, _| {
-            drop(scope);
-            job.into_result()
-        })
-    }
+    nesting.flags |= flag::SUPERVISOR;
+    nesting.open_scope(block, cont)
 }
-
-/// A block that does not start if its job is cancelled by then.
-#[inline]
-fn unless_cancelled<T>(block: impl Block<T>) -> Call<impl FnOnce() -> T, Check> {
-    Call {
-        closure: block.into_suspending(),
-        prepare: check_start,
-    }
-}
-
-type Check = fn(Current<'_>) -> Result<(), Failure>;
 
 /// Runs `block` with these elements added to the context, and returns its value.
 ///
-/// With another dispatcher the block runs there, and the caller then continues on its own thread.
-/// Otherwise nothing is dispatched. If the caller is cancelled already, the block does not run.
+/// With another dispatcher the block runs there, and the caller then continues on its own dispatcher.
+/// Otherwise nothing is dispatched. If the caller is cancelled already, the block does not run. If it is
+/// cancelled before it continues, the value is dropped, unless that is a timeout.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -202,7 +162,7 @@ pub fn with_context<'c, T: Send + 'c>(
     let nesting = Nesting::under(&cont).adding(context.into());
     nesting
         .create_anywhere(block)
-        .run(cont, |job, _| job.into_result())
+        .run(cont, Deferred::into_result)
 }
 
 /// As [`with_context`], on this thread, so that the block needs no `Send`.
@@ -229,7 +189,7 @@ pub fn with_local_context<'c, T: 'c>(
     let nesting = Nesting::under(&cont).adding(context.into());
     nesting
         .create(unless_cancelled(block))
-        .run(cont, |job, _| job.into_result())
+        .run(cont, Deferred::into_result)
 }
 
 /// Runs `block` to its end even if the caller is cancelled, before or meanwhile.
@@ -256,5 +216,5 @@ pub fn non_cancellable<'c, T: 'c>(block: impl Block<T> + 'c, cont: Cont<'c>) -> 
     let nesting = Nesting::under(&cont).detached();
     nesting
         .create(unless_cancelled(block))
-        .run(cont, |job, _| job.into_result())
+        .run(cont, Deferred::into_result)
 }

@@ -1,13 +1,17 @@
 //! Time limits.
 
 use std::error::Error;
-use std::time::Duration;
+use std::task::Poll;
+use std::time::{Duration, Instant};
 use std::{fmt, io};
 
-use super::nested::Nesting;
-use crate::coroutine::{Call, CoroutineRef, Current, Here, state};
-use crate::event_loop::{Alarm, Clock, virtual_now};
+use suspend_core::raw::{Call, CoroutineRef, Current, wait};
+
+use super::borrowing::Nesting;
+use crate::job::cancellation::first_poll;
 use crate::job::flag;
+use crate::task::Running;
+use crate::time::{Alarm, AlarmKey, Purpose, now, set_alarm};
 use crate::{Block, Cont, Failure, Job, Outcome};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.
@@ -40,7 +44,8 @@ fn time_out(job: &CoroutineRef) {
 /// Runs `block`, and cancels it after `limit`. It returns when the block has ended, with its value
 /// or with [`Timeout`], and never cancels the caller.
 ///
-/// A block that never suspends keeps its value even if it is late. With a zero limit it does not run.
+/// A value that the block has returned is kept even if it is late, so a message that it has received is
+/// never lost. With a zero limit it does not run.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -57,37 +62,63 @@ pub fn with_timeout<'c, T: 'c>(
     block: impl Block<T> + 'c,
     cont: Cont<'c, (Duration,)>,
 ) -> Outcome<'c, Result<T, Timeout>> {
-    let this = Current::of(&cont).unrestricted();
+    limited(limit, block, cont)
+}
+
+/// As [`with_timeout`], until [`now`] has reached `deadline`. Several calls can share one deadline.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use suspend_runtime::{now, prelude::*, with_deadline};
+/// # run_test(suspending!(|| {
+/// let deadline = now() + Duration::from_secs(3);
+/// let step = || with_deadline(deadline, || delay(Duration::from_secs(2)).suspend).suspend;
+/// assert_eq!([step().suspend, step().suspend], [Ok(()), Err(Timeout)]);
+/// # }));
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[track_caller]
+pub fn with_deadline<'c, T: 'c>(
+    deadline: Instant,
+    block: impl Block<T> + 'c,
+    cont: Cont<'c, (Instant,)>,
+) -> Outcome<'c, Result<T, Timeout>> {
+    limited(deadline.saturating_duration_since(now()), block, cont)
+}
+
+#[inline(always)]
+#[track_caller]
+fn limited<'c, X, T: 'c>(
+    limit: Duration,
+    block: impl Block<T> + 'c,
+    cont: Cont<'c, X>,
+) -> Outcome<'c, Result<T, Timeout>> {
+    let this = Running::calling(&cont);
     if limit.is_zero() {
-        return cont.ready(Err(Timeout));
+        return wait(cont, first_poll(), |_| Poll::Ready(Ok(Err(Timeout))));
     }
-    // A worker may be too busy with this very block to ring its own alarms.
-    let is_local = virtual_now().is_some()
-        || this.state.has(state::QUEUES_AT_HOME) && !Here::get().is_worker();
-    let clock = if is_local {
-        Clock::Local
-    } else {
-        Clock::Shared
-    };
     let body = Call {
         closure: block.into_suspending(),
         prepare: |_: Current<'_>| Ok(()),
     };
     let nested = Nesting::under(&cont).create(body);
-    let target = nested.deferred.coroutine().lease();
-    let key = clock.set(
+    let target = nested.deferred.coroutine().clone();
+    let key = set_alarm(
+        this,
+        Purpose::Timeout,
         limit,
         Alarm {
             target,
             ring: time_out,
         },
     );
-    nested.run(cont, move |job, suspended| {
+    nested.run(cont, move |job| {
         key.unset(job.coroutine());
-        let timed_out = job.has(flag::TIMED_OUT);
+        let (timed_out, has_finished) = (job.has(flag::TIMED_OUT), job.has_finished_its_work());
         match job.into_parts() {
-            (_, Some(failure)) if failure.is_panic() || !timed_out => Err(failure),
-            (Some(value), _) if !(timed_out && suspended) => Ok(Ok(value)),
+            (_, Some(failure)) if failure.is_panic() => Err(failure),
+            (Some(value), _) if has_finished => Ok(Ok(value)),
+            (_, Some(failure)) if !timed_out => Err(failure),
             _ => Ok(Err(Timeout)),
         }
     })

@@ -1,0 +1,324 @@
+//! The memory of a coroutine, and the table that erases its types.
+
+#![allow(unsafe_code)]
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::mem::{MaybeUninit, offset_of};
+use core::panic::Location;
+use core::ptr::NonNull;
+
+use super::gate::{self, Gate, Passage, Word};
+use super::state::State;
+use super::{Coroutine, CoroutineRef, Current, Resumption, Scheduler, Stop, probe};
+use crate::frame::{FrameVTable, Header, Stack, pool};
+use crate::sync::Exclusive;
+use crate::sync::atomic::AtomicU32;
+use crate::type_probe::is_send;
+use crate::unwind::contain;
+use crate::{Block, Cont, CoroutineContext, Failure, Outcome, Suspending, Takes};
+
+/// The code that a coroutine runs, with its captures. It is dropped as soon as it has finished.
+pub trait Body: Sized {
+    type Output;
+
+    /// # Safety
+    ///
+    /// It is called once, and `this` stays valid until the call has finished.
+    unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, Self::Output>;
+}
+
+/// A suspending closure as a body. `prepare` gives its arguments, or the reason not to call it.
+pub struct Call<S, P> {
+    pub prepare: P,
+    pub closure: Suspending<S>,
+}
+
+impl<S: Takes<A>, A, P: FnMut(Current<'_>) -> Result<A, Failure>> Body for Call<S, P> {
+    type Output = S::Output;
+
+    #[inline(always)]
+    unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, S::Output> {
+        // SAFETY: by the contract of this method, the closure is called once and stays put.
+        unsafe {
+            match ((*this).prepare)(Current::of(&cont)) {
+                Ok(arguments) => (*this).closure.__call.call(arguments, cont),
+                Err(failure) => gate::fail(cont, failure),
+            }
+        }
+    }
+}
+
+/// One suspending call as a body. Its arguments outlive `'a`.
+pub struct CallOnce<'a, F>(Option<F>, PhantomData<fn(&'a ()) -> &'a ()>);
+
+impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> CallOnce<'a, F> {
+    #[inline(always)]
+    pub fn new(call: F) -> Self {
+        Self(Some(call), PhantomData)
+    }
+}
+
+impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> Body for CallOnce<'a, F> {
+    type Output = T;
+
+    #[inline(always)]
+    unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, T> {
+        // SAFETY: it is called once. The body borrows for `'a`, which so lasts while it can run.
+        unsafe {
+            let call = (*this).0.take().unwrap_unchecked();
+            Outcome::from_option(call(Cont::new(cont.stack())).into_value())
+        }
+    }
+}
+
+/// What a coroutine is for. It lasts as long as any reference does, and decides what its end means.
+pub trait Role<S, T>: Sized {
+    /// Receives the coroutine's reference to itself, and its value in place. It may return another
+    /// coroutine that the thread should continue with.
+    ///
+    /// # Safety
+    ///
+    /// The scheduler of `coroutine` is an `S`, and its role a `Self`. The callee owns the value.
+    unsafe fn end(coroutine: CoroutineRef, result: Result<*mut T, Failure>) -> Option<Resumption>;
+
+    /// The context as user code sees it.
+    ///
+    /// # Safety
+    ///
+    /// The scheduler of `coroutine` is an `S`, and its role a `Self`.
+    unsafe fn context(coroutine: &CoroutineRef) -> CoroutineContext {
+        coroutine.context.clone()
+    }
+}
+
+#[repr(C)]
+struct Head<S, R> {
+    coroutine: Coroutine,
+    scheduler: S,
+    role: R,
+}
+
+#[repr(C)]
+struct Allocation<S, R, B: Body> {
+    head: Head<S, R>,
+    value: MaybeUninit<B::Output>,
+    body: MaybeUninit<B>,
+}
+
+#[repr(C)]
+pub(super) struct Kind {
+    /// The same for all. It is first, which makes a pointer to the kind the table of a frame.
+    root: FrameVTable,
+    /// Drops the body and passes the result to the role.
+    pub end: unsafe fn(CoroutineRef, Option<Failure>) -> Option<Resumption>,
+    pub context: unsafe fn(&CoroutineRef) -> CoroutineContext,
+    pub free: unsafe fn(NonNull<Coroutine>),
+    pub run: unsafe fn(Resumption),
+    pub dispatch: unsafe fn(Resumption),
+    pub is_body_send: fn() -> bool,
+}
+
+const _: () = assert!(
+    offset_of!(Header, vtable) == 0
+        && offset_of!(Header, result)
+            == offset_of!(Coroutine, result) - offset_of!(Coroutine, kind)
+);
+
+const ROOT: FrameVTable = FrameVTable {
+    resume: |_, stack| {
+        // SAFETY: frames are entered only by the runner.
+        unsafe { Current::new(stack.cast()) }
+            .stop
+            .set(Stop::Returned);
+        false
+    },
+    catch: Some(|_, stack, failure| {
+        // SAFETY: as above.
+        let this = unsafe { Current::new(stack.cast()) };
+        this.word.set(Word::new(failure));
+        this.stop.set(Stop::Failed);
+        false
+    }),
+    discard: |_, _| unreachable!("the root catches every failure"),
+    is_send: |_| true,
+    name: None,
+    data: core::ptr::null(),
+};
+
+impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
+    const KIND: Kind = Kind {
+        root: ROOT,
+        end: Self::end,
+        context: R::context,
+        free: Self::free,
+        run: S::run,
+        dispatch: S::dispatch,
+        is_body_send: is_send::<B>,
+    };
+
+    /// The first gate of every coroutine.
+    unsafe fn start(this: Current<'_>) -> Passage {
+        if let Some(failure) = this.rejection() {
+            return Passage::Failed(failure);
+        }
+        // SAFETY: the gate runs once, `end` drops the body, and the root waits for its output.
+        unsafe {
+            let body = (&raw mut (*this.0.cast::<Self>().as_ptr()).body).cast::<B>();
+            this.call_above_top(|cont| B::call(body, cont))
+        }
+    }
+
+    unsafe fn end(coroutine: CoroutineRef, failure: Option<Failure>) -> Option<Resumption> {
+        // SAFETY: the body has finished or will never start, and it left a value unless it failed.
+        unsafe {
+            let this = coroutine.as_ptr().cast::<Self>().as_ptr();
+            let value = (&raw mut (*this).value).cast::<B::Output>();
+            let dropped = Failure::catch(|| (*this).body.assume_init_drop());
+            let result = match (failure, dropped) {
+                (None, Ok(())) => Ok(value),
+                (None, Err(panic)) => {
+                    contain(|| value.drop_in_place());
+                    Err(panic)
+                }
+                (Some(failure), Err(panic)) if failure.is_cancellation() => Err(panic),
+                (Some(failure), _) => Err(failure),
+            };
+            R::end(coroutine, result)
+        }
+    }
+
+    unsafe fn free(coroutine: NonNull<Coroutine>) {
+        let this = coroutine.cast::<Self>().as_ptr();
+        // SAFETY: the last reference is gone. The body and the value went before it.
+        unsafe {
+            contain(|| (&raw mut (*this).head).drop_in_place());
+            pool::free(this);
+        }
+    }
+}
+
+/// Makes a coroutine that has not started, and returns a reference and the right to run it.
+///
+/// # Safety
+///
+/// - Thread: unless the body is `Send`, and so is whatever the role does at the end, the resumption
+///   is first run or [pinned](Scheduler::pin) on this thread.
+/// - Lifetime: what the body and its output borrow stays valid for as long as it may run.
+/// - After its end, the role may be dropped at any time and on any thread.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub unsafe fn allocate<S: Scheduler, R: Role<S, B::Output>, B: Body>(
+    context: CoroutineContext,
+    flags: u32,
+    site: &'static Location<'static>,
+    (scheduler, role): (S, R),
+    body: B,
+) -> (CoroutineRef, Resumption) {
+    let result = const {
+        let distance = offset_of!(Allocation<S, R, B>, value) - offset_of!(Coroutine, kind);
+        assert!(distance <= u32::MAX as usize);
+        distance as u32
+    };
+    let coroutine = Coroutine {
+        stack: Stack::new(),
+        kind: &const { Allocation::<S, R, B>::KIND },
+        result,
+        stop: Cell::new(Stop::Parked),
+        site,
+        state: State::new(flags | S::FLAGS | probe::flag_for(&context)),
+        context,
+        // One for the caller, and one that the coroutine holds until it ends.
+        references: AtomicU32::new(2),
+        gate: Cell::new(Some(&const { Gate::plain(Allocation::<S, R, B>::start) })),
+        word: Cell::new(Word::new(())),
+        spans: Cell::new(None),
+        cells: Exclusive::default(),
+    };
+    let this = pool::allocate::<Allocation<S, R, B>>();
+    // SAFETY: the block has room for all that is written, and nobody else has it yet.
+    unsafe {
+        (&raw mut (*this).head).write(Head {
+            coroutine,
+            scheduler,
+            role,
+        });
+        (&raw mut (*this).body).cast::<B>().write(body);
+        let this = NonNull::new_unchecked(this.cast::<Coroutine>());
+        this.as_ref().stack.set_top(Coroutine::root(this));
+        (CoroutineRef::from_raw(this), Resumption::new(this))
+    }
+}
+
+/// The role of a coroutine whose result goes to a closure.
+struct Completion<F>(Cell<Option<F>>);
+
+impl<S, T, F: FnOnce(Result<T, Failure>)> Role<S, T> for Completion<F> {
+    unsafe fn end(coroutine: CoroutineRef, result: Result<*mut T, Failure>) -> Option<Resumption> {
+        // SAFETY: by the contract of this method.
+        let (completion, result) = unsafe {
+            let completion = coroutine.role::<S, Self>().0.take();
+            (completion, result.map(|value| value.read()))
+        };
+        completion?(result);
+        None
+    }
+}
+
+/// Makes a coroutine that borrows nothing. It is pinned to this thread if it is `local`, or if its
+/// body or its completion is not `Send`.
+#[track_caller]
+pub(crate) fn allocate_owned<S: Scheduler, T, B, P, F>(
+    context: CoroutineContext,
+    local: bool,
+    (prepare, block): (P, B),
+    completion: F,
+) -> (CoroutineRef, Resumption)
+where
+    B: Block<T> + 'static,
+    P: FnMut(Current<'_>) -> Result<(), Failure> + 'static,
+    F: FnOnce(Result<T, Failure>) + 'static,
+{
+    let closure = block.into_suspending();
+    let (body, parts) = (
+        Call { prepare, closure },
+        (S::new(&context), Completion(Cell::new(Some(completion)))),
+    );
+    // SAFETY: nothing is borrowed, it is pinned unless it is `Send`, and the role ends up empty.
+    unsafe {
+        let (coroutine, mut resumption) = allocate(context, 0, Location::caller(), parts, body);
+        if local || !is_send::<(P, B, F)>() {
+            S::pin(&mut resumption);
+        }
+        (coroutine, resumption)
+    }
+}
+
+impl CoroutineRef {
+    /// # Safety
+    ///
+    /// The scheduler is an `S`, and the role an `R`.
+    #[inline(always)]
+    pub unsafe fn role<S, R>(&self) -> &R {
+        // SAFETY: an allocation starts with its head.
+        unsafe { &(*self.as_ptr().cast::<Head<S, R>>().as_ptr()).role }
+    }
+
+    /// Where the body leaves its output.
+    #[inline(always)]
+    pub fn value<T>(&self) -> *mut T {
+        Coroutine::root(self.as_ptr())
+            .wrapping_byte_add(self.result as usize)
+            .cast()
+    }
+}
+
+impl<'a> Current<'a> {
+    /// # Safety
+    ///
+    /// The scheduler is an `S`.
+    #[inline(always)]
+    pub unsafe fn scheduler<S>(self) -> &'a S {
+        // SAFETY: an allocation starts with its head, in which the role comes last.
+        unsafe { &(*self.as_ptr().cast::<Head<S, ()>>().as_ptr()).scheduler }
+    }
+}

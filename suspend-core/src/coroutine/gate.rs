@@ -1,0 +1,379 @@
+//! The ways in which a primitive suspends, none of which links a frame, and how its wait ends.
+
+#![allow(unsafe_code)]
+
+use alloc::vec::Vec;
+use core::cell::Cell;
+use core::mem::MaybeUninit;
+use core::task::Poll;
+
+use super::{Current, Stop, state};
+use crate::frame::{Pooled, Stack};
+use crate::trace::StackFrame;
+use crate::type_probe::is_send;
+use crate::{Cont, Failure, Outcome};
+
+/// What stands between a suspended coroutine and its top frame. Its state is in the coroutine's word.
+pub(super) struct Gate {
+    /// Asked by the runner before it enters a frame. It is called once, and installs itself again if
+    /// the wait goes on.
+    pass: unsafe fn(Current<'_>) -> Passage,
+    is_send: unsafe fn(Current<'_>) -> bool,
+    is_outside: bool,
+}
+
+impl Gate {
+    /// A gate whose state is `Send`, or that is passed before the runner returns.
+    pub const fn plain(pass: unsafe fn(Current<'_>) -> Passage) -> Self {
+        Self {
+            pass,
+            is_send: |_| true,
+            is_outside: false,
+        }
+    }
+}
+
+pub(super) enum Passage {
+    /// The top frame has the result of its call.
+    Open,
+    Failed(Failure),
+    /// The coroutine is still suspended, for the reason in its `Stop`.
+    Shut,
+}
+
+/// A value of any type: in place if it fits, and otherwise in a pooled block.
+#[derive(Clone, Copy)]
+pub(super) struct Word(MaybeUninit<*mut ()>);
+
+impl Word {
+    const fn fits<T>() -> bool {
+        size_of::<T>() <= size_of::<Self>() && align_of::<T>() <= align_of::<Self>()
+    }
+
+    #[inline(always)]
+    pub fn new<T>(value: T) -> Self {
+        let mut word = MaybeUninit::<*mut ()>::uninit();
+        if Self::fits::<T>() {
+            // SAFETY: it fits.
+            unsafe { word.as_mut_ptr().cast::<T>().write(value) };
+        } else {
+            word.write(Pooled::into_raw(Pooled::new(value)).cast());
+        }
+        Self(word)
+    }
+
+    /// # Safety
+    ///
+    /// `this` was made from a `T`, which has not been taken.
+    #[inline(always)]
+    unsafe fn value<T>(this: &Cell<Self>) -> *mut T {
+        match Self::fits::<T>() {
+            true => this.as_ptr().cast(),
+            // SAFETY: the word points to the block.
+            false => unsafe { this.get().0.assume_init().cast() },
+        }
+    }
+
+    /// # Safety
+    ///
+    /// The word was made from a `T`, and no copy of it is used again.
+    #[inline(always)]
+    pub unsafe fn take<T>(self) -> T {
+        // SAFETY: this undoes `new`.
+        unsafe {
+            if Self::fits::<T>() {
+                self.0.as_ptr().cast::<T>().read()
+            } else {
+                Pooled::<MaybeUninit<T>>::from_raw(self.0.assume_init().cast()).assume_init_read()
+            }
+        }
+    }
+}
+
+/// What a suspended call waits for. It is dropped before the caller continues.
+///
+/// # Safety
+///
+/// `is_send` is true only if the wait may be polled and dropped on another thread.
+pub unsafe trait Wait {
+    type Output;
+
+    /// Others borrow from the frames until `poll` is ready, so nothing else ends the wait.
+    const LENDS: bool = false;
+    /// Something other than a job or an alarm ends it: a future's waker, or a continuation.
+    const IS_OUTSIDE: bool = false;
+
+    /// It is asked after each wake.
+    fn poll(&mut self, this: Current<'_>) -> Poll<Result<Self::Output, Failure>>;
+
+    fn is_send(&self) -> bool;
+}
+
+struct Polling<P, const IS_OUTSIDE: bool>(P);
+
+// SAFETY: the closure is all that it holds.
+unsafe impl<T, P, const IS_OUTSIDE: bool> Wait for Polling<P, IS_OUTSIDE>
+where
+    P: FnMut(Current<'_>) -> Poll<Result<T, Failure>>,
+{
+    type Output = T;
+
+    const IS_OUTSIDE: bool = IS_OUTSIDE;
+
+    #[inline(always)]
+    fn poll(&mut self, this: Current<'_>) -> Poll<Result<T, Failure>> {
+        self.0(this)
+    }
+
+    fn is_send(&self) -> bool {
+        is_send::<P>()
+    }
+}
+
+/// When a wait is first polled.
+#[derive(Clone, Copy)]
+pub enum FirstPoll {
+    /// Before the call suspends, which it then may not have to.
+    Now,
+    WhenWoken,
+    /// After the coroutines that are queued on the dispatcher.
+    AfterOthers,
+}
+
+#[inline(always)]
+const fn gate_of<W: Wait>() -> &'static Gate {
+    &const {
+        Gate {
+            pass: pass::<W>,
+            // SAFETY: the word is the `W` that is stored beside this gate.
+            is_send: |this| unsafe { (*Word::value::<W>(&this.word)).is_send() },
+            is_outside: W::IS_OUTSIDE,
+        }
+    }
+}
+
+/// # Safety
+///
+/// The word is a `W`, and the top frame is suspended at a call that returns its output.
+unsafe fn pass<W: Wait>(this: Current<'_>) -> Passage {
+    struct DropWait<'a, W>(Current<'a>, core::marker::PhantomData<W>);
+    impl<W> Drop for DropWait<'_, W> {
+        #[inline(always)]
+        fn drop(&mut self) {
+            // SAFETY: the wait is over or has panicked, and its gate is not installed again.
+            drop(unsafe { self.0.word.get().take::<W>() });
+        }
+    }
+
+    let owner = DropWait::<W>(this, core::marker::PhantomData);
+    if !W::LENDS
+        && this.state.has(state::ORPHANED)
+        && let Some(failure) = this.rejection()
+    {
+        return Passage::Failed(failure);
+    }
+    // SAFETY: the caller's contract. Nothing else reaches the word while the coroutine runs.
+    let Poll::Ready(result) = (unsafe { &mut *Word::value::<W>(&this.word) }).poll(this) else {
+        core::mem::forget(owner);
+        this.gate.set(Some(gate_of::<W>()));
+        this.stop.set(Stop::Parked);
+        return Passage::Shut;
+    };
+    drop(owner);
+    // A rejection counts only now: a scope has to wait for its children whatever happens.
+    match (result, this.rejection()) {
+        (Ok(value), None) => {
+            // SAFETY: the caller's contract.
+            unsafe { this.stack.deliver(value) };
+            Passage::Open
+        }
+        (Err(failure), None) | (Ok(_), Some(failure)) => Passage::Failed(failure),
+        (Err(failure), Some(_)) if failure.is_panic() => Passage::Failed(failure),
+        (Err(_), Some(rejection)) => Passage::Failed(rejection),
+    }
+}
+
+/// Suspends until `wait` is ready.
+#[inline(always)]
+pub fn suspend_on<'c, X, W: Wait + 'c>(
+    cont: Cont<'c, X>,
+    first_poll: FirstPoll,
+    mut wait: W,
+) -> Outcome<'c, W::Output> {
+    let this = Current::of(&cont);
+    if let FirstPoll::Now = first_poll
+        && let Poll::Ready(result) = wait.poll(this)
+    {
+        drop(wait);
+        return match result {
+            Ok(value) => cont.ready(value),
+            Err(failure) => fail(cont, failure),
+        };
+    }
+    let stop = match first_poll {
+        FirstPoll::AfterOthers => Stop::Yielded,
+        _ => Stop::Parked,
+    };
+    this.shut(stop, gate_of::<W>(), wait);
+    // SAFETY: the gate lets the runner in once, with the output or a failure.
+    unsafe { cont.suspend() }
+}
+
+/// Suspends until `poll` is ready.
+#[inline(always)]
+pub fn wait<'c, X, T>(
+    cont: Cont<'c, X>,
+    first_poll: FirstPoll,
+    poll: impl FnMut(Current<'_>) -> Poll<Result<T, Failure>> + 'c,
+) -> Outcome<'c, T> {
+    suspend_on(cont, first_poll, Polling::<_, false>(poll))
+}
+
+/// As [`wait`], for a future or a continuation.
+#[inline(always)]
+pub fn wait_outside<'c, X, T>(
+    cont: Cont<'c, X>,
+    first_poll: FirstPoll,
+    poll: impl FnMut(Current<'_>) -> Poll<Result<T, Failure>> + 'c,
+) -> Outcome<'c, T> {
+    suspend_on(cont, first_poll, Polling::<_, true>(poll))
+}
+
+/// Suspends a restricted coroutine until its next step. While one runs, its `Stop` is `Parked`.
+#[inline(always)]
+pub(crate) fn park<'c, X>(cont: Cont<'c, X>) -> Outcome<'c, ()> {
+    debug_assert!(Current::of(&cont).stop.get() == Stop::Parked);
+    // SAFETY: without a gate the runner enters the top frame, and a `()` needs no delivery.
+    unsafe { cont.suspend() }
+}
+
+/// Ends the call with `failure`, without unwinding and without a dispatch.
+#[inline]
+pub fn fail<'c, X, T>(cont: Cont<'c, X>, failure: Failure) -> Outcome<'c, T> {
+    Current::of(&cont).fail_next(failure);
+    // SAFETY: the gate resumes with a failure.
+    unsafe { cont.suspend() }
+}
+
+/// Empties the native stack, and only then makes `call`.
+#[inline(always)]
+pub(crate) fn call_from_runner<'c, X, T, F>(cont: Cont<'c, X>, call: F) -> Outcome<'c, T>
+where
+    F: FnOnce(Cont<'c>) -> Outcome<'c, T> + 'c,
+{
+    let gate = &const {
+        // SAFETY: the word is the `F` that is stored beside this gate, and the caller waits for a `T`.
+        Gate::plain(|this| unsafe { this.call_above_top(this.word.get().take::<F>()) })
+    };
+    Current::of(&cont).shut(Stop::Bounced, gate, call);
+    // SAFETY: the gate resumes with the result of `call`.
+    unsafe { cont.suspend() }
+}
+
+/// The caller's logical stack. Only a suspension links the frames.
+pub(super) fn with_frames<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
+    call_from_runner(cont, |cont| {
+        let frames = Current::of(&cont).frames();
+        cont.ready(frames)
+    })
+}
+
+impl Current<'_> {
+    #[inline(always)]
+    fn shut<T>(self, stop: Stop, gate: &'static Gate, state: T) {
+        self.word.set(Word::new(state));
+        self.gate.set(Some(gate));
+        self.stop.set(stop);
+    }
+
+    #[inline]
+    pub(super) fn is_wait_send(self) -> bool {
+        // SAFETY: the word is the state of this gate.
+        (self.gate.get()).is_none_or(|gate| unsafe { (gate.is_send)(self) })
+    }
+
+    /// Whether the coroutine is suspended in a future or on a continuation.
+    pub fn waits_outside(self) -> bool {
+        self.gate.get().is_some_and(|gate| gate.is_outside)
+    }
+
+    /// Has the runner pass `failure` to the top frame as soon as the stack has stopped.
+    #[cold]
+    pub(crate) fn fail_next(self, failure: Failure) {
+        // SAFETY: the word is the failure that is stored beside this gate.
+        const GATE: Gate = Gate::plain(|this| Passage::Failed(unsafe { this.word.get().take() }));
+        self.shut(Stop::Bounced, &GATE, failure);
+    }
+
+    /// The failure that is due because a resumption was dropped, or because the coroutine is orphaned.
+    #[inline(always)]
+    pub(super) fn rejection(self) -> Option<Failure> {
+        #[cold]
+        fn failure(this: Current<'_>) -> Failure {
+            match this.state.clear(state::REJECTED) {
+                true => {
+                    Failure::abandoned("the coroutine's dispatcher dropped it without running it")
+                }
+                false => Failure::cancellation("the coroutine's thread or future has ended"),
+            }
+        }
+        (self.state.has(state::REJECTED | state::ORPHANED)).then(|| failure(self))
+    }
+
+    /// Runs the stack until it has to wait or has ended. It never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The coroutine is suspended or new, and this thread may enter it.
+    #[inline(always)]
+    pub(super) unsafe fn advance(self) -> Stop {
+        loop {
+            let passage = self.gate.take().map_or(Passage::Open, |gate| {
+                // SAFETY: the gate was installed for this moment.
+                Failure::catch(|| unsafe { (gate.pass)(self) }).unwrap_or_else(|panic| {
+                    self.stack.check_nothing_is_abandoned();
+                    Passage::Failed(panic)
+                })
+            });
+            let entry = match passage {
+                Passage::Open => Some(None),
+                Passage::Failed(failure) => Some(Some(failure)),
+                Passage::Shut => None,
+            };
+            if let Some(failure) = entry {
+                // SAFETY: an open gate has delivered the result, and the root does not unwind.
+                unsafe { Stack::resume(self.stack(), failure) };
+            }
+            if self.stop.get() != Stop::Bounced {
+                return self.stop.get();
+            }
+            self.stop.set(Stop::Parked);
+        }
+    }
+
+    /// Makes the call at which the top frame is suspended.
+    ///
+    /// # Safety
+    ///
+    /// The stack is suspended at a call that returns a `T`, and what `call` lends stays valid.
+    #[inline(always)]
+    pub(super) unsafe fn call_above_top<'c, T>(
+        self,
+        call: impl FnOnce(Cont<'c>) -> Outcome<'c, T>,
+    ) -> Passage {
+        let caller = self.stack.top();
+        // SAFETY: `caller` receives the result, now or when the frames above it have finished.
+        unsafe {
+            match call(Cont::new(self.stack())).into_value() {
+                Some(value) => {
+                    self.stack.deliver(value);
+                    Passage::Open
+                }
+                None => {
+                    self.stack.relink_top(caller);
+                    Passage::Shut
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! A coroutine: a stack of frames, a context, and the state that says who may run it.
+//!
+//! ```text
+//! Allocation: [ Coroutine: stack | root frame | context | state | gate ][ scheduler ][ role ][ value ][ body ]
+//! ```
+//!
+//! **One runner.** The right to run a coroutine is a [`Resumption`], and there is at most one. When
+//! the coroutine parks, that right goes into the state word, from which the first waker takes it.
+//! Only its holder touches the stack and the `Cell`s, through a [`Current`]. Anyone may hold a
+//! [`CoroutineRef`], which gives the context, the state word and the right to wake.
+//!
+//! **Threads are the scheduler's business.** A coroutine may change thread only while all that it
+//! holds is `Send`. This module can tell whether that is so, and a [`Scheduler`] keeps to it.
+//!
+//! **Waits are polled.** A suspending primitive leaves a *gate*: a [`Wait`] that the runner asks,
+//! before it enters a frame, whether it is over and how it ended. Nobody else writes to a frame, so a
+//! wake carries no data, and a stale one is harmless.
+
+mod allocation;
+mod gate;
+mod interceptor;
+pub(crate) mod probe;
+mod reference;
+mod restricted;
+mod resumption;
+mod spans;
+pub mod state;
+
+use alloc::vec::Vec;
+use core::cell::Cell;
+use core::mem::offset_of;
+use core::panic::Location;
+use core::ptr::NonNull;
+
+pub(crate) use allocation::allocate_owned;
+pub use allocation::{Body, Call, CallOnce, Role, allocate};
+pub use gate::{FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
+pub(crate) use gate::{call_from_runner, park};
+pub use interceptor::{ContinuationInterceptor, CoroutineId};
+pub use reference::{CoroutineRef, Current, Holder};
+pub(crate) use restricted::{Generator, Restricted, Yields};
+pub use resumption::{Ended, Progress, Resumption, Scheduler, WithoutLoop};
+pub use spans::enter_span;
+
+use crate::frame::{Header, Stack};
+use crate::sync::Exclusive;
+use crate::sync::atomic::AtomicU32;
+use crate::trace::StackFrame;
+use crate::{Cont, CoroutineContext, Element, Outcome};
+
+#[repr(C)]
+pub struct Coroutine {
+    stack: Stack,
+    /// With `result`, the outermost frame: all of a [`Header`] that is read of one that has no caller.
+    kind: &'static allocation::Kind,
+    result: u32,
+    stop: Cell<Stop>,
+    /// The call that made the coroutine.
+    pub site: &'static Location<'static>,
+    /// The context, without what the coroutine's role adds.
+    pub context: CoroutineContext,
+    pub state: state::State,
+    references: AtomicU32,
+    gate: Cell<Option<&'static gate::Gate>>,
+    /// The state of the gate or, at the end, the failure.
+    word: Cell<gate::Word>,
+    spans: Cell<Option<spans::Spans>>,
+    cells: Exclusive,
+}
+
+impl Coroutine {
+    #[inline(always)]
+    pub fn id(&self) -> CoroutineId {
+        CoroutineId(core::ptr::from_ref(self).addr())
+    }
+
+    #[inline(always)]
+    fn root(this: NonNull<Self>) -> *mut Header {
+        this.as_ptr()
+            .wrapping_byte_add(offset_of!(Self, kind))
+            .cast()
+    }
+}
+
+/// Why the stack returned to its runner.
+#[derive(Clone, Copy, PartialEq)]
+enum Stop {
+    /// It waits for a wake.
+    Parked,
+    /// It goes to the back of its dispatcher's queue.
+    Yielded,
+    /// It continues at once, from the runner's native stack.
+    Bounced,
+    Returned,
+    Failed,
+}
+
+/// The context of the calling coroutine. It never suspends.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// #[suspend]
+/// fn who() -> Option<CoroutineName> {
+///     coroutine_context().suspend.get().cloned()
+/// }
+///
+/// # #[suspend(blocking)] fn main() {
+/// let name = CoroutineName::new("importer");
+/// assert_eq!(with_context(name.clone(), || who().suspend).suspend, Some(name));
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[inline]
+pub fn coroutine_context<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineContext> {
+    let this = Current::of(&cont);
+    cont.ready(this.with_span(this.reference().full_context()))
+}
+
+/// A clone of the element of type `E` in the calling coroutine's context. It never suspends.
+///
+/// It is faster than [`coroutine_context`], which has to count a reference to the context.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// #[derive(Clone, Debug, PartialEq)]
+/// struct RequestId(u64);
+/// context_element!(RequestId);
+///
+/// # #[suspend(blocking)] fn main() {
+/// let block = || coroutine_element::<RequestId>().suspend;
+/// assert_eq!(with_context(RequestId(7), block).suspend, Some(RequestId(7)));
+/// assert_eq!(coroutine_element::<RequestId>().suspend, None);
+/// assert!(coroutine_element::<Job>().suspend.is_some());
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[inline]
+pub fn coroutine_element<'c, E: Element + Clone>(cont: Cont<'c>) -> Outcome<'c, Option<E>> {
+    let this = Current::of(&cont);
+    let element = this.context.get().cloned();
+    // Only the full context has the coroutine's own job.
+    cont.ready(element.or_else(|| this.reference().full_context().get().cloned()))
+}
+
+/// The suspending calls that led here, innermost first, up to the start of the calling coroutine or
+/// of the block of a scope. It lets no other coroutine run. See [`StackFrame`].
+///
+/// ```
+/// # use suspend_runtime::{debug::*, prelude::*};
+/// # #[suspend(blocking)] fn main() {
+/// for frame in logical_stack().suspend {
+///     println!("at {frame}");
+/// }
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+pub fn logical_stack<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
+    gate::with_frames(cont)
+}

@@ -1,0 +1,346 @@
+//! The right to run a coroutine, and the schedulers that use it.
+
+#![allow(unsafe_code)]
+#![allow(clippy::missing_safety_doc)]
+
+use alloc::boxed::Box;
+use core::cell::Cell;
+use core::fmt;
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+
+use super::probe::Event;
+use super::{Coroutine, CoroutineId, CoroutineRef, Current, Stop, state};
+use crate::CoroutineContext;
+use crate::unwind::contain;
+
+/// A coroutine that is ready to start or to continue, as its
+/// [`ContinuationInterceptor`](crate::ContinuationInterceptor) receives it.
+///
+/// Dropping it fails the coroutine, which then drops its locals on its own thread. Without the feature
+/// `std` it is not `Send`, since nothing tells threads apart.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// #[derive(Debug)]
+/// struct Closed;
+///
+/// impl ContinuationInterceptor for Closed {
+///     fn intercept(&self, resumption: Resumption) {
+///         drop(resumption);
+///     }
+/// }
+///
+/// start_coroutine(Closed, || (), |result| assert!(result.is_err()));
+/// ```
+#[must_use = "dropping a resumption fails its coroutine"]
+pub struct Resumption {
+    coroutine: NonNull<Coroutine>,
+    /// Dropped when the coroutine has stopped running.
+    permit: Option<Permit>,
+}
+
+/// Boxed twice to keep a resumption at two words.
+pub type Permit = Box<Box<dyn Send>>;
+
+// SAFETY: only its scheduler enters the coroutine, and that checks the thread.
+#[cfg(feature = "std")]
+unsafe impl Send for Resumption {}
+// SAFETY: a shared resumption gives only what a `CoroutineRef` does.
+#[cfg(feature = "std")]
+unsafe impl Sync for Resumption {}
+
+impl Resumption {
+    /// The context of the coroutine.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn is_urgent(resumption: &Resumption) -> bool {
+    ///     resumption.context().get() == Some(&CoroutineName::new("urgent"))
+    /// }
+    /// ```
+    pub fn context(&self) -> CoroutineContext {
+        self.reference().full_context()
+    }
+
+    /// Which coroutine this is.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn in_a_fixed_order(queue: &mut [Resumption]) {
+    ///     queue.sort_by_key(Resumption::coroutine);
+    /// }
+    /// ```
+    pub fn coroutine(&self) -> CoroutineId {
+        self.reference().id()
+    }
+
+    /// Runs the coroutine until it suspends or ends.
+    ///
+    /// A coroutine that has started stays on its thread. On any other, this posts it to that
+    /// thread's event loop. If there is no loop, it runs here, provided that all it holds is `Send`.
+    /// Inside a `Waker`, whose caller may hold a lock, it never runs here and now.
+    ///
+    /// # Panics
+    ///
+    /// If the coroutine can run only on a thread that is running no event loop. A panic of the
+    /// coroutine does not come out here, but one of a completion that was given to
+    /// [`start_coroutine`](crate::start_coroutine) does.
+    ///
+    /// ```
+    /// # use suspend_runtime::prelude::*;
+    /// fn drain(queue: &std::sync::mpsc::Receiver<Resumption>) {
+    ///     queue.try_iter().for_each(Resumption::run);
+    /// }
+    /// ```
+    #[inline]
+    pub fn run(self) {
+        let run = self.reference().kind.run;
+        // SAFETY: the kind was made for this coroutine's scheduler.
+        unsafe { run(self) }
+    }
+}
+
+#[doc(hidden)]
+impl Resumption {
+    /// # Safety
+    ///
+    /// The caller holds the right to run the coroutine, and gives it up.
+    #[inline(always)]
+    pub unsafe fn new(coroutine: NonNull<Coroutine>) -> Self {
+        let permit = None;
+        Self { coroutine, permit }
+    }
+
+    #[inline(always)]
+    pub fn reference(&self) -> impl core::ops::Deref<Target = CoroutineRef> + '_ {
+        // SAFETY: a coroutine that can run is alive, and the result is never dropped.
+        ManuallyDrop::new(unsafe { CoroutineRef::from_raw(self.coroutine) })
+    }
+
+    /// The coroutine, once no dump is reading it.
+    #[inline(always)]
+    pub fn current(&mut self) -> Current<'_> {
+        self.reference().state.leave_parking();
+        self.reference().cells.access();
+        // SAFETY: this is the right to run it.
+        unsafe { Current::new(self.coroutine) }
+    }
+
+    /// Drops `permit` when the coroutine next stops.
+    pub fn holding(mut self, permit: impl Send + 'static) -> Self {
+        self.permit = Some(Box::new(Box::new((permit, self.permit.take()))));
+        self
+    }
+
+    #[inline(always)]
+    pub fn take_permit(&mut self) -> Option<Permit> {
+        self.permit.take()
+    }
+
+    /// Has the scheduler send the coroutine to where it is to run.
+    #[inline]
+    pub fn dispatch(self) {
+        let dispatch = self.reference().kind.dispatch;
+        // SAFETY: as in `run`.
+        unsafe { dispatch(self) }
+    }
+
+    /// Hands the coroutine to its interceptor, or runs it if it has none.
+    #[inline(never)]
+    pub fn intercept(self) {
+        // The coroutine may end, and take its context with it, before the interceptor returns.
+        let coroutine = self.reference().clone();
+        let Some(interceptor) = coroutine.context.interceptor() else {
+            return self.run();
+        };
+        if !coroutine.state.has(state::INTERCEPTED) {
+            coroutine.state.set(state::INTERCEPTED);
+        }
+        interceptor.intercept(self);
+    }
+
+    /// Runs the coroutine until it suspends or its body ends. It never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The coroutine may be entered on this thread, as [`Scheduler`] defines that, and the permit
+    /// has been taken.
+    #[inline(always)]
+    pub unsafe fn advance(self) -> Progress {
+        let this = ManuallyDrop::new(self);
+        this.reference().state.absorb_wakes();
+        // SAFETY: this is the right to run it, and no dump is reading it any more.
+        let current = unsafe { Current::new(this.coroutine) };
+        current.cells.access();
+        current.announce(Event::Resumed);
+        // SAFETY: the caller's contract.
+        let stop = unsafe { current.advance() };
+        if let Stop::Returned | Stop::Failed = stop {
+            current.announce(Event::Ended);
+            return Progress::Ended(Ended(current.0));
+        }
+        current.announce(Event::Suspended);
+        // SAFETY: the right to run it was that of `this`, which is not dropped.
+        let this = unsafe { Self::new(current.0) };
+        match stop {
+            Stop::Parked => Progress::Waiting(this),
+            _ => Progress::Yielded(this),
+        }
+    }
+
+    /// Leaves the coroutine to the next wake. Gives it back if one has come already.
+    #[inline(always)]
+    pub fn park(self) -> Option<Self> {
+        let this = ManuallyDrop::new(self);
+        // SAFETY: it is alive until it has parked. Only its state is borrowed beyond that.
+        let has_parked = unsafe { &(*this.coroutine.as_ptr()).state }.park();
+        (!has_parked).then(|| ManuallyDrop::into_inner(this))
+    }
+}
+
+impl Drop for Resumption {
+    #[cold]
+    fn drop(&mut self) {
+        self.reference().state.set(state::REJECTED);
+        let (coroutine, permit) = (self.coroutine, self.permit.take());
+        contain(|| Self { coroutine, permit }.run());
+    }
+}
+
+impl fmt::Debug for Resumption {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Resumption")
+            .field(&self.coroutine())
+            .finish()
+    }
+}
+
+/// How a run has stopped.
+pub enum Progress {
+    /// It is to be parked.
+    Waiting(Resumption),
+    /// It is to go to the back of a queue.
+    Yielded(Resumption),
+    Ended(Ended),
+}
+
+/// A coroutine whose stack has reached its root, on this thread.
+#[must_use]
+pub struct Ended(pub(super) NonNull<Coroutine>);
+
+impl Ended {
+    #[inline(always)]
+    pub fn current(&self) -> Current<'_> {
+        // SAFETY: this stands for the right to run it.
+        unsafe { Current::new(self.0) }
+    }
+
+    /// Drops the body and gives the result to the role, which may return a coroutine to continue with.
+    #[inline(never)]
+    pub fn finish(self) -> Option<Resumption> {
+        let current = self.current();
+        // SAFETY: the root stored the failure, and the coroutine's own count passes to `this`.
+        let (this, failure) = unsafe {
+            let failure = (current.stop.get() == Stop::Failed).then(|| current.word.get().take());
+            (CoroutineRef::from_raw(self.0), failure)
+        };
+        if this.state.has(state::INTERCEPTED) {
+            // Finding the interceptor calls its `as_key`, which may panic too.
+            contain(|| _ = this.context.interceptor().map(|it| it.release(this.id())));
+        }
+        // SAFETY: the kind is this coroutine's.
+        unsafe { (this.kind.end)(this, failure) }
+    }
+}
+
+/// Decides where and when coroutines run. Each of them has a value of this type, for its runner.
+///
+/// # Safety
+///
+/// It enters a coroutine on another thread than the one that last ran or pinned it only if that is
+/// not pinned, and [`Current::check_send`] succeeds. After the coroutine's end, the value may be
+/// dropped on any thread.
+pub unsafe trait Scheduler: Sized + 'static {
+    /// The flags with which each of its coroutines starts.
+    const FLAGS: u32;
+
+    /// The value for a coroutine without a job.
+    fn new(context: &CoroutineContext) -> Self;
+    /// Keeps a coroutine that has not started on this thread.
+    ///
+    /// # Safety
+    ///
+    /// Here and below, the coroutine's scheduler is a `Self`.
+    unsafe fn pin(resumption: &mut Resumption);
+    /// Implements [`Resumption::run`].
+    unsafe fn run(resumption: Resumption);
+    /// Sends a coroutine that can continue to its interceptor, or to wherever that would send it.
+    unsafe fn dispatch(resumption: Resumption);
+}
+
+/// The scheduler that has no queue: a coroutine runs inside whoever resumes it.
+#[derive(Default)]
+pub struct WithoutLoop {
+    /// The thread on which it last ran, or zero.
+    thread: Cell<usize>,
+    is_pinned: Cell<bool>,
+}
+
+/// Tells this thread from all others. Without `std` a coroutine cannot reach another.
+fn this_thread() -> usize {
+    #[cfg(feature = "std")]
+    {
+        use core::sync::atomic::{AtomicUsize, Ordering};
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        std::thread_local!(static NUMBER: usize = NEXT.fetch_add(1, Ordering::Relaxed));
+        NUMBER.with(|number| *number)
+    }
+    #[cfg(not(feature = "std"))]
+    1
+}
+
+// SAFETY: `run` checks the thread before it enters the coroutine.
+unsafe impl Scheduler for WithoutLoop {
+    const FLAGS: u32 = 0;
+
+    fn new(_: &CoroutineContext) -> Self {
+        Self::default()
+    }
+
+    unsafe fn pin(resumption: &mut Resumption) {
+        // SAFETY: the caller's contract.
+        let this = unsafe { resumption.current().scheduler::<Self>() };
+        this.thread.set(this_thread());
+        this.is_pinned.set(true);
+    }
+
+    unsafe fn run(mut resumption: Resumption) {
+        let (current, here) = (resumption.current(), this_thread());
+        // SAFETY: the caller's contract.
+        let this = unsafe { current.scheduler::<Self>() };
+        if ![0, here].contains(&this.thread.get())
+            && (this.is_pinned.get() || current.check_send().is_err())
+        {
+            core::mem::forget(resumption);
+            panic!("a coroutine that is not `Send` was resumed on another thread than its own");
+        }
+        this.thread.set(here);
+        let _permit = resumption.take_permit();
+        // SAFETY: the thread has just been checked.
+        while let Some(next) = match unsafe { resumption.advance() } {
+            Progress::Waiting(waiting) => waiting.park(),
+            Progress::Yielded(yielded) => Some(yielded),
+            Progress::Ended(ended) => return drop(ended.finish()),
+        } {
+            if next.reference().context.has_interceptor() {
+                return next.intercept();
+            }
+            resumption = next;
+        }
+    }
+
+    unsafe fn dispatch(resumption: Resumption) {
+        resumption.intercept();
+    }
+}

@@ -1,0 +1,286 @@
+//! The `Deref` and `Index` implementations that a normal form may call later, or more often, than its
+//! source does.
+
+use alloc::borrow::ToOwned;
+use alloc::boxed::Box;
+use alloc::collections::{BTreeMap, VecDeque};
+use alloc::ffi::CString;
+use alloc::rc::Rc;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::cell::{Ref, RefMut};
+use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
+use core::ops::{Deref, DerefMut};
+use core::pin::Pin;
+
+use super::checks::Primitive;
+use super::probe::fallback;
+
+fallback! {
+    IfQuietDeref => IfDerefMut;
+    IfDerefMut => IfDeref;
+    IfDeref => Opaque;
+    IfPrimitive => Opaque;
+    IfReborrowed => Opaque;
+}
+
+pub struct Opaque<T: ?Sized>(PhantomData<fn(&T) -> &T>);
+
+/// A standard pointer, whose `deref` may run later than written without anyone seeing.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot keep the order of `{Self}::deref` and the arguments of this call",
+    label = "dereferenced before the arguments are evaluated",
+    note = "bind the arguments with `let` before the call"
+)]
+pub trait QuietDeref: Deref {}
+
+/// A standard collection, whose `index` may run twice without anyone seeing.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot hold an element of `{Self}` across a suspension",
+    label = "indexed before the suspension",
+    note = "bind the element with `let element = &mut ..` first, or the suspending part"
+)]
+pub trait QuietIndex {}
+
+macro_rules! implement {
+    ($trait:ident: $([$($generics:tt)*] $type:ty,)*) => {
+        $(impl<$($generics)*> $trait for $type {})*
+    };
+}
+
+implement! { QuietDeref:
+    [T: ?Sized] &T,
+    [T: ?Sized] &mut T,
+    [T: ?Sized] Box<T>,
+    [T: ?Sized] Rc<T>,
+    [T: ?Sized] Arc<T>,
+    [T: ?Sized] Ref<'_, T>,
+    [T: ?Sized] RefMut<'_, T>,
+    [T: ?Sized] ManuallyDrop<T>,
+    [T: ?Sized + ToOwned] alloc::borrow::Cow<'_, T>,
+    [T] core::panic::AssertUnwindSafe<T>,
+    [P: QuietDeref] Pin<P>,
+    [T] Vec<T>,
+    [] String,
+    [] CString,
+}
+
+#[cfg(feature = "std")]
+implement! { QuietDeref:
+    [T: ?Sized] std::sync::MutexGuard<'_, T>,
+    [T: ?Sized] std::sync::RwLockReadGuard<'_, T>,
+    [T: ?Sized] std::sync::RwLockWriteGuard<'_, T>,
+    [] std::ffi::OsString,
+    [] std::path::PathBuf,
+}
+
+#[cfg(feature = "tokio")]
+implement! { QuietDeref:
+    [T: ?Sized] tokio::sync::MutexGuard<'_, T>,
+    [T: ?Sized] tokio::sync::OwnedMutexGuard<T>,
+    [T: ?Sized] tokio::sync::RwLockReadGuard<'_, T>,
+    [T: ?Sized] tokio::sync::RwLockWriteGuard<'_, T>,
+    [T: ?Sized, U: ?Sized] tokio::sync::OwnedRwLockReadGuard<T, U>,
+    [T: ?Sized] tokio::sync::OwnedRwLockWriteGuard<T>,
+}
+
+implement! { QuietIndex:
+    [T] [T],
+    [T, const N: usize] [T; N],
+    [T] Vec<T>,
+    [T] VecDeque<T>,
+    [K, V] BTreeMap<K, V>,
+    [] str,
+    [] String,
+    [T: QuietIndex + ?Sized] &T,
+    [T: QuietIndex + ?Sized] &mut T,
+    [T: QuietIndex + ?Sized] Box<T>,
+    [T: QuietIndex + ?Sized] Rc<T>,
+    [T: QuietIndex + ?Sized] Arc<T>,
+    [T: QuietIndex + ?Sized] Ref<'_, T>,
+    [T: QuietIndex + ?Sized] RefMut<'_, T>,
+}
+
+#[cfg(feature = "std")]
+implement! { QuietIndex:
+    [K, V, S] std::collections::HashMap<K, V, S>,
+    [T: QuietIndex + ?Sized] std::sync::MutexGuard<'_, T>,
+    [T: QuietIndex + ?Sized] std::sync::RwLockReadGuard<'_, T>,
+    [T: QuietIndex + ?Sized] std::sync::RwLockWriteGuard<'_, T>,
+}
+
+pub fn quiet_index<T: QuietIndex + ?Sized>(_: PhantomData<T>) {}
+
+/// Each `.quiet_()` or `.same_()` checks one step of auto-dereferencing from `T`.
+pub fn derefs<T: ?Sized>(_: PhantomData<T>) -> IfQuietDeref<T> {
+    unchecked()
+}
+
+/// Confirms that a method is found with no `deref` but the standard ones. If the standard pointers
+/// lead to a type with another `Deref`, that type gets a last candidate for the method, which refuses.
+/// The call is otherwise made on `Quiet_`.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_own_method {
+    ($ty:expr, |$it:ident| $receiver:tt.$method:ident($($arg:ident),*)) => {
+        #[allow(warnings)]
+        match $crate::expansion::past_pointers!($ty) {
+            target => {
+                struct Quiet_;
+                impl Quiet_ {
+                    fn $method(self $(, $arg: ())*) {}
+                }
+                trait Dereferenced {
+                    fn $method(&mut self $(, $arg: ())*) where Self: $crate::expansion::QuietDeref {}
+                }
+                impl<T: ::core::ops::Deref + ?Sized> Dereferenced for T {}
+                let $it = target.or_(Quiet_);
+                $(let $arg = $crate::expansion::any();)*
+                // SAFETY: it never runs.
+                let _ = unsafe { $receiver.$method($($arg),*) };
+            }
+        }
+    };
+}
+
+/// The probe for the type to which standard pointers lead from this one.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_past_pointers {
+    ($ty:expr) => {
+        $crate::expansion::derefs($ty)
+            .past_()
+            .past_()
+            .past_()
+            .past_()
+    };
+}
+
+/// `.derefs_(..)` is [`derefs`], but checks nothing if `T` is a primitive.
+pub fn if_primitive<T: ?Sized>(_: PhantomData<T>) -> IfPrimitive<T> {
+    IfPrimitive(Opaque(PhantomData))
+}
+
+impl<T: Primitive> IfPrimitive<T> {
+    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfQuietDeref<()> {
+        unchecked()
+    }
+}
+
+fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
+    IfQuietDeref(IfDerefMut(IfDeref(Opaque(PhantomData))))
+}
+
+impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
+    pub fn quiet_(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    pub fn past_(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    pub fn same_(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> Opaque<Part> {
+        Opaque(PhantomData)
+    }
+}
+
+impl<T: DerefMut + ?Sized> IfDerefMut<T> {
+    /// `.is_exact_()` refuses a part that is a `&mut`. The switch would reach it by `deref`.
+    pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> IfReborrowed<Part> {
+        IfReborrowed(Opaque(PhantomData))
+    }
+
+    pub fn same_(&self) -> IfQuietDeref<()>
+    where
+        T: OneTarget,
+    {
+        unchecked()
+    }
+}
+
+impl<T: Deref + ?Sized> IfDeref<T> {
+    pub fn quiet_(&self) -> IfQuietDeref<()>
+    where
+        T: QuietDeref,
+    {
+        unchecked()
+    }
+
+    pub fn same_(&self) -> IfQuietDeref<T::Target> {
+        unchecked()
+    }
+
+    pub fn or_<'a, Quiet>(&self, _: Quiet) -> &'a mut T {
+        unreachable!()
+    }
+
+    /// Refuses a chain that is longer than the steps that were checked.
+    pub fn end_(&self)
+    where
+        T: OneTarget,
+    {
+    }
+}
+
+impl<T: ?Sized> Opaque<T> {
+    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfQuietDeref<U> {
+        unchecked()
+    }
+
+    pub fn quiet_(&self) -> IfQuietDeref<()> {
+        unchecked()
+    }
+
+    pub fn same_(&self) -> IfQuietDeref<()> {
+        unchecked()
+    }
+
+    pub fn past_(&self) -> IfQuietDeref<T> {
+        unchecked()
+    }
+
+    pub fn boxed_(&self, _: impl FnOnce(Box<T>)) {}
+
+    pub fn or_<'a, Quiet>(&self, _: Quiet) -> &'a mut Quiet {
+        unreachable!()
+    }
+
+    pub fn end_(&self) {}
+
+    pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> Opaque<Part> {
+        Opaque(PhantomData)
+    }
+
+    pub fn is_exact_(&self) {}
+}
+
+impl<'a, T: ?Sized> IfReborrowed<&'a mut T> {
+    pub fn is_exact_(&self)
+    where
+        &'a mut T: Reborrowed,
+    {
+    }
+}
+
+/// Only a refusal asks for it.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot tell whether this `{Self}` is moved or reborrowed through `deref_mut`",
+    label = "the last use of a variable that lives across a suspension",
+    note = "write `&mut *` before it"
+)]
+pub trait Reborrowed {}
+
+/// A pointer whose `deref` and `deref_mut` are known to agree. Only a refusal asks for it.
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot call a suspending closure through `{Self}`",
+    label = "may be dereferenced by `deref` or by `deref_mut`",
+    note = "bind the closure with `let op = &..` or `let op = &mut ..`, and call that"
+)]
+pub trait OneTarget {}

@@ -1,0 +1,424 @@
+//! Runs the arms of a switch: first as a call, then from the resume loop.
+//!
+//! Nothing here depends on a function's types, so a debug build shares it among all. An optimised
+//! build inlines it into each function, where the shape and the switch are constants.
+
+use core::cell::Cell;
+use core::mem::{self, MaybeUninit};
+use core::panic::Location;
+use core::ptr::{self, NonNull};
+
+use super::exit::Step;
+use super::layout::{Layout, Tags};
+use crate::frame::pool::Block;
+use crate::frame::{FrameVTable, Header, Stack};
+
+/// Runs one arm of a frame's switch.
+pub type Switch = unsafe fn(Step, &Running) -> Step;
+
+/// The [`Shape::switch`] of an optimised switch that leaves all its slots to the driver.
+pub fn no_last_arm(_: Step, _: &Running) -> Step {
+    Step::FINISHED
+}
+
+/// What the driver knows of one function's frames.
+pub struct Shape {
+    pub block: Block,
+    pub size: usize,
+    /// Nothing points into the frame when it suspends, so it starts on the native stack.
+    pub movable: bool,
+    /// The switch has a `_` arm, which ends the slots that their positions alone cannot.
+    pub has_last_arm: bool,
+    /// In an optimised build, which inlines the other arms where they run, this has only the last.
+    pub switch: Switch,
+    pub params: Row,
+    pub locals: Row,
+    /// The offset of each position.
+    pub offsets: &'static [u32],
+    /// The offset of the first tag.
+    pub tags: usize,
+    pub are_zero: unsafe fn(*const u8) -> bool,
+    /// Whether the switch itself is `Send`, which holds the variables that macros name.
+    pub is_switch_send: fn() -> bool,
+}
+
+/// Some positions of a frame that lie side by side.
+pub struct Row {
+    offset: usize,
+    /// [`Layout::end`], if any of them may need dropping.
+    end: Option<unsafe fn(*mut u8, *mut u8, usize)>,
+    is_send: fn(Tags<'_>) -> bool,
+}
+
+impl Row {
+    pub const fn of<Base, L: Layout<Base>>(offset: usize) -> Self {
+        let end = if L::NEEDS_DROP {
+            Some(L::end as _)
+        } else {
+            None
+        };
+        Self {
+            offset,
+            end,
+            is_send: L::is_send,
+        }
+    }
+}
+
+impl Shape {
+    #[inline(always)]
+    pub const fn needs_drop(&self) -> bool {
+        self.params.end.is_some() || self.locals.end.is_some()
+    }
+}
+
+/// A frame whose switch is being run.
+pub struct Running {
+    pub shape: &'static Shape,
+    pub header: *mut Header,
+    pub stack: NonNull<Stack>,
+    /// The place for the function's result.
+    pub value: *mut u8,
+    /// The next step, from a switch whose result has no room for it.
+    pub aside: Cell<Step>,
+}
+
+impl Running {
+    #[inline(always)]
+    fn new(
+        shape: &'static Shape,
+        header: *mut Header,
+        stack: NonNull<Stack>,
+        value: *mut u8,
+    ) -> Self {
+        let aside = const { Cell::new(Step::NONE) };
+        Self {
+            shape,
+            header,
+            stack,
+            value,
+            aside,
+        }
+    }
+
+    #[inline(always)]
+    pub fn slot(&self, position: usize) -> *mut u8 {
+        (self.header as *mut u8).wrapping_add(self.shape.offsets[position] as usize)
+    }
+
+    #[inline(always)]
+    pub fn tag(&self, position: usize) -> *mut u8 {
+        (self.header as *mut u8).wrapping_add(self.shape.tags.wrapping_add(position))
+    }
+
+    /// Drops the values at position `floor` and above, last first.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn end_from(&self, floor: usize) {
+        let (Shape { params, locals, .. }, frame) = (self.shape, self.header as *mut u8);
+        // SAFETY: the frame has this shape, and its tags say which slots are full.
+        unsafe {
+            if let Some(end) = locals.end {
+                end(frame.wrapping_add(locals.offset), self.tag(0), floor);
+            }
+            if let Some(end) = params.end {
+                end(frame.wrapping_add(params.offset), self.tag(0), floor);
+            }
+        }
+    }
+
+    /// Drops the live slots. Doing so again, after a destructor panicked, drops the rest.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn clean_up(&self, switch: Switch) {
+        let shape = self.shape;
+        // SAFETY: `switch` is that of the frame.
+        unsafe {
+            // The optimiser knows the tags at each exit, but a debug build would test them one by one.
+            if !shape.needs_drop() || cfg!(debug_assertions) && (shape.are_zero)(self.tag(0)) {
+                return;
+            }
+            if shape.has_last_arm {
+                switch(Step::CLEAN_UP, self);
+            }
+        }
+        self.end_from(0);
+    }
+
+    /// Records that the frame continues at `label`, with its callee's result at `position`. A `tag`
+    /// other than zero is raised now, so that a resume has nothing to do. [`discard`] lowers it.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn suspend_into(
+        &self,
+        label: u16,
+        position: usize,
+        tag: u8,
+        site: &'static Location<'static>,
+    ) {
+        let result = self.shape.offsets[position];
+        let awaited = if tag == 0 { 0 } else { position as u16 + 1 };
+        // SAFETY: the frame is running.
+        unsafe {
+            if tag != 0 {
+                *self.tag(position) = tag;
+            }
+            (self.stack.as_ref()).mark(self.header, label, result, awaited, site);
+        }
+    }
+}
+
+/// Checks, if a frame unwinds, that it leaves no suspended callee behind.
+struct Watch(NonNull<Stack>);
+
+impl Drop for Watch {
+    #[inline]
+    fn drop(&mut self) {
+        // SAFETY: the stack is running.
+        unsafe { self.0.as_ref().check_nothing_is_abandoned() };
+    }
+}
+
+/// Drops the slots of a frame that unwinds, and releases it. It is `LINKED` if it is on the stack.
+struct Unwind<const LINKED: bool>(&'static Shape, *mut Header, NonNull<Stack>);
+
+impl<const LINKED: bool> Drop for Unwind<LINKED> {
+    /// It passes its fields by value, so that the guard needs no place in memory.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        // SAFETY: the stack is running this frame, which is never entered again.
+        unsafe { unwind::<LINKED>(self.0, self.1, self.2) }
+    }
+}
+
+#[cold]
+#[inline(never)]
+unsafe fn unwind<const LINKED: bool>(
+    shape: &'static Shape,
+    frame: *mut Header,
+    stack: NonNull<Stack>,
+) {
+    // SAFETY: the caller's contract is that of `dispose`.
+    unsafe { (stack.as_ref()).without_suspending(|| dispose::<LINKED>(shape, frame, stack)) }
+}
+
+/// Drops the live slots of a frame that is never entered again, and releases it.
+#[inline]
+unsafe fn dispose<const LINKED: bool>(
+    shape: &'static Shape,
+    frame: *mut Header,
+    stack: NonNull<Stack>,
+) {
+    // SAFETY: the frame has this shape, and is running or is the top one.
+    unsafe {
+        // The last arm gives no result, so it needs no place for one.
+        Running::new(shape, frame, stack, ptr::null_mut()).clean_up(shape.switch);
+        release::<LINKED>(shape, frame, stack);
+    }
+}
+
+/// Takes a frame whose slots are gone off the stack, and frees it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn release<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: NonNull<Stack>) {
+    // SAFETY: a linked frame is the top one. It is from the pool, as is any that cannot move.
+    unsafe {
+        if LINKED {
+            stack.as_ref().set_top((*frame).parent);
+        }
+        if LINKED || !shape.movable {
+            shape.block.free(frame.cast());
+        }
+    }
+}
+
+/// The label of the arm that is `index`th in the source. Joins count down from -1.
+const fn label_of(index: u32, joins: u32) -> i32 {
+    let earlier_joins = (joins & ((1 << index) - 1)).count_ones() as i32;
+    match joins >> index & 1 {
+        1 => -1 - earlier_joins,
+        _ => index as i32 - earlier_joins,
+    }
+}
+
+/// Runs arms until the function suspends, or has finished and left its result in its place. `guard`
+/// is dropped only if an arm unwinds.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn run<const ARMS: u32, const JOINS: u32, Guard>(
+    guard: Guard,
+    switch: Switch,
+    running: &Running,
+    mut step: Step,
+) -> Step {
+    // SAFETY: each label is one that the switch gave, and only this call runs the frame.
+    unsafe {
+        // With each label a constant, the optimiser turns a `goto` into a plain jump.
+        macro_rules! unrolled {
+            ($($index:literal)*) => {
+                if const { !cfg!(debug_assertions) && ARMS as usize <= [$($index),*].len() } {
+                    while step.0 < Step::NONE.0 {
+                        $(if const { $index < ARMS } && step.0 == const { label_of($index, JOINS) } {
+                            step = switch(Step(const { label_of($index, JOINS) }), running);
+                        })*
+                    }
+                } else {
+                    while step.0 < Step::NONE.0 {
+                        step = switch(step, running);
+                    }
+                }
+            };
+        }
+        unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
+        if step.0 == Step::CLEAN_UP.0 {
+            running.clean_up(switch);
+            step = Step::FINISHED;
+        }
+    }
+    mem::forget(guard);
+    step
+}
+
+/// Whether a suspended frame has nothing left to do or to drop, and can leave its callee in its
+/// place.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn is_spent(running: &Running, step: Step) -> bool {
+    let shape = running.shape;
+    // SAFETY: the tags are initialised.
+    let is_live = |position| unsafe { *running.tag(position) != 0 };
+    shape.movable
+        && step == Step::SUSPENDED_IN_TAIL
+        && (!shape.needs_drop() || !(0..shape.offsets.len()).any(is_live))
+}
+
+/// Starts a frame, which is `PLAIN` if it is movable and has nothing to drop. `None` is the sentinel.
+///
+/// # Safety
+///
+/// `stack` is running. `frame` is an initialised frame of this table, shape and switch, which finishes
+/// with an `R`. It is on the native stack if it is movable, and else from the pool.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool, R>(
+    (vtable, shape, switch): (&'static FrameVTable, &'static Shape, Switch),
+    frame: *mut Header,
+    stack: NonNull<Stack>,
+) -> Option<R> {
+    let mut value = const { MaybeUninit::<R>::uninit() };
+    let running = &Running::new(shape, frame, stack, &raw mut value as *mut u8);
+    // SAFETY: the caller's contract. A switch finishes only after it has written `value`, and
+    // suspends only when a callee has returned the sentinel.
+    unsafe {
+        // A frame that nothing takes the address of can stay in registers.
+        let step = if const { PLAIN } {
+            run::<ARMS, JOINS, _>(Watch(stack), switch, running, Step(0))
+        } else {
+            run::<ARMS, JOINS, _>(
+                Unwind::<false>(shape, frame, stack),
+                switch,
+                running,
+                Step(0),
+            )
+        };
+        if step.0 == Step::FINISHED.0 {
+            if !shape.movable {
+                release::<false>(shape, frame, stack);
+            }
+            return Some(value.assume_init());
+        }
+        core::hint::cold_path();
+        keep(vtable, running, step);
+    }
+    None
+}
+
+/// Puts a frame that has suspended for the first time on its coroutine's stack, unless it is spent.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn keep(vtable: &'static FrameVTable, running: &Running, step: Step) {
+    let (shape, mut kept) = (running.shape, running.header);
+    // SAFETY: a callee has just returned the sentinel, and nothing points into a movable frame.
+    unsafe {
+        if is_spent(running, step) {
+            return;
+        }
+        if shape.movable {
+            kept = shape.block.allocate().cast();
+            ptr::copy_nonoverlapping(running.header.cast::<u8>(), kept.cast(), shape.size);
+        }
+        (&raw mut (*kept).vtable).write(vtable);
+        running.stack.as_ref().link(kept);
+    }
+}
+
+/// # Safety
+///
+/// `frame` is that of a switch, and has been put on a stack.
+#[inline(always)]
+unsafe fn shape_of(frame: *mut Header) -> &'static Shape {
+    // SAFETY: the table of such a frame points to its shape.
+    unsafe { &*(*frame).vtable.data.cast() }
+}
+
+/// As [`resume`], for any switch of a debug build.
+pub unsafe fn resume_any(frame: *mut Header, stack: NonNull<Stack>) -> bool {
+    // SAFETY: the table that holds this function is that of a switch.
+    unsafe {
+        let shape = shape_of(frame);
+        resume::<{ u32::MAX }, 0>(shape, shape.switch, frame, stack)
+    }
+}
+
+/// Implements [`FrameVTable::resume`]. If an arm unwinds, the resume loop discards the frame.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub unsafe fn resume<const ARMS: u32, const JOINS: u32>(
+    shape: &'static Shape,
+    switch: Switch,
+    frame: *mut Header,
+    stack: NonNull<Stack>,
+) -> bool {
+    // SAFETY: this is the top frame, with its callee's result in place. Its caller's frame keeps a
+    // place for its own, which nothing else uses until this one has finished.
+    unsafe {
+        let value = Header::result_place((*frame).parent);
+        let running = &Running::new(shape, frame, stack, value);
+        let label = (*frame).label as u32;
+        // The first arm is never returned to.
+        core::hint::assert_unchecked(0 < label && label < const { ARMS - JOINS.count_ones() });
+        let step = run::<ARMS, JOINS, _>((), switch, running, Step(label as i32));
+        if step == Step::FINISHED {
+            release::<true>(shape, frame, stack);
+            return true;
+        }
+        let stack = stack.as_ref();
+        if is_spent(running, step) {
+            stack.relink((*frame).parent);
+            shape.block.free(frame.cast());
+        } else {
+            stack.relink_top(frame);
+        }
+    }
+    false
+}
+
+/// Implements [`FrameVTable::is_send`].
+pub unsafe fn is_send(frame: *const Header) -> bool {
+    // SAFETY: the table that holds this function is that of a switch, whose tags are initialised.
+    let (shape, raised, awaited) = unsafe {
+        let shape = shape_of(frame.cast_mut());
+        let tags =
+            core::slice::from_raw_parts(frame.cast::<u8>().add(shape.tags), shape.offsets.len());
+        (shape, tags, (*frame).awaited_position())
+    };
+    let tags = Tags { raised, awaited };
+    (shape.is_switch_send)() && (shape.params.is_send)(tags) && (shape.locals.is_send)(tags)
+}
+
+/// Implements [`FrameVTable::discard`].
+pub unsafe fn discard(frame: *mut Header, stack: NonNull<Stack>) {
+    // SAFETY: the table that holds this function is that of a switch.
+    let shape = unsafe { shape_of(frame) };
+    let guard = Unwind::<true>(shape, frame, stack);
+    // SAFETY: this is the top frame, and it is not entered again.
+    unsafe {
+        // The result that it was waiting for has not come.
+        if let Some(position) = (*frame).awaited_position() {
+            *frame.cast::<u8>().add(shape.tags + position) = 0;
+        }
+        dispose::<true>(shape, frame, stack);
+    }
+    mem::forget(guard);
+}

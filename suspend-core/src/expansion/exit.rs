@@ -1,0 +1,150 @@
+//! What the label switch returns.
+//!
+//! An arm returns a [`Step`]. Where the function's own result supports `?`, the step is wrapped in
+//! the same way, so that `?` and a `return Err(..)` hidden in a macro work as written.
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::ops::{ControlFlow, Deref};
+use core::task::Poll;
+
+/// The next label, or one of the reserved values.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Step(pub(super) i32);
+
+impl Step {
+    /// No step has been left aside. Every label is less than this.
+    pub(super) const NONE: Self = Self(i32::MAX - 4);
+    /// The `_` arm, which drops every live slot.
+    pub(super) const CLEAN_UP: Self = Self(i32::MAX - 3);
+    pub(super) const FINISHED: Self = Self(i32::MAX - 2);
+    pub(super) const SUSPENDED: Self = Self(i32::MAX - 1);
+    /// Suspended in a call whose result is the function's own.
+    pub(super) const SUSPENDED_IN_TAIL: Self = Self(i32::MAX);
+}
+
+/// A [`Step`], or an early result `R`. A type without room for a step leaves it in `aside`.
+pub trait Exit<R> {
+    fn step(step: Step, aside: &Cell<Step>) -> Self;
+    /// The step. An early result is left in `value`, which has room for one.
+    fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step;
+}
+
+impl<R> Exit<R> for Step {
+    #[inline]
+    fn step(step: Step, _: &Cell<Step>) -> Self {
+        step
+    }
+
+    #[inline]
+    fn finish(self, _: *mut R, _: &Cell<Step>) -> Step {
+        self
+    }
+}
+
+/// The result type `R` of a function whose switch returns a `W`.
+pub struct Returns<R, W = Step>(PhantomData<fn(R, W) -> (R, W)>);
+
+impl<R, W> Returns<R, W> {
+    pub const IT: Self = Self(PhantomData);
+
+    /// Ties `R` to an `impl Trait` result before the body is checked against it.
+    pub fn outcome_<'c>(&self) -> crate::Outcome<'c, R> {
+        unreachable!()
+    }
+}
+
+/// What method resolution falls back on for a result that does not support `?`.
+pub struct NoEarlyExit<R>(PhantomData<fn(R) -> R>);
+
+impl<R> Deref for Returns<R> {
+    type Target = NoEarlyExit<R>;
+
+    #[inline]
+    fn deref(&self) -> &NoEarlyExit<R> {
+        &NoEarlyExit(PhantomData)
+    }
+}
+
+impl<R> NoEarlyExit<R> {
+    #[inline]
+    pub fn or_early_(&self) -> Returns<R> {
+        Returns::IT
+    }
+}
+
+macro_rules! exits {
+    ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
+        impl<$($param),*> Exit<$result> for $exit {
+            #[inline]
+            fn step(step: Step, _: &Cell<Step>) -> Self {
+                $step(step)
+            }
+
+            #[inline]
+            fn finish(self, value: *mut $result, _: &Cell<Step>) -> Step {
+                match self {
+                    $step(step) => step,
+                    $early => {
+                        // SAFETY: the driver provides the place, and it is read once.
+                        unsafe { value.write($value) };
+                        Step::CLEAN_UP
+                    }
+                }
+            }
+        }
+
+        impl<$($param),*> Returns<$result> {
+            #[inline]
+            pub fn or_early_(self) -> Returns<$result, $exit> {
+                Returns::IT
+            }
+        }
+    )*};
+}
+
+exits! {
+    <T, E> Result<T, E> => Result<Step, E>, Ok, Err(error) => Err(error);
+    <T> Option<T> => Option<Step>, Some, None => None;
+    <B, C> ControlFlow<B, C> => ControlFlow<B, Step>, ControlFlow::Continue,
+        ControlFlow::Break(value) => ControlFlow::Break(value);
+    <T, E> Poll<Result<T, E>> => Result<Step, E>, Ok, Err(error) => Poll::Ready(Err(error));
+    <T, E> Poll<Option<Result<T, E>>> => Result<Step, E>, Ok,
+        Err(error) => Poll::Ready(Some(Err(error)));
+}
+
+/// A switch that returns the function's own result type takes any hidden `return`. It needs a value
+/// to return with each step, so this is for types whose default means and costs nothing.
+pub trait ExitsAsItself: Default {}
+
+macro_rules! exit_as_themselves {
+    ($($result:ty)*) => { $(impl ExitsAsItself for $result {})* };
+}
+
+exit_as_themselves!(() bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+
+impl<R: ExitsAsItself> Exit<R> for R {
+    #[inline]
+    fn step(step: Step, aside: &Cell<Step>) -> Self {
+        aside.set(step);
+        Self::default()
+    }
+
+    #[inline]
+    fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step {
+        let step = aside.replace(Step::NONE);
+        if step.0 != Step::NONE.0 {
+            return step;
+        }
+        // SAFETY: the driver provides the place, and it is read once.
+        unsafe { value.write(self) };
+        Step::CLEAN_UP
+    }
+}
+
+impl<R: ExitsAsItself> Returns<R> {
+    #[inline]
+    pub fn or_early_(self) -> Returns<R, R> {
+        Returns::IT
+    }
+}

@@ -1,0 +1,51 @@
+//! A temporary that is borrowed across a suspension.
+//!
+//! Each function here is generic over the holder, so that the type which is expected of the borrow
+//! reaches the value and nothing else, as it does in `&value`.
+
+use core::pin::Pin;
+
+use super::place::Place;
+
+/// A temporary that lives across a suspension. It is declared where its scope begins, and filled in
+/// the middle of an expression.
+pub struct Temporary<T>(Option<T>);
+
+impl<T> Temporary<T> {
+    pub const EMPTY: Self = Self(None);
+}
+
+/// Where the shadow or the switch keeps a `T`.
+pub trait Holder<'a, T> {
+    fn hold(self, value: T) -> &'a mut T;
+}
+
+impl<'a, T> Holder<'a, T> for &'a mut Temporary<T> {
+    fn hold(self, value: T) -> &'a mut T {
+        self.0.insert(value)
+    }
+}
+
+impl<'a, T> Holder<'a, T> for Place<T> {
+    #[inline]
+    fn hold(self, value: T) -> &'a mut T {
+        self.set(value);
+        &mut self.get().0
+    }
+}
+
+#[inline]
+pub fn lend<'a, T>(holder: impl Holder<'a, T>, value: T) -> &'a T {
+    holder.hold(value)
+}
+
+#[inline]
+pub fn lend_mut<'a, T>(holder: impl Holder<'a, T>, value: T) -> &'a mut T {
+    holder.hold(value)
+}
+
+#[inline]
+pub fn lend_pinned<'a, T>(holder: impl Holder<'a, T>, value: T) -> Pin<&'a mut T> {
+    // SAFETY: the holder has no name by which the value could be moved, and drops it in place.
+    unsafe { Pin::new_unchecked(holder.hold(value)) }
+}

@@ -1,0 +1,75 @@
+//! Futures in coroutines: what `.await` expands to.
+
+use std::pin::Pin;
+use std::task::{Context, Poll};
+
+use suspend_core::raw::{Current, FirstPoll, wait_outside};
+
+use crate::job::cancellation::{check, first_poll};
+use crate::task::Running;
+use crate::{Cont, Outcome, tokio_runtime};
+
+#[inline(always)]
+fn poll_in<T>(this: Running<'_>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>) -> Poll<T> {
+    let polled = tokio_runtime::with_budget(|| poll(&mut Context::from_waker(&this.waker())));
+    if polled.is_pending() {
+        tokio_runtime::note_pending(this.coroutine);
+    }
+    polled
+}
+
+/// Suspends until `poll` is ready or the coroutine is cancelled. That is checked first, so a value
+/// leaves a channel only for a coroutine that goes on to run with it.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn wait_cancellably<'c, X, T>(
+    cont: Cont<'c, X>,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
+) -> Outcome<'c, T> {
+    Running::calling(&cont);
+    wait_outside(cont, first_poll(), move |this| {
+        check(this)?;
+        poll_in(Running::expect(this), &mut poll).map(Ok)
+    })
+}
+
+/// As [`await_future`], for a future that may await nothing. It can be cancelled only once it waits.
+#[inline]
+#[track_caller]
+pub fn await_unless_ready<'c, F: Future>(
+    mut future: Pin<&'c mut F>,
+    cont: Cont<'c>,
+) -> Outcome<'c, F::Output> {
+    let mut is_first = true;
+    let is_task = Running::of(Current::of(&cont)).is_some();
+    let start = if is_task {
+        first_poll()
+    } else {
+        FirstPoll::Now
+    };
+    wait_outside(cont, start, move |this| {
+        if !std::mem::take(&mut is_first) {
+            check(this)?;
+        }
+        let polled = match Running::of(this) {
+            Some(this) => poll_in(this, |context| future.as_mut().poll(context)),
+            None => future
+                .as_mut()
+                .poll(&mut Context::from_waker(std::task::Waker::noop())),
+        };
+        if polled.is_pending() {
+            check(Running::expect(this).coroutine)?;
+        }
+        polled.map(Ok)
+    })
+}
+
+/// What `future.await` expands to.
+#[inline]
+#[track_caller]
+pub fn await_future<'c, F: Future>(
+    mut future: Pin<&'c mut F>,
+    cont: Cont<'c>,
+) -> Outcome<'c, F::Output> {
+    wait_cancellably(cont, move |context| future.as_mut().poll(context))
+}

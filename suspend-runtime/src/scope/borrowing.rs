@@ -1,0 +1,477 @@
+//! The jobs that borrow. Each is waited for, whatever happens, by whoever lends to it.
+//!
+//! | The job of | Is waited for by |
+//! |---|---|
+//! | A block, as that of a scope or a timeout | Its caller, in a wait that nothing else ends |
+//! | A child | The scope whose launcher has started it |
+//! | A blocking call | The calling thread |
+
+#![allow(unsafe_code)]
+
+use std::borrow::Borrow;
+use std::marker::PhantomData;
+use std::mem::MaybeUninit;
+use std::panic::Location;
+use std::task::{Poll, Waker, ready};
+
+use suspend_core::raw::{
+    Body, Call, CallOnce, Current, FirstPoll, Pooled, Wait, abort, contain, is_send, suspend_on,
+};
+
+use super::launcher::split_job;
+use super::{CoroutineStart, Launcher, Scope};
+use crate::dispatch::{ThisThread, lend_permits};
+use crate::event_loop::{Blocking, EventLoop, Stuck};
+use crate::job::spawn::{Plan, check_start};
+use crate::job::{Listener, cancellation, flag};
+use crate::task::thread::here;
+use crate::task::{self, Placement, Route, Running, Urgency, host, route};
+use crate::{
+    Block, Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption, Suspending,
+    tokio_runtime,
+};
+
+/// How the job of a block differs from its caller.
+pub(super) struct Nesting<'c> {
+    caller: Running<'c>,
+    context: CoroutineContext,
+    placement: Placement,
+    /// `None` if it is the caller's own job.
+    parent: Option<Option<Job>>,
+    pub flags: u32,
+    /// It has another dispatcher, and may start on another thread.
+    moves: bool,
+}
+
+impl<'c> Nesting<'c> {
+    /// A child of the caller with the same context.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn under<X>(cont: &Cont<'c, X>) -> Self {
+        let caller = Running::calling(cont);
+        let context = host::context_for_children(caller);
+        let (context, parent) = match caller.coroutine.state.has(flag::JOB) {
+            true => (context, None),
+            false => {
+                let (context, job) = split_job(context);
+                (context, Some(job))
+            }
+        };
+        Self {
+            caller,
+            context: caller.coroutine.with_span(context),
+            placement: Placement::of(caller),
+            parent,
+            flags: 0,
+            moves: false,
+        }
+    }
+
+    pub fn adding(mut self, elements: CoroutineContext) -> Self {
+        let (elements, job) = split_job(elements);
+        (self.context, self.placement, self.moves) = self.placement.adding(&self.context, elements);
+        if self.moves {
+            self.context = tokio_runtime::inherited_by(self.context);
+        }
+        if job.is_some() {
+            self.parent = Some(job);
+        }
+        self
+    }
+
+    /// Nothing cancels the job from above.
+    pub fn detached(self) -> Self {
+        Self {
+            parent: Some(None),
+            ..self
+        }
+    }
+
+    /// Makes the job, to be started on this thread.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn create<B: Body + 'c>(self, body: B) -> Nested<'c, B> {
+        assert!(!self.moves, "only `with_context` can change the dispatcher");
+        // SAFETY: it does not move.
+        unsafe { self.create_unchecked(body) }
+    }
+
+    /// Makes the job, to be run wherever its dispatcher says.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    pub fn create_anywhere<T: Send + 'c>(
+        self,
+        block: impl Block<T> + Send + 'c,
+    ) -> Nested<'c, impl Body<Output = T>> {
+        // SAFETY: the body holds only the block. That and its value are `Send`.
+        unsafe { self.create_unchecked(unless_cancelled(block)) }
+    }
+
+    /// # Safety
+    ///
+    /// If it moves, the body and its output are `Send`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[track_caller]
+    unsafe fn create_unchecked<B: Body + 'c>(self, body: B) -> Nested<'c, B> {
+        let own = Job::of(self.caller.coroutine);
+        let plan = Plan {
+            context: self.context,
+            parent: self.parent.as_ref().map_or(own.as_deref(), Option::as_ref),
+            placement: &self.placement,
+            flags: self.flags | flag::SCOPED | flag::DEFERRED,
+            site: Location::caller(),
+        };
+        // SAFETY: `run` starts it on this thread unless it moves, and returns when it is complete.
+        let (deferred, resumption) = unsafe {
+            let (job, resumption) = plan.create(body, false);
+            (Deferred::new(job), resumption.expect("it is not lazy"))
+        };
+        if let Some(home) = self
+            .placement
+            .host
+            .as_ref()
+            .filter(|_| self.parent.is_some())
+        {
+            home.as_host().add_outsider(Job::coroutine(&deferred));
+        }
+        Nested {
+            deferred,
+            resumption,
+            moves: self.moves,
+            _borrows: PhantomData,
+        }
+    }
+
+    /// Runs `closure` as the block of a scope.
+    #[inline]
+    #[track_caller]
+    pub fn open_scope<'env: 'c, T: 'c>(
+        self,
+        closure: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
+        cont: Cont<'c>,
+    ) -> Outcome<'c, T> {
+        let (context, placement) = (self.context.clone(), self.placement.clone());
+        let place = Pooled::into_raw(Pooled::new(MaybeUninit::<Scope<'c, 'env>>::uninit()));
+        // SAFETY: the scope is written before the job starts, and dropped when it is complete. The
+        // closure works for any `'scope`, so no launcher can leave it except inside its children.
+        unsafe {
+            let address = ScopeAddress(place.cast::<Scope<'c, 'env>>());
+            let prepare = move |_: Current<'_>| Ok((&*{ address }.0,));
+            let nested = self.create(Call { closure, prepare });
+            let launcher = Launcher::of_scope(context, placement, Job::clone(&nested.deferred));
+            address.0.write(Scope {
+                launcher,
+                _invariant: PhantomData,
+            });
+            let scope = Pooled::from_raw(address.0);
+            nested.run(cont, move |job| {
+                drop(scope);
+                job.into_result()
+            })
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct ScopeAddress<'scope, 'env>(*mut Scope<'scope, 'env>);
+
+// SAFETY: it stands for a `&Scope`, and a scope is `Sync`.
+unsafe impl<'scope, 'env> Send for ScopeAddress<'scope, 'env> where Scope<'scope, 'env>: Sync {}
+
+/// A block that does not start if its job is cancelled by then.
+#[inline]
+pub(crate) fn unless_cancelled<T>(block: impl Block<T>) -> impl Body<Output = T> {
+    Call {
+        closure: block.into_suspending(),
+        prepare: |this: Current<'_>| check_start(this),
+    }
+}
+
+/// The job of a block that has not started. If this is dropped, it fails here without starting.
+pub(super) struct Nested<'c, B: Body> {
+    resumption: Resumption,
+    pub deferred: Deferred<B::Output>,
+    moves: bool,
+    /// Also keeps it on this thread.
+    _borrows: PhantomData<(Cont<'c>, B)>,
+}
+
+impl<'c, B: Body + 'c> Nested<'c, B> {
+    /// Starts the job, suspends until it is complete, and then passes it to `finish`.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn run<X, R>(
+        self,
+        cont: Cont<'c, X>,
+        finish: impl FnOnce(Deferred<B::Output>) -> Result<R, Failure> + 'c,
+    ) -> Outcome<'c, R> {
+        let caller = Running::calling(&cont);
+        start(
+            &self.deferred,
+            self.resumption,
+            self.moves,
+            is_send::<B::Output>(),
+            caller,
+        );
+        let wait = BlockWait::<B, _> {
+            pending: Some((self.deferred, finish)),
+            moves: self.moves,
+            is_in_future: caller.task.route == Route::Host,
+        };
+        suspend_on(cont, FirstPoll::Now, wait)
+    }
+}
+
+/// It never unwinds.
+fn start(
+    job: &Job,
+    mut resumption: Resumption,
+    moves: bool,
+    is_output_send: bool,
+    caller: Running<'_>,
+) {
+    let (block, route) = (Running::expect(resumption.current()), caller.task.route);
+    if moves {
+        contain(|| route::dispatch(resumption, Urgency::Launch));
+    } else {
+        // A value that is not `Send` has to be made on the thread where the caller takes it.
+        if caller.is_pinned() || !is_output_send {
+            block.pin_where_it_starts();
+        }
+        if route == Route::Gated {
+            // SAFETY: it runs inside the caller's run, which has been admitted.
+            unsafe { block.admit() };
+        }
+        contain(|| route::run_in_place(resumption));
+    }
+    if job.is_completed() {
+        return;
+    }
+    if route == Route::Host && !is_output_send {
+        host::active_home()
+            .as_host()
+            .unsendable_blocks
+            .lock()
+            .push(job.coroutine().clone());
+    }
+    drop(job.listen(match moves || route == Route::Gated {
+        true => Listener::Waker(caller.direct_waker().clone()),
+        false => Listener::Caller(caller.coroutine.reference().clone()),
+    }));
+}
+
+struct BlockWait<B: Body, F> {
+    pending: Option<(Deferred<B::Output>, F)>,
+    moves: bool,
+    is_in_future: bool,
+}
+
+// SAFETY: the caller stays with a block that is not `Send`, since that may borrow from it or leave it a
+// value. A future instead lists a block with such a value, and has that taken before it can move.
+unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wait
+    for BlockWait<B, F>
+{
+    type Output = R;
+
+    const LENDS: bool = true;
+
+    #[inline(always)]
+    fn poll(&mut self, this: Current<'_>) -> Poll<Result<R, Failure>> {
+        ready!(
+            self.pending
+                .as_ref()
+                .map_or(Poll::Pending, |(job, _)| job.poll_completed())
+        );
+        let (job, finish) = self.pending.take().expect("it was just checked");
+        if !self.moves {
+            Running::expect(this).inherit_loans(job.coroutine());
+        }
+        if self.is_in_future && !is_send::<B::Output>() {
+            let home = host::active_home();
+            home.as_host()
+                .unsendable_blocks
+                .lock()
+                .retain(|it| it != job.coroutine());
+        }
+        let result = finish(job);
+        // The caller may have been cancelled while it waited for its own thread.
+        if self.moves
+            && result.is_ok()
+            && let Err(cancellation) = cancellation::check(this)
+            && !cancellation.is_timeout()
+        {
+            return Poll::Ready(Err(cancellation));
+        }
+        Poll::Ready(result)
+    }
+
+    fn is_send(&self) -> bool {
+        is_send::<(B, F)>() && (self.is_in_future || is_send::<B::Output>())
+    }
+}
+
+impl<'scope> Launcher<'scope> {
+    #[inline]
+    #[track_caller]
+    pub(super) fn launch_anywhere(&self, body: impl Block<()> + Send + 'scope) -> Job {
+        // SAFETY: the body is `Send` and returns `()`.
+        unsafe { self.create(body, 0, false, |job| job) }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn spawn_anywhere<T: Send + 'scope>(
+        &self,
+        body: impl Block<T> + Send + 'scope,
+        flags: u32,
+    ) -> Deferred<T> {
+        // SAFETY: the body and its value are `Send`, and this is the job's only `Deferred`.
+        unsafe {
+            self.create(body, flags | flag::DEFERRED, false, |job| {
+                Deferred::new(job)
+            })
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn launch_here(&self, body: impl Block<()> + 'scope) -> Job {
+        // SAFETY: it is local, and returns `()`.
+        unsafe { self.create(body, 0, true, |job| job) }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn spawn_here<T: 'scope>(&self, body: impl Block<T> + 'scope) -> Deferred<T> {
+        // SAFETY: it is local, and this is the job's only `Deferred`.
+        unsafe { self.create(body, flag::DEFERRED, true, |job| Deferred::new(job)) }
+    }
+
+    /// # Safety
+    ///
+    /// As for `Plan::create`, but for the lifetime, which `'scope` answers. `handle` must not panic.
+    #[inline]
+    #[track_caller]
+    unsafe fn create<T: 'scope, B: Block<T> + 'scope, H: Borrow<Job>>(
+        &self,
+        block: B,
+        flags: u32,
+        local: bool,
+        handle: impl FnOnce(Job) -> H,
+    ) -> H {
+        if local {
+            self.prepare_to_stay(is_send::<B>(), is_send::<T>());
+        }
+        // SAFETY: the lender is the job's parent, or waits for it before it can start or this returns.
+        // Until then the lender is kept open by whoever is using this launcher.
+        let (job, resumption) = unsafe { self.plan(flags).create(unless_cancelled(block), local) };
+        let handle = handle(job);
+        self.begin(handle.borrow(), resumption);
+        handle
+    }
+
+    #[track_caller]
+    fn begin(&self, job: &Job, resumption: Option<Resumption>) {
+        if let Some(lender) = self.other_lender() {
+            lender.wait_also_for(job);
+            (self.placement.host.as_ref()).inspect(|it| it.as_host().add_outsider(job.coroutine()));
+        }
+        let Some(mut resumption) = resumption else {
+            return;
+        };
+        if self.start == CoroutineStart::Undispatched {
+            let child = Running::expect(resumption.current());
+            child.pin_where_it_starts();
+            if self.placement.route == Route::Gated {
+                // SAFETY: whoever uses this launcher borrows from the future, and so is being run by
+                // a poll. The child runs inside that run.
+                unsafe { child.admit() };
+            }
+            return tokio_runtime::entered(|| route::run_in_place(resumption));
+        }
+        match (self.placement.route, self.context.interceptor()) {
+            // The launcher keeps the dispatcher alive, which saves the coroutine a count.
+            (Route::Home | Route::Pool, Some(builtin)) => builtin.intercept(resumption),
+            _ => route::dispatch(resumption, Urgency::Launch),
+        }
+    }
+}
+
+/// Runs `call` in a coroutine on this thread, and returns when that is complete.
+#[track_caller]
+pub fn block_on<'c, T>(call: impl FnOnce(Cont<'c>) -> Outcome<'c, T>) -> T {
+    // Behind `dyn`, the code that runs it is compiled once for each `T`.
+    let mut call = Some(call);
+    let call: &mut dyn FnMut(Cont<'c>) -> Outcome<'c, T> =
+        &mut |cont| call.take().expect("it is called once")(cont);
+    block_on_body(CallOnce::new(call))
+}
+
+#[track_caller]
+pub(super) fn block_on_block<T>(block: impl Block<T>) -> T {
+    let mut body = unless_cancelled(block);
+    // SAFETY: it is called once, and stays here until `block_on` has returned.
+    block_on(|cont| unsafe { Body::call(&raw mut body, cont) })
+}
+
+#[track_caller]
+fn block_on_body<B: Body>(body: B) -> B::Output {
+    let lent = task::with_running(|caller| lend_permits(&caller.coroutine.context));
+    let plan = Plan {
+        context: lent.unwrap_or_default() + ThisThread::new(),
+        parent: None,
+        placement: &Placement {
+            route: Route::Home,
+            is_awaited: true,
+            host: None,
+        },
+        flags: flag::SCOPED | flag::DEFERRED,
+        site: Location::caller(),
+    };
+    // SAFETY: it is local, and `drive` neither returns nor unwinds before it is complete.
+    let root = EventLoop::run(Blocking::Call, |event_loop| unsafe {
+        let (job, resumption) = plan.create(body, true);
+        drive(event_loop, &job, resumption);
+        Deferred::new(job)
+    });
+    task::with_running(|caller| caller.inherit_loans(root.coroutine()));
+    match root.into_result() {
+        Ok(value) => value,
+        Err(failure) => failure.resume_unwind(),
+    }
+}
+
+/// Aborts if it is dropped, where unwinding would free what coroutines borrow.
+pub(crate) struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        abort("an event loop panicked while coroutines borrow from its caller");
+    }
+}
+
+fn drive(event_loop: &EventLoop<'_>, root: &Job, resumption: Option<Resumption>) {
+    let guard = AbortOnUnwind;
+    // Its last child may complete it on another thread.
+    drop(root.listen(Listener::Waker(Waker::from(here(|here| here.mailbox())))));
+    resumption
+        .into_iter()
+        .for_each(|it| here(|here| here.push(it)));
+    while !root.is_completed() {
+        if !event_loop.turn()
+            && !root.is_completed()
+            && let Err(Stuck { depth }) = event_loop.sleep(None)
+        {
+            if root.is_cancelled() {
+                // Even its cleanup waits for others.
+                event_loop.end_exclusion();
+                continue;
+            }
+            root.fail(Failure::new(format!(
+                "{depth} blocking calls are nested in coroutines of this thread, and the last waits \
+                 for work that its stack has no room for. Call the function with `.suspend`, or \
+                 inside `with_context(Dispatchers::Io, ..)`"
+            )));
+        }
+    }
+    std::mem::forget(guard);
+}

@@ -1,0 +1,154 @@
+//! Waiting for several `Deferred`s at once.
+
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+
+use suspend_core::raw::sync::Mutex;
+use suspend_core::raw::{Current, wait};
+
+use crate::job::{cancellation, failure_for_waiter};
+use crate::task::Running;
+use crate::{Cont, Deferred, DisposableHandle, Failure, Outcome};
+
+/// Counts jobs as they complete, until all have or one settles the matter early.
+struct Tally {
+    progress: Arc<Mutex<Progress>>,
+    handlers: Vec<DisposableHandle>,
+}
+
+struct Progress {
+    remaining: usize,
+    decisive: Option<usize>,
+    waker: Option<Waker>,
+}
+
+impl Tally {
+    fn new<T>(jobs: &[Deferred<T>], is_decisive: fn(Option<&Failure>) -> bool) -> Self {
+        let progress = Progress {
+            remaining: jobs.len(),
+            decisive: None,
+            waker: None,
+        };
+        let progress = Arc::new(Mutex::new(progress));
+        let count = move |progress: &Mutex<Progress>, index, failure: Option<&Failure>| {
+            let mut progress = progress.lock();
+            progress.remaining -= 1;
+            progress.decisive = progress.decisive.or(is_decisive(failure).then_some(index));
+            let over = progress.remaining == 0 || progress.decisive.is_some();
+            let waker = progress.waker.take_if(|_| over);
+            drop(progress);
+            waker.into_iter().for_each(Waker::wake);
+        };
+        let watch = |(index, job): (usize, &Deferred<T>)| {
+            let progress = progress.clone();
+            job.start();
+            job.invoke_on_completion(move |failure| count(&progress, index, failure))
+        };
+        let handlers = jobs.iter().enumerate().map(watch).collect();
+        Self { progress, handlers }
+    }
+
+    /// Ready with the index of the decisive job, or with none when all are complete.
+    fn poll(&self, this: Current<'_>) -> Poll<Result<Option<usize>, Failure>> {
+        let mut progress = self.progress.lock();
+        if progress.remaining == 0 || progress.decisive.is_some() {
+            return Poll::Ready(Ok(progress.decisive));
+        }
+        progress
+            .waker
+            .get_or_insert_with(|| Running::expect(this).direct_waker().clone());
+        drop(progress);
+        cancellation::check(this)?;
+        Poll::Pending
+    }
+}
+
+impl Drop for Tally {
+    fn drop(&mut self) {
+        self.handlers.drain(..).for_each(DisposableHandle::dispose);
+    }
+}
+
+fn value_of<T>(this: Current<'_>, job: Deferred<T>) -> Result<T, Failure> {
+    job.into_result()
+        .map_err(|failure| failure_for_waiter(this, failure))
+}
+
+/// Suspends until all `jobs` are complete, and returns their values in order. As soon as one fails,
+/// it fails as [`Deferred::wait`] does, without cancelling the others. It is cancellable.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend(blocking)] fn main() {
+/// let squares = coroutine_scope(|scope| {
+///     wait_all((1..=3).map(|n| scope.spawn(move || n * n))).suspend
+/// })
+/// .suspend;
+/// assert_eq!(squares, [1, 4, 9]);
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[track_caller]
+pub fn wait_all<'c, T: 'c>(
+    jobs: impl IntoIterator<Item = Deferred<T>>,
+    cont: Cont<'c>,
+) -> Outcome<'c, Vec<T>> {
+    Running::calling(&cont);
+    let mut jobs: Vec<_> = jobs.into_iter().collect();
+    let tally = Tally::new(&jobs, |failure| failure.is_some());
+    wait(cont, cancellation::first_poll(), move |this| {
+        tally.poll(this).map(|failed| {
+            if let Some(index) = failed? {
+                value_of(this, jobs.swap_remove(index))?;
+            }
+            jobs.drain(..).map(|job| value_of(this, job)).collect()
+        })
+    })
+}
+
+/// Suspends until one of `jobs` has a value or has panicked, cancels the others, and then behaves
+/// as [`Deferred::wait`] on that one. A job that is cancelled drops out of the race, unless all are.
+///
+/// It is cancellable, and cancels all the jobs then. Their scope waits for the losers.
+///
+/// # Panics
+///
+/// If there are no jobs.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use suspend_runtime::prelude::*;
+/// #[suspend]
+/// fn ask(mirror: &str, seconds: u64) -> &str {
+///     delay(Duration::from_secs(seconds)).suspend;
+///     mirror
+/// }
+///
+/// # run_test(suspending!(|| {
+/// let first = coroutine_scope(|scope| {
+///     let far = scope.spawn(|| ask("far", 9).suspend);
+///     let near = scope.spawn(|| ask("near", 1).suspend);
+///     race([far, near]).suspend
+/// })
+/// .suspend;
+/// assert_eq!(first, "near");
+/// # }));
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[track_caller]
+pub fn race<'c, T: 'c>(
+    jobs: impl IntoIterator<Item = Deferred<T>>,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    Running::calling(&cont);
+    let mut jobs: Vec<_> = jobs.into_iter().collect();
+    assert!(!jobs.is_empty(), "a race needs at least one job");
+    let tally = Tally::new(&jobs, |failure| failure.is_none_or(Failure::is_panic));
+    wait(cont, cancellation::first_poll(), move |this| {
+        tally.poll(this).map(|winner| {
+            let lost = Failure::cancellation("the race is over");
+            jobs.iter().for_each(|job| job.cancel_with(lost.clone()));
+            value_of(this, jobs.swap_remove(winner?.unwrap_or(0)))
+        })
+    })
+}

@@ -1,0 +1,134 @@
+//! The choice of where an alarm waits, and the key that finds it again.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use suspend_core::raw::CoroutineRef;
+
+use super::timer_thread::Shard;
+use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::virtual_clock::VirtualClock;
+use super::{nanoseconds, real_now};
+use crate::task::thread::here;
+use crate::task::{Route, Running};
+use crate::tokio_runtime::PausedAlarm;
+
+/// Real deadlines are rounded up to this, so that close ones share a bucket and a wake-up.
+const TICK: Time = 1_000_000;
+
+/// Stands for an alarm, together with its target.
+pub(crate) trait AlarmKey: Send {
+    fn is_set(&self, target: &CoroutineRef) -> bool;
+    /// Does nothing if the alarm has rung.
+    fn unset(&self, target: &CoroutineRef);
+}
+
+pub(crate) enum Key {
+    Real(RealKey),
+    Virtual(Arc<VirtualClock>, Place),
+    /// On tokio's clock, which a test has paused.
+    Paused(PausedAlarm),
+}
+
+/// Without a shard, the alarm is in the thread's event loop, and the key is valid only there.
+#[derive(Clone, Copy)]
+pub(crate) struct RealKey {
+    place: Place,
+    shard: Option<Shard>,
+}
+
+/// What an alarm is for.
+#[derive(Clone, Copy)]
+pub(crate) enum Purpose {
+    Delay,
+    /// It has to ring even while its block keeps the thread busy.
+    Timeout,
+}
+
+/// Sets an alarm on the clock that `this` follows.
+#[inline(always)]
+pub(crate) fn set_alarm(this: Running<'_>, purpose: Purpose, after: Duration, alarm: Alarm) -> Key {
+    if let Some(clock) = VirtualClock::current() {
+        let place = clock.insert(purpose, after, alarm);
+        return Key::Virtual(clock, place);
+    }
+    if this.task.route == Route::Host && PausedAlarm::applies() {
+        return Key::Paused(PausedAlarm::set(after, alarm));
+    }
+    let deadline = real_now().saturating_add(nanoseconds(after));
+    let deadline = deadline.checked_next_multiple_of(TICK).unwrap_or(Time::MAX);
+    Key::Real(match (purpose, this.task.route) {
+        (Purpose::Delay, Route::Home) => here(|here| {
+            let place = here.timers.borrow_mut().insert(deadline, alarm);
+            // A coroutine can run outside the loop's turn, while that sleeps until a later time.
+            here.rouse();
+            RealKey { place, shard: None }
+        }),
+        _ => {
+            let shard = Shard::of_this_thread();
+            RealKey {
+                place: shard.insert(deadline, alarm),
+                shard: Some(shard),
+            }
+        }
+    })
+}
+
+impl RealKey {
+    #[inline(always)]
+    fn with_timers<R>(self, operation: impl FnOnce(&mut Timers) -> R) -> R {
+        match self.shard {
+            None => here(|here| operation(&mut here.timers.borrow_mut())),
+            Some(shard) => operation(&mut shard.lock()),
+        }
+    }
+}
+
+impl AlarmKey for RealKey {
+    #[inline]
+    fn is_set(&self, target: &CoroutineRef) -> bool {
+        self.with_timers(|timers| timers.contains(self.place, target))
+    }
+
+    #[inline]
+    fn unset(&self, target: &CoroutineRef) {
+        drop(self.with_timers(|timers| timers.remove(self.place, target)));
+    }
+}
+
+impl AlarmKey for Key {
+    fn is_set(&self, target: &CoroutineRef) -> bool {
+        match self {
+            Self::Real(key) => key.is_set(target),
+            Self::Virtual(clock, place) => clock.contains(*place, target),
+            Self::Paused(alarm) => alarm.is_set(),
+        }
+    }
+
+    #[inline]
+    fn unset(&self, target: &CoroutineRef) {
+        match self {
+            Self::Real(key) => key.unset(target),
+            Self::Virtual(clock, place) => clock.remove(*place, target),
+            Self::Paused(alarm) => alarm.unset(),
+        }
+    }
+}
+
+/// Rings the alarms of this thread's event loop that are due.
+#[inline]
+pub(crate) fn ring_due() {
+    if here(|here| !here.timers.borrow().is_empty()) {
+        let now = real_now();
+        while let Some(mut alarms) = here(|here| here.timers.borrow_mut().take_due(now)) {
+            ring_all(&mut alarms);
+            here(|here| here.timers.borrow_mut().recycle(alarms));
+        }
+    }
+}
+
+/// How long this thread's event loop may sleep before its next real alarm.
+pub(crate) fn time_to_sleep() -> Option<Duration> {
+    let deadline = here(|here| here.timers.borrow().next_deadline())?;
+    Some(Duration::from_nanos(deadline.saturating_sub(real_now())))
+}

@@ -1,0 +1,63 @@
+//! Alarms, and the clocks that ring them.
+
+mod clock;
+mod timer_thread;
+mod timers;
+mod virtual_clock;
+
+use std::sync::LazyLock;
+use std::time::{Duration, Instant};
+
+pub(crate) use clock::{AlarmKey, Key, Purpose, ring_due, set_alarm, time_to_sleep};
+use timers::Time;
+pub(crate) use timers::{Alarm, Timers};
+pub(crate) use virtual_clock::{RealWork, VirtualClock, VirtualTime};
+
+fn nanoseconds(duration: Duration) -> Time {
+    duration.as_nanos().try_into().unwrap_or(Time::MAX)
+}
+
+fn real_now() -> Time {
+    static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
+    nanoseconds(EPOCH.elapsed())
+}
+
+/// The time that [`delay`](crate::delay) and timeouts follow: that of [`run_test`](crate::run_test),
+/// that of a paused tokio clock in a `#[suspend] async fn`, or else the real one.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use suspend_runtime::prelude::*;
+/// run_test(suspending!(|| {
+///     let start = suspend_runtime::now();
+///     delay(Duration::from_secs(60)).suspend;
+///     assert_eq!(suspend_runtime::now() - start, Duration::from_secs(60));
+/// }));
+/// ```
+pub fn now() -> Instant {
+    let is_in_future =
+        || crate::task::with_running(|this| this.task.route == crate::task::Route::Host);
+    match VirtualClock::current() {
+        Some(clock) => clock.now(),
+        None if is_in_future() == Some(false) => Instant::now(),
+        None => crate::tokio_runtime::now(),
+    }
+}
+
+/// How much virtual time has passed since [`run_test`](crate::run_test) began.
+///
+/// # Panics
+///
+/// On a thread that is not inside `run_test`.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// assert!(run_test(|| suspend_runtime::virtual_time()).is_zero());
+/// ```
+#[track_caller]
+pub fn virtual_time() -> Duration {
+    let clock = VirtualClock::current();
+    clock
+        .expect("time is virtual only inside `run_test`")
+        .elapsed()
+}

@@ -1,0 +1,163 @@
+//! Alarms ordered by deadline, with insertion and removal in constant time.
+
+use std::collections::BTreeMap;
+use std::mem;
+
+use slab::Slab;
+
+use suspend_core::raw::CoroutineRef;
+
+/// Nanoseconds on some clock.
+pub(crate) type Time = u64;
+
+/// What to do to which coroutine when the time has come. `ring` must not unwind.
+pub(crate) struct Alarm {
+    pub target: CoroutineRef,
+    pub ring: fn(&CoroutineRef),
+}
+
+/// Where an alarm was put. The place is used again afterwards, so it counts only together with the
+/// alarm's target.
+#[derive(Clone, Copy)]
+#[repr(C, packed(2))]
+pub(crate) struct Place {
+    bucket: u32,
+    index: u16,
+}
+
+/// A deadline, and which of the buckets with that deadline this is.
+type Rank = (Time, u32);
+
+/// Alarms with one deadline, oldest first.
+struct Bucket {
+    rank: Rank,
+    alarms: Vec<Option<Alarm>>,
+    live: usize,
+}
+
+/// A bucket is not let grow beyond this, so that little of its memory is unused.
+const BUCKET_SIZE: usize = 256;
+
+pub(crate) struct Timers {
+    buckets: Slab<Bucket>,
+    by_rank: BTreeMap<Rank, usize>,
+    /// The bucket that took the last alarm, and is likely to take the next. No other is ever empty.
+    recent: usize,
+    live: usize,
+    /// The storage of the last bucket to go, so that a lone timer does not allocate.
+    spare: Vec<Option<Alarm>>,
+}
+
+impl Timers {
+    pub const fn new() -> Self {
+        Self {
+            buckets: Slab::new(),
+            by_rank: BTreeMap::new(),
+            recent: 0,
+            live: 0,
+            spare: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.live == 0
+    }
+
+    pub fn next_deadline(&self) -> Option<Time> {
+        let mut buckets = self.by_rank.values().map(|&slot| &self.buckets[slot]);
+        Some(buckets.find(|bucket| bucket.live > 0)?.rank.0)
+    }
+
+    #[inline]
+    pub fn insert(&mut self, deadline: Time, alarm: Alarm) -> Place {
+        let fits = |bucket: &Bucket| bucket.rank.0 == deadline && bucket.alarms.len() < BUCKET_SIZE;
+        if !self.buckets.get(self.recent).is_some_and(fits) {
+            self.turn_to(deadline);
+        }
+        let bucket = &mut self.buckets[self.recent];
+        let place = Place {
+            bucket: self.recent as u32,
+            index: bucket.alarms.len() as u16,
+        };
+        bucket.alarms.push(Some(alarm));
+        bucket.live += 1;
+        self.live += 1;
+        place
+    }
+
+    /// Makes the last bucket with this deadline the recent one, or a new one if that is full.
+    fn turn_to(&mut self, deadline: Time) {
+        if (self.buckets.get(self.recent)).is_some_and(|recent| recent.live == 0) {
+            self.discard(self.recent);
+        }
+        let last = self.by_rank.range(..=(deadline, u32::MAX)).next_back();
+        let (rank, capacity) = match last.filter(|(rank, _)| rank.0 == deadline) {
+            Some((_, &slot)) if self.buckets[slot].alarms.len() < BUCKET_SIZE => {
+                return self.recent = slot;
+            }
+            Some((&(_, number), _)) => ((deadline, number + 1), BUCKET_SIZE),
+            None => ((deadline, 0), 1),
+        };
+        let (mut alarms, live) = (mem::take(&mut self.spare), 0);
+        alarms.reserve(capacity);
+        self.recent = self.buckets.insert(Bucket { rank, alarms, live });
+        self.by_rank.insert(rank, self.recent);
+    }
+
+    #[inline]
+    pub fn contains(&self, place: Place, target: &CoroutineRef) -> bool {
+        let bucket = self.buckets.get(place.bucket as usize);
+        let alarm = bucket.and_then(|bucket| bucket.alarms.get(usize::from(place.index))?.as_ref());
+        alarm.is_some_and(|alarm| alarm.target == *target)
+    }
+
+    pub fn deadline_of(&self, place: Place, target: &CoroutineRef) -> Option<Time> {
+        (self.contains(place, target)).then(|| self.buckets[place.bucket as usize].rank.0)
+    }
+
+    #[inline]
+    pub fn remove(&mut self, place: Place, target: &CoroutineRef) -> Option<Alarm> {
+        if !self.contains(place, target) {
+            return None;
+        }
+        let slot = place.bucket as usize;
+        let bucket = &mut self.buckets[slot];
+        let alarm = bucket.alarms[usize::from(place.index)].take();
+        bucket.live -= 1;
+        self.live -= 1;
+        while bucket.alarms.pop_if(|last| last.is_none()).is_some() {}
+        if bucket.live == 0 && slot != self.recent {
+            self.discard(slot);
+        }
+        alarm
+    }
+
+    fn discard(&mut self, slot: usize) {
+        let bucket = self.buckets.remove(slot);
+        self.by_rank.remove(&bucket.rank);
+        self.recycle(bucket.alarms);
+    }
+
+    /// Removes some of the oldest alarms with the earliest deadline, if that has come.
+    pub fn take_due(&mut self, now: Time) -> Option<Vec<Option<Alarm>>> {
+        let first = (self.by_rank.first_entry()).filter(|first| first.key().0 <= now)?;
+        let bucket = self.buckets.remove(first.remove());
+        self.live -= bucket.live;
+        Some(bucket.alarms)
+    }
+
+    /// Takes back an emptied list.
+    pub fn recycle(&mut self, alarms: Vec<Option<Alarm>>) {
+        if alarms.capacity() >= self.spare.capacity() {
+            self.spare = alarms;
+        }
+    }
+}
+
+/// Rings `alarms` in order, and leaves the list empty.
+pub(super) fn ring_all(alarms: &mut Vec<Option<Alarm>>) {
+    for alarm in alarms.drain(..).flatten() {
+        (alarm.ring)(&alarm.target);
+    }
+}

@@ -1,0 +1,185 @@
+//! The clock of `run_test`, which jumps to the next alarm when its thread has nothing to run.
+
+use std::cell::RefCell;
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, HashMap};
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use suspend_core::raw::CoroutineRef;
+use suspend_core::raw::sync::Mutex;
+
+use super::clock::Purpose;
+use super::nanoseconds;
+use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use crate::task::thread::{here, per_thread};
+
+/// How long a timeout first waits in real time for a future or a continuation. That may be a socket,
+/// or a channel that nobody will send to, so each wait in vain halves it.
+const FIRST_GRACE: Duration = Duration::from_secs(1);
+/// How often it looks whether a coroutine on another thread is still running.
+const LOOK_INTERVAL: Duration = Duration::from_millis(1);
+
+per_thread! {
+    /// It is empty outside of `run_test`, and so needs no destructor.
+    static CURRENT: ManuallyDrop<RefCell<Option<Arc<VirtualClock>>>> = ManuallyDrop::new(RefCell::new(None));
+}
+
+/// What the block of a timeout is doing in real time, while its thread is idle.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RealWork {
+    Nothing,
+    /// It waits for a future or a continuation, or for anything on another thread.
+    Unknown,
+    /// It runs on another thread.
+    Running,
+}
+
+pub(crate) struct VirtualClock {
+    origin: Instant,
+    real_work_in: fn(&CoroutineRef) -> RealWork,
+    state: Mutex<State>,
+}
+
+struct State {
+    now: Time,
+    timers: Timers,
+    /// The block and the length of each timeout whose alarm is set, by its deadline.
+    timeouts: BTreeMap<Time, HashMap<CoroutineRef, Duration>>,
+    /// The deadline before which the clock stands, and since when.
+    stands: Option<(Time, Instant)>,
+    grace: Duration,
+}
+
+impl VirtualClock {
+    #[inline(always)]
+    pub fn current() -> Option<Arc<Self>> {
+        CURRENT.with(|current| current.borrow().clone())
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        Duration::from_nanos(self.state.lock().now)
+    }
+
+    pub fn now(&self) -> Instant {
+        self.origin + self.elapsed()
+    }
+
+    pub(super) fn insert(&self, purpose: Purpose, after: Duration, alarm: Alarm) -> Place {
+        let mut state = self.state.lock();
+        let deadline = state.now.saturating_add(nanoseconds(after));
+        if let Purpose::Timeout = purpose {
+            state
+                .timeouts
+                .entry(deadline)
+                .or_default()
+                .insert(alarm.target.clone(), after);
+        }
+        here(|here| here.rouse());
+        state.timers.insert(deadline, alarm)
+    }
+
+    pub(super) fn contains(&self, place: Place, target: &CoroutineRef) -> bool {
+        self.state.lock().timers.contains(place, target)
+    }
+
+    /// The caller holds `target`, so none of the references that go is the last.
+    pub(super) fn remove(&self, place: Place, target: &CoroutineRef) {
+        let state = &mut *self.state.lock();
+        if let Some(deadline) = state.timers.deadline_of(place, target) {
+            state.timers.remove(place, target);
+            if let Entry::Occupied(mut timeouts) = state.timeouts.entry(deadline) {
+                timeouts.get_mut().remove(target);
+                if timeouts.get().is_empty() {
+                    timeouts.remove();
+                }
+            }
+        }
+    }
+
+    fn ring_until(&self, time: Time) {
+        while let Some(mut alarms) = {
+            let due = self.state.lock().timers.take_due(time);
+            due
+        } {
+            ring_all(&mut alarms);
+        }
+    }
+
+    /// Jumps to the next alarm and rings it, unless that would time out work that is really in
+    /// progress. Returns how long the thread is to sleep, or `None` for as long as it likes.
+    pub fn advance(&self) -> Option<Duration> {
+        let state = self.state.lock();
+        // `Duration::MAX` means for ever, even here.
+        let deadline = state.timers.next_deadline().filter(|&it| it != Time::MAX)?;
+        let (due, grace) = (
+            state.timeouts.get(&deadline).cloned().unwrap_or_default(),
+            state.grace,
+        );
+        drop(state);
+        let patience =
+            |(block, length): (&CoroutineRef, &Duration)| match (self.real_work_in)(block) {
+                RealWork::Nothing => (RealWork::Nothing, Duration::ZERO),
+                RealWork::Unknown => (RealWork::Unknown, grace.min(*length)),
+                RealWork::Running => (RealWork::Running, *length),
+            };
+        let (work, patience) = due
+            .iter()
+            .map(patience)
+            .max()
+            .unwrap_or((RealWork::Nothing, Duration::ZERO));
+        if work != RealWork::Nothing || here(|here| here.has_mail()) {
+            let mut state = self.state.lock();
+            state.stands.take_if(|(before, _)| *before != deadline);
+            let since = state
+                .stands
+                .get_or_insert_with(|| (deadline, Instant::now()))
+                .1;
+            // Work that ended while it was being looked at has left mail.
+            if since.elapsed() < patience || here(|here| here.has_mail()) {
+                return Some(LOOK_INTERVAL);
+            }
+            if work == RealWork::Unknown {
+                state.grace -= patience / 2;
+            }
+        }
+        let mut state = self.state.lock();
+        (state.now, state.stands) = (deadline.max(state.now), None);
+        state.timeouts.remove(&deadline);
+        drop(state);
+        self.ring_until(deadline);
+        Some(Duration::ZERO)
+    }
+}
+
+/// Makes this thread's time virtual, starting at zero, until it is dropped.
+pub struct VirtualTime(Arc<VirtualClock>);
+
+impl VirtualTime {
+    pub(crate) fn start(real_work_in: fn(&CoroutineRef) -> RealWork) -> Self {
+        let state = Mutex::new(State {
+            now: 0,
+            timers: Timers::new(),
+            timeouts: BTreeMap::new(),
+            stands: None,
+            grace: FIRST_GRACE,
+        });
+        let clock = Arc::new(VirtualClock {
+            origin: Instant::now(),
+            real_work_in,
+            state,
+        });
+        CURRENT.with(|current| current.replace(Some(clock.clone())));
+        Self(clock)
+    }
+}
+
+impl Drop for VirtualTime {
+    /// Virtual deadlines mean nothing on the real clock, so the alarms that are left ring now.
+    fn drop(&mut self) {
+        CURRENT.with(|current| current.take());
+        let _timeouts = std::mem::take(&mut self.0.state.lock().timeouts);
+        self.0.ring_until(Time::MAX);
+    }
+}
