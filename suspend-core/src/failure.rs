@@ -51,8 +51,10 @@ enum Kind {
     Caught,
     /// Acts as a panic, but was never raised.
     Made,
-    /// As `Made`, for a wait that can never end. `catching` does not stop it.
-    Abandoned,
+    /// As `Made`, for a wait that can never end. `catching` stops it only in another coroutine.
+    Abandoned {
+        is_catchable: AtomicBool,
+    },
     Cancellation {
         cause: Option<Failure>,
     },
@@ -72,12 +74,24 @@ impl Failure {
     }
 
     pub(crate) fn abandoned(message: impl Into<Cow<'static, str>>) -> Self {
-        Self::of(Kind::Abandoned, message.into(), None)
+        let is_catchable = AtomicBool::new(false);
+        Self::of(Kind::Abandoned { is_catchable }, message.into(), None)
     }
 
     /// Whether `catching` turns it into a value.
     pub(crate) fn is_catchable(&self) -> bool {
-        matches!(self.0.kind, Kind::Caught | Kind::Made)
+        match &self.0.kind {
+            Kind::Abandoned { is_catchable } => is_catchable.load(Ordering::Relaxed),
+            _ => self.is_panic(),
+        }
+    }
+
+    /// Notes that the coroutine in which it began has ended. To any other it is an ordinary panic.
+    #[doc(hidden)]
+    pub fn leave_coroutine(&self) {
+        if let Kind::Abandoned { is_catchable } = &self.0.kind {
+            is_catchable.store(true, Ordering::Relaxed);
+        }
     }
 
     /// A failure that acts as a panic with this message.
@@ -142,7 +156,10 @@ impl Failure {
     /// ```
     #[inline]
     pub fn is_panic(&self) -> bool {
-        matches!(self.0.kind, Kind::Caught | Kind::Made | Kind::Abandoned)
+        matches!(
+            self.0.kind,
+            Kind::Caught | Kind::Made | Kind::Abandoned { .. }
+        )
     }
 
     /// Whether this is a cancellation. Every failure that is not a panic is one.

@@ -37,10 +37,12 @@ pub fn report(message: Arguments<'_>) {
         let (message, hook) = (message.to_string(), HOOK.lock().clone());
         match hook {
             Some(hook) => hook(&message),
-            // Unlike `eprintln!`, this does not panic if stderr is closed or full.
-            #[cfg(feature = "std")]
+            // A test harness captures only `eprintln!`, which panics if stderr is closed or full.
+            #[cfg(all(feature = "std", panic = "unwind"))]
+            None => std::eprintln!("{message}"),
+            #[cfg(all(feature = "std", not(panic = "unwind")))]
             None => {
-                _ = std::io::Write::write_all(&mut std::io::stderr(), (message + "\n").as_bytes())
+                _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{message}\n"))
             }
             #[cfg(not(feature = "std"))]
             None => {}

@@ -137,7 +137,10 @@ fn a_dump_shows_the_tree_while_its_thread_is_stuck() {
         let json = serde_json::to_value(&dump).unwrap();
         assert_eq!(json[1]["name"], "sleeper \"one\"\n");
         assert_eq!(json[1]["stack"][0]["line"], INNER_LINE);
-        assert_eq!((&json[3]["depth"], &json[3]["state"]), (&2.into(), &"active".into()));
+        assert_eq!(
+            (&json[3]["depth"], &json[3]["state"]),
+            (&2.into(), &"active".into())
+        );
         assert!(json[4]["stack"].is_null() && json[5].is_null());
     }
 

@@ -14,16 +14,17 @@ fn here() -> ThreadId {
 }
 
 #[test]
-fn a_started_coroutine_stays_on_its_thread() {
+fn outside_a_stealing_pool_a_started_coroutine_stays_on_its_thread() {
     in_scope(suspending!(|scope| {
-        let limited = Dispatchers::Default.limited_parallelism(2);
-        let dispatchers = [
-            Dispatchers::Default,
-            Dispatchers::Io,
-            Dispatchers::Unconfined,
-        ]
-        .map(Dispatcher::new);
-        for dispatcher in dispatchers.into_iter().chain([limited]).cycle().take(16) {
+        let pinned = Dispatcher::pinned_pool("pinned", 2);
+        let limited = pinned.limited_parallelism(2);
+        let dispatchers = [Dispatchers::Io, Dispatchers::Unconfined].map(Dispatcher::new);
+        for dispatcher in dispatchers
+            .into_iter()
+            .chain([pinned, limited])
+            .cycle()
+            .take(16)
+        {
             scope.with(dispatcher).launch(suspending!(|| {
                 let home = here();
                 yield_now().suspend;
@@ -40,11 +41,11 @@ fn a_started_coroutine_stays_on_its_thread() {
 }
 
 #[test]
-fn coroutines_that_suspend_first_and_compute_later_use_every_thread() {
+fn a_pinned_pool_spreads_its_coroutines() {
     let (go, counts) = (CompletableJob::new(), Mutex::new(HashMap::<_, u32>::new()));
     let (started, all_started) = (AtomicUsize::new(0), CompletableJob::new());
     in_scope(suspending!(|scope| {
-        let pool = scope.with(Dispatcher::pool("balanced", 4));
+        let pool = scope.with(Dispatcher::pinned_pool("balanced", 4));
         for _ in 0..1000 {
             pool.launch(suspending!(|| {
                 if started.fetch_add(1, SeqCst) == 999 {

@@ -111,7 +111,7 @@ fn a_forgotten_sequence_never_runs_or_drops_again_and_its_frames_are_not_reused(
 }
 
 #[test]
-fn a_forgotten_future_lets_its_coroutine_run_to_the_end() {
+fn the_coroutine_of_a_forgotten_future_never_runs_again() {
     if in_own_process().is_some() {
         return;
     }
@@ -131,7 +131,7 @@ fn a_forgotten_future_lets_its_coroutine_run_to_the_end() {
     forget((sent, local));
     gate.complete();
     run_blocking(suspending!(|| yield_now().suspend));
-    assert_eq!(log.take(), ["sent", "local"]);
+    assert!(log.take().is_empty());
 }
 
 #[test]
@@ -145,7 +145,10 @@ fn a_thread_that_ends_cancels_its_suspended_coroutines() {
     let completion = move |result: Result<(), Failure>| events.add(result.unwrap_err());
     let start = || start_coroutine(CoroutineContext::EMPTY, body, completion);
     thread::spawn(start).join().unwrap();
-    assert_eq!(log.take(), ["local", "the coroutine's thread has ended"]);
+    assert_eq!(
+        log.take(),
+        ["local", "the coroutine's thread or future has ended"]
+    );
     receiver.recv().unwrap().resume(());
 }
 
@@ -186,8 +189,9 @@ fn a_thread_that_ends_leaves_what_its_coroutines_lent_to_other_threads() {
     });
     let start = || start_coroutine(CoroutineContext::EMPTY, lender, drop);
     thread::spawn(start).join().unwrap();
+    assert!(log.take().is_empty());
     away.drain();
-    assert_eq!(log.take(), ["still there"]);
+    assert_eq!(log.take(), ["still there", "dropped"]);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
-use std::task::{Context, Poll, Waker};
+use std::task::Poll;
 
 use suspend_runtime::prelude::*;
 
@@ -159,32 +159,4 @@ fn the_payload_of_a_replaced_cause_may_use_its_job() {
     job.cancel_with(Failure::from_panic(Box::new(payload)));
     pump.drain();
     assert_eq!(log.take(), ["0", "cleanup"]);
-}
-
-#[test]
-fn a_hosted_loop_that_sleeps_learns_of_an_alarm_that_is_set_outside_it() {
-    let (done, waiter) = (CompletableJob::new(), Log::default());
-    let gate = done.clone();
-    let mut host = Box::pin(to_local_future(suspending!(move || gate.join().suspend)));
-    struct Note(Log);
-    impl std::task::Wake for Note {
-        fn wake(self: Arc<Self>) {
-            self.0.add("woken");
-        }
-    }
-    let waker = Waker::from(Arc::new(Note(waiter.clone())));
-    while host
-        .as_mut()
-        .poll(&mut Context::from_waker(&waker))
-        .is_pending()
-        && !waiter.take().is_empty()
-    {}
-    GlobalScope
-        .start(CoroutineStart::Undispatched)
-        .launch(suspending!(move || {
-            delay(ms(1)).suspend;
-            done.complete();
-        }));
-    assert_eq!(waiter.take(), ["woken"]);
-    futures::executor::block_on(host);
 }

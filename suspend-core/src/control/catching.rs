@@ -101,7 +101,7 @@ impl<S: FnOnce() -> T, T, const ANY: bool> Catcher<S, T, ANY> {
 }
 
 /// Runs `block`, and returns its panic as a value. A cancellation passes through, and so does the
-/// failure of a wait whose continuation or resumption was dropped.
+/// failure of a wait whose continuation or resumption was dropped, which ends its coroutine.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;

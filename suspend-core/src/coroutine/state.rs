@@ -125,12 +125,11 @@ impl State {
         }
     }
 
-    /// Keeps dumps away from a coroutine that has been claimed. One that is not marked as parked may
-    /// be about to park, and so keeps its wakes.
+    /// Keeps dumps away from a coroutine that has been claimed. It stays marked as woken.
     #[inline(always)]
     pub(super) fn leave_parking(&self) {
-        if self.has(PARKED | INSPECTED) {
-            self.absorb_wakes();
+        if self.has(PARKED | INSPECTED) && self.unset(PARKED) & INSPECTED != 0 {
+            self.wait_for_inspector();
         }
     }
 

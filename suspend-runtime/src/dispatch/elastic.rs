@@ -18,7 +18,7 @@ use suspend_core::raw::sync::Mutex;
 use crate::Resumption;
 use crate::event_loop::{Blocking, EventLoop, Source, run_queued};
 use crate::task::thread::here;
-use crate::task::{Home, Mailbox, Running, route};
+use crate::task::{Home, Mailbox, Running, route, with_running};
 
 /// How long a thread without a coroutine lives.
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
@@ -83,7 +83,8 @@ impl Elastic {
         {
             let is_here = here(|here| here.owns(&thread));
             let is_asleep = unlist(&mut state.owned, &thread);
-            let is_crowded = position(&state.shared, &thread).is_some() && !is_here
+            let is_busy = !is_here || with_running(|_| ()).is_some();
+            let is_crowded = is_busy && position(&state.shared, &thread).is_some()
                 || is_here && !state.backlog.is_empty();
             if is_asleep || !is_crowded || !this.leave_home() {
                 let offered = if is_here {

@@ -10,14 +10,14 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
 use std::time::{Duration, Instant};
 
-use suspend_core::raw::{Body, contain, is_send, report, state};
+use suspend_core::raw::{Body, CoroutineRef, contain, is_send, report, state};
 
 use crate::event_loop::{Blocking, EventLoop, ROUND};
 use crate::job::spawn::Plan;
 use crate::job::{Listener, flag};
 use crate::scope::borrowing::{AbortOnUnwind, unless_cancelled};
 use crate::scope::split_job;
-use crate::task::host::{self, Active, Rules};
+use crate::task::host::{self, Active, Host, Rules};
 use crate::task::thread::{deferring, here};
 use crate::task::{self, After, Home, Placement, Route, Running, route, trampoline};
 use crate::{Block, CoroutineContext, Deferred, Failure, Job, Resumption, tokio_runtime};
@@ -302,7 +302,7 @@ impl Runner {
     fn finish(&mut self, root: &Job) {
         // No coroutine is left for a later poll, so none can change thread.
         host::with_active(|active| active.rules.is_send = false);
-        self.run_round();
+        tokio_runtime::starting_cleanup(|| self.run_round());
         let home = active_home();
         if root.is_completed() && !home.is_some_and(|it| it.as_host().has_runs_abroad()) {
             return;
@@ -310,6 +310,8 @@ impl Runner {
         let (home, start, mut has_reported) = (host::active_home(), Instant::now(), false);
         let host = home.as_host();
         drop(root.listen(Listener::Waker(home.mailbox.clone().into())));
+        // The scheduler that is about to be blocked may be keeping back a wake.
+        for_each_job(root, host, route::wake);
         self.block(Blocking::Cleanup, &home, || {
             if root.is_completed() {
                 return (!host.has_runs_abroad(), None);
@@ -324,8 +326,10 @@ impl Runner {
                      Its waits fail from now on"
                 ));
             }
-            let outsiders = host.outsiders.lock().clone();
-            abandon(outsiders.into_iter().map(Job::from_coroutine).chain([root.clone()]).collect());
+            for_each_job(root, host, |job| {
+                job.state.set(state::ORPHANED);
+                route::wake(job);
+            });
             // What borrows nothing, and is stuck on another thread, can be left to it.
             let may_leave = !host.rules.borrows && start.elapsed() > 2 * CLEANUP_LIMIT;
             (may_leave, Some(ABANDON_INTERVAL))
@@ -372,11 +376,15 @@ fn run_hosted(mut resumption: Resumption) -> Option<Resumption> {
     }
 }
 
-/// Has each wait fail in these jobs and their descendants.
-fn abandon(mut pending: Vec<Job>) {
+/// Visits each job that a future waits for.
+fn for_each_job(root: &Job, host: &Host, visit: impl Fn(&CoroutineRef)) {
+    let outsiders = host.outsiders.lock().clone().into_iter();
+    let mut pending: Vec<_> = outsiders
+        .map(Job::from_coroutine)
+        .chain([root.clone()])
+        .collect();
     while let Some(job) = pending.pop() {
-        job.coroutine().state.set(state::ORPHANED);
-        route::wake(job.coroutine());
+        visit(job.coroutine());
         pending.extend(job.children());
     }
 }

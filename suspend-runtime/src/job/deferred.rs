@@ -100,16 +100,23 @@ impl<T> Deferred<T> {
         self.value()
     }
 
-    /// The result of a complete job. The value of one that was cancelled is dropped, unless that was
-    /// a timeout which came too late to stop any of its work.
+    /// The result of a complete job. A value that it does not keep is dropped.
     #[inline]
     pub(crate) fn into_result(self) -> Result<T, Failure> {
-        let has_finished = self.has_finished_its_work();
+        let keeps_its_value = self.keeps_its_value();
         match self.into_parts() {
-            (Some(value), Some(failure)) if has_finished && failure.is_timeout() => Ok(value),
-            (_, Some(failure)) => Err(failure),
-            (value, None) => Ok(value.expect("a job that ends without a failure has a value")),
+            (Some(value), _) if keeps_its_value => Ok(value),
+            (_, failure) => Err(failure.expect("a job that ends without a value has a failure")),
         }
+    }
+}
+
+impl Job {
+    /// Whether a complete job has a value to give: it was not cancelled, or only by a timeout that came
+    /// too late to stop any of its work.
+    #[inline]
+    pub(crate) fn keeps_its_value(&self) -> bool {
+        self.failure().is_none_or(|it| it.is_timeout() && self.has_finished_its_work())
     }
 }
 

@@ -47,6 +47,9 @@ pub const RETURNED: u32 = FIRST << 13;
 /// It was cancelled, and that kept a child from finishing its work.
 pub const CUT_SHORT: u32 = FIRST << 14;
 
+/// A tether holds a count of it. It is set before its first handle is given out.
+pub const TETHERED: u32 = SHARED << 3;
+
 // Whoever sets `ABANDONED` or one of the other two last deals with what is left.
 
 /// The `Deferred` was dropped.

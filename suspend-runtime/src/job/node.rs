@@ -318,7 +318,7 @@ fn release_lazy(coroutine: CoroutineRef) {
         return drop(locked);
     }
     // One count is the job's own, and one is this handle.
-    if coroutine.count() > 2 {
+    if coroutine.count() > 2 + u32::from(job.has(flag::TETHERED)) {
         // Under the lock, so that of two last handles one sees that it is alone.
         drop(coroutine);
         return;

@@ -127,6 +127,7 @@ impl Job {
             flags: flag::TETHER,
             site: Location::caller(),
         };
+        job.0.state.set(flag::TETHERED);
         let tether = plan.create_idle();
         let release = Listener::Handler(Box::new(move |_| _ = tether.end_manually()));
         if let Err(release) = job.listen(release) {

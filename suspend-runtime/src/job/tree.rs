@@ -199,6 +199,9 @@ impl Job {
                 site: self.0.site,
             };
             failure.extend_trace([step].into_iter());
+            if !self.has(flag::SCOPED) {
+                failure.leave_coroutine();
+            }
             self.fail(failure);
         } else if !self.has(flag::CANCELLED) {
             self.cancel_tree(failure, 0);

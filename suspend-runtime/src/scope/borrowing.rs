@@ -292,7 +292,8 @@ unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wa
                 .lock()
                 .retain(|it| it != job.coroutine());
         }
-        let result = finish(job);
+        let result =
+            finish(job).inspect_err(|failure| _ = self.moves.then(|| failure.leave_coroutine()));
         // The caller may have been cancelled while it waited for its own thread.
         if self.moves
             && result.is_ok()

@@ -37,7 +37,10 @@ use crate::{
 /// # }));
 /// ```
 #[suspend(crate = crate)]
-pub fn try_finally<T>(body: impl Block<T>, cleanup: Suspending<impl FnOnce(Option<&Failure>)>) -> T {
+pub fn try_finally<T>(
+    body: impl Block<T>,
+    cleanup: Suspending<impl FnOnce(Option<&Failure>)>,
+) -> T {
     finally(body, cleanup, |_, ()| ()).suspend
 }
 

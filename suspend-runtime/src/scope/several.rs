@@ -8,7 +8,7 @@ use suspend_core::raw::{Current, wait};
 
 use crate::job::{cancellation, failure_for_waiter};
 use crate::task::Running;
-use crate::{Cont, Deferred, DisposableHandle, Failure, Outcome};
+use crate::{Cont, Deferred, DisposableHandle, Failure, Job, Outcome};
 
 /// Counts jobs as they complete, until all have or one settles the matter early.
 struct Tally {
@@ -23,26 +23,26 @@ struct Progress {
 }
 
 impl Tally {
-    fn new<T>(jobs: &[Deferred<T>], is_decisive: fn(Option<&Failure>) -> bool) -> Self {
+    fn new<T>(jobs: &[Deferred<T>], is_decisive: fn(&Job) -> bool) -> Self {
         let progress = Progress {
             remaining: jobs.len(),
             decisive: None,
             waker: None,
         };
         let progress = Arc::new(Mutex::new(progress));
-        let count = move |progress: &Mutex<Progress>, index, failure: Option<&Failure>| {
+        let count = move |progress: &Mutex<Progress>, index, is_decisive: bool| {
             let mut progress = progress.lock();
             progress.remaining -= 1;
-            progress.decisive = progress.decisive.or(is_decisive(failure).then_some(index));
+            progress.decisive = progress.decisive.or(is_decisive.then_some(index));
             let over = progress.remaining == 0 || progress.decisive.is_some();
             let waker = progress.waker.take_if(|_| over);
             drop(progress);
             waker.into_iter().for_each(Waker::wake);
         };
         let watch = |(index, job): (usize, &Deferred<T>)| {
-            let progress = progress.clone();
+            let (progress, handle) = (progress.clone(), Job::clone(job));
             job.start();
-            job.invoke_on_completion(move |failure| count(&progress, index, failure))
+            job.invoke_on_completion(move |_| count(&progress, index, is_decisive(&handle)))
         };
         let handlers = jobs.iter().enumerate().map(watch).collect();
         Self { progress, handlers }
@@ -95,7 +95,7 @@ pub fn wait_all<'c, T: 'c>(
 ) -> Outcome<'c, Vec<T>> {
     Running::calling(&cont);
     let mut jobs: Vec<_> = jobs.into_iter().collect();
-    let tally = Tally::new(&jobs, |failure| failure.is_some());
+    let tally = Tally::new(&jobs, |job| !job.keeps_its_value());
     wait(cont, cancellation::first_poll(), move |this| {
         tally.poll(this).map(|failed| {
             if let Some(index) = failed? {
@@ -143,7 +143,7 @@ pub fn race<'c, T: 'c>(
     Running::calling(&cont);
     let mut jobs: Vec<_> = jobs.into_iter().collect();
     assert!(!jobs.is_empty(), "a race needs at least one job");
-    let tally = Tally::new(&jobs, |failure| failure.is_none_or(Failure::is_panic));
+    let tally = Tally::new(&jobs, |job| job.keeps_its_value() || job.failure().is_some_and(|it| it.is_panic()));
     wait(cont, cancellation::first_poll(), move |this| {
         tally.poll(this).map(|winner| {
             let lost = Failure::cancellation("the race is over");

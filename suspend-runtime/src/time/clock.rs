@@ -25,7 +25,7 @@ pub(crate) trait AlarmKey: Send {
 
 pub(crate) enum Key {
     Real(RealKey),
-    Virtual(Arc<VirtualClock>, Place),
+    Virtual(Arc<VirtualClock>, Purpose, Place),
     /// On tokio's clock, which a test has paused.
     Paused(PausedAlarm),
 }
@@ -50,7 +50,7 @@ pub(crate) enum Purpose {
 pub(crate) fn set_alarm(this: Running<'_>, purpose: Purpose, after: Duration, alarm: Alarm) -> Key {
     if let Some(clock) = VirtualClock::current() {
         let place = clock.insert(purpose, after, alarm);
-        return Key::Virtual(clock, place);
+        return Key::Virtual(clock, purpose, place);
     }
     if this.task.route == Route::Host && PausedAlarm::applies() {
         return Key::Paused(PausedAlarm::set(after, alarm));
@@ -100,7 +100,7 @@ impl AlarmKey for Key {
     fn is_set(&self, target: &CoroutineRef) -> bool {
         match self {
             Self::Real(key) => key.is_set(target),
-            Self::Virtual(clock, place) => clock.contains(*place, target),
+            Self::Virtual(clock, _, place) => clock.contains(*place, target),
             Self::Paused(alarm) => alarm.is_set(),
         }
     }
@@ -109,7 +109,7 @@ impl AlarmKey for Key {
     fn unset(&self, target: &CoroutineRef) {
         match self {
             Self::Real(key) => key.unset(target),
-            Self::Virtual(clock, place) => clock.remove(*place, target),
+            Self::Virtual(clock, purpose, place) => clock.remove(*purpose, *place, target),
             Self::Paused(alarm) => alarm.unset(),
         }
     }

@@ -112,8 +112,10 @@ impl Timers {
         alarm.is_some_and(|alarm| alarm.target == *target)
     }
 
-    pub fn deadline_of(&self, place: Place, target: &CoroutineRef) -> Option<Time> {
-        (self.contains(place, target)).then(|| self.buckets[place.bucket as usize].rank.0)
+    pub fn targets_at(&self, deadline: Time) -> impl Iterator<Item = &CoroutineRef> {
+        let slots = self.by_rank.range((deadline, 0)..=(deadline, u32::MAX));
+        let alarms = slots.flat_map(|(_, &slot)| &self.buckets[slot].alarms);
+        alarms.flatten().map(|alarm| &alarm.target)
     }
 
     #[inline]

@@ -1,12 +1,12 @@
 //! The clock of `run_test`, which jumps to the next alarm when its thread has nothing to run.
 
 use std::cell::RefCell;
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use suspend_core::CoroutineId;
 use suspend_core::raw::CoroutineRef;
 use suspend_core::raw::sync::Mutex;
 
@@ -45,8 +45,8 @@ pub(crate) struct VirtualClock {
 struct State {
     now: Time,
     timers: Timers,
-    /// The block and the length of each timeout whose alarm is set, by its deadline.
-    timeouts: BTreeMap<Time, HashMap<CoroutineRef, Duration>>,
+    /// The deadline and the length of the timeout around each block.
+    timeouts: HashMap<CoroutineId, (Time, Duration)>,
     /// The deadline before which the clock stands, and since when.
     stands: Option<(Time, Instant)>,
     grace: Duration,
@@ -70,11 +70,7 @@ impl VirtualClock {
         let mut state = self.state.lock();
         let deadline = state.now.saturating_add(nanoseconds(after));
         if let Purpose::Timeout = purpose {
-            state
-                .timeouts
-                .entry(deadline)
-                .or_default()
-                .insert(alarm.target.clone(), after);
+            state.timeouts.insert(alarm.target.id(), (deadline, after));
         }
         here(|here| here.rouse());
         state.timers.insert(deadline, alarm)
@@ -84,17 +80,12 @@ impl VirtualClock {
         self.state.lock().timers.contains(place, target)
     }
 
-    /// The caller holds `target`, so none of the references that go is the last.
-    pub(super) fn remove(&self, place: Place, target: &CoroutineRef) {
-        let state = &mut *self.state.lock();
-        if let Some(deadline) = state.timers.deadline_of(place, target) {
-            state.timers.remove(place, target);
-            if let Entry::Occupied(mut timeouts) = state.timeouts.entry(deadline) {
-                timeouts.get_mut().remove(target);
-                if timeouts.get().is_empty() {
-                    timeouts.remove();
-                }
-            }
+    /// The caller holds `target`, so the reference that goes is not the last.
+    pub(super) fn remove(&self, purpose: Purpose, place: Place, target: &CoroutineRef) {
+        let mut state = self.state.lock();
+        state.timers.remove(place, target);
+        if let Purpose::Timeout = purpose {
+            state.timeouts.remove(&target.id());
         }
     }
 
@@ -104,6 +95,7 @@ impl VirtualClock {
             due
         } {
             ring_all(&mut alarms);
+            self.state.lock().timers.recycle(alarms);
         }
     }
 
@@ -113,17 +105,26 @@ impl VirtualClock {
         let state = self.state.lock();
         // `Duration::MAX` means for ever, even here.
         let deadline = state.timers.next_deadline().filter(|&it| it != Time::MAX)?;
-        let (due, grace) = (
-            state.timeouts.get(&deadline).cloned().unwrap_or_default(),
-            state.grace,
-        );
+        let as_timeout = |block: &CoroutineRef| {
+            let (_, length) = state
+                .timeouts
+                .get(&block.id())
+                .filter(|it| it.0 == deadline)?;
+            Some((block.clone(), *length))
+        };
+        let due: Vec<_> = state
+            .timers
+            .targets_at(deadline)
+            .filter_map(as_timeout)
+            .collect();
+        let grace = state.grace;
         drop(state);
-        let patience =
-            |(block, length): (&CoroutineRef, &Duration)| match (self.real_work_in)(block) {
-                RealWork::Nothing => (RealWork::Nothing, Duration::ZERO),
-                RealWork::Unknown => (RealWork::Unknown, grace.min(*length)),
-                RealWork::Running => (RealWork::Running, *length),
-            };
+        let patience = |(block, length): &(CoroutineRef, Duration)| match (self.real_work_in)(block)
+        {
+            RealWork::Nothing => (RealWork::Nothing, Duration::ZERO),
+            RealWork::Unknown => (RealWork::Unknown, grace.min(*length)),
+            RealWork::Running => (RealWork::Running, *length),
+        };
         let (work, patience) = due
             .iter()
             .map(patience)
@@ -146,7 +147,6 @@ impl VirtualClock {
         }
         let mut state = self.state.lock();
         (state.now, state.stands) = (deadline.max(state.now), None);
-        state.timeouts.remove(&deadline);
         drop(state);
         self.ring_until(deadline);
         Some(Duration::ZERO)
@@ -161,7 +161,7 @@ impl VirtualTime {
         let state = Mutex::new(State {
             now: 0,
             timers: Timers::new(),
-            timeouts: BTreeMap::new(),
+            timeouts: HashMap::new(),
             stands: None,
             grace: FIRST_GRACE,
         });
@@ -179,7 +179,6 @@ impl Drop for VirtualTime {
     /// Virtual deadlines mean nothing on the real clock, so the alarms that are left ring now.
     fn drop(&mut self) {
         CURRENT.with(|current| current.take());
-        let _timeouts = std::mem::take(&mut self.0.state.lock().timeouts);
         self.0.ring_until(Time::MAX);
     }
 }

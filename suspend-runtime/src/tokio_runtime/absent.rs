@@ -28,7 +28,7 @@ pub(crate) fn entered<R>(code: impl FnOnce() -> R) -> R {
     code()
 }
 
-pub(crate) use {entered as in_poll, entered as with_budget};
+pub(crate) use {entered as in_poll, entered as starting_cleanup, entered as with_budget};
 
 #[inline(always)]
 pub(crate) fn note_pending(_: Current<'_>) {}

@@ -163,6 +163,20 @@ pub(crate) fn in_poll<R>(code: impl FnOnce() -> R) -> R {
     in_some_runtime(Some(Budget::OfTask), code)
 }
 
+/// Runs the first steps of the cleanup of a future that is being dropped. If they wait, the drop blocks
+/// the thread, so their timers must not be those of a runtime that only this thread runs.
+pub(crate) fn starting_cleanup<R>(code: impl FnOnce() -> R) -> R {
+    let current = Handle::try_current()
+        .ok()
+        .filter(|it| it.runtime_flavor() != RuntimeFlavor::MultiThread);
+    let is_blocked = |_: &Handle| !IS_IN_PROCESS_RUNTIME.get() || is_on_a_scheduler();
+    let other = current
+        .filter(is_blocked)
+        .and_then(|it| Process::other_than(&it));
+    let (_entered, _budget) = (other.map(Handle::enter), Budget::Unlimited.apply());
+    code()
+}
+
 /// The runtime that a coroutine's ancestor was sent from.
 #[derive(Debug)]
 struct TokioRuntime(Handle);
@@ -254,7 +268,7 @@ pub(crate) fn blocking<R>(kind: Blocking, code: impl FnOnce(&Session) -> R) -> R
     let current = match Handle::try_current() {
         Ok(current) => current,
         Err(error) => {
-            session.may_drive = kind != Blocking::Elastic;
+            session.may_drive = kind != Blocking::Elastic && !error.is_thread_local_destroyed();
             session
                 .lacks_runtime
                 .set(!error.is_thread_local_destroyed());

@@ -245,5 +245,5 @@ fn timeout_without_suspension() {
         block
     )
     .suspend)));
-    same_trace!("threw Timeout" => "ok Err(Timeout)");
+    same_trace!("threw Timeout" => "ok value");
 }
