@@ -36,7 +36,18 @@ pub use self::pretty::{expand, expand_without_shadow};
 
 /// Every pass recurses, and unoptimised the deepest body allowed needs more stack than rustc has.
 /// Only the pages that are used cost anything.
-const STACK_BYTES: usize = 128 << 20;
+///
+/// Tokens cannot leave the compiler's thread, so this switches stacks. On a host for which corosensei
+/// cannot do that, a very deep body overflows the compiler's own.
+fn on_large_stack<R>(code: impl FnOnce() -> R) -> R {
+    std::cfg_select! {
+        any(target_arch = "x86_64", all(target_arch = "aarch64", not(windows))) => {
+            let stack = corosensei::stack::DefaultStack::new(128 << 20);
+            corosensei::on_stack(stack.expect("cannot map a stack"), code)
+        }
+        _ => code(),
+    }
+}
 
 /// Which parts of an expansion are printed.
 #[derive(Clone, Copy, PartialEq)]
@@ -66,9 +77,7 @@ impl Parts {
 
 /// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
 pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || {
-        expand_attribute(options, item, Parts::for_host())
-    })
+    on_large_stack(|| expand_attribute(options, item, Parts::for_host()))
 }
 
 /// Documents a function of the runtime, whose hidden parameter is written by hand, as if it were
@@ -146,7 +155,7 @@ fn transform(
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.
 pub fn closure(input: TokenStream) -> TokenStream {
-    stacker::grow(STACK_BYTES, || expand_closure(input, Parts::for_host()))
+    on_large_stack(|| expand_closure(input, Parts::for_host()))
 }
 
 fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {

@@ -8,7 +8,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Item, Meta};
 
-use crate::{Parts, STACK_BYTES};
+use crate::{Parts, on_large_stack};
 
 /// Expands each `#[suspend]` and `suspending!` in the text of a file, and formats the result.
 ///
@@ -49,7 +49,7 @@ pub fn expand_without_shadow(source: &str) -> syn::Result<String> {
 fn expand_parts(source: &str, parts: Parts) -> syn::Result<String> {
     let (mut file, result) = (syn::parse_file(source)?, Ok(()));
     let mut expander = Expander { parts, result };
-    stacker::grow(STACK_BYTES, || expander.visit_file_mut(&mut file));
+    on_large_stack(|| expander.visit_file_mut(&mut file));
     expander.result.map(|()| prettyplease::unparse(&file))
 }
 

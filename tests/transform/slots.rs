@@ -56,8 +56,7 @@ fn more_branches_than_one_position_holds_drop_their_own_locals() {
 
 #[suspend]
 fn never<T>(_: T) -> T {
-    await_cancellation().suspend;
-    unreachable!()
+    await_cancellation().suspend
 }
 
 #[test]

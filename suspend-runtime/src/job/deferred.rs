@@ -116,7 +116,8 @@ impl Job {
     /// too late to stop any of its work.
     #[inline]
     pub(crate) fn keeps_its_value(&self) -> bool {
-        self.failure().is_none_or(|it| it.is_timeout() && self.has_finished_its_work())
+        self.failure()
+            .is_none_or(|it| it.is_timeout() && self.has_finished_its_work())
     }
 }
 

@@ -143,7 +143,9 @@ pub fn race<'c, T: 'c>(
     Running::calling(&cont);
     let mut jobs: Vec<_> = jobs.into_iter().collect();
     assert!(!jobs.is_empty(), "a race needs at least one job");
-    let tally = Tally::new(&jobs, |job| job.keeps_its_value() || job.failure().is_some_and(|it| it.is_panic()));
+    let tally = Tally::new(&jobs, |job| {
+        job.keeps_its_value() || job.failure().is_some_and(|it| it.is_panic())
+    });
     wait(cont, cancellation::first_poll(), move |this| {
         tally.poll(this).map(|winner| {
             let lost = Failure::cancellation("the race is over");

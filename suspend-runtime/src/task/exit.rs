@@ -61,8 +61,9 @@ pub(super) fn watch_this_thread() {
     static KEY: std::sync::LazyLock<libc::pthread_key_t> = std::sync::LazyLock::new(|| {
         let mut key = 0;
         // SAFETY: `key` has room for the result, and the destructor does not unwind.
-        assert_eq!(
-            unsafe { libc::pthread_key_create(&mut key, Some(destructor)) },
+        let error = unsafe { libc::pthread_key_create(&mut key, Some(destructor)) };
+        assert_eq!(error, 0, "cannot make a key for threads");
+        key_create(&mut key, Some(destructor)) },
             0
         );
         key

@@ -177,16 +177,15 @@ pub(crate) fn violate(what: String) {
 impl Host {
     pub fn add_outsider(&self, job: &CoroutineRef) {
         let mut outsiders = self.outsiders.lock();
-        let is_full = outsiders.len() == outsiders.capacity();
-        let is_complete =
-            |it: &mut CoroutineRef| is_full && it.state.has(crate::job::flag::COMPLETED);
-        let _complete: Vec<_> = is_full
-            .then(|| outsiders.extract_if(.., is_complete).collect())
-            .unwrap_or_default();
-        let room = outsiders.len().max(1);
-        outsiders.reserve(if is_full { room } else { 0 });
+        let mut complete = Vec::new();
+        // Leaving room for as many again keeps the cost of this linear.
+        if outsiders.len() == outsiders.capacity() {
+            complete.extend(outsiders.extract_if(.., |it| it.state.has(crate::job::flag::COMPLETED)));
+            let room = outsiders.len();
+            outsiders.reserve(room);
+        }
         outsiders.push(job.clone());
-        drop(outsiders);
+        drop((outsiders, complete));
     }
 
     pub fn has_runs_abroad(&self) -> bool {

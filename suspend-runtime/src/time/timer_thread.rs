@@ -51,10 +51,8 @@ impl Shards {
         if self.looks_at.load(Acquire) <= now {
             self.looks_at.swap(Time::MAX, AcqRel);
             for shard in &self.timers {
-                while let Some(mut alarms) = {
-                    let due = shard.lock().take_due(now);
-                    due
-                } {
+                let take_due = || shard.lock().take_due(now);
+while let Some(mut alarms) = take_due() {
                     ring_all(&mut alarms);
                 }
                 let next = shard.lock().next_deadline();

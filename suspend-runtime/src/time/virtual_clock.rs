@@ -90,10 +90,8 @@ impl VirtualClock {
     }
 
     fn ring_until(&self, time: Time) {
-        while let Some(mut alarms) = {
-            let due = self.state.lock().timers.take_due(time);
-            due
-        } {
+        let take_due = || self.state.lock().timers.take_due(time);
+while let Some(mut alarms) = take_due() {
             ring_all(&mut alarms);
             self.state.lock().timers.recycle(alarms);
         }

@@ -15,7 +15,7 @@ use crate::tokens::{is_one_of, last_name, name_of};
 const MAX_PARAMS: usize = 12;
 
 /// The runtime's suspending functions whose closures have parameters, and so cannot be plain.
-const TAKE_SUSPENDING: &str = "coroutine_scope launch_scope spawn_scope supervisor_scope \
+const TAKE_SUSPENDING: &str = "coroutine_scope supervisor_scope \
      try_finally try_finally_fallible try_scope with_resource with_resource_fallible";
 /// The runtime's suspending functions that take a plain closure.
 const TAKE_PLAIN: &str = "suspend_cancellable_coroutine suspend_coroutine \
@@ -187,7 +187,8 @@ impl Parser {
         let (names, is_method) = (names_of(callee), matches!(callee, Callee::Method(..)));
         let name = names.last().map_or("", String::as_str);
         // Without its marker too, so that rustc reports that and not the closure.
-        let is_by_name = !is_method && is_one_of(TAKE_SUSPENDING, name);
+        let launches_scope = is_method && is_one_of("launch_scope spawn_scope", name);
+        let is_by_name = !is_method && is_one_of(TAKE_SUSPENDING, name) || launches_scope;
         let suspends = match rewrite_for(&names, is_method, is_marked) {
             Some(rewrite) if let Some(marker) = suspension_in(&closure, false) => {
                 let message =
@@ -195,7 +196,9 @@ impl Parser {
                 return refuse(marker, &message);
             }
             Some(_) => false,
-            None if is_by_name && (is_marked || name == "coroutine_scope") => true,
+            None if is_by_name && (is_marked || launches_scope || name == "coroutine_scope") => {
+                true
+            }
             None => (is_marked || is_by_name) && suspension_in(&closure, true).is_some(),
         };
         if suspends
