@@ -63,9 +63,6 @@ pub(super) fn watch_this_thread() {
         // SAFETY: `key` has room for the result, and the destructor does not unwind.
         let error = unsafe { libc::pthread_key_create(&mut key, Some(destructor)) };
         assert_eq!(error, 0, "cannot make a key for threads");
-        key_create(&mut key, Some(destructor)) },
-            0
-        );
         key
     });
     watch_the_program();

@@ -180,7 +180,8 @@ impl Host {
         let mut complete = Vec::new();
         // Leaving room for as many again keeps the cost of this linear.
         if outsiders.len() == outsiders.capacity() {
-            complete.extend(outsiders.extract_if(.., |it| it.state.has(crate::job::flag::COMPLETED)));
+            complete
+                .extend(outsiders.extract_if(.., |it| it.state.has(crate::job::flag::COMPLETED)));
             let room = outsiders.len();
             outsiders.reserve(room);
         }

@@ -52,7 +52,7 @@ impl Shards {
             self.looks_at.swap(Time::MAX, AcqRel);
             for shard in &self.timers {
                 let take_due = || shard.lock().take_due(now);
-while let Some(mut alarms) = take_due() {
+                while let Some(mut alarms) = take_due() {
                     ring_all(&mut alarms);
                 }
                 let next = shard.lock().next_deadline();

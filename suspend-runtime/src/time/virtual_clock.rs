@@ -91,7 +91,7 @@ impl VirtualClock {
 
     fn ring_until(&self, time: Time) {
         let take_due = || self.state.lock().timers.take_due(time);
-while let Some(mut alarms) = take_due() {
+        while let Some(mut alarms) = take_due() {
             ring_all(&mut alarms);
             self.state.lock().timers.recycle(alarms);
         }
