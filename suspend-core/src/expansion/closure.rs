@@ -1,14 +1,20 @@
 //! Builds the value of `suspending!`: the shadow closure is its type, the switch its code.
+//!
+//! The variables that it uses by value, and so may own, are its captures here. What it only borrows
+//! is named by its switch, and rustc captures that.
+
+#![allow(unsafe_code)]
 
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::{ManuallyDrop, MaybeUninit, needs_drop};
-use core::ptr::NonNull;
+use core::mem::{ManuallyDrop, MaybeUninit, needs_drop, transmute_copy};
+use core::ptr::{self, NonNull};
 
-use super::captures::{Captures, Ending};
+use super::entry::{Placed, Placement};
 use super::exit::{Exit, Returns};
 use super::frame::Frame;
-use super::layout::{Hidden, Layout, Params, Untyped};
-use super::machine::{Placed, Placement};
+use super::layout::{Hidden, Layout, Params, Untyped, for_tuples};
+use super::place::{Access, Place, ReadOnly, Writable};
+use super::probe::{IsCopy, IsMoved, IsUnique};
 use crate::closure::{Body, Suspending, Takes};
 use crate::frame::Stack;
 
@@ -19,21 +25,6 @@ struct Code<const MOVE: bool, C, F, Types> {
     switch: F,
     _types: PhantomData<Types>,
 }
-
-/// The closure, as the frame of a call points to it.
-struct Called<Code>(*mut Code);
-
-// SAFETY: whether the closure may be used on another thread is asked of the frame or the coroutine
-// that owns it, or in `Callable::call_borrowed`.
-unsafe impl<Code> Send for Called<Code> {}
-
-impl<Code> Clone for Called<Code> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<Code> Copy for Called<Code> {}
 
 impl<'k, const MOVE: bool, K, C, F, A, L, R, W> Body<A, R> for Code<MOVE, C, F, (&'k (), K, L, W)>
 where
@@ -49,24 +40,25 @@ where
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn call(this: *mut Self, args: A, stack: NonNull<Stack>) -> Option<R> {
         // SAFETY: the closure stays put until the call has finished, and its switch was generated
-        // beside the shadow that is its type.
+        // beside the shadow that is its type. Whether it may be used on another thread is asked of
+        // the frame or the coroutine that owns it, or in `Callable::call_borrowed`.
         unsafe {
-            let called = Called(this);
-            let switch = MaybeUninit::new(
+            // A closure can have an attribute only as a member of a list.
+            let [switch] = [
                 #[cfg_attr(not(debug_assertions), inline(always))]
                 move |frame: &Frame<'k, R, W>, label, params, locals| {
-                    let this = { called }.0;
                     let captures = C::places(&raw mut (*this).captures);
-                    let (mut switch, mut copy) = (&raw mut (*this).switch, None);
+                    let mut copy: MaybeUninit<F>;
+                    let mut switch = &raw mut (*this).switch;
                     if const { !MOVE } {
-                        switch = copy
-                            .insert(switch.cast::<MaybeUninit<F>>().read())
-                            .as_mut_ptr();
+                        copy = ptr::read(switch as *const MaybeUninit<F>);
+                        switch = &raw mut copy as *mut F;
                     }
                     (*switch)(frame, label, (captures, params), locals)
                 },
-            );
-            K::enter::<A, L, Untyped, R, W, _>(stack, ManuallyDrop::new(args), switch)
+            ];
+            let enter = K::enter::<A, L, Untyped, R, W, _, (), true>;
+            enter(stack, ManuallyDrop::new(args), &raw const switch)
         }
     }
 
@@ -180,3 +172,139 @@ pub fn free<Places: Copy, Free: Copy>(places: Places) -> Free {
     // SAFETY: the types differ only in their lifetimes.
     unsafe { core::mem::transmute_copy(&places) }
 }
+
+/// A capture of a suspending closure, or a tuple of them.
+pub trait Captures {
+    type Places: Copy;
+    const NEEDS_DROP: bool;
+    fn places(this: *mut Self) -> Self::Places;
+    /// Drops what no call has consumed.
+    fn end(this: *mut Self);
+}
+
+/// A variable captured by value. It is a slot that outlives each call.
+pub struct Owned<T>(MaybeUninit<T>, bool);
+
+/// A variable that needs no dropping, captured by reference.
+pub struct Borrowed<T, A>(*mut T, PhantomData<A>);
+
+impl<T> Owned<T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn new(value: T) -> Self {
+        Self(MaybeUninit::new(value), true)
+    }
+}
+
+/// What `closure` has captured.
+///
+/// # Safety
+///
+/// It has exactly one capture, which is a `C`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn sole_capture<F, C>(closure: F) -> C {
+    const {
+        assert!(
+            size_of::<F>() == size_of::<C>(),
+            "closures no longer have the layout of their capture"
+        );
+    }
+    // SAFETY: a value that is no larger than its only field is that field.
+    unsafe { transmute_copy(&ManuallyDrop::new(closure)) }
+}
+
+/// Each `capture` takes a closure that uses one whole variable by value, and nothing else. rustc
+/// has made the borrow or the move, so a pointer has the permissions that it should.
+macro_rules! by_reference {
+    ($($kind:ident $method:ident $access:ident;)*) => {$(
+        impl<T> $kind<T> {
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            pub fn $method(self, closure: impl FnMut()) -> Borrowed<T, $access> {
+                // SAFETY: the closure borrows the variable, since it can be copied or reborrowed.
+                Borrowed(unsafe { sole_capture(closure) }, PhantomData)
+            }
+        }
+    )*};
+}
+
+by_reference! {
+    IsCopy capture ReadOnly;
+    IsCopy capture_mut Writable;
+    IsUnique capture Writable;
+    IsUnique capture_mut Writable;
+}
+
+impl<T> IsMoved<T> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn capture(self, closure: impl FnOnce()) -> Owned<T> {
+        // SAFETY: the closure has moved the variable, which can be neither copied nor reborrowed.
+        Owned::new(unsafe { sole_capture(closure) })
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn capture_mut(self, closure: impl FnOnce()) -> Owned<T> {
+        self.capture(closure)
+    }
+}
+
+impl<T> Captures for Owned<T> {
+    type Places = Place<T>;
+    const NEEDS_DROP: bool = needs_drop::<T>();
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn places(this: *mut Self) -> Place<T> {
+        // SAFETY: `this` is part of a live closure; only addresses are computed.
+        unsafe { Place::new((&raw mut (*this).0).cast(), &raw mut (*this).1) }
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn end(this: *mut Self) {
+        Self::places(this).end();
+    }
+}
+
+impl<T, A: Access> Captures for Borrowed<T, A> {
+    type Places = Place<T, A>;
+    const NEEDS_DROP: bool = false;
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn places(this: *mut Self) -> Place<T, A> {
+        // SAFETY: `this` is part of a live closure. A `T` needs no dropping, and so no flag.
+        Place::new(unsafe { (*this).0 }, ptr::null_mut())
+    }
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn end(_: *mut Self) {}
+}
+
+/// Ends a capture when dropped, so that a destructor that panics does not leak the others.
+struct Ending<C: Captures>(pub *mut C);
+
+impl<C: Captures> Drop for Ending<C> {
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    fn drop(&mut self) {
+        C::end(self.0);
+    }
+}
+
+macro_rules! tuple {
+    ($($name:ident $index:tt $count:tt)*) => {
+        #[allow(unused, clippy::unused_unit)]
+        impl<$($name: Captures),*> Captures for ($($name,)*) {
+            type Places = ($($name::Places,)*);
+            const NEEDS_DROP: bool = false $(|| $name::NEEDS_DROP)*;
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn places(this: *mut Self) -> Self::Places {
+                // SAFETY: `this` is part of a live closure; only addresses are computed.
+                unsafe { ($($name::places(&raw mut (*this).$index),)*) }
+            }
+
+            #[cfg_attr(not(debug_assertions), inline(always))]
+            fn end(this: *mut Self) {
+                // SAFETY: as above.
+                let _in_order = unsafe { ($(Ending(&raw mut (*this).$index),)*) };
+            }
+        }
+    };
+}
+for_tuples!(tuple);

@@ -124,7 +124,7 @@ pub fn derefs<T: ?Sized>(_: PhantomData<T>) -> IfQuietDeref<T> {
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __suspend_own_method {
-    ($ty:expr, |$it:ident| $receiver:tt.$method:ident($($arg:ident),*)) => {
+    ($ty:expr, $method:ident($($arg:ident),*), |$it:ident| $call:expr) => {
         #[allow(warnings)]
         match $crate::expansion::past_pointers!($ty) {
             target => {
@@ -138,8 +138,7 @@ macro_rules! __suspend_own_method {
                 impl<T: ::core::ops::Deref + ?Sized> Dereferenced for T {}
                 let $it = target.or_(Quiet_);
                 $(let $arg = $crate::expansion::any();)*
-                // SAFETY: it never runs.
-                let _ = unsafe { $receiver.$method($($arg),*) };
+                let _ = $call;
             }
         }
     };

@@ -3,6 +3,8 @@
 //! Nothing here depends on a function's types, so a debug build shares it among all. An optimised
 //! build inlines it into each function, where the shape and the switch are constants.
 
+#![allow(unsafe_code)]
+
 use core::cell::Cell;
 use core::mem::{self, MaybeUninit};
 use core::panic::Location;

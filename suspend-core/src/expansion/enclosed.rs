@@ -9,16 +9,16 @@ use core::task::{Context, Poll, Waker};
 
 use spin::mutex::{SpinMutex as Mutex, SpinMutexGuard as MutexGuard};
 
+use super::place::PinnedWith;
+
 /// The lock only keeps the block `Send`.
 pub struct Mailbox<T>(Mutex<Option<T>>);
 
 /// One side's way to a mailbox. It is not `Copy`, so a block without `move` takes it by value.
 pub struct End<'a, T>(&'a Mailbox<T>);
 
-pub struct Enclosed<'a, T, F> {
-    mailbox: &'a Mailbox<T>,
-    block: F,
-}
+/// A block `F`, which is pinned, with its mailbox.
+pub type Enclosed<'a, T, F> = PinnedWith<F, &'a Mailbox<T>>;
 
 impl<T> Mailbox<T> {
     fn open(&self) -> MutexGuard<'_, Option<T>> {
@@ -38,18 +38,7 @@ pub fn ends<T>(mailbox: &Mailbox<T>) -> (End<'_, T>, End<'_, T>) {
 
 #[inline]
 pub fn enclosed<T, F: Future>(End(mailbox): End<'_, T>, block: F) -> Enclosed<'_, T, F> {
-    Enclosed { mailbox, block }
-}
-
-impl<'a, T, F> Enclosed<'a, T, F> {
-    /// A shared borrow of the whole would end the borrows that the block has of itself.
-    fn parts(self: Pin<&mut Self>) -> (&'a Mailbox<T>, Pin<&mut F>) {
-        // SAFETY: nothing moves `block`, and `Enclosed` has no `Drop` or `Unpin` of its own.
-        unsafe {
-            let Self { mailbox, block } = self.get_unchecked_mut();
-            (mailbox, Pin::new_unchecked(block))
-        }
-    }
+    PinnedWith::new(block, mailbox)
 }
 
 /// Hands out the macro's value and stops for good. The macro's temporaries then live until the block

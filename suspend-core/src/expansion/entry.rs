@@ -1,14 +1,25 @@
-//! How the body of a `#[suspend]` function starts its switch.
+//! How a call begins: it builds a frame with the types of its switch, and hands that to the driver.
+//!
+//! This code is compiled once for each function, so it is kept short.
+
+#![allow(unsafe_code)]
+#![expect(
+    clippy::transmute_ptr_to_ref,
+    reason = "unlike `&*`, it adds no checks to a debug build"
+)]
 
 use core::marker::{PhantomData, PhantomPinned};
-use core::mem::{ManuallyDrop, MaybeUninit};
+use core::mem::{ManuallyDrop, MaybeUninit, offset_of, transmute};
+use core::ptr::{self, NonNull};
 
+use super::driver::{self, Row, Running, Shape, Switch};
 use super::exit::{Exit, Returns, Step};
 use super::frame::Frame;
-use super::layout::{Hidden, Layout, Params, Untyped};
-use super::machine::{Placed, Placement};
+use super::layout::{First, Hidden, Layout, Names, Params, Table, Untyped};
 use super::shadow::Anchor;
-use crate::frame::{Cont, Outcome};
+use crate::frame::pool::Block;
+use crate::frame::{Cont, FrameVTable, Header, Outcome, Stack};
+use crate::type_probe::is_send;
 
 /// A call with the parameters `P` and the result `R` that is about to begin, in a frame that `K` places.
 /// Its switch is given `I` for the slots `L`, and returns a `W`.
@@ -82,7 +93,7 @@ impl<'c, X, K, P, L, I, R, W> Entry<'c, X, K, P, L, I, R, W> {
 
 /// Makes the call. `switch` is its code, and `_shadow` is only there for rustc to check.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn run<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, R, W, F, T>(
+pub fn run<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I, R, W, F, T>(
     entry: Entry<'c, X, K, P, L, I, R, W>,
     switch: F,
     _shadow: impl FnOnce(Anchor, P) -> T + Copy,
@@ -91,29 +102,16 @@ where
     W: Exit<R>,
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
-    let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::new(switch));
-    // SAFETY: by the contract of the entry. The outermost frame linked finishes with an `R`.
-    unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
+    let enter = K::enter::<P, L, I, R, W, F, (), true>;
+    // SAFETY: by the contract of the entry. Such a switch captures at most a copy of a parameter.
+    // The outermost frame linked finishes with an `R`.
+    unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, &raw const switch)) }
 }
 
 /// As `run`, for a switch whose captures are slots that it has yet to initialise: the variables that
 /// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn run_unbuilt<
-    'c,
-    'k,
-    X,
-    K: Placement,
-    P: Params,
-    L: Layout<P::End>,
-    I: Copy,
-    R,
-    W,
-    F,
-    T,
-    V,
-    B,
->(
+pub fn run_unbuilt<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I, R, W, F, T, V, B>(
     entry: Entry<'c, X, K, P, L, I, R, W>,
     _build: B,
     _shadow: impl FnOnce(Anchor, P) -> T + Copy,
@@ -129,18 +127,21 @@ where
             "#[suspend] cannot see where a macro uses `self`: pass it as an argument"
         )
     };
-    let (enter, switch) = (
-        K::enter::<P, L, I, R, W, F>,
-        const { MaybeUninit::uninit() },
-    );
-    // SAFETY: as in `run`.
-    unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, switch)) }
+    let enter = K::enter::<P, L, I, R, W, F, V, false>;
+    // SAFETY: as in `run`. The switch captures only the variables `V`.
+    unsafe {
+        Outcome::from_option(enter(
+            entry.cont.stack(),
+            entry.params,
+            const { ptr::null() },
+        ))
+    }
 }
 
 /// An [`Entry`], and the type of its switch.
 pub struct WithReceiver<E, F>(E, PhantomData<fn(F) -> F>);
 
-impl<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I: Copy, R, W: Exit<R>, F>
+impl<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F>
     WithReceiver<Entry<'c, X, K, P, L, I, R, W>, F>
 where
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
@@ -153,9 +154,15 @@ where
     /// As the function [`run_unbuilt`].
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run_unbuilt(self) -> Outcome<'c, R> {
-        let (enter, switch) = (K::enter::<P, L, I, R, W, F>, MaybeUninit::uninit());
+        let enter = K::enter::<P, L, I, R, W, F, F, false>;
         // SAFETY: as in `run`.
-        unsafe { Outcome::from_option(enter(self.0.cont.stack(), self.0.params, switch)) }
+        unsafe {
+            Outcome::from_option(enter(
+                self.0.cont.stack(),
+                self.0.params,
+                const { ptr::null() },
+            ))
+        }
     }
 }
 
@@ -172,4 +179,208 @@ impl<'c, X, P, R> Immediate<'c, X, P, R> {
     pub fn run(self, body: impl FnOnce(P) -> R) -> Outcome<'c, R> {
         self.0.ready(body(self.1))
     }
+}
+
+/// How many arms a switch has for its states, and how many positions its frame has. Bit `n` of `JOINS`
+/// is set if the `n`th arm is one that only a jump leads to. It `ENDS` slots if it has an arm for that.
+#[derive(Clone, Copy)]
+pub struct Counts<
+    const ARMS: u32,
+    const POSITIONS: usize,
+    const JOINS: u32 = 0,
+    const ENDS: bool = false,
+>;
+
+/// A frame in memory, with the parameters `P`, the other slots `V` and the switch `F`.
+#[repr(C)]
+struct Memory<const POSITIONS: usize, P, V, F> {
+    header: Header,
+    body: Body<POSITIONS, P, V>,
+    switch: F,
+}
+
+struct Body<const POSITIONS: usize, P, V> {
+    params: ManuallyDrop<P>,
+    locals: MaybeUninit<V>,
+    tags: [u8; POSITIONS],
+}
+
+/// The part of a frame that its switch does not change, which rustc lays out once for all that share it.
+struct Rows<const N: usize, P, L>(PhantomData<(P, L)>);
+
+impl<const N: usize, P: Params, L: Layout<P::End>> Rows<N, P, L> {
+    const PARAMS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.params);
+    const LOCALS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.locals);
+    const TABLE: Table<N> = Table::of(
+        (Self::PARAMS, P::Slots::MEMBERS),
+        (Self::LOCALS, L::MEMBERS),
+    );
+    const OFFSETS: &'static [u32] = &Self::TABLE.offsets;
+    const FIRST_TAGS: [u8; N] = Self::TABLE.tags;
+    const BOTH: (Row, Row) = (
+        Row::of::<First, P::Slots>(Self::PARAMS),
+        Row::of::<P::End, L>(Self::LOCALS),
+    );
+    const NEEDS_DROP: bool = P::Slots::NEEDS_DROP || L::NEEDS_DROP;
+}
+
+/// The code of a frame that `K` places and counts. Its switch is given `I` for the slots `L`, and
+/// is `Send` if `H` is.
+struct Machine<K, P, L, I, R, W, F, H>(PhantomData<(K, P, L, I, R, W, F, H)>);
+
+/// A `MOVABLE` frame starts on the native stack.
+pub struct Placed<const MOVABLE: bool, Counts>(Counts);
+
+impl<
+    'k,
+    const MOVABLE: bool,
+    const ARMS: u32,
+    const N: usize,
+    const JOINS: u32,
+    const ENDS: bool,
+    P,
+    L,
+    I,
+    R,
+    W,
+    F,
+    H,
+> Machine<Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS>>, P, L, I, R, W, F, H>
+where
+    P: Params,
+    L: Layout<P::End>,
+    W: Exit<R>,
+    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+{
+    const SHAPE: &'static Shape = &Shape {
+        block: Block::of::<Memory<N, P, L::Values, F>>(),
+        size: {
+            let size = size_of::<Memory<N, P, L::Values, F>>();
+            assert!(size <= u32::MAX as usize, "a frame is limited to 4 GiB");
+            assert!(
+                ARMS < 1 << 16 && N < 1 << 15,
+                "a function is limited to 65,535 states and 32,767 locals"
+            );
+            size
+        },
+        movable: MOVABLE,
+        has_last_arm: ENDS,
+        switch: if cfg!(debug_assertions) {
+            Self::switch
+        } else if ENDS {
+            Self::last_arm
+        } else {
+            driver::no_last_arm
+        },
+        params: Rows::<N, P, L>::BOTH.0,
+        locals: Rows::<N, P, L>::BOTH.1,
+        offsets: Rows::<N, P, L>::OFFSETS,
+        tags: offset_of!(Memory<N, P, L::Values, F>, body.tags),
+        are_zero: are_zero::<N>,
+        is_switch_send: is_send::<H>,
+    };
+
+    const VTABLE: &'static FrameVTable = &FrameVTable {
+        // A debug build shares one function among all frames.
+        resume: if cfg!(debug_assertions) {
+            driver::resume_any
+        } else {
+            Self::resume
+        },
+        catch: None,
+        discard: driver::discard,
+        is_send: driver::is_send,
+        name: Some(core::any::type_name::<F>),
+        data: ptr::from_ref(Self::SHAPE).cast(),
+    };
+
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn switch(step: Step, running: &Running) -> Step {
+        // SAFETY: the driver is running this frame, and has room for an `R`. A `Frame` is transparent.
+        unsafe {
+            let this = transmute::<&Running, &Frame<'k, R, W>>(running);
+            let switch = transmute::<*mut F, &mut F>(
+                &raw mut (*(running.header as *mut Memory<N, P, L::Values, F>)).switch,
+            );
+            let exit = switch(this, step.0, Names::ALL, Names::ALL);
+            exit.finish(this)
+        }
+    }
+
+    #[cold]
+    unsafe fn last_arm(_: Step, running: &Running) -> Step {
+        // SAFETY: the caller's contract is that of `switch`.
+        unsafe { Self::switch(Step::CLEAN_UP, running) }
+    }
+
+    unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
+        // SAFETY: the table that holds this function is that of the frame.
+        unsafe { driver::resume::<ARMS, JOINS>(Self::SHAPE, Self::switch, header, stack) }
+    }
+}
+
+/// A [`Placed`], whatever its numbers are.
+#[allow(private_interfaces)]
+pub trait Placement {
+    /// Calls a function. `None` is the sentinel.
+    ///
+    /// # Safety
+    ///
+    /// `stack` is running, and `params` stay valid until the call has finished. `F` is generated code
+    /// that its shadow vouches for. If it is `BUILT`, it is copied from `switch` and needs no dropping. If
+    /// not, it begins uninitialised. `H` is not `Send` if only the switch holds something that is not.
+    /// If the frame is `MOVABLE`, nothing points into it when it suspends.
+    unsafe fn enter<'k, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F, H, const BUILT: bool>(
+        stack: NonNull<Stack>,
+        params: ManuallyDrop<P>,
+        switch: *const F,
+    ) -> Option<R>
+    where
+        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W;
+}
+
+#[allow(private_interfaces)]
+impl<const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, const ENDS: bool>
+    Placement for Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS>>
+{
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    unsafe fn enter<'k, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F, H, const BUILT: bool>(
+        stack: NonNull<Stack>,
+        params: ManuallyDrop<P>,
+        switch: *const F,
+    ) -> Option<R>
+    where
+        F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+    {
+        let mut native: MaybeUninit<Memory<N, P, L::Values, F>>;
+        let this = if MOVABLE {
+            native = const { MaybeUninit::uninit() };
+            &raw mut native as *mut Memory<N, P, L::Values, F>
+        } else {
+            Machine::<Self, P, L, I, R, W, F, H>::SHAPE.block.allocate() as *mut _
+        };
+        // SAFETY: `this` has room for a frame, which is initialised before the driver starts it.
+        unsafe {
+            if const { BUILT && size_of::<F>() > 0 } {
+                ptr::write(&raw mut (*this).switch, ptr::read(switch));
+            }
+            ptr::write(&raw mut (*this).body.params, params);
+            ptr::write(&raw mut (*this).body.tags, Rows::<N, P, L>::FIRST_TAGS);
+            let code = (
+                Machine::<Self, P, L, I, R, W, F, H>::VTABLE,
+                Machine::<Self, P, L, I, R, W, F, H>::SHAPE,
+                Machine::<Self, P, L, I, R, W, F, H>::switch as Switch,
+            );
+            if const { MOVABLE && !Rows::<N, P, L>::NEEDS_DROP } {
+                driver::call::<ARMS, JOINS, true, R>(code, this as *mut Header, stack)
+            } else {
+                driver::call::<ARMS, JOINS, false, R>(code, this as *mut Header, stack)
+            }
+        }
+    }
+}
+
+unsafe fn are_zero<const N: usize>(tags: *const u8) -> bool {
+    // SAFETY: the caller passes the tags of a frame with `N` positions.
+    unsafe { *(tags as *const [u8; N]) == const { [0; N] } }
 }

@@ -8,6 +8,8 @@ use core::marker::PhantomData;
 use core::ops::{ControlFlow, Deref};
 use core::task::Poll;
 
+use super::frame::Frame;
+
 /// The next label, or one of the reserved values.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Step(pub(super) i32);
@@ -24,10 +26,10 @@ impl Step {
 }
 
 /// A [`Step`], or an early result `R`. A type without room for a step leaves it in `aside`.
-pub trait Exit<R> {
+pub trait Exit<R>: Sized {
     fn step(step: Step, aside: &Cell<Step>) -> Self;
-    /// The step. An early result is left in `value`, which has room for one.
-    fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step;
+    /// The step. An early result is left with `frame`.
+    fn finish(self, frame: &Frame<'_, R, Self>) -> Step;
 }
 
 impl<R> Exit<R> for Step {
@@ -37,7 +39,7 @@ impl<R> Exit<R> for Step {
     }
 
     #[inline]
-    fn finish(self, _: *mut R, _: &Cell<Step>) -> Step {
+    fn finish(self, _: &Frame<'_, R, Self>) -> Step {
         self
     }
 }
@@ -82,14 +84,10 @@ macro_rules! exits {
             }
 
             #[inline]
-            fn finish(self, value: *mut $result, _: &Cell<Step>) -> Step {
+            fn finish(self, frame: &Frame<'_, $result, Self>) -> Step {
                 match self {
                     $step(step) => step,
-                    $early => {
-                        // SAFETY: the driver provides the place, and it is read once.
-                        unsafe { value.write($value) };
-                        Step::CLEAN_UP
-                    }
+                    $early => frame.leave_with($value),
                 }
             }
         }
@@ -131,14 +129,12 @@ impl<R: ExitsAsItself> Exit<R> for R {
     }
 
     #[inline]
-    fn finish(self, value: *mut R, aside: &Cell<Step>) -> Step {
-        let step = aside.replace(Step::NONE);
+    fn finish(self, frame: &Frame<'_, R, Self>) -> Step {
+        let step = frame.0.aside.replace(Step::NONE);
         if step.0 != Step::NONE.0 {
             return step;
         }
-        // SAFETY: the driver provides the place, and it is read once.
-        unsafe { value.write(self) };
-        Step::CLEAN_UP
+        frame.leave_with(self)
     }
 }
 

@@ -9,6 +9,8 @@
 //! Each position has a tag byte in the frame: that of the slot whose value has yet to be dropped, or
 //! zero. A slot itself has no size. It is only a type, so an arm pays nothing for those it leaves alone.
 
+#![allow(unsafe_code)]
+
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, needs_drop, offset_of};
 
@@ -53,6 +55,14 @@ pub struct Slot<T, I, const TAG: u8>(PhantomData<fn(T, I) -> (T, I)>);
 
 /// The name of a position that has only its tag byte, which is a [`Flag`](super::parts::Flag).
 pub struct Flagged<I>(PhantomData<I>);
+
+impl<T, I, const TAG: u8> Slot<T, I, TAG> {
+    /// The same place, for a value that the frame is never to drop.
+    #[inline(always)]
+    pub(super) fn untagged(self) -> Slot<T, I, 0> {
+        Slot(PhantomData)
+    }
+}
 
 impl<T, I, const TAG: u8> Clone for Slot<T, I, TAG> {
     fn clone(&self) -> Self {
@@ -145,14 +155,14 @@ impl<const N: usize> Table<N> {
 }
 
 /// The names of some slots. `L` has no size, and is valid without a value.
-#[inline(always)]
-pub(super) const fn names<L: Copy>() -> L {
-    union Names<L: Copy> {
-        nothing: (),
-        names: L,
-    }
-    // SAFETY: only `Slot`, `Flagged`, and tuples and `Halves` of them are made this way.
-    unsafe { Names::<L> { nothing: () }.names }
+pub(super) union Names<L> {
+    nothing: (),
+    names: ManuallyDrop<L>,
+}
+
+impl<L> Names<L> {
+    // SAFETY: only `Slot`, `Flagged`, `Untyped`, and tuples and `Halves` of them are made this way.
+    pub const ALL: L = ManuallyDrop::into_inner(unsafe { Self { nothing: () }.names });
 }
 
 /// Carries the type `L` out of a switch. `Hidden { slots, ..outer }` gives `outer` the type of
@@ -181,7 +191,7 @@ pub struct Untyped(());
 impl Untyped {
     #[inline(always)]
     pub fn typed<L: Copy>(self, _: impl FnOnce(PhantomData<L>) -> Hidden<L> + Copy) -> L {
-        names()
+        Names::ALL
     }
 }
 

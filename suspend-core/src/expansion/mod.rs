@@ -7,12 +7,7 @@
 //! path, or is an inherent method that takes its receiver by value. The methods that take `&self`
 //! only put a question to rustc, and their names end in `_`.
 
-#![allow(unsafe_code)]
-#![allow(
-    clippy::missing_safety_doc,
-    clippy::not_unsafe_ptr_arg_deref,
-    clippy::type_complexity
-)]
+#![allow(clippy::type_complexity)]
 
 mod captures;
 mod checks;
@@ -26,16 +21,13 @@ mod exit;
 mod frame;
 mod layout;
 mod locks;
-mod machine;
 mod parts;
 mod place;
 mod probe;
 mod shadow;
 mod shorthand;
-mod slots;
 mod stand_in;
 mod temporary;
-mod unused;
 mod values;
 
 pub use core::future::ready as ready_future;
@@ -58,21 +50,20 @@ pub use crate::{
 pub use crate::{
     __suspend_editor_only as editor_only, __suspend_held as held, __suspend_if_guard as if_guard,
 };
-pub use captures::{Owned, captured};
+pub use captures::captured;
 pub use checks::{lasting, primitive, shape, stand_in, standard};
-pub use closure::{Closure, coercion, free, unsize};
+pub use closure::{Closure, Owned, coercion, free, unsize};
 pub use convert::convert;
 pub use derefs::{QuietDeref, derefs, if_primitive, quiet_index};
 pub use enclosed::{
     arguments, enclosed, ends, hand_in, hand_out, logged, mailbox, needs_arguments, sized,
 };
 pub use entry::{
-    hidden, immediate, on_heap, on_stack, run, run_unbuilt, unit_on_heap, unit_on_stack,
+    Counts, hidden, immediate, on_heap, on_stack, run, run_unbuilt, unit_on_heap, unit_on_stack,
 };
 pub use exit::Returns;
 pub use layout::{Halves, Hidden};
 pub use locks::{Held, OpenInteger, inspected, warned, watched};
-pub use machine::Counts;
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};
 pub use probe::if_copy;

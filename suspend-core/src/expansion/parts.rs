@@ -3,6 +3,8 @@
 //! Each part has a flag. At the end of the slot's scope the flagged moves are replayed on a native
 //! copy of the value, with each part forgotten, and rustc drops what is left of the copy.
 
+#![allow(unsafe_code)]
+
 use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{self, MaybeUninit, needs_drop};
 

@@ -5,6 +5,8 @@
 //! that the shadow proves each access valid: the slot is initialised, and not borrowed in a way
 //! that conflicts.
 
+#![allow(unsafe_code)]
+
 use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{ManuallyDrop, needs_drop};
 use core::pin::Pin;
@@ -185,7 +187,7 @@ impl<T> Place<T> {
         end();
     }
 
-    /// The slot of an awaited future.
+    /// The slot of an awaited future or of a `pin!`, which has no name by which it could be moved.
     #[inline]
     pub fn pinned<'a>(self) -> Pin<&'a mut T> {
         // SAFETY: the frame of such a slot does not move, and drops the value where it is.
@@ -210,6 +212,29 @@ impl Drop for EndLater {
     fn drop(&mut self) {
         // SAFETY: the function and the pointers are those of one slot of the running frame.
         unsafe { (self.0)(self.1, self.2, self.3) }
+    }
+}
+
+/// A place for a value that is pinned with it, beside a `label` that can still be read.
+pub struct PinnedWith<T, L> {
+    value: T,
+    label: L,
+}
+
+impl<T, L: Copy> PinnedWith<T, L> {
+    #[inline]
+    pub(super) fn new(value: T, label: L) -> Self {
+        Self { value, label }
+    }
+
+    /// A shared borrow of the whole would end the borrows that the value has of itself.
+    #[inline]
+    pub(super) fn parts(self: Pin<&mut Self>) -> (L, Pin<&mut T>) {
+        // SAFETY: nothing moves `value`, and this type has no `Drop` or `Unpin` of its own.
+        unsafe {
+            let Self { value, label } = self.get_unchecked_mut();
+            (*label, Pin::new_unchecked(value))
+        }
     }
 }
 

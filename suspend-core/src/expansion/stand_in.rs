@@ -81,8 +81,8 @@ impl<F> Bound<F> {
         if const { needs_drop::<F>() } {
             read(receiver as *const Self)
         } else {
-            // SAFETY: `F` is one reference to a `StandIn<T>`, and the shadow borrows the same value.
-            unsafe { (&raw const receiver).cast::<Self>().read() }
+            // `F` is one reference to a `StandIn<T>`, and the shadow borrows the same value.
+            read(&raw const receiver as *const Self)
         }
     }
 }

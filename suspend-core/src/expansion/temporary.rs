@@ -18,11 +18,16 @@ impl<T> Temporary<T> {
 /// Where the shadow or the switch keeps a `T`.
 pub trait Holder<'a, T> {
     fn hold(self, value: T) -> &'a mut T;
+    fn pin(self, value: T) -> Pin<&'a mut T>;
 }
 
 impl<'a, T> Holder<'a, T> for &'a mut Temporary<T> {
     fn hold(self, value: T) -> &'a mut T {
         self.0.insert(value)
+    }
+
+    fn pin(self, _: T) -> Pin<&'a mut T> {
+        unreachable!("a shadow never runs")
     }
 }
 
@@ -31,6 +36,12 @@ impl<'a, T> Holder<'a, T> for Place<T> {
     fn hold(self, value: T) -> &'a mut T {
         self.set(value);
         &mut self.get().0
+    }
+
+    #[inline]
+    fn pin(self, value: T) -> Pin<&'a mut T> {
+        self.set(value);
+        self.pinned()
     }
 }
 
@@ -46,6 +57,5 @@ pub fn lend_mut<'a, T>(holder: impl Holder<'a, T>, value: T) -> &'a mut T {
 
 #[inline]
 pub fn lend_pinned<'a, T>(holder: impl Holder<'a, T>, value: T) -> Pin<&'a mut T> {
-    // SAFETY: the holder has no name by which the value could be moved, and drops it in place.
-    unsafe { Pin::new_unchecked(holder.hold(value)) }
+    holder.pin(value)
 }

@@ -140,7 +140,9 @@ impl Printer<'_> {
             Check::OwnMethod(place, method, arity) => about(place, &|ty| {
                 let args = super::templates::numbered("_arg", *arity);
                 let method = as_generated(method);
-                code!(__rt::own_method!(#ty, |it_| (*it_).#method(#(#args),*));)
+                let call = code!(#method(#(#args),*));
+                // The method may be an unsafe one. This never runs.
+                code!(__rt::own_method!(#ty, #call, |it_| unsafe { (*it_).#call });)
             }),
             Check::OneTarget(place) => about(
                 place,
