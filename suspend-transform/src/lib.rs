@@ -42,8 +42,17 @@ pub use self::pretty::{expand, expand_without_shadow};
 fn on_large_stack<R>(code: impl FnOnce() -> R) -> R {
     std::cfg_select! {
         any(target_arch = "x86_64", all(target_arch = "aarch64", not(windows))) => {
-            let stack = corosensei::stack::DefaultStack::new(128 << 20);
-            corosensei::on_stack(stack.expect("cannot map a stack"), code)
+            use std::cell::Cell;
+
+            use corosensei::stack::DefaultStack;
+
+            // A new stack would fault its pages in again for each function.
+            thread_local!(static SPARE: Cell<Option<DefaultStack>> = const { Cell::new(None) });
+            let new = || DefaultStack::new(128 << 20).expect("cannot map a stack");
+            let mut stack = SPARE.take().unwrap_or_else(new);
+            let result = corosensei::on_stack(&mut stack, code);
+            SPARE.set(Some(stack));
+            result
         }
         _ => code(),
     }
