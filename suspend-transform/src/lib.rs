@@ -27,6 +27,7 @@ use std::sync::LazyLock;
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::parse::{ParseStream, Parser};
+use syn::{Expr, Stmt};
 
 use self::machine::Closures;
 use self::parse::function::Function;
@@ -60,7 +61,6 @@ fn on_large_stack<R>(code: impl FnOnce() -> R) -> R {
 
 /// Which parts of an expansion are printed.
 #[derive(Clone, Copy, PartialEq)]
-#[cfg_attr(not(feature = "pretty"), expect(dead_code))]
 enum Parts {
     All,
     /// Without the version for rustdoc.
@@ -73,14 +73,17 @@ enum Parts {
 
 impl Parts {
     /// What the program that runs the macro needs. rust-analyzer goes by the first copy of a token
-    /// in an expansion, and that would be in the switch.
+    /// in an expansion, and that would be in the switch. rustc would only discard the version for rustdoc.
     fn for_host() -> Self {
-        static IS_EDITOR: LazyLock<bool> = LazyLock::new(|| {
+        static PARTS: LazyLock<Parts> = LazyLock::new(|| {
             let host = std::env::current_exe().unwrap_or_default();
-            let name = host.file_name().unwrap_or_default();
-            name.as_encoded_bytes().starts_with(b"rust-analyzer")
+            match host.file_stem().unwrap_or_default().as_encoded_bytes() {
+                name if name.starts_with(b"rust-analyzer") => Parts::Source,
+                b"rustc" => Parts::Compiled,
+                _ => Parts::All,
+            }
         });
-        if *IS_EDITOR { Self::Source } else { Self::All }
+        *PARTS
     }
 }
 
@@ -137,14 +140,23 @@ fn transform(
     parts: Parts,
 ) -> Result<TokenStream, Stop> {
     function.validate()?;
+    let outer_attrs = function.attrs.len();
     let mut body = match function.parse_body() {
         Ok(Some(body)) => body,
         Ok(None) => return Ok(emit::declaration(function)),
         Err(error) => return Ok(emit::fallback(function, &error, true)),
     };
-    parse::instrument::adapt(&mut body, &function.sig.ident, &function.options.runtime)?;
+    let is_instrumented = parse::instrument::is_in(&function.body);
+    if is_instrumented {
+        parse::instrument::adapt(&mut body, &function.sig.ident, &function.options.runtime)?;
+    }
     let signature = parse::annotate_returned_closure(&function.sig.output, &mut body);
-    let written = body.to_token_stream();
+    let ends_in_closure = matches!(body.stmts.last(), Some(Stmt::Expr(Expr::Closure(_), None)));
+    // Printing the tree is slow, and most bodies are still what was written.
+    let written = match is_instrumented || ends_in_closure || function.attrs.len() > outer_attrs {
+        true => body.to_token_stream(),
+        false => function.body.to_token_stream(),
+    };
     let unit = parse::function(function, body, signature.clone(), input.clone())?;
     if parts == Parts::Source {
         return Ok(emit::editor::function(function, unit));
@@ -172,7 +184,7 @@ fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {
     if parts == Parts::Source {
         closure = parse::repair::closure(closure);
     }
-    if let Err(error) = syn::parse2::<syn::Expr>(closure.clone())
+    if let Err(error) = syn::parse2::<Expr>(closure.clone())
         && parse::starts_as_closure(&closure)
     {
         return emit::unparsed::closure(&runtime, closure, &error);

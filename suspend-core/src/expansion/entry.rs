@@ -211,6 +211,9 @@ struct Rows<const N: usize, P, L>(PhantomData<(P, L)>);
 impl<const N: usize, P: Params, L: Layout<P::End>> Rows<N, P, L> {
     const PARAMS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.params);
     const LOCALS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.locals);
+    const TAGS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.tags);
+    /// For a switch that takes no room.
+    const BLOCK: Block = Block::of::<Memory<N, P, L::Values, ()>>();
     const TABLE: Table<N> = Table::of(
         (Self::PARAMS, P::Slots::MEMBERS),
         (Self::LOCALS, L::MEMBERS),
@@ -253,7 +256,11 @@ where
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
     const SHAPE: &'static Shape = &Shape {
-        block: Block::of::<Memory<N, P, L::Values, F>>(),
+        block: if size_of::<F>() == 0 && align_of::<F>() == 1 {
+            Rows::<N, P, L>::BLOCK
+        } else {
+            Block::of::<Memory<N, P, L::Values, F>>()
+        },
         size: {
             let size = size_of::<Memory<N, P, L::Values, F>>();
             assert!(size <= u32::MAX as usize, "a frame is limited to 4 GiB");
@@ -266,7 +273,7 @@ where
         movable: MOVABLE,
         has_last_arm: ENDS,
         switch: if cfg!(debug_assertions) {
-            Self::switch
+            run_arm::<N, P, L, I, R, W, F>
         } else if ENDS {
             Self::last_arm
         } else {
@@ -275,7 +282,7 @@ where
         params: Rows::<N, P, L>::BOTH.0,
         locals: Rows::<N, P, L>::BOTH.1,
         offsets: Rows::<N, P, L>::OFFSETS,
-        tags: offset_of!(Memory<N, P, L::Values, F>, body.tags),
+        tags: Rows::<N, P, L>::TAGS,
         are_zero: are_zero::<N>,
         is_switch_send: is_send::<H>,
     };
@@ -291,31 +298,45 @@ where
         discard: driver::discard,
         is_send: driver::is_send,
         name: Some(core::any::type_name::<F>),
-        data: ptr::from_ref(Self::SHAPE).cast(),
+        data: Self::SHAPE as *const Shape as *const _,
     };
-
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn switch(step: Step, running: &Running) -> Step {
-        // SAFETY: the driver is running this frame, and has room for an `R`. A `Frame` is transparent.
-        unsafe {
-            let this = transmute::<&Running, &Frame<'k, R, W>>(running);
-            let switch = transmute::<*mut F, &mut F>(
-                &raw mut (*(running.header as *mut Memory<N, P, L::Values, F>)).switch,
-            );
-            let exit = switch(this, step.0, Names::ALL, Names::ALL);
-            exit.finish(this)
-        }
-    }
 
     #[cold]
     unsafe fn last_arm(_: Step, running: &Running) -> Step {
-        // SAFETY: the caller's contract is that of `switch`.
-        unsafe { Self::switch(Step::CLEAN_UP, running) }
+        // SAFETY: the caller's contract is that of `run_arm`.
+        unsafe { run_arm::<N, P, L, I, R, W, F>(Step::CLEAN_UP, running) }
     }
 
     unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
         // SAFETY: the table that holds this function is that of the frame.
-        unsafe { driver::resume::<ARMS, JOINS>(Self::SHAPE, Self::switch, header, stack) }
+        unsafe {
+            driver::resume::<ARMS, JOINS>(
+                Self::SHAPE,
+                run_arm::<N, P, L, I, R, W, F>,
+                header,
+                stack,
+            )
+        }
+    }
+}
+
+/// The [`Switch`] of a frame. As a method of `Machine`, it would give that type debug information.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn run_arm<'k, const N: usize, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F>(
+    step: Step,
+    running: &Running,
+) -> Step
+where
+    F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
+{
+    // SAFETY: the driver is running this frame, and has room for an `R`. A `Frame` is transparent.
+    unsafe {
+        let this = transmute::<&Running, &Frame<'k, R, W>>(running);
+        let switch = transmute::<*mut F, &mut F>(
+            &raw mut (*(running.header as *mut Memory<N, P, L::Values, F>)).switch,
+        );
+        let exit = switch(this, step.0, Names::ALL, Names::ALL);
+        exit.finish(this)
     }
 }
 
@@ -352,24 +373,33 @@ impl<const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, con
     where
         F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
     {
-        let mut native: MaybeUninit<Memory<N, P, L::Values, F>>;
+        // No variable has the frame's type, so that needs no debug information. The `let` extends the
+        // temporary to the end of the function.
         let this = if MOVABLE {
-            native = const { MaybeUninit::uninit() };
-            &raw mut native as *mut Memory<N, P, L::Values, F>
+            &mut const { MaybeUninit::<Memory<N, P, L::Values, F>>::uninit() } as *mut _ as *mut u8
         } else {
-            Machine::<Self, P, L, I, R, W, F, H>::SHAPE.block.allocate() as *mut _
+            Machine::<Self, P, L, I, R, W, F, H>::SHAPE.block.allocate()
         };
         // SAFETY: `this` has room for a frame, which is initialised before the driver starts it.
         unsafe {
             if const { BUILT && size_of::<F>() > 0 } {
-                ptr::write(&raw mut (*this).switch, ptr::read(switch));
+                ptr::write(
+                    &raw mut (*(this as *mut Memory<N, P, L::Values, F>)).switch,
+                    ptr::read(switch),
+                );
             }
-            ptr::write(&raw mut (*this).body.params, params);
-            ptr::write(&raw mut (*this).body.tags, Rows::<N, P, L>::FIRST_TAGS);
+            ptr::write(
+                &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.params,
+                params,
+            );
+            ptr::write(
+                &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.tags,
+                Rows::<N, P, L>::FIRST_TAGS,
+            );
             let code = (
                 Machine::<Self, P, L, I, R, W, F, H>::VTABLE,
                 Machine::<Self, P, L, I, R, W, F, H>::SHAPE,
-                Machine::<Self, P, L, I, R, W, F, H>::switch as Switch,
+                run_arm::<N, P, L, I, R, W, F> as Switch,
             );
             if const { MOVABLE && !Rows::<N, P, L>::NEEDS_DROP } {
                 driver::call::<ARMS, JOINS, true, R>(code, this as *mut Header, stack)

@@ -25,11 +25,15 @@ const GUARD: &str = "__tracing_attr_guard";
 const UNKNOWN: &str = "#[suspend] does not know this version of `#[instrument]`: remove that, and \
                        run the body under `with_context(span, ..)`";
 
+/// Whether `body` has code of `#[instrument]`.
+pub fn is_in(body: &impl ToTokens) -> bool {
+    let tokens = body.to_token_stream();
+    // rustc prints tokens faster than an unoptimised macro walks them.
+    tokens.to_string().contains(SPAN) && contains_word(tokens, SPAN)
+}
+
 /// Rewrites the code of each `#[instrument]` on the function `name`.
 pub fn adapt(body: &mut Block, name: &Ident, runtime: &TokenStream) -> Result<()> {
-    if !contains_word(body.to_token_stream(), SPAN) {
-        return Ok(());
-    }
     let mut adapter = Adapter {
         name,
         runtime,
