@@ -59,6 +59,8 @@ enum Kind {
         cause: Option<Failure>,
     },
     Timeout,
+    /// Another branch has decided the outcome.
+    Superseded,
 }
 
 impl Failure {
@@ -136,6 +138,21 @@ impl Failure {
     #[doc(hidden)]
     pub fn timeout() -> Self {
         Self::of(Kind::Timeout, "timed out".into(), None)
+    }
+
+    #[doc(hidden)]
+    pub fn superseded() -> Self {
+        Self::of(
+            Kind::Superseded,
+            "another branch has finished first".into(),
+            None,
+        )
+    }
+
+    /// Whether it is a cancellation that lets a coroutine go on with a value which is there already.
+    #[doc(hidden)]
+    pub fn keeps_values(&self) -> bool {
+        matches!(self.0.kind, Kind::Timeout | Kind::Superseded)
     }
 
     /// This failure if it is a cancellation, and otherwise a cancellation caused by it.

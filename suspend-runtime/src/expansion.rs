@@ -9,6 +9,7 @@ pub use with_jobs::*;
 mod with_jobs {
     use suspend_core::expansion::QuietDeref;
 
+    pub use crate::branches::fixed::{Finished, branch, join, select, try_join};
     pub use crate::future::awaiting::{await_future, await_unless_ready};
     pub use crate::scope::borrowing::block_on;
     use crate::{

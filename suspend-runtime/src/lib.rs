@@ -40,6 +40,8 @@
 #![warn(missing_docs)]
 
 #[cfg(feature = "jobs")]
+mod branches;
+#[cfg(feature = "jobs")]
 mod dispatch;
 #[cfg(feature = "jobs")]
 mod event_loop;
@@ -85,6 +87,7 @@ pub use suspend_core::{
 pub use tokio_runtime::set_tokio_runtime;
 #[cfg(feature = "jobs")]
 pub use {
+    branches::{join_all, select_all, try_join_all},
     dispatch::{Dispatcher, Dispatchers},
     future::{
         CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, run_async, run_local_async,

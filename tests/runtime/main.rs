@@ -1,6 +1,7 @@
 //! The runtime, through its public API.
 
 mod auto_traits;
+mod branches;
 mod cancellation;
 #[expect(dead_code, reason = "the conformance tests use the rest")]
 #[path = "../conformance/compiler.rs"]

@@ -19,7 +19,7 @@ pub(super) struct Gate {
     /// the wait goes on.
     pass: unsafe fn(Current<'_>) -> Passage,
     is_send: unsafe fn(Current<'_>) -> bool,
-    is_outside: bool,
+    is_outside: unsafe fn(Current<'_>) -> bool,
 }
 
 impl Gate {
@@ -28,7 +28,7 @@ impl Gate {
         Self {
             pass,
             is_send: |_| true,
-            is_outside: false,
+            is_outside: |_| false,
         }
     }
 }
@@ -100,13 +100,15 @@ pub unsafe trait Wait {
 
     /// Others borrow from the frames until `poll` is ready, so nothing else ends the wait.
     const LENDS: bool = false;
-    /// Something other than a job or an alarm ends it: a future's waker, or a continuation.
-    const IS_OUTSIDE: bool = false;
-
     /// It is asked after each wake.
     fn poll(&mut self, this: Current<'_>) -> Poll<Result<Self::Output, Failure>>;
 
     fn is_send(&self) -> bool;
+
+    /// Whether something other than a job or an alarm ends it: a future's waker, or a continuation.
+    fn is_outside(&self) -> bool {
+        false
+    }
 }
 
 struct Polling<P, const IS_OUTSIDE: bool>(P);
@@ -118,7 +120,9 @@ where
 {
     type Output = T;
 
-    const IS_OUTSIDE: bool = IS_OUTSIDE;
+    fn is_outside(&self) -> bool {
+        IS_OUTSIDE
+    }
 
     #[inline(always)]
     fn poll(&mut self, this: Current<'_>) -> Poll<Result<T, Failure>> {
@@ -147,7 +151,8 @@ const fn gate_of<W: Wait>() -> &'static Gate {
             pass: pass::<W>,
             // SAFETY: the word is the `W` that is stored beside this gate.
             is_send: |this| unsafe { (*Word::value::<W>(&this.word)).is_send() },
-            is_outside: W::IS_OUTSIDE,
+            // SAFETY: as above.
+            is_outside: |this| unsafe { (*Word::value::<W>(&this.word)).is_outside() },
         }
     }
 }
@@ -294,7 +299,8 @@ impl Current<'_> {
 
     /// Whether the coroutine is suspended in a future or on a continuation.
     pub fn waits_outside(self) -> bool {
-        self.gate.get().is_some_and(|gate| gate.is_outside)
+        // SAFETY: the word is the state of this gate.
+        (self.gate.get()).is_some_and(|gate| unsafe { (gate.is_outside)(self) })
     }
 
     /// Has the runner pass `failure` to the top frame as soon as the stack has stopped.

@@ -275,7 +275,7 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
                 result.expect("only a cancellation ends the wait without a result"),
             );
         };
-        if cancellation.is_timeout()
+        if cancellation.keeps_values()
             && let Some(Ok(value)) = result
         {
             return Poll::Ready(Ok(value));

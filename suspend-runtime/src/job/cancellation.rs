@@ -6,8 +6,8 @@ use suspend_core::expansion::Never;
 use suspend_core::raw::{Current, FirstPoll, fail, wait};
 
 use super::{Job, flag};
-use crate::task::Running;
 use crate::task::thread::here;
+use crate::task::{Running, find_running};
 use crate::{Cont, Failure, Outcome, or_fail};
 
 /// Counts a wait that may be ready at once. When the thread's budget has run out, it yields first.
@@ -31,18 +31,24 @@ pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(cont: Cont<'c, X>, value: T) -> 
 /// The cancellation of the running coroutine, if there is one.
 #[inline(always)]
 pub(crate) fn check(this: Current<'_>) -> Result<(), Failure> {
-    #[cold]
-    fn cancellation(this: Current<'_>) -> Failure {
-        let cause = Job::of(this).and_then(|job| job.failure());
-        cause
-            .expect("a cancelled job has a cause")
-            .into_cancellation()
+    if this.state.has(flag::CANCELLED | flag::UNATTACHED)
+        && let Some(cancellation) = cancellation(this)
+    {
+        return Err(cancellation);
     }
+    Ok(())
+}
+
+/// A branch is also cancelled if its owner is, which has yet to pass that on.
+#[inline(never)]
+fn cancellation(this: Current<'_>) -> Option<Failure> {
+    let own = |it: Current<'_>| Some(Job::of(it)?.failure()?.into_cancellation());
     if this.state.has(flag::CANCELLED) {
-        Err(cancellation(this))
-    } else {
-        Ok(())
+        return own(this);
     }
+    let decides =
+        |it: Current<'_>| it.state.among(flag::CANCELLED | flag::UNATTACHED) != flag::UNATTACHED;
+    find_running(|it| decides(it.coroutine).then(|| own(it.coroutine)))?
 }
 
 /// Whether the calling coroutine has not been cancelled. It never suspends.
@@ -56,7 +62,7 @@ pub(crate) fn check(this: Current<'_>) -> Result<(), Failure> {
 #[suspend_macro::suspends_by_hand]
 #[inline]
 pub fn is_active<'c>(cont: Cont<'c>) -> Outcome<'c, bool> {
-    let active = !Current::of(&cont).state.has(flag::CANCELLED);
+    let active = check(Current::of(&cont)).is_ok();
     cont.ready(active)
 }
 

@@ -111,13 +111,29 @@ impl<T> Deferred<T> {
     }
 }
 
+impl<T> Deferred<T> {
+    /// The value of a complete job that has finished its work, however it was cancelled meanwhile.
+    #[inline]
+    pub(crate) fn into_finished_work(self) -> Result<T, Failure> {
+        let has_finished = self.has_finished_its_work();
+        match self.into_parts() {
+            (Some(value), failure)
+                if has_finished && !failure.as_ref().is_some_and(Failure::is_panic) =>
+            {
+                Ok(value)
+            }
+            (_, failure) => Err(failure.expect("a job that ends without a value has a failure")),
+        }
+    }
+}
+
 impl Job {
     /// Whether a complete job has a value to give: it was not cancelled, or only by a timeout that came
     /// too late to stop any of its work.
     #[inline]
     pub(crate) fn keeps_its_value(&self) -> bool {
         self.failure()
-            .is_none_or(|it| it.is_timeout() && self.has_finished_its_work())
+            .is_none_or(|it| it.keeps_values() && self.has_finished_its_work())
     }
 }
 
@@ -137,7 +153,7 @@ pub(super) fn wait_for<'c, X, J: Borrow<Job> + 'c, R>(
         if !was_complete && let Err(cancellation) = cancellation::check(this) {
             let job = watch.job();
             let has_panicked = || job.failure().is_some_and(|it| it.is_panic());
-            if !(job.is_completed() && (cancellation.is_timeout() || has_panicked())) {
+            if !(job.is_completed() && (cancellation.keeps_values() || has_panicked())) {
                 return Poll::Ready(Err(cancellation));
             }
         }

@@ -19,7 +19,7 @@ use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain}
 
 use super::listeners::Listeners;
 use super::{Job, flag};
-use crate::task::{Route, Task, host, with_running};
+use crate::task::{Route, Task, find_running, host, with_running};
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) struct Node {
@@ -207,7 +207,7 @@ impl Job {
     ///
     /// # Safety
     ///
-    /// It is called once, before the job can run or be seen by others.
+    /// It is called once, while the job cannot complete.
     #[inline]
     pub(super) unsafe fn attach(&self, parent: &Job) {
         let mut locked = parent.lock();
@@ -229,6 +229,26 @@ impl Job {
             self.cancel_with(
                 cause.unwrap_or_else(|| Failure::cancellation("its parent is complete")),
             );
+        }
+    }
+
+    /// Has the running branch join the tree, after those of its owners that are branches too.
+    #[cold]
+    pub(crate) fn attach_running_branch() {
+        let mut chain = Vec::new();
+        find_running(|it| {
+            let is_branch = it.coroutine.state.clear(flag::UNATTACHED);
+            chain.push(Job::of(it.coroutine).as_deref().cloned());
+            (!is_branch).then_some(())
+        });
+        for pair in chain.windows(2).rev() {
+            if let [Some(branch), Some(owner)] = pair {
+                // SAFETY: the branch has no parent and is running, and its owner waits for it.
+                unsafe {
+                    branch.lock().parent = Some(Job::borrow(owner.0.as_ptr()));
+                    branch.attach(owner);
+                }
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 //! | The job of | Is waited for by |
 //! |---|---|
 //! | A block, as that of a scope or a timeout | Its caller, in a wait that nothing else ends |
+//! | A branch | Its owner, likewise |
 //! | A child | The scope whose launcher has started it |
 //! | A blocking call | The calling thread |
 
@@ -20,6 +21,7 @@ use suspend_core::raw::{
 
 use super::launcher::split_job;
 use super::{CoroutineStart, Launcher, Scope};
+use crate::branches::driver::{Branches, Driver, Owner};
 use crate::dispatch::{ThisThread, lend_permits};
 use crate::event_loop::{Blocking, EventLoop, Stuck};
 use crate::job::spawn::{Plan, check_start};
@@ -49,6 +51,9 @@ impl<'c> Nesting<'c> {
     #[track_caller]
     pub fn under<X>(cont: &Cont<'c, X>) -> Self {
         let caller = Running::calling(cont);
+        if caller.coroutine.state.has(flag::UNATTACHED) {
+            Job::attach_running_branch();
+        }
         let context = host::context_for_children(caller);
         let (context, parent) = match caller.coroutine.state.has(flag::JOB) {
             true => (context, None),
@@ -237,7 +242,9 @@ fn start(
         if caller.is_pinned() || !is_output_send {
             block.pin_where_it_starts();
         }
-        if route == Route::Gated {
+        if let Some(members) = caller.members() {
+            block.become_member(members, None);
+        } else if route == Route::Gated {
             // SAFETY: it runs inside the caller's run, which has been admitted.
             unsafe { block.admit() };
         }
@@ -253,10 +260,12 @@ fn start(
             .lock()
             .push(job.coroutine().clone());
     }
-    drop(job.listen(match moves || route == Route::Gated {
-        true => Listener::Waker(caller.direct_waker().clone()),
-        false => Listener::Caller(caller.coroutine.reference().clone()),
-    }));
+    drop(job.listen(
+        match moves || route == Route::Gated && caller.members().is_none() {
+            true => Listener::Waker(caller.direct_waker().clone()),
+            false => Listener::Caller(caller.coroutine.reference().clone()),
+        },
+    ));
 }
 
 struct BlockWait<B: Body, F> {
@@ -298,7 +307,7 @@ unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wa
         if self.moves
             && result.is_ok()
             && let Err(cancellation) = cancellation::check(this)
-            && !cancellation.is_timeout()
+            && !cancellation.keeps_values()
         {
             return Poll::Ready(Err(cancellation));
         }
@@ -308,6 +317,74 @@ unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wa
     fn is_send(&self) -> bool {
         is_send::<(B, F)>() && (self.is_in_future || is_send::<B::Output>())
     }
+}
+
+/// Stands for a wait that lasts, within `'c`, until each branch that is made with this is complete.
+#[derive(Clone, Copy)]
+pub struct Lent<'c>(PhantomData<fn(&'c ()) -> &'c ()>);
+
+impl<'c> Lent<'c> {
+    /// Makes a branch. Only `Branches::start_next` calls this, and lists the job until it is collected.
+    #[inline]
+    pub(crate) fn branch<T: 'c>(
+        self,
+        owner: &Owner<'_>,
+        number: u32,
+        block: impl Block<T> + 'c,
+    ) -> (Deferred<T>, Resumption) {
+        let caller = owner.running;
+        let plan = Plan {
+            context: caller.coroutine.with_span(caller.coroutine.context.clone()),
+            parent: None,
+            placement: &Placement::of_member(caller),
+            flags: flag::SCOPED | flag::DEFERRED | flag::UNATTACHED,
+            site: owner.site,
+        };
+        // SAFETY: a member runs only under its owner, whose wait ends when the job is complete.
+        let (deferred, mut resumption) = unsafe {
+            let (job, resumption) = plan.create(unless_cancelled(block), false);
+            (Deferred::new(job), resumption.expect("it is not lazy"))
+        };
+        let branch = Running::expect(resumption.current());
+        branch.become_member(owner.members.clone(), Some(number));
+        if caller.is_pinned() {
+            branch.pin_where_it_starts();
+        }
+        (deferred, resumption)
+    }
+}
+
+struct BranchWait<B>(Driver<B>);
+
+// SAFETY: the driver asks the branches, both those that are suspended and what it holds for the others.
+unsafe impl<B: Branches> Wait for BranchWait<B> {
+    type Output = B::Output;
+
+    const LENDS: bool = true;
+
+    #[inline(always)]
+    fn poll(&mut self, this: Current<'_>) -> Poll<Result<B::Output, Failure>> {
+        self.0.poll(this)
+    }
+
+    fn is_send(&self) -> bool {
+        self.0.is_send()
+    }
+
+    fn is_outside(&self) -> bool {
+        self.0.is_outside()
+    }
+}
+
+/// Runs branches, and suspends until those that have started are complete.
+#[inline(always)]
+#[track_caller]
+pub(crate) fn run_branches<'c, B: Branches + 'c>(
+    cont: Cont<'c>,
+    make: impl FnOnce(Lent<'c>) -> B,
+) -> Outcome<'c, B::Output> {
+    let driver = Driver::new(Running::calling(&cont), make(Lent(PhantomData)));
+    suspend_on(cont, FirstPoll::Now, BranchWait(driver))
 }
 
 impl<'scope> Launcher<'scope> {

@@ -1,12 +1,13 @@
 //! Waiting for several `Deferred`s at once.
 
+use std::panic::Location;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 
 use suspend_core::raw::sync::Mutex;
-use suspend_core::raw::{Current, wait};
+use suspend_core::raw::{Current, report, wait};
 
-use crate::job::{cancellation, failure_for_waiter};
+use crate::job::{cancellation, failure_for_waiter, flag};
 use crate::task::Running;
 use crate::{Cont, Deferred, DisposableHandle, Failure, Job, Outcome};
 
@@ -109,7 +110,10 @@ pub fn wait_all<'c, T: 'c>(
 /// Suspends until one of `jobs` has a value or has panicked, cancels the others, and then behaves
 /// as [`Deferred::wait`] on that one. A job that is cancelled drops out of the race, unless all are.
 ///
-/// It is cancellable, and cancels all the jobs then. Their scope waits for the losers.
+/// It is cancellable, and cancels all the jobs then. Their scope waits for the losers. If one of
+/// those finishes with a value that has a size, the value is dropped and that is
+/// [reported](crate::set_report_hook). [`select!`](crate::select) and [`select_all`](crate::select_all)
+/// hand over every value.
 ///
 /// # Panics
 ///
@@ -142,6 +146,7 @@ pub fn race<'c, T: 'c>(
 ) -> Outcome<'c, T> {
     Running::calling(&cont);
     let mut jobs: Vec<_> = jobs.into_iter().collect();
+    let site = Location::caller();
     assert!(!jobs.is_empty(), "a race needs at least one job");
     let tally = Tally::new(&jobs, |job| {
         job.keeps_its_value() || job.failure().is_some_and(|it| it.is_panic())
@@ -150,7 +155,20 @@ pub fn race<'c, T: 'c>(
         tally.poll(this).map(|winner| {
             let lost = Failure::cancellation("the race is over");
             jobs.iter().for_each(|job| job.cancel_with(lost.clone()));
-            value_of(this, jobs.swap_remove(winner?.unwrap_or(0)))
+            let winner = winner.map(|index| jobs.swap_remove(index.unwrap_or(0)));
+            if size_of::<T>() > 0 {
+                jobs.iter().for_each(|job| report_a_value(job, site));
+            }
+            value_of(this, winner?)
         })
     })
+}
+
+fn report_a_value(loser: &Job, site: &'static Location<'static>) {
+    let handle = loser.clone();
+    loser.invoke_on_completion(move |_| {
+        if handle.has(flag::RETURNED) {
+            report(format_args!("the `race` at {site} has dropped the value of a job that finished too. `select_all` would return it"));
+        }
+    });
 }

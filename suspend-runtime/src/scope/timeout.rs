@@ -114,12 +114,10 @@ fn limited<'c, X, T: 'c>(
     );
     nested.run(cont, move |job| {
         key.unset(job.coroutine());
-        let (timed_out, has_finished) = (job.has(flag::TIMED_OUT), job.has_finished_its_work());
-        match job.into_parts() {
-            (_, Some(failure)) if failure.is_panic() => Err(failure),
-            (Some(value), _) if has_finished => Ok(Ok(value)),
-            (_, Some(failure)) if !timed_out => Err(failure),
-            _ => Ok(Err(Timeout)),
+        let timed_out = job.has(flag::TIMED_OUT);
+        match job.into_finished_work() {
+            Err(failure) if timed_out && failure.is_cancellation() => Ok(Err(Timeout)),
+            result => result.map(Ok),
         }
     })
 }

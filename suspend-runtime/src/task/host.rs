@@ -103,6 +103,10 @@ pub(super) fn home_of(this: Running<'_>) -> Arc<Home> {
         let gate = this.coroutine.context.get::<Gate>();
         return gate.expect("a gated coroutine has a gate").0.clone();
     }
+    // A member has none, and only runs while its future is being polled.
+    if this.members().is_some() {
+        return active_home();
+    }
     this.settle();
     this.with_home(|home| home.expect("it has settled").clone())
 }

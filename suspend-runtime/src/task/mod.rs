@@ -9,6 +9,7 @@
 //! | `thread` | What only a thread itself uses: its queue, its budget and its alarms |
 //! | `route` | Where a coroutine that can continue is sent |
 //! | `host` | A future whose polls run coroutines |
+//! | `members` | Coroutines that another one runs: the branches of a `select!` |
 //! | `exit` | The end of a thread, and of the program |
 
 #![allow(unsafe_code)]
@@ -16,6 +17,7 @@
 pub(crate) mod exit;
 mod home;
 pub(crate) mod host;
+mod members;
 pub(crate) mod route;
 pub(crate) mod thread;
 pub(crate) mod trampoline;
@@ -28,6 +30,7 @@ use std::sync::Arc;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
 pub(crate) use home::{Home, Mailbox, SharedQueue, Urgency};
+pub(crate) use members::Members;
 pub(crate) use route::{Placement, Route};
 use suspend_core::raw::{
     Coroutine, CoroutineRef, Current, Holder, Progress, Scheduler, contain, state,
@@ -59,6 +62,11 @@ pub struct Task {
     is_admitted: Cell<bool>,
     /// How many event loops were in progress on its thread when it settled there.
     level: Cell<u16>,
+    /// If it is a member, those that it belongs to. It then has no home.
+    members: Cell<Option<Arc<Members>>>,
+    /// It counts among the members that are held to the thread.
+    is_held_member: Cell<bool>,
+    branch_number: Cell<Option<u32>>,
 }
 
 /// A coroutine of this scheduler, as its runner sees it.
@@ -121,6 +129,55 @@ impl<'a> Running<'a> {
     #[inline(always)]
     pub fn home_address(self) -> usize {
         self.with_home(|home| home.map_or(0, |home| Arc::as_ptr(home).addr()))
+    }
+
+    #[inline(always)]
+    pub fn with_members<R>(self, read: impl FnOnce(Option<&Arc<Members>>) -> R) -> R {
+        let members = ManuallyDrop::new(self.task.members.take());
+        let result = read(members.as_ref());
+        std::mem::forget(self.task.members.replace(ManuallyDrop::into_inner(members)));
+        result
+    }
+
+    /// Those that it is a member of.
+    #[inline(always)]
+    pub fn members(self) -> Option<Arc<Members>> {
+        self.with_members(|members| members.cloned())
+    }
+
+    #[inline(always)]
+    fn members_address(self) -> usize {
+        self.with_members(|members| members.map_or(0, |it| Arc::as_ptr(it).addr()))
+    }
+
+    /// Makes a new coroutine a member: a branch if it has a number, and else the block of one.
+    #[inline]
+    pub fn become_member(self, members: Arc<Members>, branch_number: Option<u32>) {
+        self.task.members.set(Some(members));
+        self.task.branch_number.set(branch_number);
+        self.task.home.take();
+    }
+
+    #[inline(always)]
+    pub fn branch_number(self) -> Option<u32> {
+        self.task.branch_number.get()
+    }
+
+    /// Tells the owner of a member whether it may take that to another thread.
+    fn note_held_member(self, has_ended: bool) {
+        let is_held = !has_ended
+            && match self.task.route {
+                // Its owner never moves anyway.
+                Route::Home => true,
+                Route::Host => self.coroutine.check_send().is_err(),
+                _ => self.check_movable().is_err(),
+            };
+        let was_held = self.task.is_held_member.replace(is_held);
+        self.with_members(|members| {
+            members
+                .inspect(|it| it.change_held(was_held, is_held))
+                .is_some()
+        });
     }
 
     pub fn level(self) -> u16 {
@@ -209,6 +266,12 @@ impl<'a> Running<'a> {
 
     #[inline(always)]
     fn may_enter(self) -> bool {
+        if let members @ 1.. = self.members_address() {
+            let owner = self.with_members(|members| members.map(|it| it.owner.as_ptr()));
+            return with_running(|it| {
+                Some(it.coroutine.as_ptr()) == owner || it.members_address() == members
+            }) == Some(true);
+        }
         let home = self.home_address();
         match self.task.route {
             // Without a home it is the root, whose resumption only its future has had.
@@ -295,6 +358,9 @@ impl Task {
             is_detached: Cell::new(false),
             is_admitted: Cell::new(false),
             level: Cell::new(0),
+            members: Cell::new(None),
+            is_held_member: Cell::new(false),
+            branch_number: Cell::new(None),
         }
     }
 }
@@ -343,6 +409,24 @@ pub(crate) fn with_running<R>(read: impl FnOnce(Running<'_>) -> R) -> Option<R> 
     Running::of(coroutine).map(read)
 }
 
+/// Visits the running coroutine and those that it is running under, innermost first, until one gives a value.
+#[inline]
+pub(crate) fn find_running<R>(mut visit: impl FnMut(Running<'_>) -> Option<R>) -> Option<R> {
+    let mut cursor = INNERMOST.with(Cell::get);
+    // SAFETY: as in `with_running`.
+    while let Some((coroutine, outer)) = unsafe {
+        cursor
+            .as_ref()
+            .map(|it| (Current::new(it.coroutine), it.outer))
+    } {
+        if let Some(found) = visit(Running::expect(coroutine)) {
+            return Some(found);
+        }
+        cursor = outer;
+    }
+    None
+}
+
 /// Pins the running coroutine, which is about to lend something that is not `Sync` to a local child.
 ///
 /// Its own frames may all be `Send`, as when it owns a `Cell`. If it is the block of the child's `scope`,
@@ -370,23 +454,15 @@ pub(crate) fn outside_running(code: impl FnOnce()) {
         }
     }
 
-    let mut restore = Restore(
-        INNERMOST.with(|it| it.replace(std::ptr::null())),
-        Vec::new(),
-    );
-    let mut cursor = restore.0;
-    // SAFETY: as in `with_running`.
-    while let Some((coroutine, outer)) = unsafe {
-        cursor
-            .as_ref()
-            .map(|it| (Current::new(it.coroutine), it.outer))
-    } {
+    let mut restore = Restore(INNERMOST.with(Cell::get), Vec::new());
+    find_running(|Running { coroutine, .. }| {
         if coroutine.state.has(state::OBSERVED) {
             coroutine.exit_elements();
             restore.1.push(coroutine.as_ptr());
         }
-        cursor = outer;
-    }
+        None::<()>
+    });
+    INNERMOST.with(|innermost| innermost.set(std::ptr::null()));
     code();
 }
 
@@ -426,14 +502,20 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
     let progress = unsafe { resumption.advance() };
     drop(runtime);
     INNERMOST.with(|innermost| innermost.set(nest.outer));
+    let is_member = this.members_address() != 0;
+    if is_member {
+        this.note_held_member(matches!(progress, Progress::Ended(_)));
+    }
     match progress {
         Progress::Ended(ended) => {
             this.clear_home();
+            let _members = this.task.members.take();
             ended.finish().map_or(After::Nothing, After::Continue)
         }
         Progress::Yielded(resumption) => {
             match this.task.route {
                 Route::Host => host::check_suspended(this),
+                _ if is_member => {}
                 _ => this.settle(),
             }
             After::Requeue(resumption)
@@ -442,7 +524,9 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
             if this.task.route == Route::Host {
                 host::check_suspended(this);
             }
-            this.settle();
+            if !is_member {
+                this.settle();
+            }
             resumption.park().map_or(After::Nothing, After::Requeue)
         }
     }

@@ -69,6 +69,16 @@ impl Placement {
         }
     }
 
+    /// That of a member of `owner`, which needs no future of its own.
+    #[inline]
+    pub fn of_member(owner: Running<'_>) -> Self {
+        Self {
+            route: owner.task.route,
+            is_awaited: owner.task.is_awaited,
+            host: None,
+        }
+    }
+
     /// `context + elements`, with the placement that goes with it, and whether the dispatcher changes.
     pub fn adding(
         &self,
@@ -115,6 +125,9 @@ pub(crate) fn dispatch(mut resumption: Resumption, urgency: Urgency) {
     let Some(this) = Running::behind(&mut resumption) else {
         return resumption.dispatch();
     };
+    if let Some(members) = this.members() {
+        return members.push(resumption);
+    }
     let home = this.home_address();
     match this.task.route {
         Route::Home if home != 0 && here(|here| here.is_home(home)) => {
@@ -233,7 +246,9 @@ pub(crate) fn follow_up(after: After) -> Option<Resumption> {
 #[inline(always)]
 fn requeue(mut resumption: Resumption) -> Option<Resumption> {
     let this = Running::expect(resumption.current());
-    if this.task.route == Route::Home {
+    if let Some(members) = this.members() {
+        members.push(resumption);
+    } else if this.task.route == Route::Home {
         here(|here| here.push(resumption));
     } else if this.task.route != Route::Intercept || this.coroutine.context.has_interceptor() {
         // The runner may be inside a scope's first run, which must not unwind.
@@ -252,7 +267,10 @@ fn requeue(mut resumption: Resumption) -> Option<Resumption> {
 fn send_home(mut resumption: Resumption) -> Option<Resumption> {
     let this = Running::expect(resumption.current());
     let route = this.task.route;
-    if route == Route::Host || route == Route::Gated && !this.task.is_admitted.get() {
+    if this.members().is_some()
+        || route == Route::Host
+        || route == Route::Gated && !this.task.is_admitted.get()
+    {
         dispatch(resumption, Urgency::Wake);
         return None;
     }
@@ -269,7 +287,11 @@ fn send_home(mut resumption: Resumption) -> Option<Resumption> {
 /// on `Default`.
 #[cold]
 fn defer(mut resumption: Resumption) {
-    let home = Running::expect(resumption.current()).home_address();
+    let this = Running::expect(resumption.current());
+    if let Some(members) = this.members() {
+        return members.push(resumption);
+    }
+    let home = this.home_address();
     let is_here = home == 0 || here(|here| here.is_home(home));
     if is_here && here(|here| here.loops()) > 0 {
         return here(|here| here.push(resumption));

@@ -15,7 +15,7 @@ use crate::tokens::{is_one_of, last_name, name_of};
 const MAX_PARAMS: usize = 12;
 
 /// The runtime's suspending functions whose closures have parameters, and so cannot be plain.
-const TAKE_SUSPENDING: &str = "coroutine_scope supervisor_scope \
+const TAKE_SUSPENDING: &str = "coroutine_scope join_all select_all supervisor_scope try_join_all \
      try_finally try_finally_fallible try_scope with_resource with_resource_fallible";
 /// The runtime's suspending functions that take a plain closure.
 const TAKE_PLAIN: &str = "suspend_cancellable_coroutine suspend_coroutine \

@@ -10,12 +10,12 @@ use super::{Parser, Result, Within, cfg};
 use crate::model::*;
 use crate::tokens::{is_one_of, name_of};
 
-struct Branch {
-    attrs: Vec<Attribute>,
+pub struct Branch {
+    pub attrs: Vec<Attribute>,
     /// A pattern and a future, or else `else`, `default` or `complete`.
-    head: std::result::Result<(Pat, Syn), TokenTree>,
-    condition: Option<Syn>,
-    handler: Syn,
+    pub head: std::result::Result<(Pat, Syn), TokenTree>,
+    pub condition: Option<Syn>,
+    pub handler: Syn,
 }
 
 fn biased(input: ParseStream) -> syn::Result<Option<Ident>> {
@@ -52,6 +52,16 @@ fn branch(input: ParseStream) -> syn::Result<Branch> {
     })
 }
 
+/// The word `biased`, and the branches.
+pub fn select_parts(mac: &Macro) -> syn::Result<(Option<Ident>, Vec<Branch>)> {
+    let parts = |input: ParseStream| {
+        let biased = biased(input)?;
+        let branches = std::iter::from_fn(|| (!input.is_empty()).then(|| branch(input)));
+        Ok((biased, branches.collect::<syn::Result<Vec<_>>>()?))
+    };
+    parts.parse2(mac.tokens.clone())
+}
+
 /// Awaits a future whose operands leave no temporary behind.
 fn awaited(span: Span, template: Template, operands: Vec<Expr>) -> Expr {
     let future = Expr::apply(span, template, operands).scoped();
@@ -81,12 +91,7 @@ impl Parser {
 
     /// Lets `select!` only choose a branch, and runs the handlers in a `match` on its choice.
     pub fn select(&mut self, mac: &Macro, span: Span) -> Result<Meaning> {
-        let parts = |input: ParseStream| {
-            let biased = biased(input)?;
-            let branches = std::iter::from_fn(|| (!input.is_empty()).then(|| branch(input)));
-            Ok((biased, branches.collect::<syn::Result<Vec<_>>>()?))
-        };
-        let Ok((biased, branches)) = parts.parse2(mac.tokens.clone()) else {
+        let Ok((biased, branches)) = select_parts(mac) else {
             return Ok(None);
         };
         let mut branches = cfg::enabled(branches, |branch| Some(&mut branch.attrs))?;

@@ -123,6 +123,10 @@ impl Parser {
             return self.suspending(Some(mac.path), mac.tokens, span);
         }
 
+        if is_foreign && let Some(plain) = super::branches::desugar(&mac)? {
+            return self.expr(plain);
+        }
+
         let mut opaque = self.opaque(mac.clone());
         if is_foreign && may_be_standard && is_one_of(INERT, &name) {
             // A macro of such a name that is given a local is somebody else's, but for these two.

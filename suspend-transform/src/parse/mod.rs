@@ -1,6 +1,7 @@
 //! From syn's tree to the model: resolves names and jumps, and finds the suspension points.
 
 mod block;
+mod branches;
 pub mod by_hand;
 pub mod cfg;
 mod closures;
