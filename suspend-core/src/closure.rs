@@ -101,7 +101,7 @@ unsafe impl<S: Send + ?Sized> Send for Callable<S> {}
 unsafe impl<S: Sync + ?Sized> Sync for Callable<S> {}
 
 /// Holds the captures if they fit, and otherwise a pointer to them.
-type Buffer = MaybeUninit<[usize; 5]>;
+type Buffer = MaybeUninit<[usize; 2]>;
 
 struct Erased {
     vtable: &'static VTable,

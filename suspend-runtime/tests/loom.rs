@@ -87,9 +87,8 @@ fn wake_against_park() {
     });
 }
 
-/// The count of a waker that is dropped at home is kept, and here goes to another thread.
 #[test]
-fn a_kept_count_against_the_end() {
+fn a_waker_on_another_thread_against_the_end() {
     #[derive(Debug)]
     struct Held(#[expect(dead_code)] Arc<()>);
     context_element!(Held);
@@ -210,5 +209,74 @@ fn a_new_child_against_a_cancel() {
         let child = CompletableJob::child_of(&parent);
         canceller.join().unwrap();
         assert!(child.is_cancelled() && child.is_completed() && parent.is_completed());
+    });
+}
+
+/// A lost wake leaves the coroutine in the queue and every thread asleep.
+#[test]
+fn a_launch_against_a_worker_that_goes_to_sleep() {
+    model(2, || {
+        let pool = Dispatcher::pool("loom", 1);
+        assert_eq!(
+            run_blocking(suspending!(move || with_context(pool, || 7).suspend)),
+            7
+        );
+    });
+}
+
+/// The first worker blocks until the second has run the child from its queue.
+#[test]
+fn a_child_of_a_blocked_worker_is_stolen() {
+    model(1, || {
+        let block = suspending!(|| {
+            coroutine_scope(|scope| {
+                let waiting = thread::current();
+                let has_run = Arc::new(AtomicBool::new(false));
+                let flag = has_run.clone();
+                scope.launch(move || {
+                    flag.store(true, Relaxed);
+                    waiting.unpark();
+                });
+                while !has_run.load(Relaxed) {
+                    thread::park();
+                }
+            })
+            .suspend
+        });
+        let pool = Dispatcher::pool("loom", 2);
+        run_blocking(suspending!(move || with_context(pool, block).suspend));
+    });
+}
+
+/// Loom checks that each use of the cell, and of the coroutine's own cells, happens after the last.
+#[test]
+fn a_coroutine_that_changes_thread_sees_its_own_writes() {
+    static MOVES: std::sync::atomic::AtomicUsize = std::sync::atomic::AtomicUsize::new(0);
+    model(1, || {
+        let block = suspending!(|| {
+            let (cell, before) = (loom::cell::Cell::new(1), thread::current().id());
+            cell.set(2);
+            yield_now().suspend;
+            assert_eq!(cell.get(), 2);
+            MOVES.fetch_add(usize::from(thread::current().id() != before), Relaxed);
+        });
+        let pool = Dispatcher::pool("loom", 2);
+        run_blocking(suspending!(move || with_context(pool, block).suspend));
+    });
+    assert!(MOVES.load(Relaxed) > 0, "it must move sometimes");
+}
+
+#[test]
+fn a_wake_of_a_branch_against_its_owner_parking() {
+    model(2, || {
+        let mut resumer = None;
+        let values = run_blocking(suspending!(|| {
+            suspend_runtime::join!(
+                suspend_coroutine(|it| resumer = Some(spawn(|| it.resume(7)))).suspend,
+                yield_now().suspend,
+            )
+        }));
+        assert_eq!(values, (7, ()));
+        resumer.unwrap().join().unwrap();
     });
 }

@@ -76,12 +76,12 @@ fn a_coroutine_keeps_captures_of_every_size() {
     macro_rules! sizes {
         ($($bytes:literal)*) => { $(sum_in_a_child::<$bytes>();)* };
     }
-    sizes!(0 7 8 15 16 31 32 39 40 100);
+    sizes!(0 7 8 15 16 17 40 100);
 }
 
 #[test]
 #[suspend(blocking)]
-fn a_worker_that_naps_still_starts_what_its_blocked_colleague_has_made() {
+fn an_idle_worker_starts_what_its_blocked_colleague_has_made() {
     let block = suspending!(|| {
         coroutine_scope(suspending!(|scope| {
             for _ in 0..10_000 {
@@ -95,5 +95,5 @@ fn a_worker_that_naps_still_starts_what_its_blocked_colleague_has_made() {
         }))
         .suspend
     });
-    with_context(Dispatcher::pool("napping", 2), block).suspend;
+    with_context(Dispatcher::pool("pair", 2), block).suspend;
 }

@@ -1,6 +1,7 @@
 //! The runtime, through its public API.
 
 mod auto_traits;
+mod blocking_calls;
 mod branches;
 mod cancellation;
 #[expect(dead_code, reason = "the conformance tests use the rest")]
@@ -13,6 +14,7 @@ mod dispatchers;
 mod economies;
 #[cfg(feature = "ecosystem")]
 mod ecosystem;
+mod endings;
 mod examples;
 mod exit;
 mod futures;
@@ -21,9 +23,13 @@ mod kotlin;
 mod layouts;
 mod leaks;
 mod memory;
+mod migration;
 mod panics;
 mod reentry;
 mod rejected;
 mod scopes;
 mod storm;
 mod support;
+mod time;
+#[cfg(feature = "ecosystem")]
+mod tokio_runtime;

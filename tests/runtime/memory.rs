@@ -102,7 +102,7 @@ fn the_memory_of_a_million_cancelled_sleepers_comes_back() {
         parked
     }));
     let kept = BYTES.get() - before;
-    assert!(parked / SLEEPERS <= 240, "{} bytes each", parked / SLEEPERS);
+    assert!(parked / SLEEPERS <= 230, "{} bytes each", parked / SLEEPERS);
     assert!(kept < 1 << 20, "{kept} bytes kept");
 }
 

@@ -1,15 +1,20 @@
 //! Seeded random job trees across threads, with cancels, panics, timeouts and foreign resumes.
-//! Every coroutine must end once, and every value drop once.
+//! Every coroutine must end once, every value drop once, every message that is sent to a timed
+//! receive or a `select!` arrive, and a coroutine that holds an `Rc` stay on its thread.
 
+use std::rc::Rc;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::mpsc;
+use std::thread;
 use std::time::{Duration, Instant};
 
 use fastrand::Rng;
+use futures::StreamExt;
 use futures::channel::oneshot;
 use suspend_runtime::debug::dump;
 use suspend_runtime::intrinsics::catching_any;
 use suspend_runtime::prelude::*;
+use suspend_runtime::{join, select};
 
 use crate::support::*;
 
@@ -20,6 +25,8 @@ struct World {
     /// Jobs that were launched and have not completed.
     open: Census,
     operations: AtomicUsize,
+    /// How often a coroutine has continued on another thread.
+    moves: AtomicUsize,
     dispatchers: Vec<CoroutineContext>,
     elsewhere: mpsc::Sender<Errand>,
 }
@@ -28,7 +35,7 @@ struct World {
 fn wait_somehow(world: &World, random: &mut Rng) {
     let value = world.census.value();
     let elsewhere = |errand: Errand| world.elsewhere.send(errand).unwrap();
-    match random.u8(..20) {
+    match random.u8(..24) {
         0 => delay(Duration::from_micros(1)).suspend,
         1 => quiet_panic("storm"),
         2 | 3 => drop(suspend_coroutine(|it| elsewhere(Box::new(|| it.resume(value)))).suspend),
@@ -58,8 +65,72 @@ fn wait_somehow(world: &World, random: &mut Rng) {
             elsewhere(Box::new(|| drop(sender.send(value))));
             receiver.await.unwrap();
         }
-        _ => yield_now().suspend,
+        12..15 => receive_each_message(world, random).suspend,
+        15 => {
+            let thread = Rc::new(thread::current().id());
+            suspend_coroutine(|it| elsewhere(Box::new(|| it.resume(())))).suspend;
+            yield_now().suspend;
+            assert_eq!(thread::current().id(), *thread);
+        }
+        _ => {
+            let thread = thread::current().id();
+            yield_now().suspend;
+            world
+                .moves
+                .fetch_add(usize::from(thread::current().id() != thread), SeqCst);
+        }
     }
+}
+
+/// Receives under timeouts or in selects, while anybody may cancel. Each message is received or stays.
+#[suspend]
+fn receive_each_message(world: &World, random: &mut Rng) {
+    const MESSAGES: u8 = 3;
+    let (sender, mut inbox) = futures::channel::mpsc::unbounded();
+    let (done, has_sent) = oneshot::channel();
+    let send = move || {
+        (0..MESSAGES).for_each(|message| sender.unbounded_send(message).unwrap());
+        done.send(()).unwrap();
+    };
+    let (mut received, way) = (Vec::new(), random.u8(..3));
+    // The timer's tick is a millisecond, so a sender that is that late races it.
+    let (late, dispatcher) = (random.bool(), random.choice(&world.dispatchers).unwrap());
+    GlobalScope.launch(move || {
+        delay(Duration::from_micros(late.into())).suspend;
+        send();
+    });
+    let limit = Duration::from_micros(1);
+    let receive = || {
+        while received.len() < MESSAGES.into() {
+            match way {
+                0 => received.extend(
+                    with_timeout(limit, || inbox.next().await)
+                        .suspend
+                        .ok()
+                        .flatten(),
+                ),
+                1 => select! {
+                    message = with_timeout(limit, || inbox.next().await).suspend => received.extend(message.ok().flatten()),
+                    () = yield_now().suspend => {}
+                },
+                _ => {
+                    // An ordinary cancellation drops the value of `with_context`, so none may come.
+                    let moved = || with_context(dispatcher, || inbox.next().await).suspend;
+                    let limited = || with_timeout(limit, moved).suspend;
+                    received.extend(non_cancellable(limited).suspend.ok().flatten());
+                    ensure_active().suspend;
+                }
+            }
+        }
+    };
+    let result = catching_any(receive).suspend;
+    non_cancellable(|| has_sent.await.unwrap()).suspend;
+    received.extend(std::iter::from_fn(|| inbox.try_recv().ok()));
+    assert!(
+        received.iter().copied().eq(0..MESSAGES),
+        "lost: {received:?}"
+    );
+    or_fail(result).suspend
 }
 
 #[suspend]
@@ -126,7 +197,7 @@ fn act(world: &World, seed: u64, depth: u8) -> Counted {
         world.operations.fetch_add(1, SeqCst);
         let (seed, below) = (random.u64(..), depth.saturating_sub(1));
         let deeper = suspending!(move || act(world, seed, below).suspend);
-        match if depth == 0 { 0 } else { random.u8(..12) } {
+        match if depth == 0 { 0 } else { random.u8(..14) } {
             0 | 1 => wait_somehow(world, &mut random).suspend,
             2..5 => {
                 coroutine_scope(suspending!(move |scope| {
@@ -142,6 +213,14 @@ fn act(world: &World, seed: u64, depth: u8) -> Counted {
             }
             7 => drop(with_timeout(Duration::from_micros(1), deeper).suspend),
             8 | 9 => drop(with_context(random.choice(&world.dispatchers).unwrap(), deeper).suspend),
+            11 => drop(join!(
+                deeper().suspend,
+                wait_somehow(world, &mut random).suspend
+            )),
+            12 => select! {
+                _ = deeper().suspend => {}
+                () = wait_somehow(world, &mut random).suspend => {}
+            },
             10 => drop(catching(deeper).suspend),
             _ => drop(try_finally(deeper, suspending!(|_| yield_now().suspend)).suspend),
         }
@@ -152,7 +231,10 @@ fn act(world: &World, seed: u64, depth: u8) -> Counted {
 /// `SUSPEND_STORM` sets the number of operations.
 #[test]
 fn every_coroutine_ends_and_every_value_drops() {
-    let operations = std::env::var("SUSPEND_STORM").map_or(30_000, |count| count.parse().unwrap());
+    let operations = std::env::var("SUSPEND_STORM")
+        .map_or(if cfg!(miri) { 150 } else { 30_000 }, |count| {
+            count.parse().unwrap()
+        });
     let (elsewhere, errands) = mpsc::channel::<Errand>();
     let helper = std::thread::spawn(|| errands.into_iter().for_each(|errand| errand()));
     let pool = Dispatcher::pool("storm", 3);
@@ -169,6 +251,7 @@ fn every_coroutine_ends_and_every_value_drops() {
         census: census.clone(),
         open: open.clone(),
         operations: 0.into(),
+        moves: 0.into(),
         dispatchers,
         elsewhere,
     };
@@ -215,6 +298,7 @@ fn every_coroutine_ends_and_every_value_drops() {
             }));
         }
     }));
+    assert!(cfg!(miri) || world.moves.load(SeqCst) > 0);
     drop(world);
     helper.join().unwrap();
     assert_eq!(surprises.take(), [""; 0]);

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use suspend_core::raw::{contain, report, state};
 
 use super::thread::here;
-use super::{Running, route, with_running};
+use super::{Mark, Running, route, with_running};
 use crate::tokio_runtime;
 
 /// Cleanups may suspend this often without any coroutine ending, before their thread gives up.
@@ -32,7 +32,7 @@ impl Cleanup {
     /// For a cleanup in the running coroutine, if that is on a dispatcher's thread. Any other thread
     /// waits for its coroutines or reports them.
     pub fn begin_here() -> Option<Self> {
-        let is_awaited = with_running(|this: Running<'_>| this.task.is_awaited)?;
+        let is_awaited = with_running(|this: Running<'_>| this.task.has(Mark::Awaited))?;
         (!is_awaited && here(|here| here.is_worker())).then(Self::begin)
     }
 }

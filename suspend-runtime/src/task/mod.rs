@@ -50,23 +50,47 @@ pub(crate) const FIRST_JOB_FLAG: u32 = IS_TASK << 2;
 pub struct Task {
     home: Cell<Option<Arc<Home>>>,
     pub(crate) route: Route,
-    /// A `run_blocking` of its thread waits for it, so the thread does not end first.
-    is_awaited: bool,
-    /// Its context names a tokio runtime.
-    has_runtime: bool,
-    /// It never leaves its thread.
-    is_pinned: Cell<bool>,
-    /// It is listed among the coroutines that its thread does not wait for.
-    is_detached: Cell<bool>,
-    /// Its route is `Gated`, and its host lets it run once.
-    is_admitted: Cell<bool>,
-    /// How many event loops were in progress on its thread when it settled there.
-    level: Cell<u16>,
+    marks: Cell<u8>,
     /// If it is a member, those that it belongs to. It then has no home.
     members: Cell<Option<Arc<Members>>>,
+    /// For a branch, its number. For any other, how many event loops were in progress on its thread
+    /// when it settled there.
+    number: Cell<u32>,
+}
+
+/// The bits of `Task::marks`.
+#[derive(Clone, Copy)]
+enum Mark {
+    /// A `run_blocking` of its thread waits for it, so the thread does not end first.
+    Awaited = 1 << 0,
+    /// Its context names a tokio runtime.
+    HasRuntime = 1 << 1,
+    /// It never leaves its thread.
+    Pinned = 1 << 2,
+    /// It is listed among the coroutines that its thread does not wait for.
+    Detached = 1 << 3,
+    /// Its route is `Gated`, and its host lets it run once.
+    Admitted = 1 << 4,
     /// It counts among the members that are held to the thread.
-    is_held_member: Cell<bool>,
-    branch_number: Cell<Option<u32>>,
+    HeldMember = 1 << 5,
+    Branch = 1 << 6,
+}
+
+impl Task {
+    #[inline(always)]
+    fn has(&self, mark: Mark) -> bool {
+        self.marks.get() & mark as u8 != 0
+    }
+
+    /// Returns whether it had the mark before.
+    #[inline(always)]
+    fn mark(&self, mark: Mark, is_set: bool) -> bool {
+        let others = self.marks.get() & !(mark as u8);
+        self.marks
+            .replace(others | if is_set { mark as u8 } else { 0 })
+            & mark as u8
+            != 0
+    }
 }
 
 /// A coroutine of this scheduler, as its runner sees it.
@@ -154,13 +178,14 @@ impl<'a> Running<'a> {
     #[inline]
     pub fn become_member(self, members: Arc<Members>, branch_number: Option<u32>) {
         self.task.members.set(Some(members));
-        self.task.branch_number.set(branch_number);
+        self.task.mark(Mark::Branch, branch_number.is_some());
+        self.task.number.set(branch_number.unwrap_or(0));
         self.task.home.take();
     }
 
     #[inline(always)]
     pub fn branch_number(self) -> Option<u32> {
-        self.task.branch_number.get()
+        self.task.has(Mark::Branch).then(|| self.task.number.get())
     }
 
     /// Tells the owner of a member whether it may take that to another thread.
@@ -172,7 +197,7 @@ impl<'a> Running<'a> {
                 Route::Host => self.coroutine.check_send().is_err(),
                 _ => self.check_movable().is_err(),
             };
-        let was_held = self.task.is_held_member.replace(is_held);
+        let was_held = self.task.mark(Mark::HeldMember, is_held);
         self.with_members(|members| {
             members
                 .inspect(|it| it.change_held(was_held, is_held))
@@ -181,7 +206,7 @@ impl<'a> Running<'a> {
     }
 
     pub fn level(self) -> u16 {
-        self.task.level.get()
+        self.task.number.get() as u16
     }
 
     /// Makes this thread its home, unless it has one. The coroutine of a future gets that future.
@@ -197,20 +222,20 @@ impl<'a> Running<'a> {
             return self.task.home.set(Some(host::active_home()));
         }
         let (home, is_worker, level) = here(|here| (here.home(), here.is_worker(), here.loops()));
-        if !self.task.is_awaited && !is_worker {
-            self.task.is_detached.set(true);
+        if !self.task.has(Mark::Awaited) && !is_worker {
+            self.task.mark(Mark::Detached, true);
             home.detached
                 .lock()
                 .insert(self.coroutine.reference().clone());
         }
-        self.task.level.set(level);
+        self.task.number.set(level.into());
         self.task.home.set(Some(home));
     }
 
     #[inline(always)]
     fn clear_home(self) {
         if let Some(home) = self.task.home.take()
-            && self.task.is_detached.replace(false)
+            && self.task.mark(Mark::Detached, false)
         {
             let _listed = home.detached.lock().take(&*self.coroutine.reference());
         }
@@ -219,19 +244,19 @@ impl<'a> Running<'a> {
     /// Keeps a coroutine on this thread from now on, or in its future.
     #[inline]
     pub fn pin(self) {
-        self.task.is_pinned.set(true);
+        self.task.mark(Mark::Pinned, true);
         self.settle();
     }
 
     /// Has a new coroutine stay on the thread where it first runs.
     #[inline]
     pub fn pin_where_it_starts(self) {
-        self.task.is_pinned.set(true);
+        self.task.mark(Mark::Pinned, true);
     }
 
     #[inline]
     pub fn is_pinned(self) -> bool {
-        self.task.is_pinned.get()
+        self.task.has(Mark::Pinned)
     }
 
     /// Whether a suspended coroutine may change thread, and if not, what holds it. It is `Err(None)`
@@ -261,7 +286,7 @@ impl<'a> Running<'a> {
     /// A poll of its host is in progress, and does not return before that run has stopped.
     #[inline]
     pub unsafe fn admit(self) {
-        self.task.is_admitted.set(true);
+        self.task.mark(Mark::Admitted, true);
     }
 
     #[inline(always)]
@@ -276,7 +301,7 @@ impl<'a> Running<'a> {
         match self.task.route {
             // Without a home it is the root, whose resumption only its future has had.
             Route::Host => home == 0 || host::is_active(home),
-            Route::Gated if !self.task.is_admitted.get() => false,
+            Route::Gated if !self.task.has(Mark::Admitted) => false,
             _ => home == 0 || here(|here| here.is_home(home)),
         }
     }
@@ -285,7 +310,7 @@ impl<'a> Running<'a> {
     #[inline]
     pub fn inherit_loans(self, block: &CoroutineRef) {
         if block.state.has(HAS_LENT) {
-            self.task.is_pinned.set(true);
+            self.task.mark(Mark::Pinned, true);
             self.coroutine.state.set(HAS_LENT);
         }
     }
@@ -349,19 +374,16 @@ impl Task {
             .host
             .as_ref()
             .filter(|_| placement.route == Route::Host);
-        Self {
+        let this = Self {
             home: Cell::new(host.cloned()),
             route: placement.route,
-            is_awaited: placement.is_awaited,
-            has_runtime: tokio_runtime::is_named_in(context),
-            is_pinned: Cell::new(false),
-            is_detached: Cell::new(false),
-            is_admitted: Cell::new(false),
-            level: Cell::new(0),
+            marks: Cell::new(0),
             members: Cell::new(None),
-            is_held_member: Cell::new(false),
-            branch_number: Cell::new(None),
-        }
+            number: Cell::new(0),
+        };
+        this.mark(Mark::Awaited, placement.is_awaited);
+        this.mark(Mark::HasRuntime, tokio_runtime::is_named_in(context));
+        this
     }
 }
 
@@ -433,7 +455,7 @@ pub(crate) fn find_running<R>(mut visit: impl FnMut(Running<'_>) -> Option<R>) -
 /// the loan ends before its caller continues. Otherwise the callers that wait for it are pinned too.
 pub(crate) fn pin_lender(scope: Option<&CoroutineRef>) {
     with_running(|lender| {
-        lender.task.is_pinned.set(true);
+        lender.task.mark(Mark::Pinned, true);
         if scope != Some(&*lender.coroutine.reference()) {
             lender.coroutine.state.set(HAS_LENT);
         }
@@ -486,7 +508,7 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
     if !this.may_enter() {
         return After::Elsewhere(resumption);
     }
-    this.task.is_admitted.set(false);
+    this.task.mark(Mark::Admitted, false);
     let _permit = resumption.take_permit();
     let nest = Nest {
         coroutine: pointer,
@@ -495,7 +517,7 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
     INNERMOST.with(|innermost| innermost.set(&nest));
     let entered = this
         .task
-        .has_runtime
+        .has(Mark::HasRuntime)
         .then(|| this.coroutine.context.clone());
     let runtime = entered.as_ref().map(tokio_runtime::enter_named);
     // SAFETY: `may_enter` has checked the thread or the future.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use suspend_core::raw::{CoroutineRef, contain, report};
 
 use super::thread::{deferring, here};
-use super::{After, Home, Running, Urgency, host, step, trampoline};
+use super::{After, Home, Mark, Running, Urgency, host, step, trampoline};
 use crate::{CoroutineContext, Resumption, tokio_runtime};
 
 /// What a coroutine's dispatcher does with it. The runtime skips the call of one that it knows.
@@ -64,7 +64,7 @@ impl Placement {
         };
         Self {
             route: this.task.route,
-            is_awaited: this.task.is_awaited,
+            is_awaited: this.task.has(Mark::Awaited),
             host,
         }
     }
@@ -74,7 +74,7 @@ impl Placement {
     pub fn of_member(owner: Running<'_>) -> Self {
         Self {
             route: owner.task.route,
-            is_awaited: owner.task.is_awaited,
+            is_awaited: owner.task.has(Mark::Awaited),
             host: None,
         }
     }
@@ -269,7 +269,7 @@ fn send_home(mut resumption: Resumption) -> Option<Resumption> {
     let route = this.task.route;
     if this.members().is_some()
         || route == Route::Host
-        || route == Route::Gated && !this.task.is_admitted.get()
+        || route == Route::Gated && !this.task.has(Mark::Admitted)
     {
         dispatch(resumption, Urgency::Wake);
         return None;
