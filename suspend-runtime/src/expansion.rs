@@ -11,6 +11,7 @@ mod with_jobs {
 
     pub use crate::branches::fixed::{Finished, branch, join, select, try_join};
     pub use crate::future::awaiting::{await_future, await_unless_ready};
+    pub use crate::future::polled::{borrowing_future, owning_future};
     pub use crate::scope::borrowing::block_on;
     use crate::{
         CompletableDeferred, CompletableJob, Cont, CoroutineScope, Deferred, GlobalScope, Outcome,

@@ -120,18 +120,36 @@ fn expand_attribute(options: TokenStream, mut item: TokenStream, parts: Parts) -
     if function.waits_for_attributes() {
         return emit::attributes::postponed(&function, &options);
     }
-    match transform(&mut function, &item, parts) {
+    let future = parse::async_fn::recognise(&mut function);
+    if future.is_some() && function.body.is_none() {
+        return item;
+    }
+    let expansion = match transform(&mut function, &item, parts) {
         Ok(expansion) if parts == Parts::All && !function.options.blocking => {
             emit::rustdoc::with_page(&function, expansion)
         }
         Ok(expansion) => expansion,
-        Err(Stop::Refused(error)) => emit::fallback(&function, &error, parts == Parts::Source),
+        Err(Stop::Refused(error)) => refused(&mut function, &error, parts == Parts::Source),
         Err(Stop::Undecided(predicate)) => {
             let runtime = &function.options.runtime;
             let again = |item| quote!(#[#runtime::suspend(#options)] #item);
-            cfg::split(&predicate, &item, again)
+            return cfg::split(&predicate, &item, again);
         }
+    };
+    let Some(future) = future else {
+        return expansion;
+    };
+    let expansion = emit::async_fn::function(&function, &future, expansion);
+    match parts {
+        Parts::All => emit::async_fn::with_stub(&function, &future, expansion),
+        _ => expansion,
     }
+}
+
+fn refused(function: &mut Function, error: &syn::Error, keep_body: bool) -> TokenStream {
+    // There is no coroutine for a future to run.
+    function.options.is_polled = false;
+    emit::fallback(function, error, keep_body)
 }
 
 fn transform(
@@ -144,11 +162,11 @@ fn transform(
     let mut body = match function.parse_body() {
         Ok(Some(body)) => body,
         Ok(None) => return Ok(emit::declaration(function)),
-        Err(error) => return Ok(emit::fallback(function, &error, true)),
+        Err(error) => return Ok(refused(function, &error, true)),
     };
     let is_instrumented = parse::instrument::is_in(&function.body);
     if is_instrumented {
-        parse::instrument::adapt(&mut body, &function.sig.ident, &function.options.runtime)?;
+        parse::instrument::adapt(&mut body, function)?;
     }
     let signature = parse::annotate_returned_closure(&function.sig.output, &mut body);
     let ends_in_closure = matches!(body.stmts.last(), Some(Stmt::Expr(Expr::Closure(_), None)));

@@ -76,6 +76,8 @@ fn pages_show_the_written_signature_and_doctests_run_once() {
             "{page}"
         );
     }
+    let fetch = page("fn.fetch.html");
+    assert!(fetch.contains("pub async fn fetch(key: &str, ") && !fetch.contains(note));
     assert!(!page("fn.plain.html").contains(note));
 
     let doctests = stdout("the doctests", compiler.rustdoc("documented", "--test"));

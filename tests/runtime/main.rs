@@ -1,5 +1,6 @@
 //! The runtime, through its public API.
 
+mod async_fn;
 mod auto_traits;
 mod blocking_calls;
 mod branches;

@@ -1,7 +1,9 @@
 //! Coroutines as futures, and futures in coroutines.
 
 pub(crate) mod awaiting;
-mod polled;
+mod cleanup;
+pub(crate) mod polled;
+mod runner;
 #[cfg(feature = "stream")]
 mod stream;
 

@@ -2,30 +2,21 @@
 
 #![allow(unsafe_code)]
 
-use std::collections::VecDeque;
 use std::marker::PhantomData;
 use std::panic::Location;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
-use std::time::{Duration, Instant};
+use std::task::{Context, Poll};
 
-use suspend_core::raw::{Body, CoroutineRef, contain, is_send, report, state};
+use suspend_core::raw::{Body, CallOnce, is_send};
 
-use crate::event_loop::{Blocking, EventLoop, ROUND};
+use super::runner::Runner;
+use crate::job::flag;
 use crate::job::spawn::Plan;
-use crate::job::{Listener, flag};
-use crate::scope::borrowing::{AbortOnUnwind, unless_cancelled};
+use crate::scope::borrowing::unless_cancelled;
 use crate::scope::split_job;
-use crate::task::host::{self, Active, Host, Rules};
-use crate::task::thread::{deferring, here};
-use crate::task::{self, After, Home, Placement, Route, Running, route, trampoline};
-use crate::{Block, CoroutineContext, Deferred, Failure, Job, Resumption, tokio_runtime};
-
-/// How long a future that is dropped waits for its cleanup.
-const CLEANUP_LIMIT: Duration = Duration::from_secs(3);
-/// How often the waits of an abandoned cleanup are failed again.
-const ABANDON_INTERVAL: Duration = Duration::from_millis(1);
+use crate::task::host::Rules;
+use crate::task::{self, Placement, Route};
+use crate::{Block, Cont, CoroutineContext, Deferred, Job, Outcome};
 
 /// It gives a `T`, and borrows as a `Captures` would. It is `Send` if that is.
 #[must_use = "futures do nothing unless they are awaited"]
@@ -43,17 +34,6 @@ unsafe impl<T, Captures: Send> Send for Polled<T, Captures> {}
 unsafe impl<T, Captures: Sync> Sync for Polled<T, Captures> {}
 /// What it points to is on the heap.
 impl<T, Captures> Unpin for Polled<T, Captures> {}
-
-/// The part that does not depend on types.
-struct Runner {
-    /// `None` while it is lent to the thread.
-    active: Option<Active>,
-    /// What can run next. Only the root is ever here before there is a home.
-    next: Option<Resumption>,
-    ready: VecDeque<Resumption>,
-    /// The root's completion notifies the mailbox.
-    is_listening: bool,
-}
 
 impl<T, Captures> Polled<T, Captures> {
     /// # Safety
@@ -86,20 +66,9 @@ impl<T, Captures> Polled<T, Captures> {
             let (job, resumption) = plan.create(body, false);
             (Some(Deferred::new(job)), resumption)
         };
-        let active = Some(Active {
-            rules,
-            home: None,
-            violation: None,
-        });
-        let runner = Runner {
-            active,
-            next,
-            ready: VecDeque::new(),
-            is_listening: false,
-        };
         Self {
             root,
-            runner,
+            runner: Runner::new(rules, next),
             _captures: PhantomData,
         }
     }
@@ -134,6 +103,58 @@ pub(super) fn owning_local<T: 'static>(block: impl Block<T> + 'static) -> Polled
     unsafe { Polled::new(CoroutineContext::EMPTY, false, unless_cancelled(block)) }
 }
 
+/// The call that is the body of a `#[suspend] async fn`. `F` holds the function's parameters.
+pub struct FunctionCall<'c, F, Marker> {
+    call: CallOnce<'c, F>,
+    borrows: bool,
+    _marker: PhantomData<Marker>,
+}
+
+/// A call whose parameters may borrow.
+#[inline(always)]
+pub fn borrowing_future<'c, T, F>(call: F) -> FunctionCall<'c, F, ()>
+where
+    F: FnOnce(Cont<'c>) -> Outcome<'c, T>,
+{
+    FunctionCall {
+        call: CallOnce::new(call),
+        borrows: true,
+        _marker: PhantomData,
+    }
+}
+
+/// A call whose parameters borrow nothing. Nor can its value or its locals then, whatever their types.
+#[inline(always)]
+pub fn owning_future<'c, T, F>(call: F) -> FunctionCall<'c, F, ()>
+where
+    F: FnOnce(Cont<'c>) -> Outcome<'c, T> + 'static,
+{
+    FunctionCall {
+        borrows: false,
+        ..borrowing_future(call)
+    }
+}
+
+impl<'c, T, F: FnOnce(Cont<'c>) -> Outcome<'c, T>, Marker> FunctionCall<'c, F, Marker> {
+    /// Keeps the future from being `Send`.
+    #[inline(always)]
+    pub fn local(self) -> FunctionCall<'c, F, NotSend> {
+        FunctionCall {
+            call: self.call,
+            borrows: self.borrows,
+            _marker: PhantomData,
+        }
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    pub fn start(self) -> Polled<T, (F, Marker)> {
+        // SAFETY: the body holds only `F`, and can borrow only through that. It is `'static` unless the
+        // call `borrows`.
+        unsafe { Polled::new(CoroutineContext::EMPTY, self.borrows, self.call) }
+    }
+}
+
 impl<T, Captures> Future for Polled<T, Captures> {
     type Output = T;
 
@@ -154,237 +175,13 @@ impl<T, Captures> Future for Polled<T, Captures> {
 impl<T, Captures> Drop for Polled<T, Captures> {
     #[inline]
     fn drop(&mut self) {
-        if let Some(root) = &self.root {
-            self.runner.cancel(root);
+        if let Some(root) = self.root.take()
+            && self.runner.cancel(&root, is_send::<T>()).is_pending()
+        {
+            let job = Job::clone(&root);
+            // A value that is made on another thread from now on is also dropped there.
+            drop(root);
+            std::mem::take(&mut self.runner).finish_elsewhere(job);
         }
-    }
-}
-
-fn active_home() -> Option<Arc<Home>> {
-    host::with_active(|active| active.home.clone())
-}
-
-impl Runner {
-    /// Runs `code` as the future that this thread is polling.
-    #[inline(always)]
-    fn activated<R>(&mut self, code: impl FnOnce(&mut Self) -> R) -> R {
-        let run = || {
-            let guard = AbortOnUnwind;
-            host::swap_active(&mut self.active);
-            let result = code(self);
-            host::swap_active(&mut self.active);
-            std::mem::forget(guard);
-            result
-        };
-        deferring(false, || {
-            tokio_runtime::in_poll(|| trampoline::with_deferred(run))
-        })
-    }
-
-    fn poll(&mut self, root: &Job, is_output_send: bool, waker: &Waker) -> Poll<()> {
-        self.activated(|this| {
-            here(|here| here.refill_budget());
-            this.run_round();
-            if let Some(home) = active_home() {
-                this.settle_before_return(root, &home, is_output_send);
-            }
-            if let Some(violation) = host::with_active(|active| active.violation.take()) {
-                root.fail(Failure::new(violation));
-                this.finish(root);
-            }
-        });
-        if root.is_completed() {
-            self.close();
-            return Poll::Ready(());
-        }
-        let home = self.active.as_ref().and_then(|active| active.home.as_ref());
-        if let Some(home) = home.filter(|_| !std::mem::replace(&mut self.is_listening, true)) {
-            drop(root.listen(Listener::Waker(home.mailbox.clone().into())));
-        }
-        let has_work = self.next.is_some() || !self.ready.is_empty();
-        if has_work || !home.is_some_and(|it| it.mailbox.may_sleep(waker)) || root.is_completed() {
-            waker.wake_by_ref();
-        }
-        Poll::Pending
-    }
-
-    /// Runs some coroutines, and stops early if the root yields. Returns whether it ran any.
-    fn run_round(&mut self) -> bool {
-        for runs in 0..ROUND {
-            let Some(resumption) = self.take_next() else {
-                return runs > 0;
-            };
-            if let Some(yielded) = run_hosted(resumption) {
-                let is_alone = self
-                    .take_next()
-                    .map(|it| self.ready.push_front(it))
-                    .is_none();
-                if is_alone {
-                    self.next = Some(yielded);
-                    break;
-                }
-                self.ready.push_back(yielded);
-            }
-        }
-        true
-    }
-
-    #[inline]
-    fn take_next(&mut self) -> Option<Resumption> {
-        host::with_active(|active| {
-            if let Some(home) = active.home.as_ref().filter(|it| it.mailbox.has_mail()) {
-                home.mailbox.collect(&mut self.ready);
-            }
-        });
-        self.next.take().or_else(|| self.ready.pop_front())
-    }
-
-    /// Waits for the gated coroutines that are running, and has the values that are not `Send` taken.
-    fn settle_before_return(&mut self, root: &Job, home: &Home, is_output_send: bool) {
-        let host = home.as_host();
-        loop {
-            if host.has_runs_abroad() {
-                self.block(Blocking::Call, home, || (!host.has_runs_abroad(), None));
-            }
-            if !host.rules.is_send {
-                return;
-            }
-            let mut blocks = host.unsendable_blocks.lock().clone();
-            blocks.extend(
-                (!is_output_send && !root.is_completed()).then(|| root.coroutine().clone()),
-            );
-            let Some(block) = blocks.iter().find(|it| it.state.has(flag::RETURNED)) else {
-                return;
-            };
-            if !block.state.has(flag::COMPLETED) {
-                let site = block.site;
-                return host::violate(format!(
-                    "the block that was started at {site} holds a value that is not `Send` while it waits for its children"
-                ));
-            }
-            if !self.run_round() {
-                std::thread::yield_now();
-            }
-        }
-    }
-
-    /// Runs coroutines, and blocks the thread between them, until `check` gives true. That also gives the
-    /// longest sleep.
-    fn block(
-        &mut self,
-        kind: Blocking,
-        home: &Home,
-        mut check: impl FnMut() -> (bool, Option<Duration>),
-    ) {
-        EventLoop::run(kind, |event_loop| {
-            let waker = Waker::from(here(|here| here.mailbox()));
-            loop {
-                let has_run = self.run_round() | event_loop.turn();
-                let (is_done, limit) = check();
-                if is_done {
-                    return home.mailbox.awake();
-                }
-                if !has_run && home.mailbox.may_sleep(&waker) && event_loop.sleep(limit).is_err() {
-                    event_loop.end_exclusion();
-                }
-            }
-        });
-    }
-
-    #[cold]
-    fn cancel(&mut self, root: &Job) {
-        root.cancel_with(Failure::cancellation("its future was dropped"));
-        self.activated(|this| this.finish(root));
-        self.close();
-    }
-
-    /// Runs the cleanup of a root that is cancelled. If that takes too long, each of its waits fails.
-    fn finish(&mut self, root: &Job) {
-        // No coroutine is left for a later poll, so none can change thread.
-        host::with_active(|active| active.rules.is_send = false);
-        tokio_runtime::starting_cleanup(|| self.run_round());
-        let home = active_home();
-        if root.is_completed() && !home.is_some_and(|it| it.as_host().has_runs_abroad()) {
-            return;
-        }
-        let (home, start, mut has_reported) = (host::active_home(), Instant::now(), false);
-        let host = home.as_host();
-        drop(root.listen(Listener::Waker(home.mailbox.clone().into())));
-        // The scheduler that is about to be blocked may be keeping back a wake.
-        for_each_job(root, host, route::wake);
-        self.block(Blocking::Cleanup, &home, || {
-            if root.is_completed() {
-                return (!host.has_runs_abroad(), None);
-            }
-            if let Some(left) = CLEANUP_LIMIT.checked_sub(start.elapsed()) {
-                return (false, Some(left));
-            }
-            if !std::mem::replace(&mut has_reported, true) {
-                let site = root.coroutine().site;
-                report(format_args!(
-                    "the future from {site} was dropped, and its cleanup has not finished in {CLEANUP_LIMIT:?}. \
-                     Its waits fail from now on"
-                ));
-            }
-            for_each_job(root, host, |job| {
-                job.state.set(state::ORPHANED);
-                route::wake(job);
-            });
-            // What borrows nothing, and is stuck on another thread, can be left to it.
-            let may_leave = !host.rules.borrows && start.elapsed() > 2 * CLEANUP_LIMIT;
-            (may_leave, Some(ABANDON_INTERVAL))
-        });
-    }
-
-    /// Fails the coroutines that others have sent to this future's dispatcher.
-    #[inline]
-    fn close(&mut self) {
-        if let Some(home) = self.active.as_mut().and_then(|active| active.home.take()) {
-            home.mailbox.set_open(false);
-            home.mailbox.collect(&mut self.ready);
-            home.mailbox.awake();
-            let _outsiders = std::mem::take(&mut *home.as_host().outsiders.lock());
-            self.ready.extend(self.next.take());
-            self.ready.clear();
-        }
-    }
-}
-
-/// Runs a coroutine from a future's queue. Returns one of that future that can continue.
-#[inline(always)]
-fn run_hosted(mut resumption: Resumption) -> Option<Resumption> {
-    match Running::behind(&mut resumption).map(|it| it.task.route) {
-        Some(Route::Host) => {}
-        Some(Route::Gated) => {
-            return {
-                task::send_through_gate(resumption);
-                None
-            };
-        }
-        _ => {
-            return {
-                contain(|| route::run_in_place(resumption));
-                None
-            };
-        }
-    }
-    loop {
-        resumption = match task::step(resumption) {
-            After::Requeue(next) => return Some(next),
-            after => route::follow_up(after)?,
-        };
-    }
-}
-
-/// Visits each job that a future waits for.
-fn for_each_job(root: &Job, host: &Host, visit: impl Fn(&CoroutineRef)) {
-    let outsiders = host.outsiders.lock().clone().into_iter();
-    let mut pending: Vec<_> = outsiders
-        .map(Job::from_coroutine)
-        .chain([root.clone()])
-        .collect();
-    while let Some(job) = pending.pop() {
-        visit(job.coroutine());
-        pending.extend(job.children());
     }
 }

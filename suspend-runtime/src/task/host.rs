@@ -27,7 +27,8 @@ pub(crate) struct Rules {
 }
 
 pub(crate) struct Host {
-    pub rules: Rules,
+    /// As in the future's [`Rules`].
+    pub borrows: bool,
     /// How many gated coroutines are running or queued on their dispatchers.
     abroad: AtomicUsize,
     /// Its dispatcher, as the context of the root's children.
@@ -80,7 +81,7 @@ pub(crate) fn active_home() -> Arc<Home> {
     with_active(|Active { rules, home, .. }| {
         let make = || {
             let host = Host {
-                rules: *rules,
+                borrows: rules.borrows,
                 abroad: AtomicUsize::new(0),
                 context: OnceLock::new(),
                 outsiders: Mutex::default(),
@@ -118,7 +119,7 @@ impl Home {
 }
 
 pub(super) fn borrows(home: &Home) -> bool {
-    home.as_host().rules.borrows
+    home.as_host().borrows
 }
 
 /// The context that the children of a running coroutine start from. The root of a future has no

@@ -1,5 +1,6 @@
 //! From a normal form and its machine to tokens. Nothing here can fail.
 
+pub mod async_fn;
 pub mod attributes;
 mod checks;
 mod closures;
@@ -42,7 +43,7 @@ fn item(function: &Function, rewritten: &Rewritten, body: TokenStream) -> TokenS
 
 /// `run`, in a coroutine of its own if the function is `blocking`.
 fn blocking(function: &Function, run: TokenStream) -> TokenStream {
-    match function.options.blocking {
+    match function.options.blocking && !function.options.is_polled {
         true if function.options.test => code!(__rt::block_on_test(move |cont_| { #run })),
         true => code!(__rt::block_on(move |cont_| { #run })),
         false => run,

@@ -255,7 +255,7 @@ impl Parser {
                 "#[suspend] took the closure around this for a plain one: write `suspending!(|..| ..)`"
             }
             (Within::Async, _) => {
-                "an `async` block cannot suspend: call this outside the block, or write `to_future(context, || ..)`"
+                "an `async` block cannot suspend: call this outside the block, or write `run_async(|| ..)`. If an attribute has made the block, put #[suspend] above that"
             }
             (_, call @ (Syn::Call(_) | Syn::MethodCall(_))) => {
                 return self.call(call, Some(marker));

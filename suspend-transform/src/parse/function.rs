@@ -1,6 +1,6 @@
 //! The function under the attribute, and the attribute's options.
 
-use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
+use proc_macro2::{Delimiter, Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote};
 use syn::parse::{Parse, ParseStream, Parser as _};
 use syn::{AttrStyle, Attribute, FnArg, Pat, ReceiverKind, Signature, Token, WherePredicate};
@@ -10,8 +10,11 @@ use super::{Result, cfg, refuse};
 use crate::model::{Class, pattern};
 use crate::tokens::{MAX_TUPLE, contains_word, generated_at, is_one_of, last_name};
 
+const OPTIONS: &str = "expected `blocking`, `test`, `local` or `crate = path`";
 const IS_ASYNC: &str =
-    "a #[suspend] function is not `async`: remove the keyword, and keep any `.await`";
+    "a function that blocks is not `async`: remove the keyword, or write `#[suspend]` alone";
+const IS_LOCAL: &str = "`local` is for an `async fn`, whose future it keeps from being `Send`: \
+                        remove it, since any other #[suspend] function may hold anything";
 const IS_CONST: &str = "a #[suspend] function cannot be `const`";
 const IS_EXTERN: &str =
     "foreign code cannot call a suspending function: write `#[suspend(blocking)]`";
@@ -27,9 +30,12 @@ const BUILT_IN: &str =
     "allow cfg cold deny deprecated doc expect forbid inline must_use test track_caller warn";
 
 pub struct Options {
-    /// Also true of a test.
+    /// The function keeps its signature. Also true of a test, and of one that `is_polled`.
     pub blocking: bool,
     pub test: bool,
+    /// It is an `async fn`, whose coroutine runs in the polls of its future.
+    pub is_polled: bool,
+    pub local: Option<Span>,
     /// The attribute has moved itself below the others, and must not do so again.
     pub is_last: bool,
     /// The path of `suspend_runtime`.
@@ -41,6 +47,8 @@ impl Parse for Options {
         let mut options = Self {
             blocking: false,
             test: false,
+            is_polled: false,
+            local: None,
             is_last: false,
             runtime: quote!(::suspend_runtime),
         };
@@ -53,8 +61,9 @@ impl Parse for Options {
                 match word.as_deref() {
                     Some("blocking") => options.blocking = true,
                     Some("test") => (options.blocking, options.test) = (true, true),
+                    Some("local") => options.local = Some(input.span()),
                     Some("__last") => options.is_last = true,
-                    _ => return Err(input.error("expected `blocking`, `test` or `crate = path`")),
+                    _ => return Err(input.error(OPTIONS)),
                 }
                 input.parse::<Ident>()?;
             }
@@ -116,10 +125,11 @@ impl Function {
 
     /// Whether another attribute may be a macro that has to see the function as it was written.
     /// Below `#[suspend]` it would see the hidden parameter, and a body that returns at the first
-    /// suspension. A `blocking` function has neither, but hides the names of its parameters.
+    /// suspension. A `blocking` or `async` function has neither, but hides the names of its parameters.
     pub fn waits_for_attributes(&self) -> bool {
+        let is_plain = self.options.blocking || self.sig.asyncness.is_some();
         let goes_first = |attr: &Attribute| match last_name(attr.path()) {
-            Some(name) if self.options.blocking => name == "instrument",
+            Some(name) if is_plain => name == "instrument",
             name => name.is_some_and(|name| !is_one_of(BUILT_IN, &name.to_string())),
         };
         !self.options.is_last && self.body.is_some() && self.attrs.iter().any(goes_first)
@@ -166,8 +176,10 @@ impl Function {
         let is_tracked = |attr: &&Attribute| attr.path().is_ident("track_caller");
         let tracked = self.attrs.iter().find(is_tracked);
         let abi = sig.abi.take_if(|_| !options.blocking);
+        let asyncness = sig.asyncness.take_if(|_| !options.is_polled);
         let refusals = [
-            (sig.asyncness.take().map(|it| it.span), IS_ASYNC),
+            (asyncness.map(|it| it.span), IS_ASYNC),
+            (options.local.filter(|_| !options.is_polled), IS_LOCAL),
             (sig.constness.take().map(|it| it.span), IS_CONST),
             (abi.map(|it| it.extern_token.span), IS_EXTERN),
             (tracked.map(|it| it.bracket_token.span.join()), IS_TRACKED),

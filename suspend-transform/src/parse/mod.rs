@@ -1,5 +1,6 @@
 //! From syn's tree to the model: resolves names and jumps, and finds the suspension points.
 
+pub mod async_fn;
 mod block;
 mod branches;
 pub mod by_hand;

@@ -71,3 +71,31 @@ impl upstream::Source for Reader {
         self.byte().suspend
     }
 }
+
+/// Is awaited.
+#[suspend]
+pub async fn fetch(key: &str, (_, size): (u8, usize)) -> usize {
+    line(key).suspend.len() + size
+}
+
+#[suspend]
+pub async fn opaque() -> impl Display {
+    line("").suspend
+}
+
+pub trait Service {
+    fn call(&self) -> impl Future<Output = usize> + Send;
+    fn show(&self) -> impl Future<Output = String> + Send;
+}
+
+impl Service for u8 {
+    #[suspend]
+    async fn call(&self) -> usize {
+        line("").suspend.len() + fetch("", (0, 0)).await
+    }
+
+    async fn show(&self) -> String {
+        fetch("", (0, 0)).await;
+        opaque().await.to_string()
+    }
+}

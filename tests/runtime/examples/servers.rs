@@ -37,6 +37,28 @@ impl Server {
     fn connect(&self) -> TcpStream {
         TcpStream::connect(&self.address).unwrap()
     }
+
+    #[cfg(unix)]
+    fn interrupt(&self) {
+        let interrupt = format!("kill -INT {}", self.process.id());
+        let mut shell = std::process::Command::new("sh");
+        assert!(shell.args(["-c", &interrupt]).status().unwrap().success());
+    }
+
+    /// Sends an HTTP request, whose response is the rest of the stream.
+    fn request(&self, start: &str, body: &str) -> TcpStream {
+        let (mut client, length) = (self.connect(), body.len());
+        let head = format!("host: localhost\r\nconnection: close\r\ncontent-length: {length}");
+        write!(client, "{start} HTTP/1.1\r\n{head}\r\n\r\n{body}").unwrap();
+        client
+    }
+
+    /// The next line of its output.
+    fn line(&mut self) -> String {
+        let mut line = String::new();
+        self.output.read_line(&mut line).unwrap();
+        line.trim().trim_start_matches("INFO ").into()
+    }
 }
 
 impl Drop for Server {
@@ -85,14 +107,7 @@ fn the_store_serves_clients_survives_bad_ones_and_shuts_down_cleanly() {
         "$4\r\na\r\nb\r\n$-1\r\n",
     );
 
-    let interrupt = format!("kill -INT {}", server.process.id());
-    assert!(
-        std::process::Command::new("sh")
-            .args(["-c", &interrupt])
-            .status()
-            .unwrap()
-            .success()
-    );
+    server.interrupt();
     assert_eq!([writer, reader].map(rest_of), ["-ERR shutting down\r\n"; 2]);
     assert_eq!(rest_of(&mut server.output), "stopped with 1 key(s)\n");
     assert!(server.process.wait().unwrap().success());
@@ -104,15 +119,50 @@ fn the_store_drops_an_idle_client() {
     assert_eq!(rest_of(server.connect()), "");
 }
 
-#[test]
-fn an_axum_handler_runs_coroutines() {
-    let server = Server::start("axum", &[]);
-    let mut client = server.connect();
-    let head = "POST /words HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\ncontent-length: 13\r\n\r\n";
-    write!(client, "{head}one two\nthree").unwrap();
+/// The status and the body.
+fn response(client: TcpStream) -> String {
     let response = rest_of(client);
-    assert!(
-        response.starts_with("HTTP/1.1 200") && response.ends_with("3 words\n"),
-        "{response}"
-    );
+    let (head, body) = response.split_once("\r\n\r\n").unwrap();
+    format!("{} {body}", &head[9..12]).trim().into()
+}
+
+#[test]
+fn the_shop_serves_both_kinds_of_handler_in_their_spans() {
+    let mut server = Server::start("axum", &[]);
+    for _ in 0..2 {
+        let order = server.request("POST /order", "nails glue");
+        assert_eq!(response(order), "200 3 complete set(s)");
+        let mut lines = [(); 3].map(|()| server.line());
+        lines[..2].sort();
+        let in_order = lines.map(|it| it.replace(r#"order{items="nails glue"}"#, "order"));
+        let expected = [
+            r#"order:count{item="glue"}: count=3"#,
+            r#"order:count{item="nails"}: count=500"#,
+            "order: sets=3",
+        ];
+        assert_eq!(in_order, expected);
+
+        let stock = server.request("GET /stock/glue", "");
+        assert_eq!(response(stock), "200 3 in stock");
+        assert_eq!(server.line(), r#"stock:count{item="glue"}: count=3"#);
+    }
+    for (items, status) in [("", "400"), ("glue gold", "404"), ("glue unicorn", "504")] {
+        assert_eq!(response(server.request("POST /order", items)), status);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn the_shop_forgets_a_client_that_leaves_and_finishes_an_order_before_it_stops() {
+    let mut server = Server::start("axum", &[]);
+    let leaving = server.request("POST /order", "unicorn glue");
+    assert!(server.line().ends_with("count=3"));
+    drop(leaving);
+
+    let staying = server.request("POST /order", "anvil");
+    assert_eq!(server.line(), "looking for an anvil");
+    server.interrupt();
+    assert_eq!(response(staying), "200 1 complete set(s)");
+    assert!(rest_of(&mut server.output).ends_with("sets=1\nstopped\n"));
+    assert!(server.process.wait().unwrap().success());
 }

@@ -33,6 +33,11 @@ fn nothing_outlives_what_it_borrows() {
 }
 
 #[test]
+fn an_async_fn_keeps_to_its_signature() {
+    check(include_str!("async_fn.rs"));
+}
+
+#[test]
 fn an_rc_cannot_reach_another_thread() {
     check(include_str!("threads.rs"));
 }

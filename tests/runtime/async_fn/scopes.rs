@@ -1,0 +1,138 @@
+//! Scopes in an `async fn`, and a future that is leaked under them.
+
+use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
+use std::task::{Context, Wake, Waker};
+use std::thread;
+
+use futures::executor::block_on;
+use suspend_runtime::prelude::*;
+
+use super::{echo, poll_once, sendable, started};
+use crate::support::{Log, ms, panic_of, quiet_panic};
+
+#[suspend]
+pub async fn lengths(words: &[String; 3]) -> [usize; 3] {
+    let here = thread::current().id();
+    coroutine_scope(|scope| {
+        let near = scope.spawn(|| echo(&words[0]).suspend.len());
+        let parallel = scope.with(Dispatchers::Default).spawn(move || {
+            delay(ms(1)).suspend;
+            assert_ne!(thread::current().id(), here);
+            words[1].len()
+        });
+        let blocking = with_context(Dispatchers::Io, || words[2].len()).suspend;
+        [near.wait().suspend, parallel.wait().suspend, blocking]
+    })
+    .suspend
+}
+
+#[test]
+fn children_borrow_on_every_dispatcher() {
+    let words = ["a", "bb", "ccc"].map(String::from);
+    assert_eq!(block_on(sendable(lengths(&words))), [1, 2, 3]);
+}
+
+#[suspend(local)]
+async fn counts(count: &Cell<u8>) {
+    coroutine_scope(|scope| {
+        for _ in 0..3 {
+            scope
+                .local()
+                .launch(|| count.set(echo(1).suspend + count.get()));
+        }
+    })
+    .suspend
+}
+
+#[test]
+fn local_children_share_a_cell() {
+    let count = Cell::new(0);
+    block_on(counts(&count));
+    assert_eq!(count.get(), 3);
+}
+
+#[suspend]
+async fn one_child_fails(log: &Log) {
+    coroutine_scope(|scope| {
+        let _guard = log.on_drop("block");
+        scope
+            .with(Dispatchers::Default)
+            .launch(|| quiet_panic("child"));
+        await_cancellation().suspend
+    })
+    .suspend
+}
+
+#[test]
+fn the_panic_of_a_child_comes_out_of_the_poll() {
+    let log = Log::default();
+    assert_eq!(panic_of(|| block_on(one_child_fails(&log))), "child");
+    assert_eq!(log.take(), ["block"]);
+}
+
+#[suspend]
+pub async fn receives(numbers: mpsc::Receiver<u8>) -> u8 {
+    with_context(Dispatchers::Io, move || numbers.recv().unwrap()).suspend
+}
+
+#[test]
+fn a_poll_that_borrows_nothing_does_not_wait_for_another_thread() {
+    let (sender, numbers) = mpsc::channel();
+    let future = started(receives(numbers), 2);
+    sender.send(7).unwrap();
+    assert_eq!(block_on(future), 7);
+}
+
+#[test]
+fn a_new_waker_at_each_poll_is_not_woken_for_nothing() {
+    struct Count(Arc<AtomicUsize>);
+    impl Wake for Count {
+        fn wake(self: Arc<Self>) {
+            self.0.fetch_add(1, SeqCst);
+        }
+    }
+    let ((sender, numbers), wakes) = (mpsc::channel(), Arc::new(AtomicUsize::new(0)));
+    let mut future = Box::pin(receives(numbers));
+    for _ in 0..3 {
+        let waker = Waker::from(Arc::new(Count(wakes.clone())));
+        assert!((future.as_mut().poll(&mut Context::from_waker(&waker))).is_pending());
+    }
+    assert_eq!(wakes.load(SeqCst), 0);
+    sender.send(7).unwrap();
+    assert_eq!(block_on(future), 7);
+}
+
+#[suspend]
+async fn keeps_counting(count: &AtomicUsize) {
+    let step = || loop {
+        count.fetch_add(1, SeqCst);
+        delay(ms(1)).suspend;
+    };
+    coroutine_scope(|scope| {
+        scope.launch(|| step().suspend);
+        scope.with(Dispatchers::Default).launch(|| step().suspend);
+        with_context(Dispatchers::Io, || step().suspend).suspend
+    })
+    .suspend
+}
+
+/// Under Miri, this shows that nothing reads the count once it is freed.
+#[test]
+fn the_children_of_a_leaked_future_never_run_again() {
+    if !cfg!(miri) && crate::support::in_own_process().is_some() {
+        return;
+    }
+    let count = Box::new(AtomicUsize::new(0));
+    let mut future = Box::pin(keeps_counting(&count));
+    while count.load(SeqCst) < 6 {
+        assert!(poll_once(&mut future).is_pending());
+    }
+    std::mem::forget(future);
+    let last = count.load(SeqCst);
+    thread::sleep(ms(20));
+    assert_eq!(count.load(SeqCst), last);
+    drop(count);
+    run_blocking(suspending!(|| delay(ms(20)).suspend));
+}
