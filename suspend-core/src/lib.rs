@@ -56,9 +56,11 @@ pub use closure::{Suspending, Takes};
 pub use context::comparison as __element;
 pub use context::{AnyElement, CoroutineContext, Element};
 pub use control::{
-    Continuation, DeepRecursiveScope, Sequence, SequenceScope, SharedContinuation, catching,
-    create_coroutine, create_local_coroutine, deep_recursive, intrinsics, or_fail, sequence,
-    start_coroutine, start_local_coroutine, suspend_coroutine,
+    Borrowed, BorrowedMut, Continuation, DeepRecursiveScope, Input, SendSequence, SendStepped,
+    Sequence, SequenceScope, SharedContinuation, Status, Step, Stepped, Yielder, catching,
+    create_coroutine, create_local_coroutine, deep_call, deep_recursive, generator, intrinsics,
+    or_fail, send_generator, send_sequence, sequence, start_coroutine, start_local_coroutine,
+    suspend_coroutine, try_finally, try_finally_fallible, with_resource, with_resource_fallible,
 };
 pub use coroutine::{
     ContinuationInterceptor, CoroutineId, Resumption, coroutine_context, coroutine_element,

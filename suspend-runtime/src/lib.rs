@@ -69,19 +69,22 @@ mod macros;
 #[cfg(feature = "stream")]
 pub use future::{CoroutineStream, Emitter, next_item, to_stream};
 pub use suspend_core::{
-    AnyElement, Block, Cont, Continuation, ContinuationInterceptor, CoroutineContext, CoroutineId,
-    Element, Failure, NeedsDotSuspend, Outcome, Resumption, Sequence, SharedContinuation, Takes,
-    context_element, deep_recursive, sequence, set_report_hook, suspend, suspending_dyn,
+    AnyElement, Block, Borrowed, BorrowedMut, Cont, Continuation, ContinuationInterceptor,
+    CoroutineContext, CoroutineId, Element, Failure, Input, NeedsDotSuspend, Outcome, Resumption,
+    SendSequence, SendStepped, Sequence, SharedContinuation, Status, Step, Stepped, Takes,
+    context_element, deep_recursive, generator, send_generator, send_sequence, sequence,
+    set_report_hook, suspend, suspending_dyn,
 };
 // Only the crate that defines a suspending function can show its signature as it is written.
 #[doc(no_inline)]
 pub use suspend_core::{
-    DeepRecursiveScope, SequenceScope, Suspending, catching, coroutine_context, coroutine_element,
-    or_fail, suspend_coroutine,
+    DeepRecursiveScope, SequenceScope, Suspending, Yielder, catching, coroutine_context,
+    coroutine_element, deep_call, or_fail, suspend_coroutine,
 };
 #[cfg(not(feature = "jobs"))]
 pub use suspend_core::{
     create_coroutine, create_local_coroutine, intrinsics, start_coroutine, start_local_coroutine,
+    try_finally, try_finally_fallible, with_resource, with_resource_fallible,
 };
 #[cfg(feature = "tokio")]
 pub use tokio_runtime::set_tokio_runtime;
@@ -125,21 +128,20 @@ pub mod intrinsics {
 
 /// The names that most programs use.
 pub mod prelude {
+    pub use crate::{
+        Borrowed, BorrowedMut, Continuation, ContinuationInterceptor, CoroutineContext, Failure,
+        Resumption, SequenceScope, Step, Stepped, Suspending, Yielder, catching, context_element,
+        coroutine_context, coroutine_element, create_coroutine, create_local_coroutine, deep_call,
+        deep_recursive, generator, or_fail, sequence, start_coroutine, start_local_coroutine,
+        suspend, suspend_coroutine, suspending, suspending_dyn, try_finally, with_resource,
+    };
     #[cfg(feature = "jobs")]
     pub use crate::{
         CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, CoroutineScope, CoroutineStart, Deferred, Dispatcher, Dispatchers,
         GlobalScope, Job, Launcher, Scope, Timeout, TryScope, await_cancellation, coroutine_scope,
         delay, ensure_active, is_active, non_cancellable, race, run_blocking, run_test,
-        supervisor_scope, suspend_cancellable_coroutine, to_future, to_local_future, try_finally,
-        try_scope, wait_all, with_context, with_local_context, with_resource, with_timeout,
-        yield_now,
-    };
-    pub use crate::{
-        Continuation, ContinuationInterceptor, CoroutineContext, Failure, Resumption,
-        SequenceScope, Suspending, catching, context_element, coroutine_context, coroutine_element,
-        create_coroutine, create_local_coroutine, deep_recursive, or_fail, sequence,
-        start_coroutine, start_local_coroutine, suspend, suspend_coroutine, suspending,
-        suspending_dyn,
+        supervisor_scope, suspend_cancellable_coroutine, to_future, to_local_future, try_scope,
+        wait_all, with_context, with_local_context, with_timeout, yield_now,
     };
 }

@@ -56,7 +56,7 @@ assert_each!(assert_not_impl_any [Send, Sync]:
 
 // These stand for frames, whose locals are never checked.
 assert_each!(assert_not_impl_any [Send, Sync]:
-    Cont<'_>, DeepRecursiveScope<'_, u8, u8>, LocalCoroutineFuture<u8>, SequenceScope<u8>,
+    Cont<'_>, DeepRecursiveScope<'_, u8, u8>, LocalCoroutineFuture<u8>,
 );
 assert_not_impl_any!(Sequence<'_, u8>: Send);
 

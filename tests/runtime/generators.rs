@@ -190,3 +190,45 @@ fn a_panic_at_the_bottom_of_a_deep_recursion_drops_every_level() {
     });
     assert_eq!((&*message, census.alive()), ("bottom", 0));
 }
+
+#[test]
+fn a_generator_can_be_returned_from_any_function() {
+    fn twice<T: Clone>(value: T) -> impl Iterator<Item = T> {
+        generator(suspending!(move |out| {
+            out.yield_value(value.clone()).suspend;
+            out.yield_value(value).suspend;
+        }))
+    }
+    fn matching(text: &str, letters: &[char]) -> impl Iterator<Item = usize> + Send {
+        suspend_runtime::send_generator(suspending!(move |out| {
+            for (index, _) in text.match_indices(letters) {
+                out.yield_value(index).suspend;
+            }
+        }))
+    }
+    assert!(twice(&String::from("a")).eq(["a", "a"]));
+    assert!(matching(&String::from("abcab"), &['a', 'c']).eq([0, 2, 3]));
+}
+
+#[test]
+fn two_deep_recursions_call_each_other() {
+    #[suspend]
+    fn list(depth: u32) -> u64 {
+        deep_call(|| item(u64::from(depth)).suspend).suspend.0 + 1
+    }
+    #[suspend]
+    fn item(depth: u64) -> (u64,) {
+        match depth {
+            0 => (0,),
+            _ => (list(depth as u32 - 1).suspend + 1,),
+        }
+    }
+    let depth = if cfg!(miri) { 20 } else { 200_000 };
+    let counts = on_small_stack(|| {
+        [
+            deep_recursive(depth, suspending!(|_, depth| list(depth).suspend)),
+            run_blocking(suspending!(|| list(depth).suspend)),
+        ]
+    });
+    assert_eq!(counts, [2 * u64::from(depth) + 1; 2]);
+}

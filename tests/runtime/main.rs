@@ -29,6 +29,7 @@ mod panics;
 mod reentry;
 mod rejected;
 mod scopes;
+mod stepped;
 mod storm;
 mod support;
 mod time;

@@ -1,9 +1,11 @@
 //! Recursion whose frames are on the heap.
 
+use core::convert::Infallible;
 use core::fmt;
 
-use crate::coroutine::{CallOnce, Restricted, call_from_runner};
-use crate::{Cont, Outcome, Suspending};
+use super::{Step, Yielder};
+use crate::coroutine::{Stepper, call_from_runner};
+use crate::{Block, Cont, Outcome, Suspending, suspend, suspending};
 
 /// How the function given to [`deep_recursive`] calls itself.
 ///
@@ -75,7 +77,7 @@ impl<A, R> fmt::Debug for DeepRecursiveScope<'_, A, R> {
 /// Calls `function` with `argument`. Its recursion is limited by memory, not by the thread's stack.
 ///
 /// This is an ordinary function: a panic comes out of it, and `function` may suspend only in
-/// [`call`](DeepRecursiveScope::call).
+/// [`call`](DeepRecursiveScope::call) and [`deep_call`].
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -90,13 +92,43 @@ pub fn deep_recursive<A, R>(
     argument: A,
     function: Suspending<impl Fn(&DeepRecursiveScope<'_, A, R>, A) -> R>,
 ) -> R {
-    let scope = DeepRecursiveScope {
+    let scope = &DeepRecursiveScope {
         function: &function,
     };
-    let first_call = CallOnce::new(|cont| function.enter(&scope, argument, cont));
-    let result = Restricted::new(first_call).finish();
-    match result.expect("a new coroutine has not ended") {
-        Ok(value) => value,
-        Err(failure) => failure.resume_unwind(),
+    let first_call = suspending!(move |_: &Yielder<(), Infallible>| scope.call(argument).suspend);
+    match Stepper::<(), _, _, _, false>::without_input(first_call).step(()) {
+        Some(Step::Returned(value)) => value,
+        None => unreachable!("a new coroutine has not ended"),
     }
+}
+
+/// Moves the calls in progress to the heap, and runs `block` on an empty native stack. It lets no other
+/// coroutine run.
+///
+/// A recursion that passes through here is limited by memory, in any coroutine. That includes functions
+/// with different signatures that call each other.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// #[suspend]
+/// fn is_even(n: u32) -> bool {
+///     n == 0 || deep_call(|| parity(n - 1).suspend).suspend == "odd"
+/// }
+///
+/// #[suspend]
+/// fn parity(n: u32) -> &'static str {
+///     if is_even(n).suspend { "even" } else { "odd" }
+/// }
+///
+/// assert!(deep_recursive(100_000, suspending!(|_, n| is_even(n).suspend)));
+/// ```
+#[suspend(crate = crate)]
+pub fn deep_call<T>(block: impl Block<T>) -> T {
+    empty_native_stack().suspend;
+    block.into_suspending().call_once(()).suspend
+}
+
+#[inline(always)]
+fn empty_native_stack(cont: Cont<'_>) -> Outcome<'_, ()> {
+    call_from_runner(cont, |cont| cont.ready(()))
 }

@@ -1,13 +1,11 @@
-//! Generators.
+//! Generators: stepped coroutines without an input, as iterators.
 
-use core::cell::Cell;
 use core::fmt;
 use core::iter::FusedIterator;
-use core::task::Poll;
 
-use crate::coroutine::{Current, FirstPoll, Generator, Yields, park, wait};
-use crate::unwind::panicking;
-use crate::{Cont, Failure, Outcome, Suspending};
+use super::{Step, Yielder};
+use crate::Suspending;
+use crate::coroutine::Stepper;
 
 /// What the block of [`sequence`] yields through. It can be passed to other suspending functions.
 ///
@@ -23,75 +21,7 @@ use crate::{Cont, Failure, Outcome, Suspending};
 ///
 /// assert!(sequence(suspending!(|out| count_down(out, 3).suspend)).eq([3, 2, 1]));
 /// ```
-pub struct SequenceScope<T> {
-    yields: Yields<T>,
-    /// The iterator is being dropped.
-    closed: Cell<bool>,
-}
-
-impl<T> SequenceScope<T> {
-    fn check_open(&self) -> Result<(), Failure> {
-        match self.closed.get() {
-            true => Err(Failure::cancellation("the sequence was dropped")),
-            false => Ok(()),
-        }
-    }
-
-    /// Hands `value` to the iterator's caller, and suspends until the next is asked for.
-    ///
-    /// ```
-    /// # use suspend_runtime::prelude::*;
-    /// assert!(sequence(suspending!(|out| out.yield_value('x').suspend)).eq(['x']));
-    /// ```
-    #[suspend_macro::suspends_by_hand]
-    #[inline]
-    #[track_caller]
-    pub fn yield_value<'c, 's>(&'s self, value: T, cont: Cont<'c, (&'s (), T)>) -> Outcome<'c, ()> {
-        self.yields.check_caller(Current::of(&cont));
-        self.yields.set(value);
-        park(cont)
-    }
-
-    /// Yields each of `values`, taking them only as they are asked for.
-    ///
-    /// ```
-    /// # use suspend_runtime::prelude::*;
-    /// let framed = sequence(suspending!(|out| {
-    ///     out.yield_value('[').suspend;
-    ///     out.yield_all("ab".chars()).suspend;
-    ///     out.yield_value(']').suspend;
-    /// }));
-    /// assert_eq!(framed.collect::<String>(), "[ab]");
-    /// ```
-    #[suspend_macro::suspends_by_hand]
-    #[inline]
-    #[track_caller]
-    pub fn yield_all<'c, 's>(
-        &'s self,
-        values: impl IntoIterator<Item = T> + 'c,
-        cont: Cont<'c, (&'s (),)>,
-    ) -> Outcome<'c, ()>
-    where
-        T: 'c,
-    {
-        self.yields.check_caller(Current::of(&cont));
-        let mut values = values.into_iter();
-        wait(cont, FirstPoll::Now, move |_| {
-            self.check_open()?;
-            let Some(value) = values.next() else {
-                return Poll::Ready(Ok(()));
-            };
-            self.yields.set(value);
-            Poll::Pending
-        })
-    }
-}
-
-impl<T> fmt::Debug for SequenceScope<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("SequenceScope").finish_non_exhaustive()
-    }
-}
+pub type SequenceScope<T> = Yielder<(), T>;
 
 /// The iterator that [`sequence`] returns. It stays on the thread that made it:
 ///
@@ -101,13 +31,27 @@ impl<T> fmt::Debug for SequenceScope<T> {
 /// std::thread::spawn(move || ones.count());
 /// ```
 #[must_use = "a sequence does nothing until it is iterated"]
-pub struct Sequence<'a, T>(Generator<'a, SequenceScope<T>>);
+pub struct Sequence<'a, T, const SEND: bool = false>(Values<T, &'a (), SEND>);
+
+/// The iterator that [`send_sequence`] returns.
+///
+/// ```
+/// # use suspend_runtime::{SendSequence, prelude::*, send_sequence};
+/// fn letters(text: &str) -> SendSequence<'_, char> {
+///     send_sequence(suspending!(move |out| out.yield_all(text.chars()).suspend))
+/// }
+/// assert!(letters("ab").eq(['a', 'b']));
+/// ```
+pub type SendSequence<'a, T> = Sequence<'a, T, true>;
+
+/// What a coroutine that borrows as a `B` does yields.
+struct Values<T, B, const SEND: bool>(Stepper<(), T, (), B, SEND>);
 
 /// A lazy iterator over what `block` yields.
 ///
 /// The block may borrow, and may yield from nested suspending calls at the same cost at any depth.
 /// It runs inside `next`, where its panic comes out. Any other suspension in it panics. Dropping
-/// the iterator early drops the block's locals.
+/// the iterator early drops the block's locals. To return `impl Iterator`, use [`generator`].
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -120,46 +64,96 @@ pub struct Sequence<'a, T>(Generator<'a, SequenceScope<T>>);
 /// }));
 /// assert!(fibonacci.take(7).eq([0, 1, 1, 2, 3, 5, 8]));
 /// ```
+#[inline]
 #[track_caller]
 pub fn sequence<'a, T: 'a>(
     block: Suspending<impl FnOnce(&SequenceScope<T>) + 'a>,
 ) -> Sequence<'a, T> {
-    let (yields, closed) = (Yields::new(), Cell::new(false));
-    Sequence(Generator::new(
-        SequenceScope { yields, closed },
-        block,
-        |scope| scope.check_open().map(|()| &scope.yields),
-    ))
+    Sequence(Values(Stepper::without_input(block).erase()))
 }
 
-impl<T> Iterator for Sequence<'_, T> {
+/// As [`sequence`], but the iterator is `Send`. A yield across which the block holds something that is
+/// not `Send` panics, and names the function that holds it.
+///
+/// ```
+/// # use suspend_runtime::{prelude::*, send_sequence};
+/// let mut numbers = send_sequence(suspending!(|out| out.yield_all(1..4).suspend));
+/// assert_eq!(numbers.next(), Some(1));
+/// assert_eq!(std::thread::spawn(move || numbers.sum::<u8>()).join().unwrap(), 5);
+/// ```
+#[inline]
+#[track_caller]
+pub fn send_sequence<'a, T: 'a>(
+    block: Suspending<impl FnOnce(&SequenceScope<T>) + Send + 'a>,
+) -> SendSequence<'a, T> {
+    Sequence(Values(Stepper::without_input(block).erase()))
+}
+
+/// As [`sequence`], but the iterator's type has no name and needs no lifetime. So any function can
+/// return it as `impl Iterator`, even a generic one, or one with several borrowed arguments.
+///
+/// ```
+/// # use suspend_runtime::prelude::*;
+/// fn interleave<T: Copy>(left: &[T], right: &[T]) -> impl Iterator<Item = T> {
+///     generator(suspending!(move |out| {
+///         for (left, right) in left.iter().zip(right) {
+///             out.yield_all([*left, *right]).suspend;
+///         }
+///     }))
+/// }
+/// assert!(interleave(&[1, 3], &[2, 4]).eq(1..=4));
+/// ```
+#[inline]
+#[track_caller]
+pub fn generator<T>(
+    block: Suspending<impl FnOnce(&SequenceScope<T>)>,
+) -> impl FusedIterator<Item = T> {
+    Values::<_, _, false>(Stepper::without_input(block))
+}
+
+/// As [`generator`], but `Send` in the way that [`send_sequence`] is.
+///
+/// ```
+/// # use suspend_runtime::{prelude::*, send_generator};
+/// fn once<T: Send>(value: T) -> impl Iterator<Item = T> + Send {
+///     send_generator(suspending!(move |out| out.yield_value(value).suspend))
+/// }
+/// assert!(once(1).eq([1]));
+/// ```
+#[inline]
+#[track_caller]
+pub fn send_generator<T>(
+    block: Suspending<impl FnOnce(&SequenceScope<T>) + Send>,
+) -> impl FusedIterator<Item = T> + Send + Sync {
+    Values::<_, _, true>(Stepper::without_input(block))
+}
+
+impl<T, B, const SEND: bool> Iterator for Values<T, B, SEND> {
     type Item = T;
 
     #[inline(always)]
     fn next(&mut self) -> Option<T> {
-        match self.0.next(|scope| &scope.yields) {
-            Ok(item) => Some(item),
-            Err(Some(Err(failure))) => failure.resume_unwind(),
-            Err(_) => None,
+        match self.0.step(())? {
+            Step::Yielded(value) => Some(value),
+            Step::Returned(()) => None,
         }
     }
 }
 
-impl<T> FusedIterator for Sequence<'_, T> {}
+impl<T, B, const SEND: bool> FusedIterator for Values<T, B, SEND> {}
 
-impl<T> Drop for Sequence<'_, T> {
-    fn drop(&mut self) {
-        self.0.scope.closed.set(true);
-        if let Some(Err(failure)) = self.0.coroutine.finish()
-            && failure.is_panic()
-            && !panicking()
-        {
-            failure.resume_unwind();
-        }
+impl<T, const SEND: bool> Iterator for Sequence<'_, T, SEND> {
+    type Item = T;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<T> {
+        self.0.next()
     }
 }
 
-impl<T> fmt::Debug for Sequence<'_, T> {
+impl<T, const SEND: bool> FusedIterator for Sequence<'_, T, SEND> {}
+
+impl<T, const SEND: bool> fmt::Debug for Sequence<'_, T, SEND> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Sequence").finish_non_exhaustive()
     }

@@ -99,6 +99,11 @@ struct Head<S, R> {
     role: R,
 }
 
+/// The distance in bytes from a coroutine to its role.
+pub(super) const fn role_offset<S, R>() -> usize {
+    offset_of!(Head<S, R>, role)
+}
+
 #[repr(C)]
 struct Allocation<S, R, B: Body> {
     head: Head<S, R>,

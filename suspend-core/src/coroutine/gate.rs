@@ -244,14 +244,6 @@ pub fn wait_outside<'c, X, T>(
     suspend_on(cont, first_poll, Polling::<_, true>(poll))
 }
 
-/// Suspends a restricted coroutine until its next step. While one runs, its `Stop` is `Parked`.
-#[inline(always)]
-pub(crate) fn park<'c, X>(cont: Cont<'c, X>) -> Outcome<'c, ()> {
-    debug_assert!(Current::of(&cont).stop.get() == Stop::Parked);
-    // SAFETY: without a gate the runner enters the top frame, and a `()` needs no delivery.
-    unsafe { cont.suspend() }
-}
-
 /// Ends the call with `failure`, without unwinding and without a dispatch.
 #[inline]
 pub fn fail<'c, X, T>(cont: Cont<'c, X>, failure: Failure) -> Outcome<'c, T> {

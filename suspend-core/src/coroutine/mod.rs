@@ -21,10 +21,10 @@ mod gate;
 mod interceptor;
 pub(crate) mod probe;
 mod reference;
-mod restricted;
 mod resumption;
 mod spans;
 pub mod state;
+mod stepping;
 
 use alloc::vec::Vec;
 use core::cell::Cell;
@@ -34,13 +34,13 @@ use core::ptr::NonNull;
 
 pub(crate) use allocation::allocate_owned;
 pub use allocation::{Body, Call, CallOnce, Role, allocate};
+pub(crate) use gate::call_from_runner;
 pub use gate::{FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
-pub(crate) use gate::{call_from_runner, park};
 pub use interceptor::{ContinuationInterceptor, CoroutineId};
 pub use reference::{CoroutineRef, Current, Holder};
-pub(crate) use restricted::{Generator, Restricted, Yields};
 pub use resumption::{Ended, Progress, Resumption, Scheduler, WithoutLoop};
 pub use spans::enter_span;
+pub(crate) use stepping::{InThisCrate, Loan, Stepper, Transfer};
 
 use crate::frame::{Header, Stack};
 use crate::sync::Exclusive;
@@ -91,6 +91,8 @@ enum Stop {
     Yielded,
     /// It continues at once, from the runner's native stack.
     Bounced,
+    /// It is stepped by hand, and has yielded to its owner.
+    Stepping,
     Returned,
     Failed,
 }

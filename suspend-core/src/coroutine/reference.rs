@@ -171,8 +171,8 @@ impl<'a> Current<'a> {
         (self.kind.is_body_send)().then_some(()).ok_or(Holder(None))
     }
 
-    /// Refuses, by a panic, to wait for anything inside a sequence or a deep recursion. Those
-    /// borrow and can be abandoned, so nothing else may learn of them.
+    /// Refuses, by a panic, to wait for anything inside a coroutine that is stepped by hand. That
+    /// borrows and can be abandoned, so nothing else may learn of it.
     #[inline(always)]
     #[track_caller]
     pub fn unrestricted(self) -> Self {
@@ -180,8 +180,9 @@ impl<'a> Current<'a> {
         #[track_caller]
         fn refuse() -> ! {
             panic!(
-                "this call could suspend, but the block of `sequence` may suspend only in its own \
-                 `yield_value` and `yield_all`, and that of `deep_recursive` only in `call`"
+                "this call could suspend, but the block of a sequence or of a stepped coroutine may \
+                 suspend only in its own `yield_value` and `yield_all`, and that of `deep_recursive` \
+                 only in `call` and `deep_call`"
             )
         }
         if self.state.has(state::RESTRICTED) {

@@ -8,7 +8,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::{Current, state};
+use super::{Current, Stop, state};
 use crate::sync::BriefLock;
 use crate::unwind::contain;
 use crate::{Cont, CoroutineContext, Element, Outcome};
@@ -69,6 +69,8 @@ fn push(this: Current<'_>, span: CoroutineContext) -> Spans {
     this.spans.set(Some(spans.clone()));
     spans.lock().push(span.clone());
     this.state.set(state::OBSERVED);
+    // A coroutine that is stepped by hand has to leave the span at the end of this step.
+    this.stop.set(Stop::Parked);
     span.enter();
     spans
 }
@@ -130,18 +132,5 @@ impl Current<'_> {
             true => add(self, context),
             false => context,
         }
-    }
-
-    /// Runs a step of a restricted coroutine, which announces nothing, inside its spans.
-    #[inline(always)]
-    pub(super) fn in_spans<T>(self, step: impl FnOnce() -> T) -> T {
-        if self.state.has(state::OBSERVED) {
-            self.enter_elements();
-        }
-        let result = step();
-        if self.state.has(state::OBSERVED) {
-            self.exit_elements();
-        }
-        result
     }
 }

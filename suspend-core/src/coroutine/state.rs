@@ -21,7 +21,7 @@ const WOKEN: u32 = 1 << 1;
 pub(super) const REJECTED: u32 = 1 << 2;
 /// Its interceptor has seen it, and is to be told when it ends.
 pub(super) const INTERCEPTED: u32 = 1 << 3;
-/// Constant. It is a sequence or a deep recursion.
+/// Constant. It is stepped by hand, as a sequence and a deep recursion are.
 pub const RESTRICTED: u32 = 1 << 4;
 /// Probes, elements of its context or its spans want to know when it runs. It is never cleared.
 pub const OBSERVED: u32 = 1 << 5;

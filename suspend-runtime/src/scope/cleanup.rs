@@ -1,15 +1,12 @@
-//! Cleanup that may suspend, which a destructor cannot.
+//! The cleanups of `suspend_core`, which no job can cancel here.
 
 use std::fmt::Debug;
 
-use suspend_core::raw::{Current, report};
+use suspend_core::raw::Current;
 
-use crate::intrinsics::catching_any;
 use crate::task::Running;
 use crate::task::exit::Cleanup;
-use crate::{
-    Block, Cont, Failure, Outcome, Suspending, non_cancellable, or_fail, suspend, suspending,
-};
+use crate::{Block, Cont, Failure, Outcome, Suspending, non_cancellable, suspend, suspending};
 
 /// Runs `body`, and then `cleanup` with its failure, if any: on return, panic and cancellation alike.
 /// The cleanup cannot be cancelled.
@@ -41,7 +38,13 @@ pub fn try_finally<T>(
     body: impl Block<T>,
     cleanup: Suspending<impl FnOnce(Option<&Failure>)>,
 ) -> T {
-    finally(body, cleanup, |_, ()| ()).suspend
+    suspend_core::try_finally(
+        body,
+        suspending!(move |failure| {
+            uninterrupted(suspending!(move || cleanup.call_once((failure,)).suspend)).suspend
+        }),
+    )
+    .suspend
 }
 
 /// As [`try_finally`], for a cleanup that can fail. Its error takes the place of the body's `Ok`. If the
@@ -60,37 +63,19 @@ pub fn try_finally_fallible<T, E: Debug>(
     body: impl Block<Result<T, E>>,
     cleanup: Suspending<impl FnOnce(Option<&Failure>) -> Result<(), E>>,
 ) -> Result<T, E> {
-    finally(body, cleanup, keep_first_error).suspend
-}
-
-fn keep_first_error<T, E: Debug>(body: Option<&mut Result<T, E>>, cleanup: Result<(), E>) {
-    match (body, cleanup) {
-        (_, Ok(())) => {}
-        (Some(body @ Ok(_)), Err(error)) => *body = Err(error),
-        (_, Err(error)) => report(format_args!("a cleanup also failed: {error:?}")),
-    }
-}
-
-/// `merge` gets the body's value, if it has one, and the cleanup's.
-#[suspend(crate = crate)]
-fn finally<T, C>(
-    body: impl Block<T>,
-    cleanup: Suspending<impl FnOnce(Option<&Failure>) -> C>,
-    merge: fn(Option<&mut T>, C),
-) -> T {
-    let mut result = catching_any(body).suspend;
-    let failure = result.as_ref().err().cloned();
-    let cleanup = suspending!(move || cleanup.call_once((failure.as_ref(),)).suspend);
-    let in_progress = Cleanup::begin_here();
-    let cleaned = catching_any(suspending!(move || uninterrupted(cleanup).suspend)).suspend;
-    drop(in_progress);
-    let cleaned = cleaned.map(|value| merge(result.as_mut().ok(), value));
-    or_fail(combine(result, cleaned)).suspend
+    suspend_core::try_finally_fallible(
+        body,
+        suspending!(move |failure| {
+            uninterrupted(suspending!(move || cleanup.call_once((failure,)).suspend)).suspend
+        }),
+    )
+    .suspend
 }
 
 /// As `non_cancellable`, which a coroutine without jobs, such as a sequence, does not need.
 #[suspend(crate = crate)]
 fn uninterrupted<T>(block: Suspending<impl FnOnce() -> T>) -> T {
+    let _in_progress = Cleanup::begin_here();
     match is_task().suspend {
         true => non_cancellable(block).suspend,
         false => block.call_once(()).suspend,
@@ -100,18 +85,6 @@ fn uninterrupted<T>(block: Suspending<impl FnOnce() -> T>) -> T {
 fn is_task(cont: Cont<'_>) -> Outcome<'_, bool> {
     let is_task = Running::of(Current::of(&cont)).is_some();
     cont.ready(is_task)
-}
-
-fn combine<T>(result: Result<T, Failure>, cleaned: Result<(), Failure>) -> Result<T, Failure> {
-    match (result, cleaned) {
-        (Err(first), Err(second)) if first.is_panic() => {
-            if second.is_panic() {
-                first.suppress(second);
-            }
-            Err(first)
-        }
-        (result, cleaned) => cleaned.and(result),
-    }
 }
 
 /// As [`try_finally`], for a body and a cleanup that both need `resource` mutably.
@@ -138,7 +111,17 @@ pub fn with_resource<R, T>(
     body: Suspending<impl FnOnce(&mut R) -> T>,
     cleanup: Suspending<impl FnOnce(R, Option<&Failure>)>,
 ) -> T {
-    lend_and_finally(resource, body, cleanup, |_, ()| ()).suspend
+    suspend_core::with_resource(
+        resource,
+        body,
+        suspending!(move |resource, failure| {
+            uninterrupted(suspending!(move || cleanup
+                .call_once((resource, failure))
+                .suspend))
+            .suspend
+        }),
+    )
+    .suspend
 }
 
 /// As [`with_resource`], for a cleanup that can fail as that of [`try_finally_fallible`] can.
@@ -159,22 +142,15 @@ pub fn with_resource_fallible<R, T, E: Debug>(
     body: Suspending<impl FnOnce(&mut R) -> Result<T, E>>,
     cleanup: Suspending<impl FnOnce(R, Option<&Failure>) -> Result<(), E>>,
 ) -> Result<T, E> {
-    lend_and_finally(resource, body, cleanup, keep_first_error).suspend
-}
-
-#[suspend(crate = crate)]
-fn lend_and_finally<R, T, C>(
-    mut resource: R,
-    body: Suspending<impl FnOnce(&mut R) -> T>,
-    cleanup: Suspending<impl FnOnce(R, Option<&Failure>) -> C>,
-    merge: fn(Option<&mut T>, C),
-) -> T {
-    let lent = &mut resource;
-    let result = catching_any(suspending!(move || body.call_once((lent,)).suspend)).suspend;
-    finally(
-        suspending!(move || or_fail(result).suspend),
-        suspending!(move |failure| cleanup.call_once((resource, failure)).suspend),
-        merge,
+    suspend_core::with_resource_fallible(
+        resource,
+        body,
+        suspending!(move |resource, failure| {
+            uninterrupted(suspending!(move || cleanup
+                .call_once((resource, failure))
+                .suspend))
+            .suspend
+        }),
     )
     .suspend
 }

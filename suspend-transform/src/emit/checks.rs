@@ -25,8 +25,7 @@ fn confirm(path: &syn::Path, confirmation: Confirmation) -> TokenStream {
             use #path as suspend_needs_the_standard_macro_here;
             { use __rt::standard::#name::*; use suspend_needs_the_standard_macro_here as _; }
         },
-        Confirmation::NotRedefined => code!(use ::std::#name; use #name as _;),
-        Confirmation::Imported => imported,
+        Confirmation::NotRedefined | Confirmation::Imported => imported,
         Confirmation::Logs => code!({ #imported } #path!(target: "", "");),
         Confirmation::Ensures => code! {
             { #imported }

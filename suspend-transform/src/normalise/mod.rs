@@ -202,6 +202,9 @@ impl Normaliser {
         };
         let flow = self.scope(|this| {
             for model::Param { attrs, pattern, ty } in body.params {
+                // The pattern `()` binds nothing, but gives a closure's parameter its type.
+                let is_unit = matches!(&pattern.syntax, syn::Pat::Tuple(it) if it.elems.is_empty());
+                let ty = ty.or_else(|| is_unit.then(|| syn::parse_quote!(())));
                 let slot = match pattern.single_binding() {
                     Some(var) => this.slot_for(var),
                     None => this.generated("param", syn::spanned::Spanned::span(&pattern.syntax)),

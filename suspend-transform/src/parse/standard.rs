@@ -96,11 +96,11 @@ impl Parser {
         Ok(Some((meaning, Confirmation::NotRedefined)))
     }
 
-    /// A call of `::std::name!`, in the edition of `mac`.
+    /// A call of `::core::name!`, in the edition of `mac`.
     fn standard_call(&mut self, name: &str, mac: &Macro, args: TokenStream) -> Result<Expr> {
         let (_, span) = name_and_span(mac);
         let mut call = with_arguments(mac, args);
-        call.path = syn::Path::from(Ident::new("std", span));
+        call.path = syn::Path::from(Ident::new("core", span));
         call.path.leading_colon = Some(Token![::](span));
         call.path.segments.push(Ident::new(name, span).into());
         self.macro_call(call)
@@ -144,7 +144,12 @@ impl Parser {
                 let fails = Expr::apply(span, Template::Not, [self.expr(condition.clone())?]);
                 let mut fail = Expr::operation(span, text, Form::Panic, []);
                 fail.span = span;
-                if !message.is_empty() {
+                // Before 2021 a lone argument may be any payload, for the `panic!` that is in scope.
+                if matches!(message, [lone] if string_literal(lone).is_none()) && !is_2024(span) {
+                    let mut call = with_arguments(mac, quote!(#(#message),*));
+                    call.path = Ident::new("panic", span).into();
+                    fail = self.macro_call(call)?;
+                } else if !message.is_empty() {
                     fail = self.standard_call("panic", mac, quote!(#(#message),*))?;
                 }
                 return Ok(Some(Expr::only_if(fails, fail)));

@@ -41,3 +41,8 @@ fn an_async_fn_keeps_to_its_signature() {
 fn an_rc_cannot_reach_another_thread() {
     check(include_str!("threads.rs"));
 }
+
+#[test]
+fn the_input_of_a_step_cannot_be_kept() {
+    check(include_str!("steps.rs"));
+}
