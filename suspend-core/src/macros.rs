@@ -6,10 +6,15 @@
 /// Its body may call other suspending functions as `call(..).suspend`, and may `.await` futures.
 /// Otherwise it behaves as it would without the attribute and the markers, or does not compile.
 ///
+/// An `async fn` keeps its signature instead, and callers `.await` it. Its body runs inside the polls of its
+/// future, which is `Send` if the arguments are. Holding a value that is not `Send` across a suspension is
+/// then a panic. Dropping the future cancels the body and runs its cleanup.
+///
 /// | Option | Meaning |
 /// |---|---|
 /// | `blocking` | An ordinary function whose body runs under `run_blocking`, such as `main`. |
 /// | `test` | A `#[test]` whose body runs under `run_test`, on virtual time. |
+/// | `local` | On an `async fn`: its future is never `Send`, and so may hold anything. |
 /// | `crate = path` | Where this crate is, if the dependency is renamed. |
 ///
 /// ```

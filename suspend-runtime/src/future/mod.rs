@@ -110,7 +110,8 @@ struct CancelOnDrop(Job);
 ///
 /// The coroutine's panic comes out of the poll. Dropping the future cancels the coroutine, whose
 /// cleanup then finishes on its dispatcher. The end of the program waits up to five seconds for that. With
-/// [`Dispatchers::Unconfined`], the coroutine runs in the future's polls, as with [`run_async`].
+/// [`Dispatchers::Unconfined`], the coroutine runs in the future's polls, as with [`run_async`], and a cleanup
+/// that has to wait finishes on [`Dispatchers::Default`].
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
