@@ -26,7 +26,7 @@ use super::futures::{Branch, select_parts};
 use super::macros::{arguments, name_and_span};
 use super::sugar::ungroup;
 use super::{Result, cfg, refuse};
-use crate::tokens::{hygienic, is_one_of, name_of};
+use crate::tokens::{hygienic, is_one_of, is_punct, name_of};
 
 /// As many as the runtime has tuples for.
 const MAX_BRANCHES: usize = 16;
@@ -47,7 +47,9 @@ pub fn desugar(mac: &Macro) -> Result<Option<Syn>> {
     let is_named = segments.len() > 1 && name_of(&segments[0].ident) == "suspend_runtime";
     let is_foreign =
         segments.len() > 1 && is_one_of("futures futures_util tokio", &name_of(&segments[0].ident));
-    if is_foreign || !is_one_of("join select try_join", &name) {
+    // Only the call that confirms whose macro it is begins so.
+    let is_confirmation = is_punct(mac.tokens.clone().into_iter().next().as_ref(), '@');
+    if is_foreign || is_confirmation || !is_one_of("join select try_join", &name) {
         return Ok(None);
     }
     let (count, body) = if name == "select" {

@@ -6,7 +6,7 @@ use std::num::ParseIntError;
 use futures::executor::block_on;
 use suspend_runtime::prelude::*;
 
-use super::{echo, sendable, started};
+use super::{echo, pause, sendable, started};
 use crate::support::{Log, OnDrop, panic_of, quiet_panic};
 
 /// Defines each function in the modules `ours` and `plain`.
@@ -15,18 +15,6 @@ macro_rules! twins {
         mod ours { use super::*; $(#[suspend] $function)* }
         mod plain { use super::*; $($function)* }
     };
-}
-
-async fn pause() {
-    let mut is_ready = false;
-    std::future::poll_fn(|context| match std::mem::replace(&mut is_ready, true) {
-        true => std::task::Poll::Ready(()),
-        false => {
-            context.waker().wake_by_ref();
-            std::task::Poll::Pending
-        }
-    })
-    .await
 }
 
 twins! {

@@ -38,3 +38,16 @@ fn started<F: Future>(future: F, polls: usize) -> Pin<Box<F>> {
     }
     future
 }
+
+/// Wakes itself, and is pending once.
+async fn pause() {
+    let mut is_ready = false;
+    std::future::poll_fn(|context| match std::mem::replace(&mut is_ready, true) {
+        true => Poll::Ready(()),
+        false => {
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }
+    })
+    .await
+}

@@ -50,6 +50,11 @@ async fn catches(log: &Log) {
     _ = catching(|| with_timeout(ms(60_000), || keeps_an_rc(log).suspend).suspend).suspend;
 }
 
+#[suspend]
+async fn joins(log: &Log) {
+    suspend_runtime::join!(keeps_an_rc(log).suspend, yield_now().suspend);
+}
+
 #[test]
 fn holding_an_rc_fails_at_the_suspension_and_names_the_function() {
     let log = Log::default();
@@ -63,6 +68,7 @@ fn holding_an_rc_fails_at_the_suspension_and_names_the_function() {
     check(panic_of(|| block_on(sendable(calls(&log)))));
     check(panic_of(|| block_on(sendable(launches(&log)))));
     check(panic_of(|| block_on(sendable(catches(&log)))));
+    check(panic_of(|| block_on(sendable(joins(&log)))));
     check(panic_of(|| {
         block_on(run_async(suspending!(|| keeps_an_rc(&log).suspend)))
     }));
@@ -146,6 +152,10 @@ async fn accepted_by_async(text: &str) -> Fallible<String> {
     let third = with_timeout(ms(60_000), || number(text).suspend).suspend??;
     let fourth = coroutine_scope(|_| number(text).suspend).suspend?;
     total += first + second + third + fourth;
+    total += suspend_runtime::select! {
+        fifth = number(text).suspend => fifth?,
+        () = delay(ms(60_000)).suspend => 0,
+    };
     for _ in 0..2 {
         match number(text).suspend {
             Ok(value) => total += value,
@@ -165,6 +175,23 @@ async fn accepted_by_async(text: &str) -> Fallible<String> {
 #[test]
 fn what_async_accepts_as_send_moves_between_threads() {
     let show = |result: Fallible<String>| result.unwrap_or_else(|error| error.to_string());
-    assert_eq!(hopping(accepted_by_async("2"), show), "13 of 2");
+    assert_eq!(hopping(accepted_by_async("2"), show), "15 of 2");
     assert!(hopping(accepted_by_async("two"), show).contains("invalid digit"));
+}
+
+/// Its branch is woken while it runs, so all of it could end before the poll hears of the `Rc`.
+#[suspend]
+async fn wakes_itself() -> u8 {
+    let branch = || {
+        let shared = Rc::new(1);
+        super::pause().await;
+        *shared
+    };
+    suspend_runtime::join!(branch().suspend).0
+}
+
+#[test]
+fn a_suspension_that_ends_at_once_fails_too() {
+    let message = panic_of(|| block_on(wakes_itself()));
+    assert!(message.contains("wakes_itself"), "{message}");
 }
