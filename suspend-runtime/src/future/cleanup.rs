@@ -136,7 +136,7 @@ impl Future for Remainder {
 
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
         let Self { runner, root, .. } = self.get_mut();
-        runner.poll(root, false, context.waker())
+        runner.poll(root, false, context.waker()).map(drop)
     }
 }
 

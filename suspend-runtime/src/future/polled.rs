@@ -162,13 +162,13 @@ impl<T, Captures> Future for Polled<T, Captures> {
     fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
         let this = self.get_mut();
         let root = this.root.as_ref().expect("polled after completion");
-        std::task::ready!(this.runner.poll(root, is_send::<T>(), context.waker()));
+        let violation = std::task::ready!(this.runner.poll(root, is_send::<T>(), context.waker()));
         let root = this.root.take().expect("it was just there");
         task::with_running(|caller| caller.inherit_loans(root.coroutine()));
-        Poll::Ready(
-            root.into_result()
-                .unwrap_or_else(|failure| failure.resume_unwind()),
-        )
+        match (root.into_result(), violation) {
+            (Ok(value), None) => Poll::Ready(value),
+            (Err(failure), _) | (_, Some(failure)) => failure.resume_unwind(),
+        }
     }
 }
 

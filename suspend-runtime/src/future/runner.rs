@@ -67,25 +67,32 @@ impl Runner {
         })
     }
 
-    pub fn poll(&mut self, root: &Job, is_output_send: bool, waker: &Waker) -> Poll<()> {
+    /// It is ready when the root is complete. That may have succeeded although it broke the future's rules,
+    /// and this then gives the failure.
+    pub fn poll(
+        &mut self,
+        root: &Job,
+        is_output_send: bool,
+        waker: &Waker,
+    ) -> Poll<Option<Failure>> {
         // The last poll's waker is void, and the mailbox would wake it if this one differs.
         if let Some(home) = self.active.as_ref().and_then(|active| active.home.as_ref()) {
             home.mailbox.awake();
         }
-        self.activated(|this| {
+        let violation = self.activated(|this| {
             here(|here| here.refill_budget());
             this.run_round();
             if let Some(home) = active_home() {
                 this.settle_before_return(root, &home, is_output_send);
             }
-            if let Some(violation) = host::with_active(|active| active.violation.take()) {
-                root.fail(Failure::new(violation));
-                this.finish(root);
-            }
+            let violation = Failure::new(host::with_active(|active| active.violation.take())?);
+            root.fail(violation.clone());
+            this.finish(root);
+            root.failure().is_none().then_some(violation)
         });
         if root.is_completed() {
             self.close();
-            return Poll::Ready(());
+            return Poll::Ready(violation);
         }
         let home = self.active.as_ref().and_then(|active| active.home.as_ref());
         if let Some(home) = home.filter(|_| !std::mem::replace(&mut self.is_listening, true)) {

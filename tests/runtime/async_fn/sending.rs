@@ -55,6 +55,16 @@ async fn joins(log: &Log) {
     suspend_runtime::join!(keeps_an_rc(log).suspend, yield_now().suspend);
 }
 
+/// The whole function ends in its first run.
+#[suspend]
+async fn selects(log: &Log) {
+    suspend_runtime::select! {
+        biased;
+        () = keeps_an_rc(log).suspend => {}
+        () = async {}.await => {}
+    }
+}
+
 #[test]
 fn holding_an_rc_fails_at_the_suspension_and_names_the_function() {
     let log = Log::default();
@@ -69,6 +79,7 @@ fn holding_an_rc_fails_at_the_suspension_and_names_the_function() {
     check(panic_of(|| block_on(sendable(launches(&log)))));
     check(panic_of(|| block_on(sendable(catches(&log)))));
     check(panic_of(|| block_on(sendable(joins(&log)))));
+    check(panic_of(|| block_on(sendable(selects(&log)))));
     check(panic_of(|| {
         block_on(run_async(suspending!(|| keeps_an_rc(&log).suspend)))
     }));
@@ -177,21 +188,4 @@ fn what_async_accepts_as_send_moves_between_threads() {
     let show = |result: Fallible<String>| result.unwrap_or_else(|error| error.to_string());
     assert_eq!(hopping(accepted_by_async("2"), show), "15 of 2");
     assert!(hopping(accepted_by_async("two"), show).contains("invalid digit"));
-}
-
-/// Its branch is woken while it runs, so all of it could end before the poll hears of the `Rc`.
-#[suspend]
-async fn wakes_itself() -> u8 {
-    let branch = || {
-        let shared = Rc::new(1);
-        super::pause().await;
-        *shared
-    };
-    suspend_runtime::join!(branch().suspend).0
-}
-
-#[test]
-fn a_suspension_that_ends_at_once_fails_too() {
-    let message = panic_of(|| block_on(wakes_itself()));
-    assert!(message.contains("wakes_itself"), "{message}");
 }
