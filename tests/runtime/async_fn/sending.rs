@@ -189,3 +189,26 @@ fn what_async_accepts_as_send_moves_between_threads() {
     assert_eq!(hopping(accepted_by_async("2"), show), "15 of 2");
     assert!(hopping(accepted_by_async("two"), show).contains("invalid digit"));
 }
+
+#[suspend]
+async fn sends_away(log: &Log) {
+    with_context(Dispatchers::Default, || keeps_an_rc(log).suspend).suspend
+}
+
+#[suspend]
+async fn launches_locally() {
+    coroutine_scope(|scope| {
+        let shared = Rc::new(1);
+        scope.local().launch(move || drop(shared));
+    })
+    .suspend
+}
+
+#[test]
+fn a_child_may_hold_an_rc_only_on_another_dispatcher() {
+    let log = Log::default();
+    hopping(sends_away(&log), |()| String::new());
+    assert_eq!(log.take(), ["1", "dropped"]);
+    let message = panic_of(|| block_on(launches_locally()));
+    assert!(message.contains("cannot be launched"), "{message}");
+}

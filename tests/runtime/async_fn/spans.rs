@@ -117,3 +117,17 @@ fn instrument_reports_results() {
         ["between", "task:boxed{key=\"k\"}: return=2"]
     );
 }
+
+#[suspend]
+#[instrument]
+async fn sends_away() {
+    let subscriber = tracing::dispatcher::get_default(Clone::clone);
+    let log = || tracing::dispatcher::with_default(&subscriber, || info!("away"));
+    yield_now().suspend;
+    with_context(Dispatchers::Io, log).suspend
+}
+
+#[test]
+fn the_span_of_a_function_follows_a_child_to_another_dispatcher() {
+    assert_eq!(events(sends_away()), ["between", "task:sends_away: away"]);
+}
