@@ -97,7 +97,7 @@ fn a_blocking_call_can_use_the_dispatcher_that_it_fills() {
         let (dispatcher, sum) = (&dispatcher, &AtomicUsize::new(0));
         let add = move || sum.fetch_add(1, SeqCst);
         in_real_scope(suspending!(|scope| for _ in 0..6 {
-            let again = move || with_context(dispatcher.clone(), move || add()).suspend;
+            let again = move || with_context(dispatcher.clone(), add).suspend;
             scope
                 .with(dispatcher.clone())
                 .launch(move || _ = run_blocking(again));
