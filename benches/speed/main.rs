@@ -3,6 +3,8 @@
 //! Arguments select the workloads whose names contain them. `--chart=FILE` also draws the cost of a
 //! resume against its depth.
 
+mod branches;
+mod bridge;
 mod calls;
 mod chart;
 mod context;
@@ -32,6 +34,8 @@ fn main() {
         tasks::workloads(),
         threads::workloads(),
         waits::workloads(),
+        branches::workloads(),
+        bridge::workloads(),
         context::workloads(),
         memory::workloads(),
     ];

@@ -2,11 +2,14 @@
 
 use std::hint::black_box;
 use std::sync::{LazyLock, Once};
+use std::thread::{self, ThreadId};
 use std::time::Instant;
 
 use smol::Executor;
 use suspend_runtime::prelude::*;
 use tokio::runtime::{Builder, Runtime};
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
 
 use crate::harness::{Method, Sample, Target, Workload};
 use crate::peers::{self, block_on};
@@ -128,7 +131,82 @@ fn uneven_load() -> Workload {
         .peer("tokio", || on_tokio_pool(theirs()))
 }
 
+/// Long-lived coroutines wait for work, and then two that have waited on the same thread get some.
+fn two_busy() -> Workload {
+    const TASKS: u64 = 64;
+    const SLICES: u64 = 100;
+    #[inline(never)]
+    fn slice(n: u64) -> u64 {
+        (0..100_000).fold(n, |value, round| black_box(value ^ round)) - n
+    }
+    type Waiting = (ThreadId, oneshot::Sender<u64>);
+    /// Sends work to two of those that wait on the fuller thread, and none to the others.
+    fn hand_out(mut waiting: Vec<Waiting>) -> Instant {
+        let on = |thread| waiting.iter().filter(|it| it.0 == thread).count();
+        let fuller = waiting.iter().map(|it| it.0).max_by_key(|&it| on(it));
+        waiting.sort_by_key(|it| Some(it.0) != fuller);
+        let start = Instant::now();
+        for (_, work) in waiting.into_iter().take(2) {
+            work.send(SLICES).unwrap();
+        }
+        start
+    }
+    async fn work_for(ready: mpsc::UnboundedSender<Waiting>) -> u64 {
+        let (sender, work) = oneshot::channel();
+        ready.send((thread::current().id(), sender)).unwrap();
+        work.await.unwrap_or(0)
+    }
+    async fn all_waiting(mut ready: mpsc::UnboundedReceiver<Waiting>) -> Vec<Waiting> {
+        let mut waiting = Vec::new();
+        while waiting.len() < TASKS as usize {
+            waiting.extend(ready.recv().await);
+        }
+        waiting
+    }
+    #[suspend]
+    fn ours() -> Sample {
+        let (sender, ready) = mpsc::unbounded_channel();
+        let child = || {
+            let mut total = 0;
+            for n in 0..work_for(sender.clone()).await {
+                total += slice(n) + 1;
+                yield_now().suspend;
+            }
+            total
+        };
+        coroutine_scope(|scope| {
+            let mut children = Vec::new();
+            for _ in 0..TASKS {
+                children.push(scope.spawn(|| child().suspend));
+            }
+            let start = hand_out(all_waiting(ready).await);
+            let total = wait_all(children).suspend.into_iter().sum();
+            Sample::since(start, 1, total)
+        })
+        .suspend
+    }
+    async fn task(sender: mpsc::UnboundedSender<Waiting>) -> u64 {
+        let mut total = 0;
+        for n in 0..work_for(sender).await {
+            total += slice(n) + 1;
+            peers::yield_now().await;
+        }
+        total
+    }
+    async fn theirs() -> Sample {
+        let (sender, ready) = mpsc::unbounded_channel();
+        let children: JoinSet<_> = (0..TASKS).map(|_| task(sender.clone())).collect();
+        let start = hand_out(all_waiting(ready).await);
+        let total = children.join_all().await.into_iter().sum();
+        Sample::since(start, 1, total)
+    }
+    let ours = || on_pool(suspending!(|| ours().suspend));
+    Workload::new("two of 64 on one thread become busy", ours)
+        .peer("tokio", || on_tokio_pool(theirs()))
+        .target(Target::Time(1.05))
+}
+
 pub fn workloads() -> Vec<Workload> {
-    let workloads = [spawn(), round_trip(), uneven_load()];
+    let workloads = [spawn(), round_trip(), uneven_load(), two_busy()];
     workloads.map(|it| it.method(Method::Median)).into()
 }

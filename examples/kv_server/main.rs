@@ -33,9 +33,7 @@ fn answer_requests(socket: &mut TcpStream, store: &Store, idle: Duration) -> io:
 }
 
 #[suspend]
-fn serve(socket: std::net::TcpStream, store: &Store, idle: Duration) -> io::Result<()> {
-    // Registering it here has this thread's own event loop watch it.
-    let socket = TcpStream::from_std(socket)?;
+fn serve(socket: TcpStream, store: &Store, idle: Duration) -> io::Result<()> {
     socket.set_nodelay(true)?;
     with_resource(
         socket,
@@ -58,11 +56,7 @@ fn accept_all<'scope>(
     idle: Duration,
 ) {
     loop {
-        match listener
-            .accept()
-            .await
-            .and_then(|(socket, peer)| Ok((socket.into_std()?, peer)))
-        {
+        match listener.accept().await {
             Ok((socket, peer)) => {
                 connections.launch(move || {
                     if let Err(error) = serve(socket, store, idle).suspend {

@@ -9,7 +9,7 @@ use suspend_core::raw::contain;
 
 use crate::event_loop::{Blocking, EventLoop, ROUND};
 use crate::job::{Listener, flag};
-use crate::scope::borrowing::AbortOnUnwind;
+use crate::scope::blocking::AbortOnUnwind;
 use crate::task::host::{self, Active, Rules};
 use crate::task::thread::{deferring, here};
 use crate::task::{self, After, Home, Route, Running, route, trampoline};

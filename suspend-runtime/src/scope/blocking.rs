@@ -1,12 +1,16 @@
 //! From ordinary code into coroutines.
 
-use suspend_core::raw::CoroutineRef;
+use std::task::Waker;
+
+use suspend_core::raw::{CoroutineRef, abort};
 
 use super::borrowing::block_on_block;
+use crate::event_loop::{EventLoop, Stuck};
+use crate::job::Listener;
 use crate::task::Running;
 use crate::task::thread::here;
 use crate::time::{RealWork, VirtualTime};
-use crate::{Block, Job};
+use crate::{Block, Failure, Job, Resumption};
 
 /// Runs `block` as a coroutine, and blocks the thread until it and its children have ended.
 ///
@@ -83,4 +87,41 @@ fn real_work_in(block: &CoroutineRef) -> RealWork {
         pending.extend(children);
     }
     most
+}
+
+/// Aborts if it is dropped, where unwinding would free what coroutines borrow.
+pub(crate) struct AbortOnUnwind;
+
+impl Drop for AbortOnUnwind {
+    fn drop(&mut self) {
+        abort("an event loop panicked while coroutines borrow from its caller");
+    }
+}
+
+/// Runs `root` until it is complete. It neither returns nor unwinds before that.
+pub(super) fn drive(event_loop: &EventLoop<'_>, root: &Job, resumption: Option<Resumption>) {
+    let guard = AbortOnUnwind;
+    // Its last child may complete it on another thread.
+    drop(root.listen(Listener::Waker(Waker::from(here(|here| here.mailbox())))));
+    resumption
+        .into_iter()
+        .for_each(|it| here(|here| here.push(it)));
+    while !root.is_completed() {
+        if !event_loop.turn()
+            && !root.is_completed()
+            && let Err(Stuck { depth }) = event_loop.sleep(None)
+        {
+            if root.is_cancelled() {
+                // Even its cleanup waits for others.
+                event_loop.end_exclusion();
+                continue;
+            }
+            root.fail(Failure::new(format!(
+                "{depth} blocking calls are nested in coroutines of this thread, and the last waits \
+                 for work that its stack has no room for. Call the function with `.suspend`, or \
+                 inside `with_context(Dispatchers::Io, ..)`"
+            )));
+        }
+    }
+    std::mem::forget(guard);
 }

@@ -13,85 +13,24 @@ use std::borrow::Borrow;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::panic::Location;
-use std::task::{Poll, Waker, ready};
+use std::task::{Poll, ready};
 
 use suspend_core::raw::{
-    Body, Call, CallOnce, Current, FirstPoll, Pooled, Wait, abort, contain, is_send, suspend_on,
+    Body, Call, CallOnce, Current, FirstPoll, Pooled, Wait, contain, is_send, suspend_on,
 };
 
-use super::launcher::split_job;
+use super::blocking::drive;
+use super::nesting::Nesting;
 use super::{CoroutineStart, Launcher, Scope};
 use crate::branches::driver::{Branches, Driver, Owner};
 use crate::dispatch::{ThisThread, lend_permits};
-use crate::event_loop::{Blocking, EventLoop, Stuck};
+use crate::event_loop::{Blocking, EventLoop};
 use crate::job::spawn::{Plan, check_start};
 use crate::job::{Listener, cancellation, flag};
-use crate::task::thread::here;
 use crate::task::{self, Placement, Route, Running, Urgency, host, route};
-use crate::{
-    Block, Cont, CoroutineContext, Deferred, Failure, Job, Outcome, Resumption, Suspending,
-    tokio_runtime,
-};
-
-/// How the job of a block differs from its caller.
-pub(super) struct Nesting<'c> {
-    caller: Running<'c>,
-    context: CoroutineContext,
-    placement: Placement,
-    /// `None` if it is the caller's own job.
-    parent: Option<Option<Job>>,
-    pub flags: u32,
-    /// It has another dispatcher, and may start on another thread.
-    moves: bool,
-}
+use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Resumption, Suspending, tokio_runtime};
 
 impl<'c> Nesting<'c> {
-    /// A child of the caller with the same context.
-    #[cfg_attr(not(debug_assertions), inline(always))]
-    #[track_caller]
-    pub fn under<X>(cont: &Cont<'c, X>) -> Self {
-        let caller = Running::calling(cont);
-        if caller.coroutine.state.has(flag::UNATTACHED) {
-            Job::attach_running_branch();
-        }
-        let context = host::context_for_children(caller);
-        let (context, parent) = match caller.coroutine.state.has(flag::JOB) {
-            true => (context, None),
-            false => {
-                let (context, job) = split_job(context);
-                (context, Some(job))
-            }
-        };
-        Self {
-            caller,
-            context: caller.coroutine.with_span(context),
-            placement: Placement::of(caller),
-            parent,
-            flags: 0,
-            moves: false,
-        }
-    }
-
-    pub fn adding(mut self, elements: CoroutineContext) -> Self {
-        let (elements, job) = split_job(elements);
-        (self.context, self.placement, self.moves) = self.placement.adding(&self.context, elements);
-        if self.moves {
-            self.context = tokio_runtime::inherited_by(self.context);
-        }
-        if job.is_some() {
-            self.parent = Some(job);
-        }
-        self
-    }
-
-    /// Nothing cancels the job from above.
-    pub fn detached(self) -> Self {
-        Self {
-            parent: Some(None),
-            ..self
-        }
-    }
-
     /// Makes the job, to be started on this thread.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
@@ -516,40 +455,4 @@ fn block_on_body<B: Body>(body: B) -> B::Output {
         Ok(value) => value,
         Err(failure) => failure.resume_unwind(),
     }
-}
-
-/// Aborts if it is dropped, where unwinding would free what coroutines borrow.
-pub(crate) struct AbortOnUnwind;
-
-impl Drop for AbortOnUnwind {
-    fn drop(&mut self) {
-        abort("an event loop panicked while coroutines borrow from its caller");
-    }
-}
-
-fn drive(event_loop: &EventLoop<'_>, root: &Job, resumption: Option<Resumption>) {
-    let guard = AbortOnUnwind;
-    // Its last child may complete it on another thread.
-    drop(root.listen(Listener::Waker(Waker::from(here(|here| here.mailbox())))));
-    resumption
-        .into_iter()
-        .for_each(|it| here(|here| here.push(it)));
-    while !root.is_completed() {
-        if !event_loop.turn()
-            && !root.is_completed()
-            && let Err(Stuck { depth }) = event_loop.sleep(None)
-        {
-            if root.is_cancelled() {
-                // Even its cleanup waits for others.
-                event_loop.end_exclusion();
-                continue;
-            }
-            root.fail(Failure::new(format!(
-                "{depth} blocking calls are nested in coroutines of this thread, and the last waits \
-                 for work that its stack has no room for. Call the function with `.suspend`, or \
-                 inside `with_context(Dispatchers::Io, ..)`"
-            )));
-        }
-    }
-    std::mem::forget(guard);
 }

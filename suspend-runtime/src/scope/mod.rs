@@ -4,11 +4,12 @@
 //! cancelled. The caller's frames are only ever dropped by its own runner, after that, or leaked
 //! with everything that they borrow. So the block and its children may borrow from the caller.
 
-mod blocking;
+pub(crate) mod blocking;
 pub(crate) mod borrowing;
 mod cleanup;
 mod fallible;
 mod launcher;
+mod nesting;
 mod owned;
 mod several;
 mod timeout;
@@ -18,11 +19,12 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 pub use blocking::{run_blocking, run_test, start_virtual_time};
-use borrowing::{Nesting, unless_cancelled};
+use borrowing::unless_cancelled;
 pub use cleanup::{try_finally, try_finally_fallible, with_resource, with_resource_fallible};
 pub use fallible::{LocalTryScope, TryScope, try_scope};
 pub(crate) use launcher::split_job;
 pub use launcher::{CoroutineStart, Launcher, LocalLauncher};
+use nesting::Nesting;
 pub use owned::{CoroutineScope, GlobalScope};
 pub use several::{race, wait_all};
 pub use timeout::{Timeout, with_deadline, with_timeout};

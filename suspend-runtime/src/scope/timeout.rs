@@ -7,7 +7,7 @@ use std::{fmt, io};
 
 use suspend_core::raw::{Call, CoroutineRef, Current, wait};
 
-use super::borrowing::Nesting;
+use super::nesting::Nesting;
 use crate::job::cancellation::first_poll;
 use crate::job::flag;
 use crate::task::Running;

@@ -5,6 +5,7 @@
 //!
 //! | File | Job |
 //! |---|---|
+//! | `belonging` | Where a coroutine belongs, and when it may leave |
 //! | `home` | A thread or a future as the place where coroutines live, and its mailbox |
 //! | `thread` | What only a thread itself uses: its queue, its budget and its alarms |
 //! | `route` | Where a coroutine that can continue is sent |
@@ -14,6 +15,7 @@
 
 #![allow(unsafe_code)]
 
+mod belonging;
 pub(crate) mod exit;
 mod home;
 pub(crate) mod host;
@@ -29,13 +31,12 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
+pub(crate) use belonging::pin_lender;
 pub(crate) use home::{Home, Mailbox, SharedQueue, Urgency};
 pub(crate) use members::Members;
 pub(crate) use route::{Placement, Route};
-use suspend_core::raw::{
-    Coroutine, CoroutineRef, Current, Holder, Progress, Scheduler, contain, state,
-};
-use thread::{here, per_thread};
+use suspend_core::raw::{Coroutine, CoroutineRef, Current, Progress, Scheduler, contain, state};
+use thread::per_thread;
 
 use crate::{Cont, CoroutineContext, Resumption, tokio_runtime};
 
@@ -141,144 +142,6 @@ impl<'a> Running<'a> {
         Self::of(resumption.current())
     }
 
-    #[inline(always)]
-    pub fn with_home<R>(self, read: impl FnOnce(Option<&Arc<Home>>) -> R) -> R {
-        let home = ManuallyDrop::new(self.task.home.take());
-        let result = read(home.as_ref());
-        std::mem::forget(self.task.home.replace(ManuallyDrop::into_inner(home)));
-        result
-    }
-
-    /// Zero if it has no home.
-    #[inline(always)]
-    pub fn home_address(self) -> usize {
-        self.with_home(|home| home.map_or(0, |home| Arc::as_ptr(home).addr()))
-    }
-
-    #[inline(always)]
-    pub fn with_members<R>(self, read: impl FnOnce(Option<&Arc<Members>>) -> R) -> R {
-        let members = ManuallyDrop::new(self.task.members.take());
-        let result = read(members.as_ref());
-        std::mem::forget(self.task.members.replace(ManuallyDrop::into_inner(members)));
-        result
-    }
-
-    /// Those that it is a member of.
-    #[inline(always)]
-    pub fn members(self) -> Option<Arc<Members>> {
-        self.with_members(|members| members.cloned())
-    }
-
-    #[inline(always)]
-    fn members_address(self) -> usize {
-        self.with_members(|members| members.map_or(0, |it| Arc::as_ptr(it).addr()))
-    }
-
-    /// Makes a new coroutine a member: a branch if it has a number, and else the block of one.
-    #[inline]
-    pub fn become_member(self, members: Arc<Members>, branch_number: Option<u32>) {
-        self.task.members.set(Some(members));
-        self.task.mark(Mark::Branch, branch_number.is_some());
-        self.task.number.set(branch_number.unwrap_or(0));
-        self.task.home.take();
-    }
-
-    #[inline(always)]
-    pub fn branch_number(self) -> Option<u32> {
-        self.task.has(Mark::Branch).then(|| self.task.number.get())
-    }
-
-    /// Tells the owner of a member whether it may take that to another thread.
-    fn note_held_member(self, has_ended: bool) {
-        let is_held = !has_ended
-            && match self.task.route {
-                // Its owner never moves anyway.
-                Route::Home => true,
-                Route::Host => self.coroutine.check_send().is_err(),
-                _ => self.check_movable().is_err(),
-            };
-        let was_held = self.task.mark(Mark::HeldMember, is_held);
-        self.with_members(|members| {
-            members
-                .inspect(|it| it.change_held(was_held, is_held))
-                .is_some()
-        });
-    }
-
-    pub fn level(self) -> u16 {
-        self.task.number.get() as u16
-    }
-
-    /// Makes this thread its home, unless it has one. The coroutine of a future gets that future.
-    #[inline(always)]
-    fn settle(self) {
-        if self.home_address() == 0 {
-            self.find_home();
-        }
-    }
-
-    fn find_home(self) {
-        if self.task.route == Route::Host {
-            return self.task.home.set(Some(host::active_home()));
-        }
-        let (home, is_worker, level) = here(|here| (here.home(), here.is_worker(), here.loops()));
-        if !self.task.has(Mark::Awaited) && !is_worker {
-            self.task.mark(Mark::Detached, true);
-            home.detached
-                .lock()
-                .insert(self.coroutine.reference().clone());
-        }
-        self.task.number.set(level.into());
-        self.task.home.set(Some(home));
-    }
-
-    #[inline(always)]
-    fn clear_home(self) {
-        if let Some(home) = self.task.home.take()
-            && self.task.mark(Mark::Detached, false)
-        {
-            let _listed = home.detached.lock().take(&*self.coroutine.reference());
-        }
-    }
-
-    /// Keeps a coroutine on this thread from now on, or in its future.
-    #[inline]
-    pub fn pin(self) {
-        self.task.mark(Mark::Pinned, true);
-        self.settle();
-    }
-
-    /// Has a new coroutine stay on the thread where it first runs.
-    #[inline]
-    pub fn pin_where_it_starts(self) {
-        self.task.mark(Mark::Pinned, true);
-    }
-
-    #[inline]
-    pub fn is_pinned(self) -> bool {
-        self.task.has(Mark::Pinned)
-    }
-
-    /// Whether a suspended coroutine may change thread, and if not, what holds it. It is `Err(None)`
-    /// for one that is pinned.
-    #[inline]
-    pub fn check_movable(self) -> Result<(), Option<Holder>> {
-        self.coroutine.check_send().map_err(Some)?;
-        (!self.is_pinned() && self.task.route != Route::Host)
-            .then_some(())
-            .ok_or(None)
-    }
-
-    /// Takes a suspended coroutine from its thread if it may leave, and returns whether it did.
-    #[inline]
-    pub fn leave_home(self) -> bool {
-        let may_leave = self.check_movable().is_ok();
-        if may_leave {
-            self.clear_home();
-        }
-        may_leave
-    }
-
     /// Lets a gated coroutine run once.
     ///
     /// # Safety
@@ -287,32 +150,6 @@ impl<'a> Running<'a> {
     #[inline]
     pub unsafe fn admit(self) {
         self.task.mark(Mark::Admitted, true);
-    }
-
-    #[inline(always)]
-    fn may_enter(self) -> bool {
-        if let members @ 1.. = self.members_address() {
-            let owner = self.with_members(|members| members.map(|it| it.owner.as_ptr()));
-            return with_running(|it| {
-                Some(it.coroutine.as_ptr()) == owner || it.members_address() == members
-            }) == Some(true);
-        }
-        let home = self.home_address();
-        match self.task.route {
-            // Without a home it is the root, whose resumption only its future has had.
-            Route::Host => home == 0 || host::is_active(home),
-            Route::Gated if !self.task.has(Mark::Admitted) => false,
-            _ => home == 0 || here(|here| here.is_home(home)),
-        }
-    }
-
-    /// If `block` has lent to a local child, so has the caller that waited for it. See [`pin_lender`].
-    #[inline]
-    pub fn inherit_loans(self, block: &CoroutineRef) {
-        if block.state.has(HAS_LENT) {
-            self.task.mark(Mark::Pinned, true);
-            self.coroutine.state.set(HAS_LENT);
-        }
     }
 
     /// A waker that never runs a coroutine in place, since its caller may hold a lock.
@@ -447,19 +284,6 @@ pub(crate) fn find_running<R>(mut visit: impl FnMut(Running<'_>) -> Option<R>) -
         cursor = outer;
     }
     None
-}
-
-/// Pins the running coroutine, which is about to lend something that is not `Sync` to a local child.
-///
-/// Its own frames may all be `Send`, as when it owns a `Cell`. If it is the block of the child's `scope`,
-/// the loan ends before its caller continues. Otherwise the callers that wait for it are pinned too.
-pub(crate) fn pin_lender(scope: Option<&CoroutineRef>) {
-    with_running(|lender| {
-        lender.task.mark(Mark::Pinned, true);
-        if scope != Some(&*lender.coroutine.reference()) {
-            lender.coroutine.state.set(HAS_LENT);
-        }
-    });
 }
 
 /// Runs `code`, which runs unrelated coroutines, outside the spans of those that are running now.

@@ -1,0 +1,188 @@
+//! Where a coroutine belongs, and when it may leave. The `unsafe` code of the scheduler relies on this.
+
+use std::mem::ManuallyDrop;
+use std::sync::Arc;
+
+use suspend_core::raw::{CoroutineRef, Holder};
+
+use super::thread::here;
+use super::{HAS_LENT, Home, Mark, Members, Route, Running, host, with_running};
+
+impl Running<'_> {
+    #[inline(always)]
+    pub fn with_home<R>(self, read: impl FnOnce(Option<&Arc<Home>>) -> R) -> R {
+        let home = ManuallyDrop::new(self.task.home.take());
+        let result = read(home.as_ref());
+        std::mem::forget(self.task.home.replace(ManuallyDrop::into_inner(home)));
+        result
+    }
+
+    /// Zero if it has no home.
+    #[inline(always)]
+    pub fn home_address(self) -> usize {
+        self.with_home(|home| home.map_or(0, |home| Arc::as_ptr(home).addr()))
+    }
+
+    #[inline(always)]
+    pub fn with_members<R>(self, read: impl FnOnce(Option<&Arc<Members>>) -> R) -> R {
+        let members = ManuallyDrop::new(self.task.members.take());
+        let result = read(members.as_ref());
+        std::mem::forget(self.task.members.replace(ManuallyDrop::into_inner(members)));
+        result
+    }
+
+    /// Those that it is a member of.
+    #[inline(always)]
+    pub fn members(self) -> Option<Arc<Members>> {
+        self.with_members(|members| members.cloned())
+    }
+
+    #[inline(always)]
+    pub(super) fn members_address(self) -> usize {
+        self.with_members(|members| members.map_or(0, |it| Arc::as_ptr(it).addr()))
+    }
+
+    /// Makes a new coroutine a member: a branch if it has a number, and else the block of one.
+    #[inline]
+    pub fn become_member(self, members: Arc<Members>, branch_number: Option<u32>) {
+        self.task.members.set(Some(members));
+        self.task.mark(Mark::Branch, branch_number.is_some());
+        self.task.number.set(branch_number.unwrap_or(0));
+        self.task.home.take();
+    }
+
+    #[inline(always)]
+    pub fn branch_number(self) -> Option<u32> {
+        self.task.has(Mark::Branch).then(|| self.task.number.get())
+    }
+
+    /// Tells the owner of a member whether it may take that to another thread.
+    pub(super) fn note_held_member(self, has_ended: bool) {
+        let is_held = !has_ended
+            && match self.task.route {
+                // Its owner never moves anyway.
+                Route::Home => true,
+                Route::Host => self.coroutine.check_send().is_err(),
+                _ => self.check_movable().is_err(),
+            };
+        let was_held = self.task.mark(Mark::HeldMember, is_held);
+        self.with_members(|members| {
+            members
+                .inspect(|it| it.change_held(was_held, is_held))
+                .is_some()
+        });
+    }
+
+    pub fn level(self) -> u16 {
+        self.task.number.get() as u16
+    }
+
+    /// Makes this thread its home, unless it has one. The coroutine of a future gets that future.
+    #[inline(always)]
+    pub(super) fn settle(self) {
+        if self.home_address() == 0 {
+            self.find_home();
+        }
+    }
+
+    fn find_home(self) {
+        if self.task.route == Route::Host {
+            return self.task.home.set(Some(host::active_home()));
+        }
+        let (home, is_worker, level) = here(|here| (here.home(), here.is_worker(), here.loops()));
+        if !self.task.has(Mark::Awaited) && !is_worker {
+            self.task.mark(Mark::Detached, true);
+            home.detached
+                .lock()
+                .insert(self.coroutine.reference().clone());
+        }
+        self.task.number.set(level.into());
+        self.task.home.set(Some(home));
+    }
+
+    #[inline(always)]
+    pub(super) fn clear_home(self) {
+        if let Some(home) = self.task.home.take()
+            && self.task.mark(Mark::Detached, false)
+        {
+            let _listed = home.detached.lock().take(&*self.coroutine.reference());
+        }
+    }
+
+    /// Keeps a coroutine on this thread from now on, or in its future.
+    #[inline]
+    pub fn pin(self) {
+        self.task.mark(Mark::Pinned, true);
+        self.settle();
+    }
+
+    /// Has a new coroutine stay on the thread where it first runs.
+    #[inline]
+    pub fn pin_where_it_starts(self) {
+        self.task.mark(Mark::Pinned, true);
+    }
+
+    #[inline]
+    pub fn is_pinned(self) -> bool {
+        self.task.has(Mark::Pinned)
+    }
+
+    /// Whether a suspended coroutine may change thread, and if not, what holds it. It is `Err(None)`
+    /// for one that is pinned.
+    #[inline]
+    pub fn check_movable(self) -> Result<(), Option<Holder>> {
+        self.coroutine.check_send().map_err(Some)?;
+        (!self.is_pinned() && self.task.route != Route::Host)
+            .then_some(())
+            .ok_or(None)
+    }
+
+    /// Takes a suspended coroutine from its thread if it may leave, and returns whether it did.
+    #[inline]
+    pub fn leave_home(self) -> bool {
+        let may_leave = self.check_movable().is_ok();
+        if may_leave {
+            self.clear_home();
+        }
+        may_leave
+    }
+
+    #[inline(always)]
+    pub(super) fn may_enter(self) -> bool {
+        if let members @ 1.. = self.members_address() {
+            let owner = self.with_members(|members| members.map(|it| it.owner.as_ptr()));
+            return with_running(|it| {
+                Some(it.coroutine.as_ptr()) == owner || it.members_address() == members
+            }) == Some(true);
+        }
+        let home = self.home_address();
+        match self.task.route {
+            // Without a home it is the root, whose resumption only its future has had.
+            Route::Host => home == 0 || host::is_active(home),
+            Route::Gated if !self.task.has(Mark::Admitted) => false,
+            _ => home == 0 || here(|here| here.is_home(home)),
+        }
+    }
+
+    /// If `block` has lent to a local child, so has the caller that waited for it. See [`pin_lender`].
+    #[inline]
+    pub fn inherit_loans(self, block: &CoroutineRef) {
+        if block.state.has(HAS_LENT) {
+            self.task.mark(Mark::Pinned, true);
+            self.coroutine.state.set(HAS_LENT);
+        }
+    }
+}
+
+/// Pins the running coroutine, which is about to lend something that is not `Sync` to a local child.
+///
+/// Its own frames may all be `Send`, as when it owns a `Cell`. If it is the block of the child's `scope`,
+/// the loan ends before its caller continues. Otherwise the callers that wait for it are pinned too.
+pub(crate) fn pin_lender(scope: Option<&CoroutineRef>) {
+    with_running(|lender| {
+        lender.task.mark(Mark::Pinned, true);
+        if scope != Some(&*lender.coroutine.reference()) {
+            lender.coroutine.state.set(HAS_LENT);
+        }
+    });
+}
