@@ -11,7 +11,7 @@ use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use suspend_core::raw::contain;
 use suspend_core::raw::sync::thread::{self, Thread};
@@ -19,7 +19,7 @@ use suspend_core::raw::sync::thread::{self, Thread};
 use crate::Resumption;
 use crate::task::thread::{deferring, here, per_thread};
 use crate::task::{Running, exit, outside_running, route, trampoline};
-use crate::time::{self, VirtualClock};
+use crate::time::{self, Instant, VirtualClock};
 use crate::tokio_runtime::{self, Session};
 
 /// The most coroutines that run between two looks at the mailbox and the clock.
@@ -259,6 +259,11 @@ fn park(limit: Option<Duration>) {
             self.0.unpark();
         }
     }
+    assert!(
+        !crate::dispatch::IS_IN_JS,
+        "JavaScript's thread cannot block: launch the coroutine on `GlobalScope`, or await it in a \
+         `#[suspend] async fn`"
+    );
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     if here(|here| here.may_sleep(&waker)) {
         match limit {

@@ -91,7 +91,7 @@ pub use tokio_runtime::set_tokio_runtime;
 #[cfg(feature = "jobs")]
 pub use {
     branches::{join_all, select_all, try_join_all},
-    dispatch::{Dispatcher, Dispatchers},
+    dispatch::{Dispatcher, Dispatchers, TickLoop, next_tick},
     future::{
         CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, run_async, run_local_async,
         to_future, to_local_future,

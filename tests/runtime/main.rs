@@ -32,6 +32,7 @@ mod scopes;
 mod stepped;
 mod storm;
 mod support;
+mod ticks;
 mod time;
 #[cfg(feature = "ecosystem")]
 mod tokio_runtime;

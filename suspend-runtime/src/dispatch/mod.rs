@@ -1,9 +1,12 @@
 //! The interceptors that come with the runtime.
 
 mod elastic;
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+mod js_queue;
 mod limited;
 mod pool;
 mod queues;
+mod tick_loop;
 
 use std::any::Any;
 use std::num::NonZero;
@@ -15,11 +18,15 @@ use elastic::Elastic;
 use limited::Limited;
 pub(crate) use limited::lend_permits;
 use pool::Pool;
+pub(crate) use tick_loop::tick_clock_of;
+pub use tick_loop::{TickLoop, next_tick};
 
 use crate::task::thread::here;
 use crate::task::{Mailbox, Route, Running, Urgency, route, trampoline};
 use crate::{ContinuationInterceptor, CoroutineId, Resumption};
 
+/// There are no threads, and JavaScript's event loop runs the coroutines of `Default` and `Io`.
+pub(crate) const IS_IN_JS: bool = cfg!(all(target_arch = "wasm32", target_os = "unknown"));
 /// The most threads that [`Dispatchers::Io`] has.
 const IO_THREADS: usize = 512;
 
@@ -37,17 +44,24 @@ fn io_pool() -> &'static Arc<Elastic> {
 
 /// Runs a coroutine that has no home on a thread of `Default`, whatever its dispatcher.
 pub(crate) fn run_on_default(resumption: Resumption) {
-    default_pool().submit(resumption);
+    cfg_select! {
+        all(target_arch = "wasm32", target_os = "unknown") => js_queue::submit(resumption),
+        _ => default_pool().submit(resumption),
+    }
 }
 
 /// Runs user code that must not hold up the calling thread, even while `Io` is at its limit.
 pub(crate) fn run_aside(code: impl FnOnce() + Send + 'static) {
+    if IS_IN_JS {
+        return crate::start_coroutine(Dispatchers::Default, code, drop);
+    }
     static THREADS: OnceLock<Dispatcher> = OnceLock::new();
     let threads = THREADS.get_or_init(|| Dispatcher::elastic("suspend-hooks", IO_THREADS));
     crate::start_coroutine(threads.clone(), code, drop);
 }
 
-/// The dispatchers that every program has. Their threads start on first use.
+/// The dispatchers that every program has. Their threads start on first use. On
+/// `wasm32-unknown-unknown`, `Default` and `Io` are JavaScript's event loop.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -92,6 +106,7 @@ impl ContinuationInterceptor for Dispatchers {
     fn intercept(&self, resumption: Resumption) {
         match self {
             Self::Unconfined => trampoline::run(resumption),
+            _ if IS_IN_JS => run_on_default(resumption),
             Self::Default => send_to_pool(resumption, default_pool),
             Self::Io => io_pool().intercept(resumption),
         }
@@ -104,7 +119,7 @@ impl ContinuationInterceptor for Dispatchers {
 
     fn route(&self) -> u8 {
         match self {
-            Self::Default => Route::Pool as u8,
+            Self::Default if !IS_IN_JS => Route::Pool as u8,
             _ => Route::Intercept as u8,
         }
     }

@@ -6,7 +6,7 @@
 use std::marker::PhantomData;
 use std::pin::Pin;
 use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use suspend_core::raw::{CoroutineRef, report, state};
 
@@ -17,7 +17,7 @@ use crate::job::Listener;
 use crate::task::exit::Cleanup;
 use crate::task::host::{self, Host};
 use crate::task::route;
-use crate::time::VirtualClock;
+use crate::time::{Instant, VirtualClock};
 use crate::{Dispatchers, Failure, GlobalScope, Job, suspending, tokio_runtime};
 
 /// How long a future that is dropped waits for its cleanup.

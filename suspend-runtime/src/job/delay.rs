@@ -1,13 +1,13 @@
 //! Waiting for a time.
 
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use suspend_core::raw::{FirstPoll, fail, wait};
 
 use super::cancellation::{check, ready_unless_greedy};
 use crate::task::{Running, route};
-use crate::time::{Alarm, AlarmKey, Key, Purpose, now, set_alarm};
+use crate::time::{Alarm, AlarmKey, Instant, Key, Purpose, now, set_alarm};
 use crate::{Cont, Outcome};
 
 /// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable, except that a

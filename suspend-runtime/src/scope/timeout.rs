@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{fmt, io};
 
 use suspend_core::raw::{Call, CoroutineRef, Current, wait};
@@ -11,7 +11,7 @@ use super::nesting::Nesting;
 use crate::job::cancellation::first_poll;
 use crate::job::flag;
 use crate::task::Running;
-use crate::time::{Alarm, AlarmKey, Purpose, now, set_alarm};
+use crate::time::{Alarm, AlarmKey, Instant, Purpose, now, set_alarm};
 use crate::{Block, Cont, Failure, Job, Outcome};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.

@@ -88,12 +88,17 @@ pub(super) fn watch_this_thread() {
 }
 
 /// Has `end_program` called when `main` returns or the process exits.
+#[cfg_attr(
+    not(any(unix, windows)),
+    allow(dead_code, reason = "there is no `atexit`")
+)]
 pub(crate) fn watch_the_program() {
     extern "C" fn handler() {
         contain(end_program);
     }
     static REGISTERED: std::sync::Once = std::sync::Once::new();
-    if cfg!(all(any(unix, windows), not(miri), not(suspend_loom))) {
+    #[cfg(any(unix, windows))]
+    if cfg!(not(any(miri, suspend_loom))) {
         // SAFETY: the handler does not unwind.
         REGISTERED.call_once(|| _ = unsafe { libc::atexit(handler) });
     }

@@ -17,6 +17,8 @@ pub(crate) enum Route {
     Home,
     /// Once it has started, it is queued in the pool if it may move, and else on its own thread.
     Pool,
+    /// As `Intercept`, and it follows the clock of that interceptor, which is a tick loop's.
+    Ticked,
     /// It runs only inside the polls of a future.
     Host,
     /// It runs on its dispatcher, but borrows from a future, and so only while that is being polled.
@@ -43,7 +45,7 @@ impl Placement {
     /// That of a coroutine with this context, for which nobody waits.
     pub fn by(context: &CoroutineContext) -> Self {
         let known = |code| {
-            [Route::Home, Route::Pool]
+            [Route::Home, Route::Pool, Route::Ticked]
                 .into_iter()
                 .find(|&route| route as u8 == code)
         };

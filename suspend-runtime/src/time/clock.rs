@@ -5,16 +5,18 @@ use std::time::Duration;
 
 use suspend_core::raw::CoroutineRef;
 
+use super::tick_clock::{TickClock, Unit};
 use super::timer_thread::Shard;
 use super::timers::{Alarm, Place, Time, Timers, ring_all};
 use super::virtual_clock::VirtualClock;
 use super::{nanoseconds, real_now};
+use crate::dispatch::tick_clock_of;
 use crate::task::thread::here;
 use crate::task::{Route, Running};
 use crate::tokio_runtime::PausedAlarm;
 
 /// Real deadlines are rounded up to this, so that close ones share a bucket and a wake-up.
-const TICK: Time = 1_000_000;
+pub(super) const TICK: Time = 1_000_000;
 
 /// Stands for an alarm, together with its target.
 pub(crate) trait AlarmKey: Send {
@@ -26,6 +28,7 @@ pub(crate) trait AlarmKey: Send {
 pub(crate) enum Key {
     Real(RealKey),
     Virtual(Arc<VirtualClock>, Purpose, Place),
+    Ticked(Arc<TickClock>, Unit, Place),
     /// On tokio's clock, which a test has paused.
     Paused(PausedAlarm),
 }
@@ -48,6 +51,10 @@ pub(crate) enum Purpose {
 /// Sets an alarm on the clock that `this` follows.
 #[inline(always)]
 pub(crate) fn set_alarm(this: Running<'_>, purpose: Purpose, after: Duration, alarm: Alarm) -> Key {
+    if let Some(clock) = tick_clock_of(this) {
+        let place = clock.insert_after(after, alarm);
+        return Key::Ticked(clock, Unit::Nanoseconds, place);
+    }
     if let Some(clock) = VirtualClock::current() {
         let place = clock.insert(purpose, after, alarm);
         return Key::Virtual(clock, purpose, place);
@@ -101,6 +108,7 @@ impl AlarmKey for Key {
         match self {
             Self::Real(key) => key.is_set(target),
             Self::Virtual(clock, _, place) => clock.contains(*place, target),
+            Self::Ticked(clock, unit, place) => clock.contains(*unit, *place, target),
             Self::Paused(alarm) => alarm.is_set(),
         }
     }
@@ -110,6 +118,7 @@ impl AlarmKey for Key {
         match self {
             Self::Real(key) => key.unset(target),
             Self::Virtual(clock, purpose, place) => clock.remove(*purpose, *place, target),
+            Self::Ticked(clock, unit, place) => clock.remove(*unit, *place, target),
             Self::Paused(alarm) => alarm.unset(),
         }
     }

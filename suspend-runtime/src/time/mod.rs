@@ -1,17 +1,28 @@
 //! Alarms, and the clocks that ring them.
 
 mod clock;
+mod tick_clock;
+#[cfg_attr(
+    all(target_arch = "wasm32", target_os = "unknown"),
+    path = "js_timers.rs"
+)]
 mod timer_thread;
 mod timers;
 mod virtual_clock;
 
 use std::sync::LazyLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
+#[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
+pub(crate) use std::time::Instant;
 
 pub(crate) use clock::{AlarmKey, Key, Purpose, ring_due, set_alarm, time_to_sleep};
+pub(crate) use tick_clock::{TickClock, Unit};
 use timers::Time;
 pub(crate) use timers::{Alarm, Timers};
 pub(crate) use virtual_clock::{RealWork, VirtualClock, VirtualTime};
+// That of the standard library panics there.
+#[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
+pub(crate) use web_time::Instant;
 
 fn nanoseconds(duration: Duration) -> Time {
     duration.as_nanos().try_into().unwrap_or(Time::MAX)
@@ -22,8 +33,9 @@ fn real_now() -> Time {
     nanoseconds(EPOCH.elapsed())
 }
 
-/// The time that [`delay`](crate::delay) and timeouts follow: that of [`run_test`](crate::run_test),
-/// that of a paused tokio clock in a `#[suspend] async fn`, or else the real one.
+/// The time that [`delay`](crate::delay) and timeouts follow: that of a [`TickLoop`](crate::TickLoop)
+/// or of [`run_test`](crate::run_test), that of a paused tokio clock in a `#[suspend] async fn`, or else the
+/// real one. On `wasm32-unknown-unknown` it is a `web_time::Instant`.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -35,6 +47,9 @@ fn real_now() -> Time {
 /// }));
 /// ```
 pub fn now() -> Instant {
+    if let Some(Some(clock)) = crate::task::with_running(crate::dispatch::tick_clock_of) {
+        return clock.now();
+    }
     let is_in_future =
         || crate::task::with_running(|this| this.task.route == crate::task::Route::Host);
     match VirtualClock::current() {

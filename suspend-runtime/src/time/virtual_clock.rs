@@ -4,15 +4,15 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use suspend_core::CoroutineId;
 use suspend_core::raw::CoroutineRef;
 use suspend_core::raw::sync::Mutex;
 
 use super::clock::Purpose;
-use super::nanoseconds;
 use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::{Instant, nanoseconds};
 use crate::task::thread::{here, per_thread};
 
 /// How long a timeout first waits in real time for a future or a continuation. That may be a socket,

@@ -1,12 +1,12 @@
 //! What stands in for the module `tokio_runtime` without the feature `tokio`.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use suspend_core::raw::Current;
 
 use crate::CoroutineContext;
 use crate::event_loop::Blocking;
-use crate::time::Alarm;
+use crate::time::{Alarm, Instant};
 
 pub(crate) struct Session;
 

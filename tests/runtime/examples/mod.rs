@@ -45,4 +45,4 @@ macro_rules! examples {
         }
     )*};
 }
-examples!(callbacks context generators runner state_machine);
+examples!(callbacks context decoder game generators interpreter runner state_machine);

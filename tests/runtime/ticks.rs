@@ -1,0 +1,149 @@
+//! The dispatcher that its owner drives.
+
+use std::sync::mpsc;
+use std::thread;
+use std::time::Duration;
+
+use suspend_runtime::prelude::*;
+use suspend_runtime::{TickLoop, interval, next_tick, now};
+
+use crate::support::*;
+
+#[test]
+fn the_order_of_events_does_not_depend_on_the_frame_rate() {
+    for frame in [1, 7, 16, 1000] {
+        let (mut game, log) = (TickLoop::new(), Log::default());
+        for (name, period) in [("slow", 100), ("fast", 70)] {
+            let log = log.clone();
+            game.scope().launch(suspending!(move || {
+                let start = now();
+                let _ = with_timeout(ms(250), || {
+                    loop {
+                        delay(ms(period)).suspend;
+                        log.add(format_args!("{name} {:?}", now() - start));
+                    }
+                })
+                .suspend;
+            }));
+        }
+        while game.time() < ms(300) {
+            game.tick(ms(frame));
+        }
+        let expected = "fast 70ms, slow 100ms, fast 140ms, slow 200ms, fast 210ms";
+        assert_eq!(log.take().join(", "), expected);
+        assert!(game.scope().job().children().is_empty());
+    }
+}
+
+#[test]
+fn delays_and_timeouts_stand_still_during_a_pause() {
+    let mut game = TickLoop::new();
+    let sleeper = game.scope().launch(suspending!(|| delay(ms(2)).suspend));
+    let limited = game.scope().launch(suspending!(|| {
+        _ = with_timeout(ms(2), || await_cancellation().suspend).suspend
+    }));
+    game.tick(ms(1));
+    thread::sleep(ms(20));
+    game.tick(Duration::ZERO);
+    assert!(!sleeper.is_completed() && !limited.is_completed());
+    game.tick(ms(1));
+    assert!(sleeper.is_completed() && limited.is_completed());
+}
+
+#[test]
+fn next_tick_returns_once_in_each_tick() {
+    let (mut game, (sender, seen)) = (TickLoop::new(), mpsc::channel());
+    let job = game.scope().launch(suspending!(move || loop {
+        let elapsed = next_tick().suspend;
+        sender.send(elapsed).unwrap();
+    }));
+    for length in [5, 16, 0, 33] {
+        game.tick(ms(length));
+    }
+    assert!(seen.try_iter().eq([ms(16), ms(0), ms(33)]));
+    job.cancel();
+    game.tick(ms(1));
+    assert!(job.is_completed() && seen.try_recv().is_err());
+}
+
+#[test]
+fn an_interval_and_an_undispatched_start_follow_the_loop() {
+    let mut game = TickLoop::new();
+    let eager =
+        (game.scope().with(Dispatcher::new(game.dispatcher()))).start(CoroutineStart::Undispatched);
+    let job = eager.launch(suspending!(|| {
+        let mut hours = interval(Duration::from_secs(3600));
+        for _ in 0..3 {
+            hours.tick().suspend;
+        }
+    }));
+    game.tick(Duration::from_secs(7199));
+    assert!(!job.is_completed());
+    game.tick(Duration::from_secs(1));
+    assert!(job.is_completed());
+}
+
+#[test]
+fn busy_coroutines_do_not_hold_up_a_tick() {
+    let mut game = TickLoop::new();
+    let jobs = [
+        game.scope().launch(suspending!(|| loop {
+            yield_now().suspend
+        })),
+        game.scope().launch(suspending!(|| loop {
+            delay(Duration::from_nanos(1)).suspend
+        })),
+    ];
+    game.tick(ms(16));
+    assert!(jobs.iter().all(Job::is_active));
+    drop(game);
+    assert!(jobs.iter().all(Job::is_completed));
+}
+
+#[test]
+fn work_on_another_thread_comes_back_in_a_tick() {
+    let (mut game, owner) = (TickLoop::new(), thread::current().id());
+    let job = game.scope().launch(suspending!(move || {
+        let other = with_context(Dispatchers::Io, || thread::current().id()).suspend;
+        assert!(other != owner && thread::current().id() == owner);
+    }));
+    while !job.is_completed() {
+        game.tick(Duration::ZERO);
+        thread::yield_now();
+    }
+    assert!(!job.is_cancelled());
+}
+
+#[test]
+fn a_drop_lets_cleanups_finish_and_fails_strangers() {
+    let (mut game, log) = (TickLoop::new(), Log::default());
+    let own = log.clone();
+    game.scope().launch(suspending!(move || {
+        try_finally(
+            || await_cancellation().suspend,
+            |_| {
+                delay(Duration::from_secs(60)).suspend;
+                next_tick().suspend;
+                own.add("saved");
+            },
+        )
+        .suspend
+    }));
+    let (strangers, guard) = (game.dispatcher(), log.on_drop("stranger"));
+    let quiet = CoroutineExceptionHandler::new(|_, _| ());
+    let strangers = GlobalScope.with(strangers + quiet);
+    let stranger = strangers.launch(suspending!(move || {
+        let _guard = guard;
+        delay(Duration::MAX).suspend
+    }));
+    game.tick(ms(1));
+    drop(game);
+    assert_eq!(log.take(), ["saved", "stranger"]);
+    assert!(stranger.is_cancelled() && strangers.launch(|| ()).is_cancelled());
+}
+
+#[test]
+fn next_tick_panics_on_another_dispatcher() {
+    let message = panic_of(|| run_blocking(suspending!(|| next_tick().suspend)));
+    assert!(message.contains("needs the dispatcher of a `TickLoop`"));
+}
