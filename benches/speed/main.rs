@@ -14,6 +14,7 @@ mod harness;
 mod memory;
 mod peers;
 mod report;
+mod stepped;
 mod tasks;
 mod threads;
 mod waits;
@@ -24,6 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() {
     memory::serve_if_child();
+    stepped::serve_if_child();
     let (options, filters): (Vec<_>, Vec<_>) = std::env::args()
         .skip(1)
         .partition(|argument| argument.starts_with("--"));
@@ -31,6 +33,7 @@ fn main() {
         calls::workloads(),
         evaluator::workloads(),
         generators::workloads(),
+        stepped::workloads(),
         tasks::workloads(),
         threads::workloads(),
         waits::workloads(),

@@ -115,6 +115,8 @@ struct Allocation<S, R, B: Body> {
 pub(super) struct Kind {
     /// The same for all. It is first, which makes a pointer to the kind the table of a frame.
     root: FrameVTable,
+    /// Calls the body, as the first gate does.
+    pub start: unsafe fn(Current<'_>) -> Passage,
     /// Drops the body and passes the result to the role.
     pub end: unsafe fn(CoroutineRef, Option<Failure>) -> Option<Resumption>,
     pub context: unsafe fn(&CoroutineRef) -> CoroutineContext,
@@ -154,6 +156,7 @@ const ROOT: FrameVTable = FrameVTable {
 impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
     const KIND: Kind = Kind {
         root: ROOT,
+        start: Self::start,
         end: Self::end,
         context: R::context,
         free: Self::free,

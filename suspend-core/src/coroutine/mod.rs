@@ -25,6 +25,7 @@ mod resumption;
 mod spans;
 pub mod state;
 mod stepping;
+mod yield_rule;
 
 use alloc::vec::Vec;
 use core::cell::Cell;

@@ -14,18 +14,18 @@
 
 #![allow(unsafe_code)]
 
-use alloc::format;
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::{self, MaybeUninit};
+use core::mem::{self, ManuallyDrop, MaybeUninit};
 use core::panic::Location;
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use super::allocation::role_offset;
-use super::gate::Word;
+use super::gate::{Passage, Word};
+use super::yield_rule::{Rule, dropped, refuse_yield};
 use super::{
-    Body, CoroutineRef, Current, Ended, Holder, Resumption, Role, Scheduler, Stop, allocate, state,
+    Body, CoroutineRef, Current, Ended, Resumption, Role, Scheduler, Stop, allocate, state,
 };
 use crate::control::{Input, Status, Step, Yielder};
 use crate::frame::Stack;
@@ -71,16 +71,20 @@ impl<I: Input + ?Sized, Y> Yielder<I, Y> {
     #[inline(always)]
     #[track_caller]
     pub(crate) fn end_step<'c, X>(&self, value: Y, cont: Cont<'c, X>) -> Outcome<'c, I::Value> {
-        let callers_role = cont.stack().addr().get() + role_offset::<ByHand, Self>();
-        assert!(
-            ptr::from_ref(self).addr() == callers_role,
-            "only the block of a sequence or of a stepped coroutine may yield to it, not another \
-             coroutine inside that block"
-        );
-        self.transfer.yielded.set(MaybeUninit::new(value));
+        let this = Current::of(&cont);
+        let callers_role = this.0.addr().get() + role_offset::<ByHand, Self>();
+        // With one way out for both faults, a frame that only yields needs no native stack.
+        if (ptr::from_ref(self).addr() != callers_role) | this.stack.has_abandoned_call() {
+            refuse_yield(this);
+        }
         // SAFETY: every yielder is the role of a coroutine, and its address shows that this is the
         // caller. The next step of that delivers an `I::Value` or a failure.
-        unsafe { cont.suspend() }
+        unsafe {
+            let caller = this.reference();
+            let Transfer { yielded, .. } = &caller.role::<ByHand, Self>().transfer;
+            yielded.set(MaybeUninit::new(value));
+            cont.suspend()
+        }
     }
 }
 
@@ -209,7 +213,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
     where
         B: 'a,
     {
-        let this = mem::ManuallyDrop::new(self);
+        let this = ManuallyDrop::new(self);
         // SAFETY: the count passes to the new owner.
         Stepper::owning(unsafe { CoroutineRef::from_raw(this.coroutine.as_ptr()) })
     }
@@ -247,17 +251,17 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
                 input,
                 #[inline(always)]
                 |input| {
-                    if this.stop.get() == Stop::Stepping {
-                        this.stack.deliver(input);
-                        Stack::resume(this.stack(), None);
-                        if this.stop.get() == Stop::Stepping && (!SEND || this.check_send().is_ok())
-                        {
-                            return Some(Stop::Stepping);
-                        }
-                    } else if !enter(this, transfer, input) {
-                        return None;
+                    if this.stop.get() != Stop::Stepping {
+                        core::hint::cold_path();
+                        return enter(this, transfer, input, rule);
                     }
-                    Some(conclude(this, transfer, rule))
+                    this.stack.deliver(input);
+                    Stack::resume(this.stack(), None);
+                    if this.stop.get() == Stop::Stepping && (!SEND || this.check_send().is_ok()) {
+                        return Some(Stop::Stepping);
+                    }
+                    core::hint::cold_path();
+                    Some(leave(this, transfer, rule))
                 },
             );
             Some(match stop? {
@@ -298,60 +302,59 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Drop for Stepper<I, Y, R, B, 
     }
 }
 
-fn dropped() -> Failure {
-    Failure::cancellation("the coroutine was dropped before its end")
-}
-
-/// Which yields end a step. Any other fails.
-#[derive(Clone, Copy)]
-enum Rule {
-    Any,
-    Send,
-    Closing,
-}
-
-impl Rule {
-    #[inline(always)]
-    fn refusal(self, this: Current<'_>) -> Option<Failure> {
-        #[cold]
-        fn not_send(this: Current<'_>, Holder(frame): Holder) -> Failure {
-            let holder = match frame {
-                Some(frame) => format!("`{}` at {}", frame.function(), frame.location()),
-                None => format!("the block that was started at {}", this.site),
-            };
-            Failure::new(format!(
-                "{holder} holds a value that is not `Send` across a yield of a coroutine that is \
-                 `Send`: drop the value first, or use the form without `send`"
-            ))
-        }
-        match self {
-            Self::Any => None,
-            Self::Send => this.check_send().err().map(|it| not_send(this, it)),
-            Self::Closing => Some(dropped()),
-        }
-    }
-}
-
-/// Begins a step of a coroutine that is new or has spans. Returns false if it has ended.
+/// Runs a step of a coroutine that is new or has spans. `None` if it had ended.
 ///
 /// # Safety
 ///
-/// The coroutine is between steps, and `transfer` is its own.
+/// The coroutine is between steps and not `Stepping`, and `transfer` is its own.
 #[inline(never)]
-unsafe fn enter<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, input: V) -> bool {
-    if this.stop.get() != Stop::Parked {
-        return false;
-    }
-    match this.gate.get() {
-        Some(_) => transfer.first.set(Some(input)),
+unsafe fn enter<V, Y>(
+    this: Current<'_>,
+    transfer: &Transfer<V, Y>,
+    input: V,
+    rule: Rule,
+) -> Option<Stop> {
+    match (this.stop.get(), this.gate.get()) {
+        (Stop::Returned | Stop::Failed, _) => return None,
+        (_, Some(_)) => transfer.first.set(Some(input)),
         // SAFETY: without a gate it is at a yield, which returns a `V`.
-        None => unsafe { this.stack.deliver(input) },
+        (_, None) => unsafe { this.stack.deliver(input) },
     }
     if this.state.has(state::OBSERVED) {
         this.enter_elements();
+        this.stop.set(Stop::Bounced);
+    } else {
+        this.gate.set(None);
+        this.stop.set(Stop::Stepping);
+        // SAFETY: without spans it is new, and this call takes the place of its gate.
+        match Failure::catch(|| unsafe { (this.kind.start)(this) }) {
+            Ok(Passage::Shut) => {}
+            Ok(Passage::Open) => this.stop.set(Stop::Returned),
+            Ok(Passage::Failed(failure)) | Err(failure) => {
+                core::hint::cold_path();
+                this.stack.check_nothing_is_abandoned();
+                this.fail_next(failure);
+            }
+        }
+        if let (Stop::Stepping, Rule::Any) = (this.stop.get(), rule) {
+            return Some(Stop::Stepping);
+        }
     }
-    this.stop.set(Stop::Bounced);
-    true
+    // SAFETY: the step has begun.
+    Some(unsafe { leave(this, transfer, rule) })
+}
+
+/// As [`conclude`], with a short way for a coroutine that has just returned.
+#[inline(never)]
+unsafe fn leave<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rule) -> Stop {
+    // SAFETY: the caller's contract. The role forgets the reference that it is given.
+    unsafe {
+        if this.stop.get() != Stop::Returned || this.state.has(state::OBSERVED) {
+            return conclude(this, transfer, rule);
+        }
+        mem::forget((this.kind.end)(CoroutineRef::from_raw(this.0), None));
+    }
+    this.stop.get()
 }
 
 /// Runs the coroutine until it has ended, or is at a yield that `rule` allows. It never unwinds.

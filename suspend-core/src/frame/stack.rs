@@ -253,11 +253,17 @@ impl Stack {
         Ok(())
     }
 
+    /// Whether, while a frame runs, a callee has suspended but its sentinel was thrown away.
+    #[inline(always)]
+    pub fn has_abandoned_call(&self) -> bool {
+        !self.hole.get().is_null()
+    }
+
     /// Aborts if a callee has suspended but its sentinel was thrown away. Unwinding any further
     /// would free what that callee borrows.
     #[inline(always)]
     pub fn check_nothing_is_abandoned(&self) {
-        if !self.hole.get().is_null() {
+        if self.has_abandoned_call() {
             abort("a panic unwound past a call that had suspended");
         }
     }

@@ -67,11 +67,12 @@ extern "C" fn count_cleanups() -> u32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn sum_up_to(last: u32) -> u32 {
-    let depth = suspending!(|this, n: u32| if n == 0 {
-        0
-    } else {
-        this.call(n - 1).suspend + 1
-    });
-    let last = deep_recursive(last, depth);
+    let last = deep_recursive(
+        last,
+        suspending!(|this, n: u32| match n {
+            0 => 0_u32,
+            _ => this.call(n - 1).suspend + 1,
+        }),
+    );
     sequence(suspending!(|out| out.yield_all(1..=last).suspend)).sum()
 }
