@@ -17,6 +17,8 @@ pages! {
     guide: "guide.md",
     kotlin: "kotlin.md",
     performance: "performance.md",
+    platforms: "platforms.md",
     readme: "../README.md",
     safety: "safety.md",
+    stepping: "stepping.md",
 }

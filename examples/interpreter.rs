@@ -38,11 +38,12 @@ enum Value {
     List(Rc<[Value]>),
     /// Its parameter, its body, and the variables around it.
     Function(Rc<(Rc<str>, Value, Locals)>),
-    Coroutine(Rc<RefCell<Stepped<'static, Value, Value, Result<Value, Failure>>>>),
+    Coroutine(Rc<RefCell<Script>>),
 }
 
 use Value::*;
 
+type Script = Stepped<'static, Value, Value, Result<Value, Failure>>;
 type Locals = HashMap<Rc<str>, Value>;
 
 #[derive(Default)]
@@ -147,7 +148,7 @@ fn create(machine: Rc<Machine>, function: Value) -> Value {
     Coroutine(Rc::new(RefCell::new(coroutine)))
 }
 
-fn status<R>(coroutine: &RefCell<Stepped<Value, Value, R>>) -> &'static str {
+fn status(coroutine: &RefCell<Script>) -> &'static str {
     match coroutine.try_borrow() {
         Ok(it) if it.is_finished() => "dead",
         Ok(_) => "suspended",

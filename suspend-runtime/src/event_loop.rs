@@ -259,11 +259,12 @@ fn park(limit: Option<Duration>) {
             self.0.unpark();
         }
     }
-    assert!(
-        !crate::dispatch::IS_IN_JS,
-        "JavaScript's thread cannot block: launch the coroutine on `GlobalScope`, or await it in a \
-         `#[suspend] async fn`"
-    );
+    if crate::dispatch::IS_IN_JS {
+        panic!(
+            "JavaScript's thread cannot block: launch the coroutine on `GlobalScope`, or await it in \
+             a `#[suspend] async fn`"
+        );
+    }
     let waker = Waker::from(Arc::new(Unpark(thread::current())));
     if here(|here| here.may_sleep(&waker)) {
         match limit {

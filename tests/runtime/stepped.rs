@@ -121,14 +121,17 @@ fn the_input_cannot_be_borrowed_twice_and_survives_a_panic() {
 }
 
 #[test]
-fn threads_take_turns_with_the_input() {
-    let mut sharer = Stepped::<BorrowedMut<u32>>::borrowing(suspending!(|co| {
-        let add = || while co.try_with(|sum| *sum += 1).is_none() {};
-        thread::scope(|scope| (0..3).for_each(|_| _ = scope.spawn(add)));
+fn another_thread_does_not_get_the_input() {
+    let mut sharer = Stepped::borrowing(suspending!(|co: &Yielder<BorrowedMut<u32>>| {
+        let add = || co.try_with(|sum| *sum += 1);
+        thread::scope(|scope| {
+            let other = scope.spawn(add);
+            (add(), other.join().unwrap())
+        })
     }));
     let mut sum = 0;
-    sharer.resume(&mut sum);
-    assert_eq!(sum, 3);
+    assert_eq!(sharer.resume(&mut sum), Returned((Some(()), None)));
+    assert_eq!(sum, 1);
 }
 
 #[test]

@@ -70,8 +70,8 @@ impl<I: Input<Value = ()> + ?Sized, Y> Yielder<I, Y> {
     }
 }
 
-const NO_INPUT: &str = "the input of a step is not available inside another `with`, nor while its \
-                        coroutine is being dropped: use `try_with` there";
+const NO_INPUT: &str = "the input of a step is not available inside another `with`, on another \
+                        thread, or while its coroutine is being dropped: use `try_with` there";
 
 impl<T: ?Sized, Y> Yielder<BorrowedMut<T>, Y> {
     /// Runs `code` with the reference that this step was given. `code` is a plain closure, so it cannot
@@ -79,7 +79,8 @@ impl<T: ?Sized, Y> Yielder<BorrowedMut<T>, Y> {
     ///
     /// # Panics
     ///
-    /// Inside another `with` of this yielder, and while the coroutine is being dropped.
+    /// Inside another `with` of this yielder, while the coroutine is being dropped, and, with the feature
+    /// `std`, on another thread than the step's.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;
@@ -127,7 +128,8 @@ impl<T: ?Sized, Y> Yielder<Borrowed<T>, Y> {
     ///
     /// # Panics
     ///
-    /// Inside another `with` of this yielder, and while the coroutine is being dropped.
+    /// Inside another `with` of this yielder, while the coroutine is being dropped, and, with the feature
+    /// `std`, on another thread than the step's.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;

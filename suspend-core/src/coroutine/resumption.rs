@@ -288,7 +288,8 @@ pub struct WithoutLoop {
 }
 
 /// Tells this thread from all others. Without `std` a coroutine cannot reach another.
-fn this_thread() -> usize {
+#[inline]
+pub(super) fn this_thread() -> usize {
     #[cfg(feature = "std")]
     {
         use core::sync::atomic::{AtomicUsize, Ordering};

@@ -19,10 +19,11 @@ use core::marker::PhantomData;
 use core::mem::{self, ManuallyDrop, MaybeUninit};
 use core::panic::Location;
 use core::ptr::{self, NonNull};
-use core::sync::atomic::{AtomicBool, Ordering};
+use core::sync::atomic::{AtomicUsize, Ordering};
 
 use super::allocation::role_offset;
 use super::gate::{Passage, Word};
+use super::resumption::this_thread;
 use super::yield_rule::{Rule, dropped, refuse_yield};
 use super::{
     Body, CoroutineRef, Current, Ended, Resumption, Role, Scheduler, Stop, allocate, state,
@@ -400,54 +401,61 @@ pub struct InThisCrate(());
 /// A reference that the owner of a coroutine lends for one step. It is unique if it is `MUT`.
 pub struct Loan<T: ?Sized, const MUT: bool> {
     pointer: Cell<Option<NonNull<T>>>,
-    /// A step is in progress, and nobody is using the pointer. Whoever clears this may.
-    is_free: AtomicBool,
+    /// The thread of the step in progress. It is zero between steps, and while the pointer is in use.
+    free_for: AtomicUsize,
 }
 
-// SAFETY: the flag gives one thread at a time a `&mut T`.
+// SAFETY: `free_for` gives one thread at a time a `&mut T`.
 unsafe impl<T: Send + ?Sized> Sync for Loan<T, true> {}
-// SAFETY: the flag gives one thread at a time a `&T`.
+// SAFETY: `free_for` gives one thread at a time a `&T`.
 unsafe impl<T: Sync + ?Sized> Sync for Loan<T, false> {}
 
 impl<T: ?Sized, const MUT: bool> Loan<T, MUT> {
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        let (pointer, is_free) = (Cell::new(None), AtomicBool::new(false));
-        Self { pointer, is_free }
+        let (pointer, free_for) = (Cell::new(None), AtomicUsize::new(0));
+        Self { pointer, free_for }
     }
 
     /// Only [`Stepper::step`] gets here, so loans do not overlap.
     #[inline(always)]
     fn lend_pointer<R>(&self, pointer: NonNull<T>, step: impl FnOnce() -> R) -> R {
-        struct Recall<'l>(&'l AtomicBool);
+        struct Recall<'l>(&'l AtomicUsize);
         impl Drop for Recall<'_> {
             #[inline(always)]
             fn drop(&mut self) {
                 // Only code that switches native stacks can leave a closure unfinished.
-                if !self.0.load(Ordering::Acquire) {
+                if self.0.load(Ordering::Acquire) == 0 {
                     abort("a step ended while its input was in use");
                 }
-                self.0.store(false, Ordering::Relaxed);
+                self.0.store(0, Ordering::Relaxed);
             }
         }
         self.pointer.set(Some(pointer));
-        self.is_free.store(true, Ordering::Release);
-        let _recall = Recall(&self.is_free);
+        self.free_for.store(this_thread(), Ordering::Release);
+        let _recall = Recall(&self.free_for);
         step()
     }
 
-    /// `None` outside of a step, and inside another such call.
+    /// `None` outside of a step or its thread, and inside another such call.
     #[inline(always)]
     fn with_pointer<R>(&self, code: impl FnOnce(NonNull<T>) -> R) -> Option<R> {
-        struct Release<'l>(&'l AtomicBool);
+        struct Release<'l>(&'l AtomicUsize, usize);
         impl Drop for Release<'_> {
             #[inline(always)]
             fn drop(&mut self) {
-                self.0.store(true, Ordering::Release);
+                self.0.store(self.1, Ordering::Release);
             }
         }
-        let is_ours = self.is_free.swap(false, Ordering::Acquire);
-        let _release = is_ours.then(|| Release(&self.is_free))?;
+        // Without `std` all threads have one number, so only a swap can choose among them.
+        let (here, free_for) = match cfg!(feature = "std") {
+            true => (this_thread(), self.free_for.load(Ordering::Relaxed)),
+            false => (this_thread(), self.free_for.swap(0, Ordering::Acquire)),
+        };
+        let _release = (free_for == here).then(|| Release(&self.free_for, here))?;
+        if cfg!(feature = "std") {
+            self.free_for.store(0, Ordering::Relaxed);
+        }
         self.pointer.get().map(code)
     }
 }
