@@ -13,6 +13,7 @@ pages! {
     async_: "async.md",
     debugging: "debugging.md",
     expansion: "expansion.md",
+    flow: "flow.md",
     fuzzing: "fuzzing.md",
     guide: "guide.md",
     kotlin: "kotlin.md",

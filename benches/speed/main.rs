@@ -6,9 +6,11 @@
 mod branches;
 mod bridge;
 mod calls;
+mod channels;
 mod chart;
 mod context;
 mod evaluator;
+mod flows;
 mod generators;
 mod harness;
 mod memory;
@@ -39,6 +41,8 @@ fn main() {
         waits::workloads(),
         branches::workloads(),
         bridge::workloads(),
+        channels::workloads(),
+        flows::workloads(),
         context::workloads(),
         memory::workloads(),
     ];

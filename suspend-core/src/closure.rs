@@ -234,6 +234,25 @@ impl<S: ?Sized> Suspending<S> {
         unsafe { self.__call.call(args, cont) }
     }
 
+    /// Calls a closure with one parameter, from a function that is written by hand.
+    #[doc(hidden)]
+    #[inline(always)]
+    #[track_caller]
+    pub fn call_unique<'c, A: 'c, R, X>(
+        &'c mut self,
+        argument: A,
+        cont: Cont<'c, X>,
+    ) -> Outcome<'c, R>
+    where
+        S: FnMut(A) -> R,
+    {
+        // SAFETY: the closure is `FnMut`, and is borrowed uniquely until the call has finished.
+        unsafe {
+            self.__call
+                .call_borrowed((argument,), Cont::new(cont.stack()))
+        }
+    }
+
     /// # Safety
     ///
     /// `S` coerces to `D` by unsizing.

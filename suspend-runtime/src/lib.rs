@@ -50,6 +50,8 @@ mod future;
 #[cfg(feature = "jobs")]
 mod job;
 #[cfg(feature = "jobs")]
+mod lent;
+#[cfg(feature = "jobs")]
 mod scope;
 #[cfg(feature = "jobs")]
 mod start;
@@ -92,6 +94,7 @@ pub use tokio_runtime::set_tokio_runtime;
 pub use {
     branches::{join_all, select_all, try_join_all},
     dispatch::{Dispatcher, Dispatchers, TickLoop, next_tick},
+    future::awaiting::poll_until_ready,
     future::{
         CoroutineFuture, JoinFuture, LocalCoroutineFuture, WaitFuture, run_async, run_local_async,
         to_future, to_local_future,
@@ -102,6 +105,7 @@ pub use {
         await_cancellation, delay, delay_until, ensure_active, interval, is_active,
         suspend_cancellable_coroutine, yield_now,
     },
+    lent::LentClosure,
     scope::{
         CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, LocalTryScope, Scope,
         Timeout, TryScope, coroutine_scope, non_cancellable, race, run_blocking, run_test,

@@ -33,6 +33,40 @@ pub(crate) fn wait_cancellably<'c, X, T>(
     })
 }
 
+/// Suspends until `poll` is ready. It is `poll_fn(poll).await`, but pins nothing, so the caller needs
+/// no frame on the heap unless it does suspend.
+///
+/// It is cancellable. That is checked before each poll, so a value that `poll` gives is never dropped.
+///
+/// ```
+/// # use suspend_runtime::{poll_until_ready, prelude::*};
+/// # use futures::{FutureExt, channel::oneshot};
+/// # #[suspend(blocking)] fn main() {
+/// let (sender, mut receiver) = oneshot::channel();
+/// std::thread::spawn(|| sender.send(42));
+/// assert_eq!(poll_until_ready(|context| receiver.poll_unpin(context)).suspend, Ok(42));
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[inline(always)]
+#[track_caller]
+pub fn poll_until_ready<'c, T>(
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    Running::calling(&cont);
+    // Unlike in `wait_cancellably`, the first poll is always inlined, so its result stays in registers.
+    wait_outside(
+        cont,
+        first_poll(),
+        #[inline(always)]
+        move |this| {
+            check(this)?;
+            poll_in(Running::expect(this), &mut poll).map(Ok)
+        },
+    )
+}
+
 /// As [`await_future`], for a future that may await nothing. It can be cancelled only once it waits.
 #[inline]
 #[track_caller]

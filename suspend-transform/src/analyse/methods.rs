@@ -53,7 +53,10 @@ pub fn consumes(method: &Method) -> bool {
                  is_err_and is_none_or is_ok_and is_some_and map* max max_by* min min_by* ok \
                  ok_or* or or_else peekable product reduce rev scan skip skip_while sum \
                  take_while then transpose try_into unwrap* zip";
-    is_like(method, names)
+    let of_flows = "catch catch_suspending collect_latest collect_suspending combine \
+                    filter_suspending flat_map_* fold_suspending on_completion* on_each* on_start* \
+                    retry retry_suspending scan_suspending take_while_suspending transform";
+    is_like(method, names) || is_like(method, of_flows)
 }
 
 /// It takes its receiver, a variable, by value whatever type that has.

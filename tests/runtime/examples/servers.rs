@@ -1,4 +1,4 @@
-//! The two servers among the examples, on loopback.
+//! The servers among the examples, on loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -165,4 +165,53 @@ fn the_shop_forgets_a_client_that_leaves_and_finishes_an_order_before_it_stops()
     assert_eq!(response(staying), "200 1 complete set(s)");
     assert!(rest_of(&mut server.output).ends_with("sets=1\nstopped\n"));
     assert!(server.process.wait().unwrap().success());
+}
+
+#[test]
+fn the_chat_answers_every_command_under_traffic_from_both_sides() {
+    const CLIENTS: usize = 4;
+    const COMMANDS: usize = 500;
+    let server = Server::start("chat", &[]);
+    let clients = [(); CLIENTS].map(|()| server.connect());
+    for (index, client) in clients.iter().enumerate() {
+        let patience = std::time::Duration::from_secs(60);
+        client.set_read_timeout(Some(patience)).unwrap();
+        // An answer shows that this client is in the room.
+        let mut client = client.try_clone().unwrap();
+        exchange(
+            &mut client,
+            &format!("FLY {index}\n"),
+            "ERR unknown command\n",
+        );
+    }
+    exchange(&mut clients[0].try_clone().unwrap(), "WHO\n", "ONLINE 4\n");
+    std::thread::scope(|threads| {
+        for mut client in &clients {
+            threads.spawn(move || {
+                // Each command goes in two parts, so that a message can arrive in the middle of a line.
+                for n in 0..COMMANDS {
+                    client.write_all(b"SAY ").unwrap();
+                    client.write_all(format!("{n}\n").as_bytes()).unwrap();
+                }
+            });
+            threads.spawn(move || {
+                let (mut answers, mut heard) = (0, [0; CLIENTS]);
+                for line in BufReader::new(client)
+                    .lines()
+                    .take(COMMANDS * (CLIENTS + 1))
+                {
+                    match line.unwrap().split(' ').collect::<Vec<_>>()[..] {
+                        ["OK"] => answers += 1,
+                        ["FROM", id, n] => {
+                            let next = &mut heard[id.parse::<usize>().unwrap() - 1];
+                            assert_eq!(n, next.to_string());
+                            *next += 1;
+                        }
+                        ref other => panic!("{other:?}"),
+                    }
+                }
+                assert_eq!((answers, heard), (COMMANDS, [COMMANDS; CLIENTS]));
+            });
+        }
+    });
 }

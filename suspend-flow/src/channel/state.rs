@@ -1,0 +1,307 @@
+//! What the two ends of a channel share.
+//!
+//! Every value goes through the buffer, and moves only inside a poll of the `send` or the `recv` that
+//! then completes. That is what makes both safe to cancel. Each waiting receiver adds one slot to the
+//! buffer, which is the only room that a rendezvous channel has.
+
+use std::collections::VecDeque;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicUsize;
+use std::task::{Poll, Waker};
+
+use spin::mutex::{SpinMutex, SpinMutexGuard};
+use suspend_runtime::{Failure, Job};
+
+use crate::capacity::{Capacity, Overflow};
+use crate::waiters::{Ticket, Waiters};
+
+pub(super) struct Channel<T> {
+    /// No value and no waker is dropped, and nobody is woken, while this is locked.
+    state: SpinMutex<State<T>>,
+    pub sender_count: AtomicUsize,
+    pub receiver_count: AtomicUsize,
+    /// The coroutine of `produce`, which the last receiver cancels.
+    pub producer: OnceLock<Job>,
+    /// What ended the producer. Receivers get it in place of the end of the channel.
+    pub failure: OnceLock<Failure>,
+}
+
+struct State<T> {
+    buffer: VecDeque<T>,
+    size: usize,
+    overflow: Overflow,
+    phase: Phase,
+    /// A `try_recv` has found only a waiting sender, which may therefore leave its value.
+    is_invited: bool,
+    senders: Waiters,
+    receivers: Waiters,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Phase {
+    Open,
+    /// Only the senders that were waiting can still send.
+    Closed,
+    /// No receiver is left.
+    Abandoned,
+}
+
+/// The channel takes no more values.
+pub(super) struct Refused;
+
+type Guard<'a, T> = SpinMutexGuard<'a, State<T>>;
+
+impl<T> State<T> {
+    #[inline]
+    fn room(&self) -> usize {
+        let slots = self.size + self.receivers.len() + usize::from(self.is_invited);
+        slots.saturating_sub(self.buffer.len())
+    }
+
+    #[inline]
+    fn is_drained(&self) -> bool {
+        self.phase != Phase::Open && self.buffer.is_empty() && self.senders.is_empty()
+    }
+
+    #[inline]
+    fn sender_to_wake(&mut self) -> Option<Waker> {
+        match self.phase {
+            Phase::Abandoned => self.senders.next_to_wake(usize::MAX),
+            _ => self.senders.next_to_wake(self.room()),
+        }
+    }
+
+    #[inline]
+    fn receiver_to_wake(&mut self) -> Option<Waker> {
+        match self.is_drained() {
+            true => self.receivers.next_to_wake(usize::MAX),
+            false => self.receivers.next_to_wake(self.buffer.len()),
+        }
+    }
+}
+
+/// Unlocks, and wakes everybody who can go on.
+#[inline(never)]
+fn wake_all<T>(mut state: Guard<'_, T>) {
+    let next = || state.sender_to_wake().or_else(|| state.receiver_to_wake());
+    let wakers: Vec<_> = std::iter::from_fn(next).collect();
+    drop(state);
+    wakers.into_iter().for_each(Waker::wake);
+}
+
+#[inline]
+fn unlock_and_wake<T>(state: Guard<'_, T>, waker: Option<Waker>) {
+    drop(state);
+    if let Some(waker) = waker {
+        waker.wake();
+    }
+}
+
+impl<T> Channel<T> {
+    #[track_caller]
+    pub fn new(capacity: Capacity) -> Self {
+        let (size, overflow) = capacity.size_and_overflow(0);
+        Self {
+            state: SpinMutex::new(State {
+                buffer: VecDeque::new(),
+                size,
+                overflow,
+                phase: Phase::Open,
+                is_invited: false,
+                senders: Waiters::default(),
+                receivers: Waiters::default(),
+            }),
+            sender_count: AtomicUsize::new(1),
+            receiver_count: AtomicUsize::new(1),
+            producer: OnceLock::new(),
+            failure: OnceLock::new(),
+        }
+    }
+
+    /// A spin lock takes one atomic operation where a mutex takes two.
+    #[inline]
+    fn lock(&self) -> Guard<'_, T> {
+        (self.state.try_lock()).unwrap_or_else(|| self.lock_contended())
+    }
+
+    /// Backs off, so that the holder keeps the cache line for a run of values. A holder that takes
+    /// longer than all the spins is not running, and is given the core.
+    #[cold]
+    fn lock_contended(&self) -> Guard<'_, T> {
+        const FIRST_SPINS: u32 = 32;
+        const MOST_SPINS: u32 = 512;
+        let mut spins = FIRST_SPINS;
+        loop {
+            if spins <= MOST_SPINS {
+                (0..spins).for_each(|_| std::hint::spin_loop());
+                spins *= 2;
+            } else {
+                std::thread::yield_now();
+            }
+            if let Some(state) = self.state.try_lock() {
+                return state;
+            }
+        }
+    }
+
+    /// Takes the value out of `slot` if it is this sender's turn. Otherwise the sender joins the queue,
+    /// if it has a waker.
+    #[inline(always)]
+    pub fn poll_send(
+        &self,
+        slot: &mut Option<T>,
+        ticket: &mut Ticket,
+        waker: Option<&Waker>,
+    ) -> Poll<Result<(), Refused>> {
+        let mut state = self.lock();
+        let is_plain = state.phase == Phase::Open
+            && state.senders.is_empty()
+            && !state.receivers.has_sleeper();
+        if is_plain
+            && state.buffer.len() < state.size
+            && let Some(value) = slot.take()
+        {
+            state.buffer.push_back(value);
+            return Poll::Ready(Ok(()));
+        }
+        Self::send_in_turn(state, slot, ticket, waker)
+    }
+
+    #[inline(never)]
+    fn send_in_turn(
+        mut state: Guard<'_, T>,
+        slot: &mut Option<T>,
+        ticket: &mut Ticket,
+        waker: Option<&Waker>,
+    ) -> Poll<Result<(), Refused>> {
+        if state.phase == Phase::Abandoned || state.phase == Phase::Closed && ticket.is_none() {
+            return Poll::Ready(Err(Refused));
+        }
+        let mut _displaced = None;
+        if state.senders.ahead_of(*ticket) >= state.room() {
+            match state.overflow {
+                Overflow::Wait => {
+                    let _stale = waker.and_then(|waker| state.senders.wait(ticket, waker));
+                    drop(state);
+                    return Poll::Pending;
+                }
+                Overflow::DropLatest => _displaced = slot.take(),
+                Overflow::DropOldest => {
+                    // The values before this one are those that receivers have been woken for.
+                    let oldest = state.receivers.len();
+                    _displaced = state.buffer.remove(oldest);
+                }
+            }
+        }
+        let _stale = state.senders.leave(ticket);
+        state.is_invited = false;
+        if let Some(value) = slot.take() {
+            state.buffer.push_back(value);
+        }
+        let receiver = state.receiver_to_wake();
+        unlock_and_wake(state, receiver);
+        Poll::Ready(Ok(()))
+    }
+
+    /// Takes a value if it is this receiver's turn. Otherwise the receiver joins the queue, if it has
+    /// a waker.
+    #[inline(always)]
+    pub fn poll_recv(&self, ticket: &mut Ticket, waker: Option<&Waker>) -> Poll<Option<T>> {
+        let mut state = self.lock();
+        let is_plain = state.phase == Phase::Open
+            && state.receivers.is_empty()
+            && !state.senders.has_sleeper();
+        if is_plain && let Some(value) = state.buffer.pop_front() {
+            return Poll::Ready(Some(value));
+        }
+        Self::recv_in_turn(state, ticket, waker)
+    }
+
+    #[inline(never)]
+    fn recv_in_turn(
+        mut state: Guard<'_, T>,
+        ticket: &mut Ticket,
+        waker: Option<&Waker>,
+    ) -> Poll<Option<T>> {
+        if state.receivers.ahead_of(*ticket) >= state.buffer.len() {
+            return Self::wait_for_value(state, ticket, waker).map(|()| None);
+        }
+        let value = state.buffer.pop_front();
+        let _stale = state.receivers.leave(ticket);
+        if state.phase != Phase::Open {
+            wake_all(state);
+        } else if state.senders.is_empty() {
+            drop(state);
+        } else {
+            let sender = state.sender_to_wake();
+            unlock_and_wake(state, sender);
+        }
+        Poll::Ready(value)
+    }
+
+    /// It is ready if no value can come.
+    #[inline]
+    fn wait_for_value(
+        mut state: Guard<'_, T>,
+        ticket: &mut Ticket,
+        waker: Option<&Waker>,
+    ) -> Poll<()> {
+        if state.is_drained() {
+            return Poll::Ready(());
+        }
+        let _stale = waker.and_then(|waker| state.receivers.wait(ticket, waker));
+        if state.senders.is_empty() {
+            drop(state);
+        } else {
+            state.is_invited |= waker.is_none() && state.size == 0;
+            let sender = state.sender_to_wake();
+            unlock_and_wake(state, sender);
+        }
+        Poll::Pending
+    }
+
+    /// Passes the turn of a sender that gives up to the next.
+    #[cold]
+    pub fn cancel_send(&self, ticket: &mut Ticket) {
+        let mut state = self.lock();
+        let _stale = state.senders.leave(ticket);
+        state.is_invited &= !state.senders.is_empty();
+        wake_all(state);
+    }
+
+    /// Passes the turn of a receiver that gives up to the next.
+    #[inline(never)]
+    pub fn cancel_recv(&self, ticket: &mut Ticket) {
+        let mut state = self.lock();
+        let _stale = state.receivers.leave(ticket);
+        let next = state.receiver_to_wake();
+        unlock_and_wake(state, next);
+    }
+
+    /// Returns whether the channel was open.
+    pub fn close(&self) -> bool {
+        let mut state = self.lock();
+        let was_open = state.phase == Phase::Open;
+        if was_open {
+            state.phase = Phase::Closed;
+        }
+        wake_all(state);
+        was_open
+    }
+
+    /// Refuses the waiting senders, and drops the buffered values.
+    pub fn abandon(&self) {
+        let mut state = self.lock();
+        state.phase = Phase::Abandoned;
+        let _unread = std::mem::take(&mut state.buffer);
+        wake_all(state);
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.lock().phase != Phase::Open
+    }
+
+    pub fn len(&self) -> usize {
+        self.lock().buffer.len()
+    }
+}

@@ -1,0 +1,80 @@
+//! Ending a flow from its collector.
+//!
+//! The collector fails the `emit` with a cancellation. That goes up through the producer, runs its
+//! cleanup, and is caught where the collection began. No job is cancelled.
+
+use std::ops::ControlFlow;
+use std::sync::LazyLock;
+
+use suspend_runtime::intrinsics::catching_any;
+use suspend_runtime::{Failure, or_fail, suspend};
+
+use super::{Collector, Flow};
+
+/// A collector that can have had enough.
+pub(super) trait Taker<T> {
+    #[suspend]
+    fn take_one(&mut self, value: T) -> ControlFlow<()>;
+}
+
+struct UntilDone<'a, K> {
+    taker: &'a mut K,
+    /// Tells this collector's own cancellation from any other.
+    is_done: bool,
+}
+
+#[cold]
+fn enough() -> Result<(), Failure> {
+    static ENOUGH: LazyLock<Failure> =
+        LazyLock::new(|| Failure::cancellation("the collector wants no more values"));
+    Err(ENOUGH.clone())
+}
+
+impl<T, K: Taker<T>> Collector<T> for UntilDone<'_, K> {
+    #[suspend]
+    #[inline]
+    fn emit(&mut self, value: T) {
+        if self.is_done || self.taker.take_one(value).suspend.is_break() {
+            self.is_done = true;
+            or_fail(enough()).suspend;
+        }
+    }
+}
+
+/// Collects `flow` until it ends or `taker` breaks.
+#[suspend]
+pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: &mut impl Taker<F::Item>) {
+    let mut collector = UntilDone {
+        taker,
+        is_done: false,
+    };
+    let lent = &mut collector;
+    let result = catching_any(move || flow.collect_into(lent).suspend).suspend;
+    if !(collector.is_done && result.as_ref().is_err_and(Failure::is_cancellation)) {
+        or_fail(result).suspend;
+    }
+}
+
+/// Passes values on until one is an `Err`, and keeps that.
+pub(super) struct UntilError<'a, C, T, U, E> {
+    pub collector: &'a mut C,
+    pub wrap: fn(T) -> U,
+    pub error: Option<E>,
+}
+
+impl<C: Collector<U>, T, U, E> Taker<Result<T, E>> for UntilError<'_, C, T, U, E> {
+    #[suspend]
+    fn take_one(&mut self, result: Result<T, E>) -> ControlFlow<()> {
+        match result {
+            Ok(value) => {
+                let value = (self.wrap)(value);
+                self.collector.emit(value).suspend;
+                ControlFlow::Continue(())
+            }
+            Err(error) => {
+                self.error = Some(error);
+                ControlFlow::Break(())
+            }
+        }
+    }
+}

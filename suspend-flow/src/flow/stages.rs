@@ -1,0 +1,300 @@
+//! The operators that deal with each value as it comes, in the collector's own coroutine.
+
+use std::marker::PhantomData;
+use std::ops::ControlFlow;
+
+use suspend_runtime::{Suspending, suspend};
+
+use super::call::{Call, Inspect};
+use super::early_end::{Taker, collect_until};
+use super::{Collector, Emitter, Flow, emitting_to};
+
+/// Names a type that an operator emits, without holding one.
+pub(super) type Emits<T> = PhantomData<fn() -> T>;
+
+/// What an operator does with one value.
+pub(super) trait Stage<T> {
+    type Output;
+
+    /// Forgets an earlier collection.
+    fn restart(&mut self) {}
+
+    #[suspend]
+    fn pass<C: Collector<Self::Output>>(&mut self, value: T, below: &mut C);
+
+    /// Runs when the flow above has ended normally.
+    #[suspend]
+    fn finish<C: Collector<Self::Output>>(&mut self, _below: &mut C) {}
+}
+
+/// The flow `F` with the stage `S` below it.
+pub(super) struct Staged<F, S>(pub F, pub S);
+
+/// A stage, or the rule of a `take`, with the collector below it.
+struct Attached<'a, S, C>(&'a mut S, &'a mut C);
+
+impl<T, S: Stage<T>, C: Collector<S::Output>> Collector<T> for Attached<'_, S, C> {
+    #[suspend]
+    #[inline]
+    fn emit(&mut self, value: T) {
+        S::pass(self.0, value, &mut *self.1).suspend
+    }
+}
+
+impl<F: Flow, S: Stage<F::Item>> Flow for Staged<F, S> {
+    type Item = S::Output;
+
+    #[suspend]
+    fn collect_into<C: Collector<S::Output>>(&mut self, collector: &mut C) {
+        self.1.restart();
+        self.0
+            .collect_into(&mut Attached(&mut self.1, &mut *collector))
+            .suspend;
+        self.1.finish(collector).suspend
+    }
+}
+
+pub(super) struct Map<F, U>(pub F, pub Emits<U>);
+
+impl<T, U, F: Call<T, U>> Stage<T> for Map<F, U> {
+    type Output = U;
+
+    #[suspend]
+    #[inline]
+    fn pass<C: Collector<U>>(&mut self, value: T, below: &mut C) {
+        let mapped = self.0.invoke(value).suspend;
+        below.emit(mapped).suspend
+    }
+}
+
+pub(super) struct FilterMap<F>(pub F);
+
+impl<T, U, F: FnMut(T) -> Option<U>> Stage<T> for FilterMap<F> {
+    type Output = U;
+
+    #[suspend]
+    #[inline]
+    fn pass<C: Collector<U>>(&mut self, value: T, below: &mut C) {
+        let mapped = (self.0)(value);
+        if let Some(mapped) = mapped {
+            below.emit(mapped).suspend;
+        }
+    }
+}
+
+pub(super) struct Filter<F>(pub F);
+
+impl<T, F: Inspect<T, bool>> Stage<T> for Filter<F> {
+    type Output = T;
+
+    #[suspend]
+    #[inline]
+    fn pass<C: Collector<T>>(&mut self, value: T, below: &mut C) {
+        let (value, is_kept) = self.0.look_at(value).suspend;
+        if is_kept {
+            below.emit(value).suspend;
+        }
+    }
+}
+
+pub(super) struct OnEach<F>(pub F);
+
+impl<T, F: Inspect<T, ()>> Stage<T> for OnEach<F> {
+    type Output = T;
+
+    #[suspend]
+    #[inline]
+    fn pass<C: Collector<T>>(&mut self, value: T, below: &mut C) {
+        let (value, ()) = self.0.look_at(value).suspend;
+        below.emit(value).suspend
+    }
+}
+
+pub(super) struct Transform<S, U>(pub Suspending<S>, pub Emits<U>);
+
+impl<T, U, S: FnMut(T, &mut Emitter<'_, U>)> Stage<T> for Transform<S, U> {
+    type Output = U;
+
+    #[suspend]
+    fn pass<C: Collector<U>>(&mut self, value: T, below: &mut C) {
+        let mut emit = emitting_to(below);
+        (self.0)(value, &mut Emitter::new(&mut emit)).suspend;
+    }
+}
+
+pub(super) struct Flatten;
+
+impl<F: Flow> Stage<F> for Flatten {
+    type Output = F::Item;
+
+    #[suspend]
+    fn pass<C: Collector<F::Item>>(&mut self, mut inner: F, below: &mut C) {
+        inner.collect_into(below).suspend
+    }
+}
+
+pub(super) struct Skip {
+    pub count: usize,
+    pub left: usize,
+}
+
+impl<T> Stage<T> for Skip {
+    type Output = T;
+
+    fn restart(&mut self) {
+        self.left = self.count;
+    }
+
+    #[suspend]
+    #[inline]
+    fn pass<C: Collector<T>>(&mut self, value: T, below: &mut C) {
+        if self.left == 0 {
+            below.emit(value).suspend;
+        } else {
+            self.left -= 1;
+        }
+    }
+}
+
+pub(super) struct Distinct<T>(pub Option<T>);
+
+impl<T: Clone + PartialEq> Stage<T> for Distinct<T> {
+    type Output = T;
+
+    fn restart(&mut self) {
+        self.0 = None;
+    }
+
+    #[suspend]
+    #[inline]
+    fn pass<C: Collector<T>>(&mut self, value: T, below: &mut C) {
+        if self.0.as_ref() != Some(&value) {
+            self.0 = Some(value.clone());
+            below.emit(value).suspend;
+        }
+    }
+}
+
+pub(super) struct Chunked<T> {
+    pub size: usize,
+    pub chunk: Vec<T>,
+}
+
+impl<T> Stage<T> for Chunked<T> {
+    type Output = Vec<T>;
+
+    fn restart(&mut self) {
+        self.chunk.clear();
+    }
+
+    #[suspend]
+    fn pass<C: Collector<Vec<T>>>(&mut self, value: T, below: &mut C) {
+        self.chunk.push(value);
+        if self.chunk.len() == self.size {
+            let full = std::mem::replace(&mut self.chunk, Vec::with_capacity(self.size));
+            below.emit(full).suspend;
+        }
+    }
+
+    #[suspend]
+    fn finish<C: Collector<Vec<T>>>(&mut self, below: &mut C) {
+        if !self.chunk.is_empty() {
+            below.emit(std::mem::take(&mut self.chunk)).suspend;
+        }
+    }
+}
+
+pub(super) struct Scan<F, A, S> {
+    pub above: F,
+    pub initial: A,
+    pub step: S,
+}
+
+struct Scanning<'a, A, S, C> {
+    /// `None` during a step.
+    total: Option<A>,
+    step: &'a mut S,
+    below: &'a mut C,
+}
+
+impl<F: Flow, A: Clone, S: Call<(A, F::Item), A>> Flow for Scan<F, A, S> {
+    type Item = A;
+
+    #[suspend]
+    fn collect_into<C: Collector<A>>(&mut self, below: &mut C) {
+        below.emit(self.initial.clone()).suspend;
+        let (total, step) = (Some(self.initial.clone()), &mut self.step);
+        self.above
+            .collect_into(&mut Scanning { total, step, below })
+            .suspend;
+    }
+}
+
+impl<T, A: Clone, S: Call<(A, T), A>, C: Collector<A>> Collector<T> for Scanning<'_, A, S, C> {
+    #[suspend]
+    #[inline]
+    fn emit(&mut self, value: T) {
+        let before = self.total.take().expect(FAILED_STEP);
+        let after = self.step.invoke((before, value)).suspend;
+        self.total = Some(after.clone());
+        self.below.emit(after).suspend
+    }
+}
+
+pub(super) const FAILED_STEP: &str = "a flow has caught the failure of its collector, and gone on";
+
+pub(super) struct Take<F>(pub F, pub usize);
+
+/// How many values a `take` still wants.
+struct Left(usize);
+
+impl<F: Flow> Flow for Take<F> {
+    type Item = F::Item;
+
+    #[suspend]
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
+        if self.1 > 0 {
+            let mut left = Left(self.1);
+            collect_until(&mut self.0, &mut Attached(&mut left, collector)).suspend;
+        }
+    }
+}
+
+impl<T, C: Collector<T>> Taker<T> for Attached<'_, Left, C> {
+    #[suspend]
+    #[inline]
+    fn take_one(&mut self, value: T) -> ControlFlow<()> {
+        self.1.emit(value).suspend;
+        self.0.0 -= 1;
+        if self.0.0 == 0 {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
+    }
+}
+
+pub(super) struct TakeWhile<F, P>(pub F, pub While<P>);
+pub(super) struct While<P>(pub P);
+
+impl<F: Flow, P: Inspect<F::Item, bool>> Flow for TakeWhile<F, P> {
+    type Item = F::Item;
+
+    #[suspend]
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
+        collect_until(&mut self.0, &mut Attached(&mut self.1, collector)).suspend;
+    }
+}
+
+impl<T, P: Inspect<T, bool>, C: Collector<T>> Taker<T> for Attached<'_, While<P>, C> {
+    #[suspend]
+    #[inline]
+    fn take_one(&mut self, value: T) -> ControlFlow<()> {
+        let (value, is_wanted) = self.0.0.look_at(value).suspend;
+        if !is_wanted {
+            return ControlFlow::Break(());
+        }
+        self.1.emit(value).suspend;
+        ControlFlow::Continue(())
+    }
+}

@@ -1,0 +1,132 @@
+//! The edges of a channel: who is woken, what is refused, and what becomes of a value.
+
+use std::rc::Rc;
+
+use suspend_flow::prelude::*;
+use suspend_flow::{SendError, TryRecvError};
+use suspend_runtime::prelude::*;
+
+use crate::{boom, ms};
+
+#[suspend(test)]
+fn a_receiver_that_is_cancelled_after_its_wake_leaves_the_value_to_the_next() {
+    let (sender, receiver) = channel(0);
+    coroutine_scope(|scope| {
+        let first = scope.launch(|| panic!("got {:?}", receiver.recv().suspend));
+        let second = scope.spawn(|| receiver.recv().suspend);
+        yield_now().suspend;
+        sender.try_send(7).unwrap();
+        assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
+        first.cancel();
+        assert_eq!(second.wait().suspend, Some(7));
+    })
+    .suspend;
+}
+
+#[suspend(test)]
+fn senders_are_served_in_order_past_one_that_is_cancelled_after_its_wake() {
+    let (sender, receiver) = channel(1);
+    sender.try_send(0).unwrap();
+    coroutine_scope(|scope| {
+        let mut jobs = Vec::new();
+        for n in 1..=3 {
+            let sender = &sender;
+            jobs.push(scope.launch(move || sender.send(n).suspend.unwrap()));
+        }
+        yield_now().suspend;
+        assert_eq!(receiver.try_recv(), Ok(0));
+        assert!(sender.try_send(9).is_err());
+        jobs[0].cancel();
+        assert_eq!(
+            [receiver.recv().suspend, receiver.recv().suspend],
+            [Some(2), Some(3)]
+        );
+    })
+    .suspend;
+}
+
+#[suspend(test)]
+fn a_closed_channel_ends_when_its_last_waiting_sender_gives_up() {
+    let (sender, receiver) = channel(0);
+    coroutine_scope(|scope| {
+        let sending = scope.launch(|| sender.send(1).suspend.unwrap());
+        yield_now().suspend;
+        sender.close();
+        sending.cancel();
+        assert_eq!(receiver.recv().suspend, None);
+    })
+    .suspend;
+}
+
+#[suspend(test)]
+fn the_last_receiver_drops_the_buffer_and_hands_waiting_values_back() {
+    let (sender, receiver) = channel(1);
+    let buffered = Rc::new(1);
+    sender.try_send(buffered.clone()).unwrap();
+    coroutine_scope(|scope| {
+        let waiting = scope.spawn_local(|| sender.send(Rc::new(2)).suspend);
+        yield_now().suspend;
+        drop(receiver);
+        assert_eq!(waiting.wait().suspend, Err(SendError(Rc::new(2))));
+    })
+    .suspend;
+    assert_eq!(Rc::strong_count(&buffered), 1);
+}
+
+#[suspend(test)]
+fn polling_a_rendezvous_channel_gets_the_value_of_a_waiting_sender() {
+    let (sender, receiver) = channel(0);
+    coroutine_scope(|scope| {
+        scope.launch(|| sender.send(1).suspend.unwrap());
+        delay(ms(1)).suspend;
+        assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
+        delay(ms(1)).suspend;
+        assert_eq!(receiver.try_recv(), Ok(1));
+        assert!(sender.try_send(2).is_err());
+    })
+    .suspend;
+}
+
+#[suspend(test)]
+fn the_panic_of_a_producer_follows_its_values() {
+    supervisor_scope(|scope| {
+        let quiet = scope.with(CoroutineExceptionHandler::new(|_, _| ()));
+        let numbers = produce(&quiet, 4, |sender| {
+            sender.send(1).suspend.unwrap();
+            boom();
+        });
+        assert_eq!(numbers.recv().suspend, Some(1));
+        let failure = catching(|| numbers.recv().suspend).suspend.unwrap_err();
+        assert_eq!(failure.message(), "boom");
+    })
+    .suspend;
+}
+
+#[test]
+fn a_displaced_value_may_use_its_channel_in_its_destructor() {
+    struct Reply(suspend_flow::Sender<Reply>);
+    impl Drop for Reply {
+        fn drop(&mut self) {
+            self.0.is_closed();
+        }
+    }
+    let (sender, receiver) = channel(Capacity::Conflated);
+    (0..3).for_each(|_| sender.try_send(Reply(sender.clone())).unwrap());
+    assert_eq!(receiver.len(), 1);
+}
+
+#[suspend(test)]
+fn a_blocking_call_lets_the_coroutines_of_its_thread_run() {
+    let (sender, receiver) = channel(0);
+    coroutine_scope(|scope| {
+        scope.launch(|| sender.send(7).suspend.unwrap());
+        assert_eq!(receiver.blocking_recv(), Some(7));
+    })
+    .suspend;
+}
+
+#[test]
+#[should_panic = "needs room for at least one"]
+fn a_dropping_channel_needs_room() {
+    channel::<u8>(Capacity::DropOldest(0));
+}
