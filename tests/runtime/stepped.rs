@@ -286,3 +286,11 @@ fn the_send_form_fails_at_a_yield_that_holds_an_rc() {
         assert!(values.next().is_none());
     }
 }
+
+#[test]
+fn branches_cannot_start_in_a_stepped_coroutine() {
+    let mut script = Stepped::new(suspending!(|co, ()| {
+        suspend_runtime::join!(co.yield_value(1).suspend, co.yield_value(2).suspend)
+    }));
+    assert!(panic_of(|| script.resume(())).contains("may suspend only in its own"));
+}

@@ -147,3 +147,19 @@ fn next_tick_panics_on_another_dispatcher() {
     let message = panic_of(|| run_blocking(suspending!(|| next_tick().suspend)));
     assert!(message.contains("needs the dispatcher of a `TickLoop`"));
 }
+
+#[test]
+fn branches_follow_the_loop() {
+    let (mut game, (sender, seen)) = (TickLoop::new(), mpsc::channel());
+    game.scope().launch(suspending!(move || loop {
+        let first = suspend_runtime::select! {
+            () = delay(ms(10)).suspend => "delay",
+            _ = next_tick().suspend => "tick",
+        };
+        sender.send(first).unwrap();
+    }));
+    for length in [1, 1, 12] {
+        game.tick(ms(length));
+    }
+    assert!(seen.try_iter().eq(["tick", "delay"]));
+}
