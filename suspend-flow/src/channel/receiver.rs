@@ -252,8 +252,8 @@ impl<T> Flow for Received<T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
-        self.0.forward_to(collector).suspend
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
+        self.0.forward_to(&mut collector).suspend
     }
 }
 

@@ -32,7 +32,7 @@ pub trait CollectOps: Flow + Sized {
     /// ```
     #[suspend]
     fn collect(mut self, each: impl FnMut(Self::Item)) {
-        self.collect_into(&mut Each(Plain(each))).suspend;
+        self.collect_into(Each(Plain(each))).suspend;
     }
 
     /// As [`collect`](Self::collect), with a closure that may suspend. The flow waits for it.
@@ -47,7 +47,7 @@ pub trait CollectOps: Flow + Sized {
     /// ```
     #[suspend]
     fn collect_suspending(mut self, each: Suspending<impl FnMut(Self::Item)>) {
-        self.collect_into(&mut Each(each)).suspend;
+        self.collect_into(Each(each)).suspend;
     }
 
     /// As [`collect_suspending`](Self::collect_suspending), but a new value cancels the call for the one
@@ -177,7 +177,7 @@ impl<F: Flow> CollectOps for F {}
 
 struct First<T>(Option<T>);
 
-impl<T> Taker<T> for First<T> {
+impl<T> Taker<T> for &mut First<T> {
     #[suspend]
     fn take_one(&mut self, value: T) -> ControlFlow<()> {
         self.0 = Some(value);
@@ -187,7 +187,7 @@ impl<T> Taker<T> for First<T> {
 
 struct Gathered<T, E>(Result<Vec<T>, E>);
 
-impl<T, E> Taker<Result<T, E>> for Gathered<T, E> {
+impl<T, E> Taker<Result<T, E>> for &mut Gathered<T, E> {
     #[suspend]
     fn take_one(&mut self, result: Result<T, E>) -> ControlFlow<()> {
         match (&mut self.0, result) {

@@ -159,7 +159,7 @@ fn send_in_step<F: Flow, S>(
 
 #[suspend]
 fn collect_with<F: Flow>(flow: &mut F, each: Suspending<impl FnMut(F::Item)>) {
-    flow.collect_into(&mut Each(each)).suspend;
+    flow.collect_into(Each(each)).suspend;
 }
 
 #[suspend]

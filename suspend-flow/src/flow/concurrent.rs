@@ -212,7 +212,7 @@ impl<T> Collector<T> for SendTo<'_, T> {
 
 #[suspend]
 fn send_all<F: Flow>(flow: &mut F, sender: &Sender<F::Item>) {
-    flow.collect_into(&mut SendTo(sender)).suspend;
+    flow.collect_into(SendTo(sender)).suspend;
 }
 
 /// Runs `work`, and closes the channel. After a failure the receiver fails too, so it cannot take a
@@ -280,7 +280,7 @@ fn run_for_each<F: Flow>(flow: &mut F, limit: usize, work: &Suspending<impl Fn(F
                 work(value).suspend;
             });
         };
-        flow.collect_into(&mut Each(start_child)).suspend;
+        flow.collect_into(Each(start_child)).suspend;
     })
     .suspend;
 }
@@ -389,7 +389,7 @@ pub(super) fn run_for_latest<F: Flow>(flow: &mut F, work: &mut Suspending<impl F
                     .launch(move || call_lent(loan, value).suspend),
             );
         };
-        flow.collect_into(&mut Each(replace_child)).suspend;
+        flow.collect_into(Each(replace_child)).suspend;
     })
     .suspend;
 }

@@ -18,9 +18,10 @@ pub(super) trait Taker<T> {
 }
 
 struct UntilDone<'a, K> {
-    taker: &'a mut K,
+    taker: K,
+
     /// Tells this collector's own cancellation from any other.
-    is_done: bool,
+    is_done: &'a mut bool,
 }
 
 #[cold]
@@ -34,8 +35,8 @@ impl<T, K: Taker<T>> Collector<T> for UntilDone<'_, K> {
     #[suspend]
     #[inline]
     fn emit(&mut self, value: T) {
-        if self.is_done || self.taker.take_one(value).suspend.is_break() {
-            self.is_done = true;
+        if *self.is_done || self.taker.take_one(value).suspend.is_break() {
+            *self.is_done = true;
             or_fail(enough()).suspend;
         }
     }
@@ -43,23 +44,23 @@ impl<T, K: Taker<T>> Collector<T> for UntilDone<'_, K> {
 
 /// Collects `flow` until it ends or `taker` breaks.
 #[suspend]
-pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: &mut impl Taker<F::Item>) {
-    let mut collector = UntilDone {
+pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: impl Taker<F::Item>) {
+    let mut is_done = false;
+    let collector = UntilDone {
         taker,
-        is_done: false,
+        is_done: &mut is_done,
     };
-    let lent = &mut collector;
-    let result = catching_any(move || flow.collect_into(lent).suspend).suspend;
-    if !(collector.is_done && result.as_ref().is_err_and(Failure::is_cancellation)) {
+    let result = catching_any(move || flow.collect_into(collector).suspend).suspend;
+    if !(is_done && result.as_ref().is_err_and(Failure::is_cancellation)) {
         or_fail(result).suspend;
     }
 }
 
 /// Passes values on until one is an `Err`, and keeps that.
 pub(super) struct UntilError<'a, C, T, U, E> {
-    pub collector: &'a mut C,
+    pub collector: C,
     pub wrap: fn(T) -> U,
-    pub error: Option<E>,
+    pub error: &'a mut Option<E>,
 }
 
 impl<C: Collector<U>, T, U, E> Taker<Result<T, E>> for UntilError<'_, C, T, U, E> {
@@ -72,7 +73,7 @@ impl<C: Collector<U>, T, U, E> Taker<Result<T, E>> for UntilError<'_, C, T, U, E
                 ControlFlow::Continue(())
             }
             Err(error) => {
-                self.error = Some(error);
+                *self.error = Some(error);
                 ControlFlow::Break(())
             }
         }

@@ -198,7 +198,7 @@ impl<F: Flow, A: FnMut()> Flow for OnStart<F, A> {
     type Item = F::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: C) {
         (self.1)();
         self.0.collect_into(collector).suspend
     }
@@ -210,7 +210,7 @@ impl<F: Flow, A: FnMut(Option<&Failure>)> Flow for OnCompletion<F, A> {
     type Item = F::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: C) {
         let above = &mut self.0;
         let result = catching_any(move || above.collect_into(collector).suspend).suspend;
         (self.1)(result.as_ref().err());
@@ -224,7 +224,7 @@ impl<F: Flow, S: FnMut(Option<&Failure>)> Flow for Finally<F, S> {
     type Item = F::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: C) {
         let (above, action) = (&mut self.0, &mut self.1);
         try_finally(
             move || above.collect_into(collector).suspend,
@@ -241,13 +241,17 @@ fn first_error<T, U, E>(
     collector: &mut impl Collector<U>,
     wrap: fn(T) -> U,
 ) -> Option<E> {
-    let mut taker = UntilError {
-        collector,
-        wrap,
-        error: None,
-    };
-    collect_until(flow, &mut taker).suspend;
-    taker.error.take()
+    let mut first = None;
+    collect_until(
+        flow,
+        UntilError {
+            collector,
+            wrap,
+            error: &mut first,
+        },
+    )
+    .suspend;
+    first
 }
 
 struct Catch<F, R>(F, R);
@@ -256,8 +260,8 @@ impl<T, E, F: Flow<Item = Result<T, E>>, R: FnMut(E) -> Option<T>> Flow for Catc
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
-        let error = first_error(&mut self.0, &mut *collector, identity).suspend;
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
+        let error = first_error(&mut self.0, &mut collector, identity).suspend;
         let last = error.and_then(&mut self.1);
         if let Some(last) = last {
             collector.emit(last).suspend;
@@ -275,9 +279,9 @@ impl<T, E, F: Flow<Item = Result<T, E>>, P: Inspect<E, bool>> Flow for Retry<F, 
     type Item = Result<T, E>;
 
     #[suspend]
-    fn collect_into<C: Collector<Result<T, E>>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<Result<T, E>>>(&mut self, mut collector: C) {
         let mut left = self.retries;
-        while let Some(error) = first_error(&mut self.above, &mut *collector, Ok).suspend {
+        while let Some(error) = first_error(&mut self.above, &mut collector, Ok).suspend {
             let (error, goes_on) = match left {
                 0 => (error, false),
                 _ => self.should_retry.look_at(error).suspend,

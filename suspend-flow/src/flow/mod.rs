@@ -40,7 +40,7 @@ pub use transform::TransformOps;
 ///     type Item = u8;
 ///
 ///     #[suspend]
-///     fn collect_into<C: Collector<u8>>(&mut self, collector: &mut C) {
+///     fn collect_into<C: Collector<u8>>(&mut self, mut collector: C) {
 ///         for n in (1..=self.0).rev() {
 ///             collector.emit(n).suspend;
 ///         }
@@ -56,8 +56,11 @@ pub trait Flow {
     type Item;
 
     /// Runs the flow from its start, and emits each value to `collector`. [`Flow`] has an example.
+    ///
+    /// It takes the collector by value, so that the operators' wrappers form one struct and not a chain
+    /// of pointers. A `&mut` to a collector is one too.
     #[suspend]
-    fn collect_into<C: Collector<Self::Item>>(&mut self, collector: &mut C);
+    fn collect_into<C: Collector<Self::Item>>(&mut self, collector: C);
 }
 
 /// What a flow emits its values to.
@@ -84,12 +87,20 @@ pub trait Collector<T> {
     fn emit(&mut self, value: T);
 }
 
+impl<T, C: Collector<T>> Collector<T> for &mut C {
+    #[suspend]
+    #[inline]
+    fn emit(&mut self, value: T) {
+        C::emit(*self, value).suspend
+    }
+}
+
 impl<F: Flow> Flow for &mut F {
     type Item = F::Item;
 
     #[suspend]
     #[inline]
-    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: C) {
         F::collect_into(*self, collector).suspend
     }
 }
@@ -218,8 +229,8 @@ macro_rules! boxed_flows {
             type Item = T;
 
             #[suspend]
-            fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
-                let mut emit = emitting_to(collector);
+            fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
+                let mut emit = emitting_to(&mut collector);
                 DynFlow::emit_through(&mut *self.0, &mut Emitter::new(&mut emit)).suspend;
             }
         }

@@ -36,8 +36,8 @@ impl<T, S: FnMut(&mut Emitter<'_, T>)> Flow for FromBody<S, T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
-        let mut emit = emitting_to(collector);
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
+        let mut emit = emitting_to(&mut collector);
         (self.0)(&mut Emitter::new(&mut emit)).suspend;
     }
 }
@@ -60,9 +60,9 @@ impl<I: IntoIterator + Clone> Flow for FromValues<I> {
     type Item = I::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<I::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<I::Item>>(&mut self, mut collector: C) {
         for value in self.0.clone() {
-            emit_and_check(&mut *collector, value).suspend;
+            emit_and_check(&mut collector, value).suspend;
         }
     }
 }
@@ -87,9 +87,9 @@ impl<I: Iterator> Flow for FromIterator<I> {
     type Item = I::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<I::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<I::Item>>(&mut self, mut collector: C) {
         for value in &mut self.0 {
-            emit_and_check(&mut *collector, value).suspend;
+            emit_and_check(&mut collector, value).suspend;
         }
     }
 }
@@ -114,7 +114,7 @@ impl<S: Stream> Flow for FromStream<S> {
     type Item = S::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<S::Item>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<S::Item>>(&mut self, mut collector: C) {
         if let Some(stream) = &mut self.0 {
             while let Some(value) = poll_until_ready(|it| stream.as_mut().poll_next(it)).suspend {
                 collector.emit(value).suspend;
@@ -168,9 +168,10 @@ impl<T, S: FnMut(&Sender<T>)> Flow for FromSends<S, T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
         let (sender, receiver) = channel(self.capacity);
         let (body, sender, receiver) = (&mut self.body, &sender, &receiver);
+        let collector = &mut collector;
         coroutine_scope(move |scope| {
             scope
                 .local()
@@ -232,9 +233,9 @@ impl<T, U: FnOnce(), R: FnMut(Sender<T>) -> U> Flow for FromCallback<R, T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
         let (sender, receiver) = channel(self.capacity);
         let _registration = CallOnDrop(Some((self.register)(sender)));
-        receiver.forward_to(collector).suspend;
+        receiver.forward_to(&mut collector).suspend;
     }
 }

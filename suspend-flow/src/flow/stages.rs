@@ -21,23 +21,19 @@ pub(super) trait Stage<T> {
 
     #[suspend]
     fn pass<C: Collector<Self::Output>>(&mut self, value: T, below: &mut C);
-
-    /// Runs when the flow above has ended normally.
-    #[suspend]
-    fn finish<C: Collector<Self::Output>>(&mut self, _below: &mut C) {}
 }
 
 /// The flow `F` with the stage `S` below it.
 pub(super) struct Staged<F, S>(pub F, pub S);
 
-/// A stage, or the rule of a `take`, with the collector below it.
-struct Attached<'a, S, C>(&'a mut S, &'a mut C);
+/// A stage, or the rule of a `take_while`, with the collector below it.
+struct Attached<'a, S, C>(&'a mut S, C);
 
 impl<T, S: Stage<T>, C: Collector<S::Output>> Collector<T> for Attached<'_, S, C> {
     #[suspend]
     #[inline]
     fn emit(&mut self, value: T) {
-        S::pass(self.0, value, &mut *self.1).suspend
+        S::pass(self.0, value, &mut self.1).suspend
     }
 }
 
@@ -45,12 +41,11 @@ impl<F: Flow, S: Stage<F::Item>> Flow for Staged<F, S> {
     type Item = S::Output;
 
     #[suspend]
-    fn collect_into<C: Collector<S::Output>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<S::Output>>(&mut self, collector: C) {
         self.1.restart();
         self.0
-            .collect_into(&mut Attached(&mut self.1, &mut *collector))
-            .suspend;
-        self.1.finish(collector).suspend
+            .collect_into(Attached(&mut self.1, collector))
+            .suspend
     }
 }
 
@@ -175,31 +170,39 @@ impl<T: Clone + PartialEq> Stage<T> for Distinct<T> {
     }
 }
 
-pub(super) struct Chunked<T> {
-    pub size: usize,
-    pub chunk: Vec<T>,
+pub(super) struct Chunked<F>(pub F, pub usize);
+
+struct Chunking<T, C> {
+    size: usize,
+    chunk: Vec<T>,
+    below: C,
 }
 
-impl<T> Stage<T> for Chunked<T> {
-    type Output = Vec<T>;
-
-    fn restart(&mut self) {
-        self.chunk.clear();
-    }
+impl<F: Flow> Flow for Chunked<F> {
+    type Item = Vec<F::Item>;
 
     #[suspend]
-    fn pass<C: Collector<Vec<T>>>(&mut self, value: T, below: &mut C) {
+    fn collect_into<C: Collector<Vec<F::Item>>>(&mut self, below: C) {
+        let mut chunking = Chunking {
+            size: self.1,
+            chunk: Vec::new(),
+            below,
+        };
+        self.0.collect_into(&mut chunking).suspend;
+        let rest = std::mem::take(&mut chunking.chunk);
+        if !rest.is_empty() {
+            chunking.below.emit(rest).suspend;
+        }
+    }
+}
+
+impl<T, C: Collector<Vec<T>>> Collector<T> for Chunking<T, C> {
+    #[suspend]
+    fn emit(&mut self, value: T) {
         self.chunk.push(value);
         if self.chunk.len() == self.size {
             let full = std::mem::replace(&mut self.chunk, Vec::with_capacity(self.size));
-            below.emit(full).suspend;
-        }
-    }
-
-    #[suspend]
-    fn finish<C: Collector<Vec<T>>>(&mut self, below: &mut C) {
-        if !self.chunk.is_empty() {
-            below.emit(std::mem::take(&mut self.chunk)).suspend;
+            self.below.emit(full).suspend;
         }
     }
 }
@@ -214,18 +217,18 @@ struct Scanning<'a, A, S, C> {
     /// `None` during a step.
     total: Option<A>,
     step: &'a mut S,
-    below: &'a mut C,
+    below: C,
 }
 
 impl<F: Flow, A: Clone, S: Call<(A, F::Item), A>> Flow for Scan<F, A, S> {
     type Item = A;
 
     #[suspend]
-    fn collect_into<C: Collector<A>>(&mut self, below: &mut C) {
+    fn collect_into<C: Collector<A>>(&mut self, mut below: C) {
         below.emit(self.initial.clone()).suspend;
         let (total, step) = (Some(self.initial.clone()), &mut self.step);
         self.above
-            .collect_into(&mut Scanning { total, step, below })
+            .collect_into(Scanning { total, step, below })
             .suspend;
     }
 }
@@ -245,28 +248,31 @@ pub(super) const FAILED_STEP: &str = "a flow has caught the failure of its colle
 
 pub(super) struct Take<F>(pub F, pub usize);
 
-/// How many values a `take` still wants.
-struct Left(usize);
+/// The collector below a `take`, and how many values it still wants.
+struct Taking<C> {
+    left: usize,
+    below: C,
+}
 
 impl<F: Flow> Flow for Take<F> {
     type Item = F::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
-        if self.1 > 0 {
-            let mut left = Left(self.1);
-            collect_until(&mut self.0, &mut Attached(&mut left, collector)).suspend;
+    fn collect_into<C: Collector<F::Item>>(&mut self, below: C) {
+        let left = self.1;
+        if left > 0 {
+            collect_until(&mut self.0, Taking { left, below }).suspend;
         }
     }
 }
 
-impl<T, C: Collector<T>> Taker<T> for Attached<'_, Left, C> {
+impl<T, C: Collector<T>> Taker<T> for Taking<C> {
     #[suspend]
     #[inline]
     fn take_one(&mut self, value: T) -> ControlFlow<()> {
-        self.1.emit(value).suspend;
-        self.0.0 -= 1;
-        if self.0.0 == 0 {
+        self.below.emit(value).suspend;
+        self.left -= 1;
+        if self.left == 0 {
             ControlFlow::Break(())
         } else {
             ControlFlow::Continue(())
@@ -281,8 +287,8 @@ impl<F: Flow, P: Inspect<F::Item, bool>> Flow for TakeWhile<F, P> {
     type Item = F::Item;
 
     #[suspend]
-    fn collect_into<C: Collector<F::Item>>(&mut self, collector: &mut C) {
-        collect_until(&mut self.0, &mut Attached(&mut self.1, collector)).suspend;
+    fn collect_into<C: Collector<F::Item>>(&mut self, collector: C) {
+        collect_until(&mut self.0, Attached(&mut self.1, collector)).suspend;
     }
 }
 

@@ -296,13 +296,7 @@ pub trait TransformOps: Flow + Sized {
     #[track_caller]
     fn chunked(self, size: usize) -> impl Flow<Item = Vec<Self::Item>> {
         assert!(size > 0, "a chunk needs room for at least one value");
-        Staged(
-            self,
-            Chunked {
-                size,
-                chunk: Vec::new(),
-            },
-        )
+        Chunked(self, size)
     }
 }
 

@@ -116,8 +116,8 @@ impl<T: Clone> Flow for &SharedFlow<T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
-        self.subscribe_and_forward(collector).suspend
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
+        self.subscribe_and_forward(&mut collector).suspend
     }
 }
 
@@ -127,8 +127,8 @@ impl<T: Clone> Flow for Owned<T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
-        self.0.subscribe_and_forward(collector).suspend
+    fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
+        self.0.subscribe_and_forward(&mut collector).suspend
     }
 }
 

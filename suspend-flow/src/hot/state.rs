@@ -80,7 +80,7 @@ impl<T: Clone + PartialEq> Flow for &StateFlow<T> {
     type Item = T;
 
     #[suspend]
-    fn collect_into<C: Collector<T>>(&mut self, collector: &mut C) {
+    fn collect_into<C: Collector<T>>(&mut self, collector: C) {
         let mut changes = TransformOps::distinct_until_changed(&self.0);
         changes.collect_into(collector).suspend;
     }
