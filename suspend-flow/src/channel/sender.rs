@@ -48,7 +48,7 @@ impl<T> Drop for Sending<'_, T> {
     #[inline]
     fn drop(&mut self) {
         if self.ticket.is_some() {
-            self.channel.cancel_send(&mut self.ticket);
+            self.channel.cancel_send(self.ticket);
         }
     }
 }

@@ -164,7 +164,11 @@ impl<T> Channel<T> {
             state.buffer.push_back(value);
             return Poll::Ready(Ok(()));
         }
-        Self::send_in_turn(state, slot, ticket, waker)
+        // Only copies are lent to the call, so the caller's own can stay in registers.
+        let (mut value, mut place) = (slot.take(), ticket.take());
+        let sent = Self::send_in_turn(state, &mut value, &mut place, waker);
+        (*slot, *ticket) = (value, place);
+        sent
     }
 
     #[inline(never)]
@@ -262,9 +266,9 @@ impl<T> Channel<T> {
 
     /// Passes the turn of a sender that gives up to the next.
     #[cold]
-    pub fn cancel_send(&self, ticket: &mut Ticket) {
+    pub fn cancel_send(&self, mut ticket: Ticket) {
         let mut state = self.lock();
-        let _stale = state.senders.leave(ticket);
+        let _stale = state.senders.leave(&mut ticket);
         state.is_invited &= !state.senders.is_empty();
         wake_all(state);
     }
