@@ -290,7 +290,12 @@ impl Stack {
     pub unsafe fn resume(this: NonNull<Self>, failure: Option<Failure>) {
         // SAFETY: a frame that unwinds is taken off the stack, so it stays well-formed.
         unsafe {
-            if let Some(failure) = failure.or_else(|| Failure::catch(|| Self::unroll(this)).err()) {
+            // `or_else` would stay a call in a build without LTO.
+            let result = match failure {
+                Some(failure) => Err(failure),
+                None => Failure::catch(|| Self::unroll(this)),
+            };
+            if let Err(failure) = result {
                 Self::resume_failing(this, failure);
             }
         }
