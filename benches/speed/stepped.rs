@@ -33,12 +33,17 @@ fn repeat(count: u64, mut operation: impl FnMut(u64) -> u64) -> Sample {
     Sample::since(start, count, result)
 }
 
+/// On both sides the resume is in the loop itself, and not behind a call of the closure.
 fn exchange() -> Workload {
     let ours = || {
         let mut adder = Stepped::new(suspending!(|co, mut total: u64| loop {
             total += co.yield_value(total).suspend;
         }));
-        repeat(STEPS, move |input| value(adder.resume(input)))
+        repeat(
+            STEPS,
+            #[inline(always)]
+            move |input| value(adder.resume(input)),
+        )
     };
     let theirs = || {
         let mut adder = Coroutine::<_, _, ()>::new(|co, mut total: u64| {
@@ -46,7 +51,11 @@ fn exchange() -> Workload {
                 total += co.suspend(total);
             }
         });
-        repeat(STEPS, move |input| adder.resume(input).as_yield().unwrap())
+        repeat(
+            STEPS,
+            #[inline(always)]
+            move |input| adder.resume(input).as_yield().unwrap(),
+        )
     };
     Workload::new("stepped: a value each way", ours)
         .peer("corosensei", theirs)
@@ -96,6 +105,8 @@ fn stackful_walk(co: &corosensei::Yielder<u64, u64>, position: &mut u64, goal: u
 /// Makes the actors, leaves each suspended in a call, and prints how much the process has grown.
 fn report<A>(make: impl Fn(u64) -> A, step: impl Fn(&mut A) -> u64) -> ! {
     let resident_bytes = || memory_stats::memory_stats().unwrap().physical_mem;
+    // One more actor first, so that the pages of its code are not counted.
+    step(&mut make(1));
     let before = resident_bytes();
     let mut actors: Vec<_> = (1..=ACTORS).map(make).collect();
     let sum: u64 = actors.iter_mut().map(step).sum();
