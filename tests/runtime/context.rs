@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use suspend_runtime::prelude::*;
 use suspend_runtime::{AnyElement, Element};
 
-use crate::support::in_scope;
+use crate::support::{in_scope, many};
 
 #[derive(Debug, PartialEq)]
 struct Own<const KEY: u8>(u8);
@@ -107,7 +107,7 @@ fn sample(random: &mut fastrand::Rng, depth: u8) -> (CoroutineContext, Model) {
 }
 
 fn for_samples<const N: usize>(law: impl Fn([(CoroutineContext, Model); N])) {
-    for seed in 0..2_000 {
+    for seed in 0..many(2_000).into() {
         let mut random = fastrand::Rng::with_seed(seed);
         law(std::array::from_fn(|_| sample(&mut random, 3)));
     }

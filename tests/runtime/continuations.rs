@@ -34,7 +34,7 @@ fn a_resume_inside_the_block_neither_dispatches_nor_grows_the_stack() {
     let ((pump, dispatches), log) = (counting_pump(), Log::default());
     let body = suspending!(|| {
         let mut sum = 0_u64;
-        for step in 0..100_000 {
+        for step in 0..u64::from(many(100_000)) {
             sum += suspend_coroutine(|continuation| continuation.resume(step)).suspend;
         }
         let from_elsewhere = |continuation: Continuation<u64>| {
@@ -44,7 +44,10 @@ fn a_resume_inside_the_block_neither_dispatches_nor_grows_the_stack() {
     });
     start_coroutine(pump.clone(), body, logged(&log));
     on_small_stack(|| pump.drain());
-    assert_eq!(log.take(), ["4999950001"]);
+    assert_eq!(
+        log.take(),
+        [((0..u64::from(many(100_000))).sum::<u64>() + 1).to_string()]
+    );
     assert_eq!(dispatches.load(SeqCst), 1);
 }
 
@@ -58,7 +61,7 @@ fn racing_resumes_all_arrive_on_the_coroutines_thread() {
     });
     let home = thread::current().id();
     run_blocking(suspending!(move || {
-        for n in 0..5_000 {
+        for n in 0..many(5_000) {
             assert_eq!(
                 suspend_coroutine(|reply| sender.send((n, reply)).unwrap()).suspend,
                 n + 1
@@ -269,9 +272,10 @@ fn a_cancellation_passes_any_number_of_catchers() {
         unreachable!("the cancellation was swallowed");
     }
     let seen = on_small_stack(|| {
-        run_blocking(suspending!(|| catching_any(suspending!(
-            || nest(50_000).suspend
+        run_blocking(suspending!(|| catching_any(suspending!(|| nest(many(
+            50_000
         ))
+        .suspend))
         .suspend))
     });
     assert_eq!(seen.unwrap_err().message(), "enough");

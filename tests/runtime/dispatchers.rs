@@ -41,6 +41,7 @@ fn outside_a_stealing_pool_a_started_coroutine_stays_on_its_thread() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn a_pinned_pool_spreads_its_coroutines() {
     let (go, counts) = (CompletableJob::new(), Mutex::new(HashMap::<_, u32>::new()));
     let (started, all_started) = (AtomicUsize::new(0), CompletableJob::new());
@@ -352,7 +353,7 @@ fn an_unconfined_chain_of_joins_keeps_the_stack_flat() {
             GlobalScope.with(Dispatchers::Unconfined),
         );
         let follow = |before: Job, _| scope.launch(suspending!(move || before.join().suspend));
-        let last = (0..20_000).fold(Job::clone(&first), follow);
+        let last = (0..many(20_000)).fold(Job::clone(&first), follow);
         assert!(last.is_active() && first.complete() && last.is_completed());
     });
 }
@@ -381,11 +382,11 @@ fn a_limited_view_of_a_dispatcher_that_has_closed_keeps_the_stack_flat() {
     let ((sender, events), log) = (mpsc::channel(), Log::default());
     let limited = Dispatcher::new(Closing(sender)).limited_parallelism(1);
     let scope = GlobalScope.with(limited + log.handler());
-    for _ in 0..10_000 {
+    for _ in 0..many(10_000) {
         scope.launch(suspending!(|| unreachable!()));
     }
     let first = events.recv().unwrap();
     drop(events);
     on_small_stack(|| drop(first));
-    assert_eq!(log.take().len(), 10_000);
+    assert_eq!(log.take().len(), many(10_000) as usize);
 }

@@ -84,7 +84,7 @@ fn a_coroutine_keeps_captures_of_every_size() {
 fn an_idle_worker_starts_what_its_blocked_colleague_has_made() {
     let block = suspending!(|| {
         coroutine_scope(suspending!(|scope| {
-            for _ in 0..10_000 {
+            for _ in 0..many(10_000) {
                 scope.launch(suspending!(|| ()));
             }
             let (sender, receiver) = mpsc::channel();

@@ -187,6 +187,7 @@ fn a_child_on_the_loop_of_a_thread_that_ends_fails_and_its_caller_goes_on() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs a process of its own")]
 fn every_message_goes_through_the_hook() {
     if let Some(stderr) = in_own_process() {
         return assert_eq!(stderr, "");
@@ -236,6 +237,7 @@ fn leave_a_cleanup(time: u64) {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs a process of its own")]
 fn the_program_ends_after_the_cleanup_of_a_dropped_future() {
     match in_own_process() {
         Some(stderr) => assert_eq!(stderr, "cleaned\n"),
@@ -244,6 +246,7 @@ fn the_program_ends_after_the_cleanup_of_a_dropped_future() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs a process of its own")]
 fn a_cleanup_that_outlasts_the_program_is_reported() {
     match in_own_process() {
         Some(stderr) => assert!(stderr.contains("cleanup(s) unfinished"), "{stderr}"),

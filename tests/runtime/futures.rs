@@ -23,14 +23,15 @@ fn assert_send<T: Send>(value: T) -> T {
 #[suspend(blocking)]
 fn a_stream_fed_by_another_thread_is_read_in_a_loop() {
     let (mut sender, mut numbers) = mpsc::channel(1);
-    let feeder = thread::spawn(move || (0..2_000).for_each(|n| block_on(sender.send(n)).unwrap()));
+    let feeder =
+        thread::spawn(move || (0..many(2_000)).for_each(|n| block_on(sender.send(n)).unwrap()));
     let mut expected = 0;
     while let Some(number) = numbers.next().await {
         assert_eq!(number, expected);
         expected += 1;
     }
     feeder.join().unwrap();
-    assert_eq!(expected, 2_000);
+    assert_eq!(expected, many(2_000));
 }
 
 #[test]

@@ -143,7 +143,7 @@ fn a_sequence_can_be_read_across_suspensions() {
 fn ten_million_levels_fit_a_small_stack() {
     let depth = on_small_stack(|| {
         deep_recursive(
-            10_000_000_u32,
+            many(10_000_000),
             suspending!(|this, n| if n == 0 {
                 0_u32
             } else {
@@ -151,7 +151,7 @@ fn ten_million_levels_fit_a_small_stack() {
             }),
         )
     });
-    assert_eq!(depth, 10_000_000);
+    assert_eq!(depth, many(10_000_000));
 }
 
 #[test]
@@ -171,6 +171,7 @@ fn deep_recursion_takes_borrows_and_branches() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn a_panic_at_the_bottom_of_a_deep_recursion_drops_every_level() {
     let census = Census::default();
     let message = on_small_stack(|| {

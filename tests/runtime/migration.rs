@@ -77,6 +77,20 @@ fn a_coroutine_whose_frames_are_send_moves_also_inside_blocks_and_branches() {
 }
 
 #[test]
+fn what_a_pattern_has_only_copied_still_holds_its_coroutine() {
+    #[suspend]
+    fn moves_with_the_rest() -> bool {
+        let pair = (String::from("moved"), std::ptr::null::<u8>());
+        yield_now().suspend;
+        {
+            let (_text, _copy) = pair;
+        }
+        moves_when_its_thread_is_blocked().suspend && pair.1.is_null()
+    }
+    assert!(!on_a_pool(suspending!(|| moves_with_the_rest().suspend)));
+}
+
+#[test]
 fn an_rc_never_changes_thread_at_any_depth_or_in_a_branch() {
     #[suspend]
     fn below(depth: u8) -> bool {

@@ -349,7 +349,8 @@ fn a_scope_follows_the_job_in_the_context_of_a_plain_coroutine() {
 fn a_panic_climbs_a_very_deep_chain_of_jobs_on_a_small_stack() {
     on_small_stack(|| {
         let root = CompletableJob::new();
-        let leaf = (0..100_000).fold(root.clone(), |parent, _| CompletableJob::child_of(&parent));
+        let leaf =
+            (0..many(100_000)).fold(root.clone(), |parent, _| CompletableJob::child_of(&parent));
         assert!(leaf.fail(Failure::new("leaf")));
         assert!(root.is_completed() && root.failure().unwrap().message() == "leaf");
     });

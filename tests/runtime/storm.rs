@@ -101,6 +101,7 @@ fn receive_each_message(world: &World, random: &mut Rng) {
     });
     let limit = Duration::from_micros(1);
     let receive = || {
+        let mut yields = 0;
         while received.len() < MESSAGES.into() {
             match way {
                 0 => received.extend(
@@ -111,7 +112,8 @@ fn receive_each_message(world: &World, random: &mut Rng) {
                 ),
                 1 => select! {
                     message = with_timeout(limit, || inbox.next().await).suspend => received.extend(message.ok().flatten()),
-                    () = yield_now().suspend => {}
+                    () = yield_now().suspend, if yields < 4 => yields += 1,
+                    () = delay(limit).suspend => {}
                 },
                 _ => {
                     // An ordinary cancellation drops the value of `with_context`, so none may come.
@@ -284,7 +286,7 @@ fn every_coroutine_ends_and_every_value_drops() {
         let scope = scope.with(CoroutineExceptionHandler::new(move |_, failure| {
             report(failure)
         }));
-        for lane in 0..16_u64 {
+        for lane in 0..if cfg!(miri) { 16 } else { 128_u64 } {
             scope.launch(suspending!(move || {
                 let mut seeds = Rng::with_seed(lane);
                 while world_ref.operations.load(SeqCst) < operations {

@@ -164,10 +164,10 @@ impl Drop for Counted {
 }
 
 /// Runs the calling test alone in a new process, checks that it passes, and returns its stderr.
-/// In that process it returns `None`, and may leak.
+/// In that process it returns `None`, and may leak. So it does under Miri, which cannot start one.
 pub fn in_own_process() -> Option<String> {
     const MARKER: &str = "SUSPEND_TEST_IN_OWN_PROCESS";
-    if std::env::var_os(MARKER).is_some() {
+    if cfg!(miri) || std::env::var_os(MARKER).is_some() {
         return None;
     }
     // The harness names each thread after its test.
@@ -188,4 +188,9 @@ pub fn in_own_process() -> Option<String> {
         "{stdout}{stderr}"
     );
     Some(stderr.into())
+}
+
+/// `count`, or as much of it as Miri has time for.
+pub const fn many(count: u32) -> u32 {
+    if cfg!(miri) { 30 } else { count }
 }

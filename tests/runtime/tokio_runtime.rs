@@ -127,6 +127,7 @@ fn a_coroutine_keeps_the_multi_thread_runtime_that_it_was_sent_from() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs a process of its own")]
 fn a_runtime_that_is_handed_in_serves_every_dispatcher() {
     if in_own_process().is_some() {
         return;
@@ -141,6 +142,7 @@ fn a_runtime_that_is_handed_in_serves_every_dispatcher() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "it needs a process of its own")]
 fn the_program_ends_after_a_blocking_task() {
     match in_own_process() {
         Some(stderr) => assert_eq!(stderr, "queued\nwritten\n"),

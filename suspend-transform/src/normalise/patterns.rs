@@ -247,6 +247,7 @@ impl Normaliser {
             let id = place.id;
             *place = place.take().inside(Template::Ascribed(ty)).with_id(id);
         }
+        let is_named_later = self.liveness.later(place.without_parens().id).is_named;
         let (owner, count) = (self.owner(place, use_by(arms), kept), arms.len());
         if place.path().is_empty() {
             self.unwatch(owner.slot.var);
@@ -262,7 +263,11 @@ impl Normaliser {
             let mut taken = Vec::new();
             for pat in alternatives {
                 let (mut flags, alternative) = (Vec::new(), ExprId(self.fresh_id()));
-                let takes_all = place.path().is_empty() && is_total(&arm.pattern, &pat);
+                // A part that a binding has only copied can still be used. The slot then has to count as
+                // full, or the coroutine could change thread with a part that is not `Send`.
+                let may_use_rest = is_named_later && arm.pattern.bindings.len() > 1;
+                let takes_all =
+                    place.path().is_empty() && is_total(&arm.pattern, &pat) && !may_use_rest;
                 for group in groups(&arm.pattern, &pat, count > 1) {
                     let (names, paths): (Vec<_>, _) = group.into_iter().unzip();
                     let flag = (!takes_all).then(|| self.flag(&owner.slot));

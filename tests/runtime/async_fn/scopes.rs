@@ -121,7 +121,7 @@ async fn keeps_counting(count: &AtomicUsize) {
 /// Under Miri, this shows that nothing reads the count once it is freed.
 #[test]
 fn the_children_of_a_leaked_future_never_run_again() {
-    if !cfg!(miri) && crate::support::in_own_process().is_some() {
+    if crate::support::in_own_process().is_some() {
         return;
     }
     let count = Box::new(AtomicUsize::new(0));

@@ -134,6 +134,7 @@ fn runner_as_context_element() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn resume_unrolls_deep_chain() {
     thread_local! {
         static DEPTHS: RefCell<HashSet<usize>> = RefCell::default();
@@ -281,6 +282,7 @@ fn sequence_is_lazy() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn deep_recursion() {
     let sum = suspending!(|this: &DeepRecursiveScope<u64, u64>, n: u64| {
         if n == 0 {
