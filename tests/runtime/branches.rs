@@ -294,3 +294,23 @@ fn branches_nest_and_run_in_a_future_and_on_each_dispatcher() {
         );
     }
 }
+
+#[suspend(test)]
+fn blocks_and_loops_are_branches() {
+    let (mut first, mut second) = (0, 0);
+    join!(
+        {
+            yield_now().suspend;
+            first += 1;
+        },
+        for step in 1..3 {
+            yield_now().suspend;
+            second += step;
+        }
+    );
+    let (third,) = join!({
+        let sum = first + second;
+        with_timeout(ms(1), move || sum).suspend
+    });
+    assert_eq!((first, second, third), (1, 3, Ok(4)));
+}

@@ -20,7 +20,7 @@
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
-use syn::{Expr as Syn, Macro, Member, Pat};
+use syn::{Expr as Syn, Macro, Member, Pat, Stmt};
 
 use super::futures::{Branch, select_parts};
 use super::macros::{arguments, name_and_span};
@@ -31,10 +31,16 @@ use crate::tokens::{hygienic, is_one_of, is_punct, name_of};
 /// As many as the runtime has tuples for.
 const MAX_BRANCHES: usize = 16;
 
-fn ends_in_marker(expr: &Syn) -> bool {
+/// Whether `expr` ends in a marker, or is a loop or a block without a value.
+fn is_no_future(expr: &Syn) -> bool {
     match ungroup(expr.clone()) {
         Syn::Await(_) => true,
         Syn::Field(it) => matches!(it.member, Member::Named(name) if name == "suspend"),
+        Syn::ForLoop(_) | Syn::While(_) => true,
+        Syn::Block(it) => match it.block.stmts.last() {
+            Some(Stmt::Expr(tail, None)) => is_no_future(tail),
+            last => matches!(last, Some(Stmt::Expr(..) | Stmt::Local(_))),
+        },
         _ => false,
     }
 }
@@ -59,7 +65,7 @@ pub fn desugar(mac: &Macro) -> Result<Option<Syn>> {
             Ok(parts) => parts,
         };
         let mut waits = branches.iter().filter_map(|it| it.head.as_ref().ok());
-        if !is_named && !waits.any(|(_, wait)| ends_in_marker(wait)) {
+        if !is_named && !waits.any(|(_, wait)| is_no_future(wait)) {
             return Ok(None);
         }
         let branches = cfg::enabled(branches, |branch| Some(&mut branch.attrs))?;
@@ -69,7 +75,7 @@ pub fn desugar(mac: &Macro) -> Result<Option<Syn>> {
         )
     } else {
         let Some(calls) =
-            arguments(&mac.tokens).filter(|it| is_named || it.iter().any(ends_in_marker))
+            arguments(&mac.tokens).filter(|it| is_named || it.iter().any(is_no_future))
         else {
             return Ok(None);
         };
