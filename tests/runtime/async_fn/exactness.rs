@@ -187,6 +187,7 @@ fn a_panic_comes_out_of_the_poll() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "the transform switches stacks")]
 fn the_expansion_is_an_ordinary_switch_in_an_async_fn() {
     let source = "#[suspend] async fn size(key: &str) -> usize { load(key).suspend + 1 }";
     let expansion = suspend_transform::expand_without_shadow(source).unwrap();
