@@ -7,6 +7,7 @@ use suspend_runtime::{prelude::*, virtual_time};
 use crate::echo;
 
 #[test]
+#[cfg_attr(miri, ignore = "the transform switches stacks")]
 fn attributes_and_docs_stay_on_the_function() {
     let source = "/// Before.
         #[suspend]

@@ -325,6 +325,7 @@ fn the_attribute_may_be_renamed_conditional_disabled_or_on_a_blocking_function()
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "the transform switches stacks")]
 fn code_of_an_unknown_version_is_refused() {
     let source = "#[suspend] fn f() { let _guard = __tracing_attr_span.entered(); g().suspend; }";
     let expansion = suspend_transform::expand(source).unwrap();

@@ -198,6 +198,7 @@ fn the_expansion_is_an_ordinary_switch_in_an_async_fn() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "the transform switches stacks")]
 fn the_signature_shows_whether_the_future_borrows() {
     let borrows = |signature: &str| {
         let source = format!("#[suspend] async fn f{signature} {{}}");
