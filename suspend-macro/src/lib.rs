@@ -1,6 +1,8 @@
 //! The macros of `suspend-runtime`, which re-exports and documents them. The transform itself is
 //! in `suspend-transform`.
 
+#![forbid(unsafe_code)]
+
 use proc_macro::TokenStream;
 
 /// Rewrites a function into a state machine.

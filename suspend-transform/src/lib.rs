@@ -5,6 +5,7 @@
 //! `normalise`, which makes every guess and gives the `normal` form; `lower`, which cuts that into the
 //! states of a `machine`; and `emit`.
 
+#![forbid(unsafe_code)]
 #![expect(clippy::large_enum_variant, reason = "expressions are held unboxed")]
 
 extern crate proc_macro;
