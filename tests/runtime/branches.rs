@@ -161,13 +161,13 @@ fn of_two_channels_that_are_both_ready_one_keeps_its_message_also_under_a_timeou
     let mut received = Vec::new();
     coroutine_scope(|scope| {
         scope.launch(|| {
-            for number in 0..100 {
+            for number in 0..many(100) {
                 delay(ms(1)).suspend;
                 to_left.unbounded_send(number).unwrap();
-                to_right.unbounded_send(100 + number).unwrap();
+                to_right.unbounded_send(many(100) + number).unwrap();
             }
         });
-        for _ in 0..200 {
+        for _ in 0..2 * many(100) {
             let before = received.len();
             select! {
                 number = left.next().await => received.extend(number),
@@ -178,10 +178,11 @@ fn of_two_channels_that_are_both_ready_one_keeps_its_message_also_under_a_timeou
     })
     .suspend;
     received.sort();
-    assert!(received.into_iter().eq(0..200));
+    assert!(received.into_iter().eq(0..2 * many(100)));
 }
 
 #[suspend(test)]
+#[cfg_attr(miri, ignore = "too slow")]
 fn the_order_varies_unless_it_is_biased() {
     let mut wins = [0; 4];
     for _ in 0..100 {

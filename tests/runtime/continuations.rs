@@ -126,7 +126,7 @@ fn a_created_coroutine_that_is_dropped_releases_its_captures_and_completes() {
 
 #[test]
 fn exactly_one_of_two_racing_sharers_wins() {
-    for _ in 0..200 {
+    for _ in 0..many(200) {
         let mut racers = Vec::new();
         let winner = run_blocking(suspending!(|| {
             suspend_coroutine(|continuation| {

@@ -160,7 +160,7 @@ fn dumps_race_safely_with_running_coroutines() {
         }
     }
     let job = GlobalScope.spawn(suspending!(|| {
-        for _ in 0..100 {
+        for _ in 0..many(100) {
             assert_eq!(churn(5).suspend, 5);
         }
     }));

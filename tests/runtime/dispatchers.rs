@@ -82,9 +82,9 @@ fn a_heavy_worker_takes_over_when_the_light_one_is_stuck() {
             stuck.recv().unwrap();
         }));
         is_stuck.join().suspend;
-        for _ in 0..200 {
+        for _ in 0..many(200) {
             pool.launch(suspending!(|| {
-                if waiting.fetch_add(1, SeqCst) == 199 {
+                if waiting.fetch_add(1, SeqCst) + 1 == many(200) as usize {
                     release.send(()).unwrap();
                     go.complete();
                 }
@@ -92,7 +92,7 @@ fn a_heavy_worker_takes_over_when_the_light_one_is_stuck() {
             }));
         }
     }));
-    assert_eq!(waiting.into_inner(), 200);
+    assert_eq!(waiting.into_inner(), many(200) as usize);
 }
 
 #[test]
@@ -101,7 +101,7 @@ fn yields_starve_neither_timers_nor_other_threads_nor_new_coroutines() {
     fn among_yields() {
         let done = AtomicBool::new(false);
         coroutine_scope(suspending!(|scope| {
-            for _ in 0..100 {
+            for _ in 0..many(100) {
                 scope.launch(suspending!(|| {
                     while !done.load(SeqCst) {
                         yield_now().suspend;

@@ -9,6 +9,7 @@ use suspend_runtime::prelude::*;
 use crate::support::*;
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn many_alarms_with_one_deadline_ring_in_order_around_cancelled_ones() {
     let woken = RefCell::new(Vec::new());
     let is_kept = |index: &usize| !index.is_multiple_of(7) && !(200..600).contains(index);
@@ -50,7 +51,7 @@ fn an_element_is_dropped_with_its_block_however_many_children_had_it() {
     let count = Arc::new(());
     let spawn_all = suspending!(|| {
         coroutine_scope(suspending!(|scope| {
-            for _ in 0..100 {
+            for _ in 0..many(100) {
                 scope.spawn(suspending!(|| ())).wait().suspend;
             }
         }))

@@ -32,7 +32,7 @@ fn nested_calls_yield_in_order() {
             walk(out, middle + 1, high).suspend;
         }
     }
-    assert!(sequence(suspending!(|out| walk(out, 0, 1000).suspend)).eq(0..1000));
+    assert!(sequence(suspending!(|out| walk(out, 0, many(1000)).suspend)).eq(0..many(1000)));
 }
 
 #[test]
@@ -156,7 +156,7 @@ fn ten_million_levels_fit_a_small_stack() {
 
 #[test]
 fn deep_recursion_takes_borrows_and_branches() {
-    let numbers: Vec<u64> = (1..=1000).collect();
+    let numbers: Vec<u64> = (1..=many(1000).into()).collect();
     let sum = deep_recursive(
         &numbers[..],
         suspending!(|this, numbers: &[u64]| match numbers {
@@ -167,7 +167,7 @@ fn deep_recursion_takes_borrows_and_branches() {
             }
         }),
     );
-    assert_eq!(sum, 500_500);
+    assert_eq!(sum, numbers.iter().sum());
 }
 
 #[test]

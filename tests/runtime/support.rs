@@ -192,5 +192,5 @@ pub fn in_own_process() -> Option<String> {
 
 /// `count`, or as much of it as Miri has time for.
 pub const fn many(count: u32) -> u32 {
-    if cfg!(miri) { 30 } else { count }
+    if cfg!(miri) { 8 } else { count }
 }

@@ -9,7 +9,7 @@ use suspend_runtime::prelude::*;
 
 use super::scopes::receives;
 use super::started;
-use crate::support::{Log, in_own_process, ms, panic_of, quiet_panic};
+use crate::support::{Log, in_own_process, many, ms, panic_of, quiet_panic};
 
 #[suspend]
 fn session(log: &Log, name: &'static str) {
@@ -85,8 +85,8 @@ async fn crowd(log: Log, size: usize) {
 #[test]
 fn a_cleanup_that_need_not_wait_is_over_when_the_drop_returns() {
     let log = Log::default();
-    drop(started(crowd(log.clone(), 200), 5));
-    assert_eq!(log.take().len(), 200);
+    drop(started(crowd(log.clone(), many(200) as usize), 5));
+    assert_eq!(log.take().len(), many(200) as usize);
 }
 
 /// Its cleanup answers a question that is asked only after the drop.
