@@ -173,8 +173,14 @@ struct Watch(NonNull<Stack>);
 impl Drop for Watch {
     #[inline]
     fn drop(&mut self) {
-        // SAFETY: the stack is running.
-        unsafe { self.0.as_ref().check_nothing_is_abandoned() };
+        // A call that cannot unwind is all that this adds to a function, which then can be inlined.
+        #[cold]
+        #[inline(never)]
+        extern "C" fn check(stack: NonNull<Stack>) {
+            // SAFETY: the stack is running.
+            unsafe { stack.as_ref().check_nothing_is_abandoned() };
+        }
+        check(self.0);
     }
 }
 
