@@ -4,14 +4,15 @@
 //!
 //! Whoever queues a coroutine wakes an idle worker, unless one is waking already, which passes that on.
 //! The exception is a worker's only coroutine, which that will mostly run next itself: two that trade
-//! messages then share a core. In case the worker computes for long instead, one idle colleague
-//! *watches*, and looks again every millisecond.
+//! messages then share a core. In case the worker computes for long instead, an idle colleague
+//! *watches*, and looks again every millisecond. Likewise a worker keeps what its own wait for I/O has
+//! woken, until that has taken longer than waking a colleague would.
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use crossbeam_utils::CachePadded;
 use suspend_core::raw::sync::atomic::Ordering::{Relaxed, SeqCst};
@@ -25,6 +26,11 @@ use crate::task::thread::{here, per_thread};
 use crate::task::{Home, Mailbox, Running, SharedQueue, Urgency};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(1);
+const MOST_WATCHERS: usize = 2;
+/// How many sleeps are watches after a worker has kept a coroutine for itself.
+const WATCHES: usize = if cfg!(suspend_loom) { 1 } else { 16 };
+/// About what it takes to wake a sleeping thread.
+const WAKE_COST: Duration = Duration::from_micros(50);
 /// How often a thread whose pool is gone looks whether its last coroutine has left.
 const LINGER_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -43,9 +49,10 @@ struct Idle {
     count: AtomicUsize,
     /// A worker has been woken, and has yet to look at the queues.
     is_one_waking: AtomicBool,
-    is_one_watching: AtomicBool,
-    /// A worker has queued its only coroutine since the watcher last looked.
-    wants_watcher: AtomicBool,
+    /// How many of the sleepers watch. One may be waiting for I/O, and then soon has other work.
+    watchers: AtomicUsize,
+    /// For how many more sleeps a watcher is wanted.
+    watches_left: AtomicUsize,
 }
 
 struct Worker {
@@ -54,6 +61,8 @@ struct Worker {
     queue: OwnQueue,
     /// It is in `Source::idle`, where tokio's driver may wake coroutines. It will run those next.
     is_idle: Cell<bool>,
+    /// When it began on the coroutines that the driver has woken, until it has shared or finished them.
+    batch_start: Cell<Option<Instant>>,
 }
 
 per_thread! {
@@ -83,6 +92,7 @@ impl Pool {
                     index,
                     queue,
                     is_idle: Cell::new(false),
+                    batch_start: Cell::new(None),
                 }
                 .work()
             };
@@ -129,22 +139,29 @@ impl SharedQueue for Shared {
             }
             Some(is_lone)
         });
-        let Some(is_lone) = is_lone else { return };
-        // Pairs with the fence in `idle`: either this sees a worker asleep, or that sees the queue.
-        fence(SeqCst);
-        if self.idle.count.load(Relaxed) == 0 {
-            return;
-        }
-        if is_lone && !self.idle.wants_watcher.load(Relaxed) {
-            self.idle.wants_watcher.store(true, Relaxed);
-        }
-        if !(is_lone && self.idle.is_one_watching.load(Relaxed)) {
-            self.wake_one();
+        if let Some(is_lone) = is_lone {
+            self.call_for_help(is_lone);
         }
     }
 }
 
 impl Shared {
+    /// Wakes a worker for what has been queued. If that `can_wait`, one that watches is enough.
+    #[inline]
+    fn call_for_help(&self, can_wait: bool) {
+        // Pairs with the fence in `idle`: either this sees a worker asleep, or that sees the queue.
+        fence(SeqCst);
+        if self.idle.count.load(Relaxed) == 0 {
+            return;
+        }
+        if can_wait && self.idle.watches_left.load(Relaxed) < WATCHES {
+            self.idle.watches_left.store(WATCHES, Relaxed);
+        }
+        if !(can_wait && self.idle.watchers.load(Relaxed) > 0) {
+            self.wake_one();
+        }
+    }
+
     /// It follows a fence.
     fn wake_one(&self) {
         if self.idle.count.load(Relaxed) == 0 || self.idle.is_one_waking.load(Relaxed) {
@@ -197,7 +214,13 @@ impl Worker {
         else {
             return false;
         };
-        if shares {
+        if let Some(start) = self.batch_start.take()
+            && !self.queue.is_empty()
+        {
+            let can_wait = start.elapsed() < WAKE_COST;
+            self.batch_start.set(can_wait.then_some(start));
+            self.shared.call_for_help(can_wait);
+        } else if shares {
             fence(SeqCst);
             if self.shared.idle.count.load(Relaxed) > 0 && queues.has_any() {
                 self.shared.wake_one();
@@ -237,10 +260,14 @@ impl Source for Worker {
         let mut list = sleepers.lock();
         list.push(self.index);
         idle.count.store(list.len(), Relaxed);
-        let watches =
-            !idle.is_one_watching.load(Relaxed) && idle.wants_watcher.swap(false, Relaxed);
+        let spend = |left: usize| left.checked_sub(1);
+        let watches = idle.watchers.load(Relaxed) < MOST_WATCHERS
+            && idle
+                .watches_left
+                .fetch_update(Relaxed, Relaxed, spend)
+                .is_ok();
         if watches {
-            idle.is_one_watching.store(true, Relaxed);
+            idle.watchers.fetch_add(1, Relaxed);
         }
         drop(list);
         fence(SeqCst);
@@ -249,6 +276,8 @@ impl Source for Worker {
             let was_idle = self.is_idle.replace(true);
             sleep(watches.then_some(WATCH_INTERVAL).or(linger));
             self.is_idle.set(was_idle);
+            self.batch_start
+                .set((self.queue.len() > 1).then(Instant::now));
         }
         let mut list = sleepers.lock();
         match list.iter().rposition(|&index| index == self.index) {
@@ -257,7 +286,7 @@ impl Source for Worker {
         }
         idle.count.store(list.len(), Relaxed);
         if watches {
-            idle.is_one_watching.store(false, Relaxed);
+            idle.watchers.fetch_sub(1, Relaxed);
         }
         drop(list);
         // Whoever has counted on this worker to wake or to watch has queued its coroutine by now.
