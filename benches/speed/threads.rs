@@ -134,7 +134,7 @@ fn uneven_load() -> Workload {
 /// Long-lived coroutines wait for work, and then two that have waited on the same thread get some.
 fn two_busy() -> Workload {
     const TASKS: u64 = 64;
-    const SLICES: u64 = 100;
+    const SLICES: u64 = 1_000;
     #[inline(never)]
     fn slice(n: u64) -> u64 {
         (0..100_000).fold(n, |value, round| black_box(value ^ round)) - n
