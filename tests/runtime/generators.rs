@@ -167,7 +167,7 @@ fn deep_recursion_takes_borrows_and_branches() {
             }
         }),
     );
-    assert_eq!(sum, numbers.iter().sum());
+    assert_eq!(sum, numbers.iter().sum::<u64>());
 }
 
 #[test]
