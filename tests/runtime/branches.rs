@@ -315,3 +315,22 @@ fn blocks_and_loops_are_branches() {
     });
     assert_eq!((first, second, third), (1, 3, Ok(4)));
 }
+
+#[suspend(test)]
+fn a_handler_may_end_in_a_suspension_while_the_others_jump() {
+    let mut rounds = 0;
+    loop {
+        select! {
+            () = delay(ms(1)).suspend, if rounds < 2 => {
+                rounds += 1;
+                yield_now().suspend;
+            }
+            () = delay(ms(2)).suspend, if rounds == 2 => if rounds == 2 {
+                rounds += 1;
+                yield_now().suspend;
+            },
+            () = delay(ms(3)).suspend => break,
+        }
+    }
+    assert_eq!(rounds, 3);
+}

@@ -121,3 +121,29 @@ fn a_local_that_a_macro_names_may_shadow_a_parameter() {
     }
     assert_eq!(greet(None).suspend, "hello, nobody");
 }
+
+#[test]
+#[suspend(blocking)]
+#[allow(clippy::let_unit_value)]
+fn a_block_that_ends_in_a_suspension_is_unit_beside_branches_that_diverge() {
+    let is_taken = std::hint::black_box(true);
+    let beside_a_panic = if is_taken {
+        yield_now().suspend;
+    } else {
+        panic!()
+    };
+    let beside_a_jump = match is_taken {
+        true => {
+            yield_now().suspend;
+        }
+        false => return,
+    };
+    let beside_a_value = if is_taken {
+        7
+    } else {
+        await_cancellation().suspend;
+    };
+    yield_now().suspend;
+    let all = (beside_a_panic, beside_a_jump, beside_a_value);
+    assert_eq!(format!("{all:?}"), "((), (), 7)");
+}

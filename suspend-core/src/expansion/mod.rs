@@ -73,8 +73,8 @@ pub use shadow::{
 pub use temporary::{Temporary, lend, lend_mut, lend_pinned};
 pub use values::{
     Compared, Never, any, call_once, checked, cloned, drop, fail_attempt, first, forget,
-    impossible, is_next_attempt, like, promoted, start_attempts, type_of, typed, unit, unreachable,
-    value,
+    impossible, inferred_unit, is_next_attempt, like, promoted, start_attempts, type_of, typed,
+    unit, unreachable, value,
 };
 
 pub use crate::coroutine::enter_span;

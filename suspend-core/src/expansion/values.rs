@@ -26,6 +26,19 @@ pub fn unit<T>() -> T {
     read(core::ptr::dangling::<T>())
 }
 
+/// As [`unit`], for a slot. If only branches that diverge give that a type, rustc picks `!`, where the
+/// source has `()`.
+#[inline]
+pub fn inferred_unit<T>() -> T {
+    const {
+        assert!(
+            size_of::<Option<T>>() != 0,
+            "#[suspend] cannot tell the type of a block that ends in a suspension: end it with `()`"
+        )
+    };
+    unit()
+}
+
 /// Makes `assert_eq!` or `assert_ne!` fail on values that have been compared already.
 pub struct Compared<'a, T: ?Sized>(pub &'a T, pub bool);
 

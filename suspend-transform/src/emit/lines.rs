@@ -271,10 +271,11 @@ impl Printer<'_> {
                     true => code!(if true #value),
                     false => code!(#value;),
                 };
-            concat([
-                statement,
-                self.conclude(dest, code!(__rt::unit()), false, is_tail),
-            ])
+            let unit = match dest {
+                Dest::Return => code!(__rt::unit()),
+                _ => code!(__rt::inferred_unit()),
+            };
+            concat([statement, self.conclude(dest, unit, false, is_tail)])
         } else {
             self.conclude(dest, value, may_diverge, is_tail)
         };

@@ -7,6 +7,7 @@
 mod leaves;
 mod positions;
 mod states;
+mod unit_blocks;
 
 use std::collections::{HashMap, HashSet};
 
@@ -93,6 +94,7 @@ pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'
     this.start(start);
     this.flow(&body.flow, Dest::Return, false);
     this.number_arms();
+    unit_blocks::settle(&mut this.machine);
     this.machine
 }
 
