@@ -100,10 +100,8 @@ impl EventLoop<'_> {
     }
 
     fn enter(session: &Session) -> EventLoop<'_> {
-        let (depth, position) = (
-            here(|here| here.loops()) + 1,
-            std::ptr::from_ref(session).addr(),
-        );
+        let depth = here(|here| here.loops()) + 1;
+        let position = std::hint::black_box(&raw const depth).addr();
         here(|here| here.set_loops(depth));
         if depth == 1 {
             STACK_BASE.with(|it| it.set(position));

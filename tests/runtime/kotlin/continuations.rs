@@ -133,8 +133,8 @@ fn runner_as_context_element() {
     same_trace!();
 }
 
-#[test]
 #[cfg_attr(miri, ignore = "too slow")]
+#[test]
 fn resume_unrolls_deep_chain() {
     thread_local! {
         static DEPTHS: RefCell<HashSet<usize>> = RefCell::default();
@@ -281,8 +281,8 @@ fn sequence_is_lazy() {
     same_trace!("take(1)" => "finally\ntake(1)");
 }
 
-#[test]
 #[cfg_attr(miri, ignore = "too slow")]
+#[test]
 fn deep_recursion() {
     let sum = suspending!(|this: &DeepRecursiveScope<u64, u64>, n: u64| {
         if n == 0 {
