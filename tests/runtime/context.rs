@@ -172,7 +172,7 @@ fn equality_is_that_of_the_maps() {
         );
         equal_pairs.set(equal_pairs.get() + u32::from(left.0 == right.0));
     });
-    assert!(equal_pairs.get() > 10);
+    assert!(cfg!(miri) || equal_pairs.get() > 10);
 }
 
 #[test]

@@ -127,6 +127,7 @@ fn yields_starve_neither_timers_nor_other_threads_nor_new_coroutines() {
 
 #[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(miri, ignore = "it reads `/proc`")]
 fn an_idle_thread_is_never_scheduled() {
     let pool = Dispatcher::thread("idle");
     let own_path = suspending!(|| std::fs::canonicalize("/proc/thread-self").unwrap());

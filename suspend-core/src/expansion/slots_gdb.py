@@ -11,7 +11,7 @@ import gdb
 
 
 def is_a(value_type, name):
-    return (value_type.name or "").startswith(f"suspend_runtime::expansion::{name}<")
+    return (value_type.name or "").startswith(f"suspend_core::expansion::{name}<")
 
 
 def variables():
