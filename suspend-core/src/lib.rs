@@ -88,8 +88,9 @@ pub mod raw {
     pub use crate::control::start;
     pub use crate::coroutine::probe::Event;
     pub use crate::coroutine::{
-        Body, Call, CallOnce, Coroutine, CoroutineRef, Current, Ended, FirstPoll, Holder, Progress,
-        Role, Scheduler, Wait, allocate, fail, state, suspend_on, wait, wait_outside,
+        Body, Call, CallOnce, Coroutine, CoroutineRef, Current, Ended, FirstPoll, FirstRun, Holder,
+        InPlace, Inherited, Progress, Role, Scheduler, Wait, allocate, fail, state, suspend_on,
+        wait, wait_outside,
     };
     pub use crate::frame::Pooled;
     pub use crate::report::{abort, report};

@@ -99,10 +99,11 @@ fn receive_each_message(world: &World, random: &mut Rng) {
         delay(Duration::from_micros(late.into())).suspend;
         send();
     });
-    let limit = Duration::from_micros(1);
     let receive = || {
-        let mut yields = 0;
+        let (mut yields, mut limit) = (0, Duration::from_micros(1));
         while received.len() < MESSAGES.into() {
+            // Under Miri a tick is too short for any receive.
+            limit = Duration::from_secs(1).min(limit * if cfg!(miri) { 16 } else { 1 });
             match way {
                 0 => received.extend(
                     with_timeout(limit, || inbox.next().await)

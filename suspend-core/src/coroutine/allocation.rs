@@ -4,16 +4,17 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::{MaybeUninit, offset_of};
+use core::mem::{ManuallyDrop, MaybeUninit, offset_of};
 use core::panic::Location;
 use core::ptr::NonNull;
 
 use super::gate::{self, Gate, Passage, Word};
-use super::state::State;
-use super::{Coroutine, CoroutineRef, Current, Resumption, Scheduler, Stop, probe};
+use super::probe::{self, Event};
+use super::state::{BORROWS_CONTEXT, OBSERVED, State};
+use super::{Coroutine, CoroutineRef, Current, Progress, Resumption, Scheduler, Stop};
 use crate::frame::{FrameVTable, Header, Stack, pool};
 use crate::sync::Exclusive;
-use crate::sync::atomic::AtomicU32;
+use crate::sync::atomic::{AtomicU32, Ordering};
 use crate::type_probe::is_send;
 use crate::unwind::contain;
 use crate::{Block, Cont, CoroutineContext, Failure, Outcome, Suspending, Takes};
@@ -196,12 +197,41 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
         }
     }
 
+    #[inline]
     unsafe fn free(coroutine: NonNull<Coroutine>) {
         let this = coroutine.cast::<Self>().as_ptr();
         // SAFETY: the last reference is gone. The body and the value went before it.
         unsafe {
+            if (*this).head.coroutine.state.has(BORROWS_CONTEXT) {
+                (&raw mut (*this).head.coroutine.context).write(CoroutineContext::EMPTY);
+            }
             contain(|| (&raw mut (*this).head).drop_in_place());
             pool::free(this);
+        }
+    }
+}
+
+/// Where a new coroutine gets its context.
+pub enum Inherited<'a> {
+    Own(CoroutineContext),
+    /// It is that of a coroutine which waits for the new one, and so needs no count.
+    Lent(Current<'a>),
+}
+
+impl From<CoroutineContext> for Inherited<'_> {
+    #[inline(always)]
+    fn from(context: CoroutineContext) -> Self {
+        Self::Own(context)
+    }
+}
+
+impl<'a> Inherited<'a> {
+    /// What a block gets from its caller: the context, with the span that the caller is in.
+    #[inline(always)]
+    pub fn from_caller(caller: Current<'a>) -> Self {
+        match caller.state.has(OBSERVED) {
+            true => Self::Own(caller.with_span(caller.context.clone())),
+            false => Self::Lent(caller),
         }
     }
 }
@@ -214,9 +244,10 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
 ///   is first run or [pinned](Scheduler::pin) on this thread.
 /// - Lifetime: what the body and its output borrow stays valid for as long as it may run.
 /// - After its end, the role may be dropped at any time and on any thread.
+/// - If the context is lent, [`CoroutineRef::end_loan_of_context`] is called before the lender ends.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn allocate<S: Scheduler, R: Role<S, B::Output>, B: Body>(
-    context: CoroutineContext,
+pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
+    context: impl Into<Inherited<'a>>,
     flags: u32,
     site: &'static Location<'static>,
     (scheduler, role): (S, R),
@@ -227,13 +258,20 @@ pub unsafe fn allocate<S: Scheduler, R: Role<S, B::Output>, B: Body>(
         assert!(distance <= u32::MAX as usize);
         distance as u32
     };
+    let (context_flags, context) = match context.into() {
+        Inherited::Own(context) => (probe::flag_for(&context), context),
+        // SAFETY: the flag keeps the copy from being dropped, and the lender outlives the flag.
+        Inherited::Lent(lender) => (probe::flag_for_lent(lender) | BORROWS_CONTEXT, unsafe {
+            (&raw const lender.context).read()
+        }),
+    };
     let coroutine = Coroutine {
         stack: Stack::new(),
         kind: &const { Allocation::<S, R, B>::KIND },
         result,
         stop: Cell::new(Stop::Parked),
         site,
-        state: State::new(flags | S::FLAGS | probe::flag_for(&context)),
+        state: State::new(flags | S::FLAGS | context_flags),
         context,
         // One for the caller, and one that the coroutine holds until it ends.
         references: AtomicU32::new(2),
@@ -254,6 +292,103 @@ pub unsafe fn allocate<S: Scheduler, R: Role<S, B::Output>, B: Body>(
         let this = NonNull::new_unchecked(this.cast::<Coroutine>());
         this.as_ref().stack.set_top(Coroutine::root(this));
         (CoroutineRef::from_raw(this), Resumption::new(this))
+    }
+}
+
+/// A new coroutine whose maker runs it at once. Knowing its types, that calls the body directly. If the body
+/// returns and nobody else has learnt of the coroutine, it goes without a word to its role.
+pub struct InPlace<S, R, B: Body> {
+    allocation: NonNull<Allocation<S, R, B>>,
+    /// The state word with which it was made.
+    state: u32,
+}
+
+/// How the first run of an [`InPlace`] coroutine has stopped.
+pub enum FirstRun<S, R, B: Body> {
+    Returned(Returned<S, R, B>),
+    /// It goes on as any other coroutine does, and this is the maker's reference.
+    Shared(CoroutineRef, Progress),
+}
+
+/// The value of a coroutine that only its maker knows of.
+#[must_use]
+pub struct Returned<S, R, B: Body>(NonNull<Allocation<S, R, B>>, B::Output);
+
+impl<S: Scheduler, R: Role<S, B::Output>, B: Body> InPlace<S, R, B> {
+    /// # Safety
+    ///
+    /// As for [`allocate`], and the result is run on this thread.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn new(
+        context: Inherited<'_>,
+        flags: u32,
+        site: &'static Location<'static>,
+        parts: (S, R),
+        body: B,
+    ) -> Self {
+        // SAFETY: the caller's contract.
+        let made = ManuallyDrop::new(unsafe { allocate(context, flags, site, parts, body) });
+        Self {
+            allocation: made.0.as_ptr().cast(),
+            state: made.0.state.among(!OBSERVED),
+        }
+    }
+
+    #[inline(always)]
+    pub fn as_ptr(&self) -> NonNull<Coroutine> {
+        self.allocation.cast()
+    }
+
+    /// Runs it until it suspends or its body ends. It never unwinds.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn run(self) -> FirstRun<S, R, B> {
+        // SAFETY: `self` stands for the right to run it and for the maker's reference. The first gate is
+        // taken away, so the body is called once, and the root waits for its output.
+        unsafe {
+            let (this, allocation) = (Current::new(self.as_ptr()), self.allocation.as_ptr());
+            this.gate.set(None);
+            this.announce(Event::Resumed);
+            let body = (&raw mut (*allocation).body).cast::<B>();
+            match Failure::catch(|| B::call(body, Cont::new(this.stack())).into_value()) {
+                Ok(Some(value))
+                    if this.references.load(Ordering::Acquire) == 2
+                        && this.state.among(u32::MAX) == self.state =>
+                {
+                    return FirstRun::Returned(Returned(self.allocation, value));
+                }
+                Ok(Some(value)) => {
+                    this.stack.deliver(value);
+                    this.stop.set(Stop::Bounced);
+                }
+                Ok(None) => this.stack.relink_top(Coroutine::root(this.0)),
+                Err(panic) => {
+                    this.stack.check_nothing_is_abandoned();
+                    this.fail_next(panic);
+                }
+            }
+            FirstRun::Shared(CoroutineRef::from_raw(this.0), this.end_first_run())
+        }
+    }
+}
+
+impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Returned<S, R, B> {
+    /// Drops the body, which may panic, and frees the coroutine.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub fn into_result(self) -> Result<B::Output, Failure> {
+        let Self(allocation, value) = self;
+        // SAFETY: the body has finished, and both references to the coroutine were the maker's.
+        let dropped = unsafe {
+            let dropped = Failure::catch(|| (*allocation.as_ptr()).body.assume_init_drop());
+            Allocation::<S, R, B>::free(allocation.cast());
+            dropped
+        };
+        match dropped {
+            Ok(()) => Ok(value),
+            Err(panic) => {
+                contain(|| drop(value));
+                Err(panic)
+            }
+        }
     }
 }
 
@@ -309,6 +444,19 @@ impl CoroutineRef {
     pub unsafe fn role<S, R>(&self) -> &R {
         // SAFETY: an allocation starts with its head.
         unsafe { &(*self.as_ptr().cast::<Head<S, R>>().as_ptr()).role }
+    }
+
+    /// Counts a context that was lent, unless this is the last reference.
+    ///
+    /// # Safety
+    ///
+    /// The lender calls it, once the coroutine has ended, and drops `self` before it ends itself.
+    #[inline(always)]
+    pub unsafe fn end_loan_of_context(&self) {
+        if self.state.has(BORROWS_CONTEXT) && self.count() > 1 {
+            core::mem::forget(self.context.clone());
+            self.state.clear(BORROWS_CONTEXT);
+        }
     }
 
     /// Where the body leaves its output.

@@ -105,6 +105,12 @@ pub unsafe trait Wait {
 
     fn is_send(&self) -> bool;
 
+    /// Whether, after a `poll` that was not ready, it has work left. It then needs no wake.
+    #[inline(always)]
+    fn has_work(&self) -> bool {
+        false
+    }
+
     /// Whether something other than a job or an alarm ends it: a future's waker, or a continuation.
     fn is_outside(&self) -> bool {
         false
@@ -157,6 +163,14 @@ const fn gate_of<W: Wait>() -> &'static Gate {
     }
 }
 
+#[inline(always)]
+fn stop_for(wait: &impl Wait) -> Stop {
+    match wait.has_work() {
+        true => Stop::Yielded,
+        false => Stop::Parked,
+    }
+}
+
 /// # Safety
 ///
 /// The word is a `W`, and the top frame is suspended at a call that returns its output.
@@ -178,10 +192,11 @@ unsafe fn pass<W: Wait>(this: Current<'_>) -> Passage {
         return Passage::Failed(failure);
     }
     // SAFETY: the caller's contract. Nothing else reaches the word while the coroutine runs.
-    let Poll::Ready(result) = (unsafe { &mut *Word::value::<W>(&this.word) }).poll(this) else {
+    let wait = unsafe { &mut *Word::value::<W>(&this.word) };
+    let Poll::Ready(result) = wait.poll(this) else {
         core::mem::forget(owner);
         this.gate.set(Some(gate_of::<W>()));
-        this.stop.set(Stop::Parked);
+        this.stop.set(stop_for(wait));
         return Passage::Shut;
     };
     drop(owner);
@@ -217,7 +232,7 @@ pub fn suspend_on<'c, X, W: Wait + 'c>(
     }
     let stop = match first_poll {
         FirstPoll::AfterOthers => Stop::Yielded,
-        _ => Stop::Parked,
+        _ => stop_for(&wait),
     };
     this.shut(stop, gate_of::<W>(), wait);
     // SAFETY: the gate lets the runner in once, with the output or a failure.

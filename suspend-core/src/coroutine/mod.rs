@@ -34,7 +34,7 @@ use core::panic::Location;
 use core::ptr::NonNull;
 
 pub(crate) use allocation::allocate_owned;
-pub use allocation::{Body, Call, CallOnce, Role, allocate};
+pub use allocation::{Body, Call, CallOnce, FirstRun, InPlace, Inherited, Role, allocate};
 pub(crate) use gate::call_from_runner;
 pub use gate::{FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
 pub use interceptor::{ContinuationInterceptor, CoroutineId};

@@ -49,6 +49,16 @@ impl CoroutineRef {
         self.references.load(Ordering::Acquire)
     }
 
+    /// Drops this reference without an atomic operation.
+    ///
+    /// # Safety
+    ///
+    /// There is exactly one other, which no other thread is using.
+    #[inline(always)]
+    pub unsafe fn drop_one_of_two(self) {
+        (ManuallyDrop::new(self).references).store(1, Ordering::Relaxed);
+    }
+
     /// The context as user code sees it.
     #[inline]
     pub fn full_context(&self) -> CoroutineContext {

@@ -175,18 +175,8 @@ impl Resumption {
         current.cells.access();
         current.announce(Event::Resumed);
         // SAFETY: the caller's contract.
-        let stop = unsafe { current.advance() };
-        if let Stop::Returned | Stop::Failed = stop {
-            current.announce(Event::Ended);
-            return Progress::Ended(Ended(current.0));
-        }
-        current.announce(Event::Suspended);
-        // SAFETY: the right to run it was that of `this`, which is not dropped.
-        let this = unsafe { Self::new(current.0) };
-        match stop {
-            Stop::Parked => Progress::Waiting(this),
-            _ => Progress::Yielded(this),
-        }
+        // The right to run it was that of `this`, which is not dropped.
+        unsafe { current.progress(current.advance()) }
     }
 
     /// Leaves the coroutine to the next wake. Gives it back if one has come already.
@@ -196,6 +186,48 @@ impl Resumption {
         // SAFETY: it is alive until it has parked. Only its state is borrowed beyond that.
         let has_parked = unsafe { &(*this.coroutine.as_ptr()).state }.park();
         (!has_parked).then(|| ManuallyDrop::into_inner(this))
+    }
+}
+
+impl Current<'_> {
+    /// # Safety
+    ///
+    /// The stack has just stopped, and the caller gives up the right to run it.
+    #[inline(always)]
+    unsafe fn progress(self, stop: Stop) -> Progress {
+        if let Stop::Returned | Stop::Failed = stop {
+            self.announce(Event::Ended);
+            return Progress::Ended(Ended(self.0));
+        }
+        self.announce(Event::Suspended);
+        // SAFETY: the caller's contract.
+        let resumption = unsafe { Resumption::new(self.0) };
+        match stop {
+            Stop::Parked => Progress::Waiting(resumption),
+            _ => Progress::Yielded(resumption),
+        }
+    }
+
+    /// Does what is left of a run after the first call of the body.
+    ///
+    /// # Safety
+    ///
+    /// As for `progress`.
+    #[inline]
+    pub(super) unsafe fn end_first_run(self) -> Progress {
+        #[inline(never)]
+        unsafe fn go_on(this: Current<'_>) -> Stop {
+            this.stop.set(Stop::Parked);
+            // SAFETY: it is suspended, and has just run on this thread.
+            unsafe { this.advance() }
+        }
+        // SAFETY: the caller's contract.
+        unsafe {
+            self.progress(match self.stop.get() {
+                Stop::Bounced => go_on(self),
+                stop => stop,
+            })
+        }
     }
 }
 

@@ -29,8 +29,10 @@ pub const OBSERVED: u32 = 1 << 5;
 const INSPECTED: u32 = 1 << 6;
 /// Whoever runs it is going away. It does not start, and each wait fails: at once, unless it lends.
 pub const ORPHANED: u32 = 1 << 7;
+/// Its context is an uncounted copy of that of the coroutine which waits for it.
+pub(super) const BORROWS_CONTEXT: u32 = 1 << 8;
 /// The rest of the lower half belongs to the coroutine's scheduler and role.
-pub const FIRST_SHARED_FLAG: u32 = 1 << 8;
+pub const FIRST_SHARED_FLAG: u32 = 1 << 9;
 /// So does the upper half.
 pub const FIRST_GUARDED_FLAG: u32 = 1 << u16::BITS;
 

@@ -3,12 +3,11 @@
 use slab::Slab;
 use suspend_core::raw::is_send;
 
-use super::driver::{Branches, Ending, Owner};
+use super::driver::{Branches, Ending, Owner, Start};
 use crate::job::flag;
+use crate::job::spawn::Started;
 use crate::scope::borrowing::{Lent, run_branches};
-use crate::{
-    Block, Cont, Deferred, Failure, Job, Outcome, Resumption, Suspending, suspend, suspending,
-};
+use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Suspending, suspend, suspending};
 
 struct Collection<'c, I, T> {
     blocks: Option<I>,
@@ -22,24 +21,43 @@ struct Collection<'c, I, T> {
     decides: fn(&T) -> bool,
 }
 
+impl<I, T> Collection<'_, I, T> {
+    /// Returns whether the value decides.
+    #[inline(always)]
+    fn keep(&mut self, position: usize, value: T) -> bool {
+        let decides = (self.decides)(&value);
+        self.values.push((position, value));
+        decides
+    }
+}
+
 impl<'c, I: Iterator<Item: Block<T> + 'c>, T: 'c> Branches for Collection<'c, I, T> {
     type Output = Vec<(usize, T)>;
 
-    fn start_next(&mut self, owner: &Owner<'_>) -> Option<Resumption> {
-        let blocks = self
-            .blocks
-            .as_mut()
-            .filter(|_| self.running.len() < self.limit)?;
-        let Some(block) = blocks.next() else {
+    fn may_start(&self) -> bool {
+        self.blocks.is_some() && self.running.len() < self.limit
+    }
+
+    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, Start)> {
+        let Some(block) = self.blocks.as_mut()?.next() else {
             self.blocks = None;
             return None;
         };
-        let place = self.running.vacant_entry();
-        let number = place.key().try_into().expect("too many branches at once");
-        let (deferred, resumption) = self.lent.branch(owner, number, block);
-        place.insert((self.started, deferred));
+        let number = self
+            .running
+            .vacant_key()
+            .try_into()
+            .expect("too many branches at once");
+        let position = self.started;
         self.started += 1;
-        Some(resumption)
+        let start = match self.lent.branch(owner, number, block) {
+            Started::Finished(result) => Start::Collected(result.map(|it| self.keep(position, it))),
+            Started::AsJob(job, after) => {
+                self.running.insert((position, job));
+                Start::AsJob(after)
+            }
+        };
+        Some((number, start))
     }
 
     fn job(&self, number: u32) -> Option<&Job> {
@@ -52,10 +70,7 @@ impl<'c, I: Iterator<Item: Block<T> + 'c>, T: 'c> Branches for Collection<'c, I,
 
     fn collect(&mut self, number: u32) -> Result<bool, Failure> {
         let (position, job) = self.running.remove(number as usize);
-        let value = job.into_finished_work()?;
-        let decides = (self.decides)(&value);
-        self.values.push((position, value));
-        Ok(decides)
+        Ok(self.keep(position, job.into_finished_work()?))
     }
 
     fn finish(&mut self, ending: Ending) -> Option<Self::Output> {
@@ -82,9 +97,15 @@ fn run_each<'c, T: 'c>(
     cont: Cont<'c>,
 ) -> Outcome<'c, Vec<(usize, T)>> {
     assert!(limit > 0, "the limit must be at least one");
-    let (blocks, running, values) = (Some(blocks), Slab::new(), Vec::new());
+    // A `select_all` or an error may end it long before the last item.
+    const MOST_RESERVED: usize = 1024;
+    let count = blocks.size_hint().0.min(MOST_RESERVED);
+    let (running, values) = (
+        Slab::with_capacity(count.min(limit)),
+        Vec::with_capacity(count),
+    );
     run_branches(cont, |lent| Collection {
-        blocks,
+        blocks: Some(blocks),
         lent,
         limit,
         started: 0,

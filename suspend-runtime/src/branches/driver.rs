@@ -1,22 +1,24 @@
 //! The wait that runs several branches, and stops the rest when one of them has decided the outcome.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, LazyLock};
+use std::mem::replace;
 use std::task::Poll;
 
-use smallvec::SmallVec;
-use suspend_core::raw::{Current, state};
+use suspend_core::raw::{Current, Pooled, state};
 
-use crate::job::{Listener, cancellation, flag};
-use crate::task::{self, After, Members, Running, route};
+use crate::job::attaching::Asking;
+use crate::job::cancellation::{check_as, check_before_wait};
+use crate::job::{Listener, flag};
+use crate::task::{self, After, Members, OwnerRef, Running, route};
 use crate::{Failure, Job, Resumption};
 
 /// The branches of one call, and what becomes of their values.
 pub(crate) trait Branches {
     type Output;
 
-    /// Makes the next branch, if there is one and it may start. Its number is free until it is collected.
-    fn start_next(&mut self, owner: &Owner<'_>) -> Option<Resumption>;
+    /// False if no branch is left, or there is no room for one.
+    fn may_start(&self) -> bool;
+    /// Runs the next branch until it suspends, and gives its number, which is taken until it is collected.
+    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, Start)>;
     /// The job of a branch that has started, and has not been collected.
     fn job(&self, number: u32) -> Option<&Job>;
     fn for_each_job(&self, visit: &mut dyn FnMut(&Job));
@@ -26,6 +28,13 @@ pub(crate) trait Branches {
     fn finish(&mut self, ending: Ending) -> Option<Self::Output>;
     /// Whether the closures and the values that it has are `Send`. Running branches are asked separately.
     fn is_send(&self) -> bool;
+}
+
+/// How far the first run of a branch has come.
+pub enum Start {
+    /// It has finished, and this is as from [`Branches::collect`].
+    Collected(Result<bool, Failure>),
+    AsJob(After),
 }
 
 /// How the branches came to an end.
@@ -40,7 +49,7 @@ pub struct Ending {
 /// The coroutine that is running the branches.
 pub struct Owner<'a> {
     pub(crate) running: Running<'a>,
-    pub(crate) members: &'a Arc<Members>,
+    pub(crate) members: &'a Members,
     pub(crate) site: &'static std::panic::Location<'static>,
 }
 
@@ -51,14 +60,15 @@ pub(crate) struct Driver<B> {
 
 /// The part that does not depend on types.
 struct Progress {
-    members: Arc<Members>,
+    members: Pooled<Members>,
     site: &'static std::panic::Location<'static>,
-    ready: VecDeque<Resumption>,
     /// How many branches have started, and have not been collected.
     running: usize,
     /// Those whose bodies have ended, but that wait for children of their jobs.
     lingering: Vec<u32>,
     is_stopping: bool,
+    /// The last poll has left a member that can run.
+    has_work: bool,
     decisive: Option<u32>,
     /// The first panic, or else the first cancellation that did not come from here.
     failure: Option<Failure>,
@@ -66,18 +76,19 @@ struct Progress {
 
 /// What stops the branches that have lost. Like a timeout, it drops no value that one has already.
 fn superseded() -> Failure {
-    static SUPERSEDED: LazyLock<Failure> = LazyLock::new(Failure::superseded);
-    SUPERSEDED.clone()
+    // One for each thread, or they would contend for its count.
+    thread_local!(static SUPERSEDED: Failure = Failure::superseded());
+    (SUPERSEDED.try_with(Failure::clone)).unwrap_or_else(|_| Failure::superseded())
 }
 
 impl<B: Branches> Driver<B> {
     #[inline]
     #[track_caller]
-    pub fn new(owner: Running<'_>, branches: B) -> Self {
+    pub fn new(owner: OwnerRef, branches: B) -> Self {
         let progress = Progress {
-            members: Arc::new(Members::new(owner.coroutine.reference().clone())),
+            members: Pooled::new(Members::new(owner)),
             site: std::panic::Location::caller(),
-            ready: VecDeque::new(),
+            has_work: false,
             running: 0,
             lingering: Vec::new(),
             is_stopping: false,
@@ -117,6 +128,11 @@ impl<B: Branches> Driver<B> {
         is_outside
     }
 
+    #[inline(always)]
+    pub fn has_work(&self) -> bool {
+        self.progress.has_work
+    }
+
     pub fn is_send(&self) -> bool {
         !self.progress.members.is_any_held() && self.branches.is_send()
     }
@@ -124,8 +140,9 @@ impl<B: Branches> Driver<B> {
 
 impl Progress {
     fn poll<O>(&mut self, this: Running<'_>, branches: &mut dyn Branches<Output = O>) -> Poll<()> {
+        self.members.begin_poll();
         if !self.is_stopping
-            && let Err(cancellation) = cancellation::check(this.coroutine)
+            && let Err(cancellation) = check_before_wait(this.coroutine)
         {
             self.fail(branches, cancellation);
         }
@@ -135,59 +152,96 @@ impl Progress {
             }
             branches.for_each_job(&mut orphan);
         }
-        if self.running > 0 {
-            self.members.collect(&mut self.ready);
-        }
-        for number in std::mem::take(&mut self.lingering) {
-            self.collect_if_complete(this, branches, number, false);
+        if !self.lingering.is_empty() {
+            for number in std::mem::take(&mut self.lingering) {
+                self.collect_if_complete(this, branches, number, false);
+            }
         }
         let mut was_stopping = self.is_stopping;
         loop {
-            while let Some(resumption) = self
-                .ready
-                .pop_front()
-                .or_else(|| self.start_next(this, branches))
-            {
-                for number in run_member(resumption) {
-                    self.collect_if_complete(this, branches, number, true);
+            if self.running > 0 {
+                for _ in 0..self.members.begin_round() {
+                    let member = self.members.pop_ready().expect("it was counted");
+                    self.run(this, branches, member);
                 }
             }
-            if self.running == 0 {
-                return Poll::Ready(());
-            }
+            while !self.is_stopping && self.start_next(this, branches) {}
             // Those that have just been cancelled mostly end at once.
-            if !self.is_stopping || std::mem::replace(&mut was_stopping, true) {
+            if self.running == 0 || !self.is_stopping || replace(&mut was_stopping, true) {
                 break;
             }
-            self.members.collect(&mut self.ready);
         }
-        if !self.members.stop_watching() {
-            route::wake(&this.coroutine.reference());
+        self.has_work = self.members.end_poll();
+        match self.running {
+            0 => Poll::Ready(()),
+            _ => Poll::Pending,
         }
-        Poll::Pending
     }
 
+    /// Runs a member, and those that continue when it ends.
+    #[inline(always)]
+    fn run<O>(
+        &mut self,
+        this: Running<'_>,
+        branches: &mut dyn Branches<Output = O>,
+        member: Resumption,
+    ) {
+        let mut next = Some(member);
+        while let Some(mut member) = next {
+            let number = Running::expect(member.current()).branch_number();
+            next = self.follow_up(this, branches, number, task::step(member));
+        }
+    }
+
+    /// Returns the member that continues because this one has ended.
+    #[inline(always)]
+    fn follow_up<O>(
+        &mut self,
+        this: Running<'_>,
+        branches: &mut dyn Branches<Output = O>,
+        number: Option<u32>,
+        after: After,
+    ) -> Option<Resumption> {
+        match after {
+            After::Continue(caller) => return Some(caller),
+            After::Requeue(member) => self.members.push_ready(member),
+            After::Elsewhere(member) => member.dispatch(),
+            After::Nothing => self.collect_if_complete(this, branches, number?, true),
+        }
+        None
+    }
+
+    /// Returns false if there is none to start now.
+    #[inline(always)]
     fn start_next<O>(
         &mut self,
         this: Running<'_>,
         branches: &mut dyn Branches<Output = O>,
-    ) -> Option<Resumption> {
-        if self.is_stopping {
-            return None;
+    ) -> bool {
+        if !branches.may_start() {
+            return false;
+        }
+        if let Err(cancellation) = check_as(this.coroutine, Asking::InPassing) {
+            self.fail(branches, cancellation);
+            return false;
         }
         let owner = Owner {
             running: this,
             members: &self.members,
             site: self.site,
         };
-        // Making a branch of a collection calls the user's iterator.
+        // It calls the user's iterator or pattern, though never once it has made a job.
         match Failure::catch(|| branches.start_next(&owner)) {
-            Ok(started) => started.inspect(|_| self.running += 1),
-            Err(panic) => {
-                self.fail(branches, panic);
-                None
+            Ok(None) => return false,
+            Ok(Some((number, Start::Collected(result)))) => self.note(branches, number, result),
+            Ok(Some((number, Start::AsJob(after)))) => {
+                self.running += 1;
+                let caller = self.follow_up(this, branches, Some(number), after);
+                debug_assert!(caller.is_none(), "a branch has no caller that listens");
             }
+            Err(panic) => self.fail(branches, panic),
         }
+        true
     }
 
     fn collect_if_complete<O>(
@@ -206,45 +260,41 @@ impl Progress {
         }
         this.inherit_loans(job.coroutine());
         self.running -= 1;
-        match Failure::catch(|| branches.collect(number)).flatten() {
+        let result = Failure::catch(|| branches.collect(number)).flatten();
+        self.note(branches, number, result);
+    }
+
+    /// Acts on what collecting a branch has given.
+    #[inline(always)]
+    fn note<O>(
+        &mut self,
+        branches: &mut dyn Branches<Output = O>,
+        number: u32,
+        result: Result<bool, Failure>,
+    ) {
+        match result {
             Ok(false) => {}
             Ok(true) => {
                 self.decisive.get_or_insert(number);
-                self.stop(branches, &superseded());
+                self.stop(branches, superseded);
             }
             Err(failure) if failure.is_cancellation() && self.is_stopping => {}
             Err(failure) => self.fail(branches, failure),
         }
     }
 
+    #[cold]
     fn fail<O>(&mut self, branches: &mut dyn Branches<Output = O>, failure: Failure) {
         match &self.failure {
             Some(first) if first.is_panic() => first.suppress(failure.clone()),
             _ => self.failure = Some(failure.clone()),
         }
-        self.stop(branches, &failure);
+        self.stop(branches, || failure.clone());
     }
 
-    fn stop<O>(&mut self, branches: &mut dyn Branches<Output = O>, cause: &Failure) {
-        if !std::mem::replace(&mut self.is_stopping, true) {
-            branches.for_each_job(&mut |job| job.cancel_with(cause.clone()));
-        }
-    }
-}
-
-/// Runs a member, and those that continue when it ends. Returns the numbers of the branches among them.
-#[inline]
-fn run_member(mut resumption: Resumption) -> SmallVec<[u32; 1]> {
-    let mut numbers = SmallVec::new();
-    loop {
-        numbers.extend(Running::expect(resumption.current()).branch_number());
-        match task::step(resumption) {
-            After::Nothing => return numbers,
-            After::Continue(caller) => resumption = caller,
-            After::Requeue(member) | After::Elsewhere(member) => {
-                member.dispatch();
-                return numbers;
-            }
+    fn stop<O>(&mut self, branches: &mut dyn Branches<Output = O>, cause: impl Fn() -> Failure) {
+        if !replace(&mut self.is_stopping, true) && self.running > 0 {
+            branches.for_each_job(&mut |job| job.cancel_with(cause()));
         }
     }
 }

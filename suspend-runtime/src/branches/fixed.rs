@@ -5,9 +5,10 @@ use std::panic::Location;
 
 use suspend_core::raw::{is_send, report};
 
-use super::driver::{Branches, Ending, Owner};
+use super::driver::{Branches, Ending, Owner, Start};
+use crate::job::spawn::Started;
 use crate::scope::borrowing::{Lent, run_branches};
-use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Resumption};
+use crate::{Block, Cont, Deferred, Failure, Job, Outcome};
 
 enum Stage<B, T> {
     Waiting(B),
@@ -39,7 +40,13 @@ pub fn branch<B: Block<T>, T>(is_enabled: bool, block: B, matches: fn(&T) -> boo
 
 /// A branch, without its types. What it borrows outlives `'c`.
 pub trait AnyBranch<'c> {
-    fn start(&mut self, lent: Lent<'c>, owner: &Owner<'_>, number: u32) -> Option<Resumption>;
+    fn start(
+        &mut self,
+        lent: Lent<'c>,
+        owner: &Owner<'_>,
+        number: u32,
+        keeps_others: bool,
+    ) -> Option<Start>;
     fn job(&self) -> Option<&Job>;
     /// Takes the result. A value that passes the test decides, and another is kept if `keeps_others`.
     fn collect(&mut self, keeps_others: bool) -> Result<bool, Failure>;
@@ -47,13 +54,25 @@ pub trait AnyBranch<'c> {
 }
 
 impl<'c, B: Block<T> + 'c, T: 'c> AnyBranch<'c> for Branch<B, T> {
-    fn start(&mut self, lent: Lent<'c>, owner: &Owner<'_>, number: u32) -> Option<Resumption> {
+    fn start(
+        &mut self,
+        lent: Lent<'c>,
+        owner: &Owner<'_>,
+        number: u32,
+        keeps_others: bool,
+    ) -> Option<Start> {
         let Stage::Waiting(block) = std::mem::replace(&mut self.stage, Stage::Empty) else {
             return None;
         };
-        let (deferred, resumption) = lent.branch(owner, number, block);
-        self.stage = Stage::Running(deferred);
-        Some(resumption)
+        Some(match lent.branch(owner, number, block) {
+            Started::Finished(result) => {
+                Start::Collected(result.map(|it| self.keep(it, keeps_others)))
+            }
+            Started::AsJob(job, after) => {
+                self.stage = Stage::Running(job);
+                Start::AsJob(after)
+            }
+        })
     }
 
     fn job(&self) -> Option<&Job> {
@@ -67,12 +86,7 @@ impl<'c, B: Block<T> + 'c, T: 'c> AnyBranch<'c> for Branch<B, T> {
         let Stage::Running(job) = std::mem::replace(&mut self.stage, Stage::Empty) else {
             unreachable!("only a branch that is running is collected")
         };
-        let value = job.into_finished_work()?;
-        let decides = (self.test)(&value);
-        if decides || keeps_others {
-            self.stage = Stage::Finished(value);
-        }
-        Ok(decides)
+        Ok(self.keep(job.into_finished_work()?, keeps_others))
     }
 
     fn is_send(&self) -> bool {
@@ -86,6 +100,16 @@ impl<'c, B: Block<T> + 'c, T: 'c> AnyBranch<'c> for Branch<B, T> {
 }
 
 impl<B, T> Branch<B, T> {
+    /// Returns whether the value decides.
+    #[inline(always)]
+    fn keep(&mut self, value: T, keeps_others: bool) -> bool {
+        let decides = (self.test)(&value);
+        if decides || keeps_others {
+            self.stage = Stage::Finished(value);
+        }
+        decides
+    }
+
     fn take(&mut self) -> Option<T> {
         match std::mem::replace(&mut self.stage, Stage::Empty) {
             Stage::Finished(value) => Some(value),
@@ -114,12 +138,17 @@ struct Fixed<'c, L, F> {
 impl<'c, L: List<'c>, O, F: Fn(&mut L, Ending) -> Option<O>> Branches for Fixed<'c, L, F> {
     type Output = O;
 
-    fn start_next(&mut self, owner: &Owner<'_>) -> Option<Resumption> {
+    fn may_start(&self) -> bool {
+        self.started < L::COUNT
+    }
+
+    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, Start)> {
         while self.started < L::COUNT {
             let number = (self.first + self.started) % L::COUNT;
             self.started += 1;
-            if let Some(resumption) = self.list.at_mut(number).start(self.lent, owner, number) {
-                return Some(resumption);
+            let branch = self.list.at_mut(number);
+            if let Some(start) = branch.start(self.lent, owner, number, !self.is_select) {
+                return Some((number, start));
             }
         }
         None

@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use suspend_core::raw::{Current, FirstPoll, wait_outside};
 
-use crate::job::cancellation::{check, first_poll};
+use crate::job::cancellation::{check, check_before_wait, first_poll};
 use crate::task::Running;
 use crate::{Cont, Outcome, tokio_runtime};
 
@@ -28,7 +28,7 @@ pub(crate) fn wait_cancellably<'c, X, T>(
 ) -> Outcome<'c, T> {
     Running::calling(&cont);
     wait_outside(cont, first_poll(), move |this| {
-        check(this)?;
+        check_before_wait(this)?;
         poll_in(Running::expect(this), &mut poll).map(Ok)
     })
 }
@@ -61,7 +61,7 @@ pub fn poll_until_ready<'c, T>(
         first_poll(),
         #[inline(always)]
         move |this| {
-            check(this)?;
+            check_before_wait(this)?;
             poll_in(Running::expect(this), &mut poll).map(Ok)
         },
     )
@@ -83,7 +83,7 @@ pub fn await_unless_ready<'c, F: Future>(
     };
     wait_outside(cont, start, move |this| {
         if !std::mem::take(&mut is_first) {
-            check(this)?;
+            check_before_wait(this)?;
         }
         let polled = match Running::of(this) {
             Some(this) => poll_in(this, |context| future.as_mut().poll(context)),

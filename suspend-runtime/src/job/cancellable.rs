@@ -5,6 +5,7 @@ use std::{fmt, mem};
 
 use suspend_core::raw::{CoroutineRef, Current, Receiver, wait_outside};
 
+use super::attaching::attach_running;
 use super::cancellation::first_poll;
 use super::node::Hook;
 use super::tree::run_hooks;
@@ -253,7 +254,8 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
     block: impl FnOnce(CancellableContinuation<T>),
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let this = Running::calling(&cont).coroutine;
+    attach_running(Running::calling(&cont));
+    let this = Current::of(&cont);
     let (receiver, continuation) = Receiver::new(this.reference().clone());
     let mut waiting = CancellableWait {
         receiver,

@@ -5,9 +5,10 @@ use std::task::Poll;
 use suspend_core::expansion::Never;
 use suspend_core::raw::{Current, FirstPoll, fail, wait};
 
+use super::attaching::{Asking, cancellation_of_running};
 use super::{Job, flag};
+use crate::task::Running;
 use crate::task::thread::here;
-use crate::task::{Running, find_running};
 use crate::{Cont, Failure, Outcome, or_fail};
 
 /// Counts a wait that may be ready at once. When the thread's budget has run out, it yields first.
@@ -31,24 +32,31 @@ pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(cont: Cont<'c, X>, value: T) -> 
 /// The cancellation of the running coroutine, if there is one.
 #[inline(always)]
 pub(crate) fn check(this: Current<'_>) -> Result<(), Failure> {
+    check_as(this, Asking::Exactly)
+}
+
+/// As [`check`], before a wait that may be ready at once.
+#[inline(always)]
+pub(crate) fn check_before_wait(this: Current<'_>) -> Result<(), Failure> {
+    check_as(this, Asking::ToWait)
+}
+
+#[inline(always)]
+pub(crate) fn check_as(this: Current<'_>, asking: Asking) -> Result<(), Failure> {
     if this.state.has(flag::CANCELLED | flag::UNATTACHED)
-        && let Some(cancellation) = cancellation(this)
+        && let Some(cancellation) = cancellation(this, asking)
     {
         return Err(cancellation);
     }
     Ok(())
 }
 
-/// A branch is also cancelled if its owner is, which has yet to pass that on.
 #[inline(never)]
-fn cancellation(this: Current<'_>) -> Option<Failure> {
-    let own = |it: Current<'_>| Some(Job::of(it)?.failure()?.into_cancellation());
-    if this.state.has(flag::CANCELLED) {
-        return own(this);
+fn cancellation(this: Current<'_>, asking: Asking) -> Option<Failure> {
+    match this.state.has(flag::CANCELLED) {
+        true => Some(Job::of(this)?.failure()?.into_cancellation()),
+        false => cancellation_of_running(asking),
     }
-    let decides =
-        |it: Current<'_>| it.state.among(flag::CANCELLED | flag::UNATTACHED) != flag::UNATTACHED;
-    find_running(|it| decides(it.coroutine).then(|| own(it.coroutine)))?
 }
 
 /// Whether the calling coroutine has not been cancelled. It never suspends.

@@ -150,7 +150,7 @@ pub(super) fn wait_for<'c, X, J: Borrow<Job> + 'c, R>(
     let was_complete = job.borrow().is_completed();
     let mut watch = Watch::new(job);
     wait(cont, first_poll(), move |this| {
-        if !was_complete && let Err(cancellation) = cancellation::check(this) {
+        if !was_complete && let Err(cancellation) = cancellation::check_before_wait(this) {
             let job = watch.job();
             let has_panicked = || job.failure().is_some_and(|it| it.is_panic());
             if !(job.is_completed() && (cancellation.keeps_values() || has_panicked())) {

@@ -63,6 +63,7 @@ fn sleep<'c, X, T: Send + 'c>(
         this,
         Purpose::Delay,
         duration,
+        None,
         Alarm {
             target,
             ring: route::wake,

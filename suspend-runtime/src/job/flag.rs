@@ -50,7 +50,8 @@ pub const CUT_SHORT: u32 = FIRST << 14;
 /// A tether holds a count of it. It is set before its first handle is given out.
 pub const TETHERED: u32 = SHARED << 3;
 
-/// It is a branch that is not among the children of its owner, which passes a cancellation on to it.
+/// It is a block or a branch that is not yet among the children of the coroutine that it runs under.
+/// See `attaching`.
 pub const UNATTACHED: u32 = SHARED << 4;
 
 // Whoever sets `ABANDONED` or one of the other two last deals with what is left.

@@ -1,5 +1,6 @@
 //! The tree of jobs: who waits for whom, who is cancelled with whom, and where a panic goes.
 
+pub(crate) mod attaching;
 mod cancellable;
 pub(crate) mod cancellation;
 mod completable;
@@ -31,7 +32,7 @@ use suspend_core::raw::{CoroutineRef, wait};
 
 use crate::task::Running;
 use crate::{Cont, Failure, Outcome, context_element};
-use cancellation::{check, first_poll};
+use cancellation::{check_before_wait, first_poll};
 use listeners::ListenerKey;
 
 /// A handle to a coroutine's life: it can be cancelled, waited for and be a parent. Dropping the
@@ -157,9 +158,15 @@ impl Job {
     /// # }
     /// ```
     pub fn children(&self) -> Vec<Job> {
+        attaching::attach_if_running(self);
+        self.children_without(flag::COMPLETED | flag::TETHER)
+    }
+
+    /// The children that have none of `flags`. One that is complete stays until it has told its listeners.
+    pub(crate) fn children_without(&self, flags: u32) -> Vec<Job> {
         let mut children = Vec::new();
         self.lock().children().for_each(|child| {
-            if !child.has(flag::COMPLETED | flag::TETHER) {
+            if !child.has(flags) {
                 children.push(child.clone());
             }
         });
@@ -251,7 +258,7 @@ impl Job {
         let mut watch = Watch::new(self);
         Running::calling(&cont);
         wait(cont, first_poll(), move |this| {
-            check(this)?;
+            check_before_wait(this)?;
             watch.poll(&Running::expect(this).direct_waker()).map(Ok)
         })
     }

@@ -18,8 +18,8 @@ use suspend_core::raw::sync::{BriefGuard, BriefLock, Exclusive};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain};
 
 use super::listeners::Listeners;
-use super::{Job, flag};
-use crate::task::{Route, Task, find_running, host, with_running};
+use super::{Job, attaching, flag};
+use crate::task::{Route, Task, host, with_running};
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) struct Node {
@@ -94,6 +94,9 @@ impl<T> Role<Task, T> for Node {
         let job = Job::from_coroutine(coroutine);
         let value = match result {
             Ok(value) => value,
+            Err(failure) if failure.is_cancellation() && job.has(flag::CANCELLED) => {
+                return job.end_unshared(0).err()?.end_body(0);
+            }
             Err(failure) => return job.end_body_with(failure),
         };
         if needs_drop::<T>() && job.0.state.set(flag::HAS_VALUE) & flag::ABANDONED != 0 {
@@ -102,7 +105,9 @@ impl<T> Role<Task, T> for Node {
                 return job.end_body_with(panic);
             }
         }
-        job.end_body(flag::RETURNED)
+        job.end_unshared(flag::RETURNED)
+            .err()?
+            .end_body(flag::RETURNED)
     }
 
     unsafe fn context(coroutine: &CoroutineRef) -> CoroutineContext {
@@ -175,6 +180,9 @@ impl Job {
     }
 
     fn full_context(&self) -> CoroutineContext {
+        if self.has(flag::UNATTACHED) {
+            attaching::attach_if_running(self);
+        }
         if let Some(cached) = self
             .lock()
             .extras
@@ -232,24 +240,33 @@ impl Job {
         }
     }
 
-    /// Has the running branch join the tree, after those of its owners that are branches too.
-    #[cold]
-    pub(crate) fn attach_running_branch() {
-        let mut chain = Vec::new();
-        find_running(|it| {
-            let is_branch = it.coroutine.state.clear(flag::UNATTACHED);
-            chain.push(Job::of(it.coroutine).as_deref().cloned());
-            (!is_branch).then_some(())
-        });
-        for pair in chain.windows(2).rev() {
-            if let [Some(branch), Some(owner)] = pair {
-                // SAFETY: the branch has no parent and is running, and its owner waits for it.
-                unsafe {
-                    branch.lock().parent = Some(Job::borrow(owner.0.as_ptr()));
-                    branch.attach(owner);
-                }
+    /// Has a job that was made outside the tree join `parent`, unless it has joined before.
+    pub(super) fn attach_late(&self, parent: Option<&Job>) {
+        assert!(!self.has(flag::BODY_ENDED));
+        if self.0.state.clear(flag::UNATTACHED)
+            && let Some(parent) = parent
+        {
+            // SAFETY: the flag is cleared once, by the job's runner and before that ends it. `attach`
+            // keeps the parent or forgets it.
+            unsafe {
+                self.lock().parent = Some(Job::borrow(parent.0.as_ptr()));
+                self.attach(parent);
             }
         }
+    }
+
+    /// Completes a branch that only its owner knows of, without a lock. Any other job is given back.
+    #[inline(always)]
+    fn end_unshared(self, flags: u32) -> Result<(), Self> {
+        // Whoever could wait for it, or start a child of it, holds a count or has attached it.
+        if self.0.count() != 2 || !self.has(flag::UNATTACHED) {
+            return Err(self);
+        }
+        let flags = flags | flag::BODY_ENDED | flag::SEALED | flag::COMPLETED;
+        self.0.state.change_guarded(flags, 0);
+        // SAFETY: `self` is not used again. The other reference is that of the owner, which is running.
+        unsafe { ManuallyDrop::take(&mut ManuallyDrop::new(self).0).drop_one_of_two() };
+        Ok(())
     }
 
     /// Takes the job's own count. Returns the caller of a scope, if the job completed and that can

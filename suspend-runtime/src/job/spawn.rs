@@ -6,12 +6,15 @@ use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::panic::Location;
 
-use suspend_core::raw::{Body, Current, Event, allocate};
+use suspend_core::raw::{
+    Body, Current, Event, FirstRun, InPlace, Inherited, Progress, allocate, is_send, state,
+};
 
+use super::attaching::attach_running;
 use super::listeners::Listener;
 use super::node::Node;
 use super::{Deferred, Job, cancellation, flag, handler};
-use crate::task::{Placement, Route, Running, Task};
+use crate::task::{self, After, Members, OnAttach, Placement, Route, Running, Task};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
 /// Everything about a new job but its body.
@@ -65,8 +68,7 @@ impl Plan<'_> {
     /// As for `create`, and the job is attached before anybody else sees it.
     #[inline(always)]
     unsafe fn allocate(self, body: impl Body) -> (Job, Resumption) {
-        let is_queued = matches!(self.placement.route, Route::Home | Route::Pool);
-        let flags = self.flags | flag::JOB | if is_queued { flag::IS_QUEUED } else { 0 };
+        let flags = self.flags | flags_for(self.placement.route);
         let node = (
             Task::placed(self.placement, &self.context),
             Node::new(self.parent),
@@ -75,6 +77,94 @@ impl Plan<'_> {
         let (coroutine, resumption) =
             unsafe { allocate(self.context, flags, self.site, node, body) };
         (Job::from_coroutine(coroutine), resumption)
+    }
+}
+
+#[inline(always)]
+fn flags_for(route: Route) -> u32 {
+    match route {
+        Route::Home | Route::Pool => flag::JOB | flag::IS_QUEUED,
+        _ => flag::JOB,
+    }
+}
+
+/// A block or a branch that starts inside its caller's run, outside the tree. See `attaching`.
+pub(crate) struct Unattached<'a> {
+    pub caller: Running<'a>,
+    /// Without a job, and with the caller's dispatcher.
+    pub context: Inherited<'a>,
+    pub part: Part<'a>,
+    pub site: &'static Location<'static>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Part<'a> {
+    Block(Option<&'a OnAttach<'a>>),
+    /// With its number.
+    Branch(&'a Members, u32),
+}
+
+pub(crate) enum Started<T> {
+    Finished(Result<T, Failure>),
+    /// It has a job, which may be complete, and its first run has left this to do.
+    AsJob(Deferred<T>, After),
+}
+
+impl Unattached<'_> {
+    /// Runs `body` until it suspends or ends. It never unwinds.
+    ///
+    /// # Safety
+    ///
+    /// The caller waits until a job that this returns is complete, and drops its handle before it ends
+    /// itself. Until then, what the body and its output borrow stays valid, and so do the members.
+    #[cfg_attr(not(debug_assertions), inline(always))]
+    pub unsafe fn start<B: Body>(self, body: B) -> Started<B::Output> {
+        let Self { caller, part, .. } = self;
+        let flags = flag::SCOPED | flag::DEFERRED | flag::UNATTACHED | flags_for(caller.task.route);
+        let parts = (Task::under(caller), Node::new(None));
+        let (members, number, on_attach) = match part {
+            Part::Block(on_attach) => (caller.members(), None, on_attach),
+            Part::Branch(members, number) => (Some(members), Some(number), None),
+        };
+        // SAFETY: the caller's contract. It runs here, and the `Deferred` ends the loan of the context.
+        // The members of a block are those of its caller, which is one of them and ends later.
+        let (new, this) = unsafe {
+            let new = InPlace::new(self.context, flags, self.site, parts, body);
+            let this = Running::new(new.as_ptr());
+            members.inspect(|members| this.become_member(members, number));
+            (new, this)
+        };
+        // A value that is not `Send` has to be made on the thread where the caller takes it.
+        if number.is_none() && !is_send::<B::Output>() {
+            this.pin_where_it_starts();
+        }
+        this.coroutine.announce(Event::Created);
+        let first_run = task::as_running(this, on_attach, || {
+            // Probes may list jobs, and only the tree passes on a cancellation from a job in a context.
+            let is_urgent = || {
+                this.coroutine.state.has(state::OBSERVED) || !caller.coroutine.state.has(flag::JOB)
+            };
+            if number.is_none() && is_urgent() {
+                attach_running(this);
+            }
+            let first_run = new.run();
+            if number.is_none() && matches!(first_run, FirstRun::Shared(..)) {
+                attach_running(this);
+            }
+            first_run
+        });
+        match first_run {
+            FirstRun::Returned(returned) => Started::Finished(returned.into_result()),
+            FirstRun::Shared(job, progress) => {
+                #[inline(never)]
+                fn after_run(this: Running<'_>, progress: Progress) -> After {
+                    task::after_run(this, progress)
+                }
+                // SAFETY: it has the flag, and this is the maker's only reference.
+                let deferred = unsafe { Deferred::new(Job::from_coroutine(job)) };
+                Started::AsJob(deferred, after_run(this, progress))
+            }
+        }
     }
 }
 
@@ -168,9 +258,10 @@ impl<T> Deferred<T> {
     #[inline]
     pub(crate) fn into_parts(self) -> (Option<T>, Option<Failure>) {
         assert!(self.is_completed());
-        // SAFETY: `self` is not dropped, so the job and the value are taken once.
+        // SAFETY: `self` is not dropped, so the job and the value are taken once. The loan is as in `drop`.
         unsafe {
             let job = (&raw const ManuallyDrop::new(self).job).read();
+            job.0.end_loan_of_context();
             (
                 job.has(flag::RETURNED).then(|| job.0.value::<T>().read()),
                 job.failure(),
@@ -181,6 +272,8 @@ impl<T> Deferred<T> {
 
 impl<T> Drop for Deferred<T> {
     fn drop(&mut self) {
+        // SAFETY: only the caller of a block lends to it, and holds this until that is complete.
+        unsafe { self.job.0.end_loan_of_context() };
         let before = self.job.0.state.set(flag::ABANDONED);
         if before & flag::UNREPORTED != 0
             && let Some(panic) = self.job.failure()

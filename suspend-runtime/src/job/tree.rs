@@ -47,6 +47,11 @@ impl Job {
     }
 
     fn cancel_from(&self, mut locked: Locked<'_>, cause: Failure, flags: u32) {
+        if self.is_quiet_leaf(&locked) {
+            self.set_cause(&mut locked, cause, flags);
+            drop(locked);
+            return route::wake(&self.0);
+        }
         let mut walk = Walk::new();
         self.set_cause(&mut locked, cause.clone(), flags);
         let cause = cause.into_cancellation();
@@ -108,14 +113,20 @@ impl Job {
         walk[start..].reverse();
     }
 
+    /// Whether a wake is all that its cancellation takes.
+    #[inline]
+    fn is_quiet_leaf(&self, locked: &Locked<'_>) -> bool {
+        let is_bare = |extras: &Extras| extras.children.is_empty() && extras.hooks.is_empty();
+        !self.has(flag::IDLE | flag::LAZY) && locked.extras.as_deref().is_none_or(is_bare)
+    }
+
     /// Cancels a job that has no children, if that takes no user code. Returns whether it did.
     #[inline]
     fn cancel_quiet_leaf(&self, cause: &Failure, walk: &mut Walk) -> bool {
         let mut locked = self.lock();
         let is_quiet_leaf = self.has(flag::IS_QUEUED)
-            && !self.has(flag::IDLE | flag::LAZY | flag::CANCELLED | flag::SEALED)
-            && locked.children().is_empty()
-            && (locked.extras.as_ref()).is_none_or(|extras| extras.hooks.is_empty());
+            && !self.has(flag::CANCELLED | flag::SEALED)
+            && self.is_quiet_leaf(&locked);
         if is_quiet_leaf {
             self.set_cause(&mut locked, cause.clone(), 0);
             drop(locked);

@@ -7,6 +7,7 @@ use suspend_core::raw::{CoroutineRef, abort};
 use super::borrowing::block_on_block;
 use crate::event_loop::{EventLoop, Stuck};
 use crate::job::Listener;
+use crate::job::flag;
 use crate::task::Running;
 use crate::task::thread::here;
 use crate::time::{RealWork, VirtualTime};
@@ -70,7 +71,7 @@ pub fn start_virtual_time() -> VirtualTime {
 fn real_work_in(block: &CoroutineRef) -> RealWork {
     let (mut pending, mut most) = (vec![Job::from_coroutine(block.clone())], RealWork::Nothing);
     while let Some(job) = pending.pop() {
-        let children = job.children();
+        let children = job.children_without(flag::TETHER);
         let parked = job.coroutine().inspect(|it| {
             let is_here =
                 Running::of(it).is_some_and(|it| here(|here| here.is_home(it.home_address())));
@@ -79,7 +80,9 @@ fn real_work_in(block: &CoroutineRef) -> RealWork {
                 false => RealWork::Nothing,
             }
         });
-        most = most.max(parked.unwrap_or(if job.has_running_body() {
+        // Whoever waits for it may not have been woken yet.
+        let is_ending = job.has(flag::BODY_ENDED) && children.is_empty();
+        most = most.max(parked.unwrap_or(if job.has_running_body() || is_ending {
             RealWork::Running
         } else {
             RealWork::Nothing

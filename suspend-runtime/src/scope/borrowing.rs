@@ -10,13 +10,15 @@
 #![allow(unsafe_code)]
 
 use std::borrow::Borrow;
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
 use std::panic::Location;
 use std::task::{Poll, ready};
 
 use suspend_core::raw::{
-    Body, Call, CallOnce, Current, FirstPoll, Pooled, Wait, contain, is_send, suspend_on,
+    Body, Call, CallOnce, Current, FirstPoll, Inherited, Pooled, Wait, contain, fail, is_send,
+    suspend_on,
 };
 
 use super::blocking::drive;
@@ -25,9 +27,9 @@ use super::{CoroutineStart, Launcher, Scope};
 use crate::branches::driver::{Branches, Driver, Owner};
 use crate::dispatch::{ThisThread, lend_permits};
 use crate::event_loop::{Blocking, EventLoop};
-use crate::job::spawn::{Plan, check_start};
+use crate::job::spawn::{Part, Plan, Started, Unattached, check_start};
 use crate::job::{Listener, cancellation, flag};
-use crate::task::{self, Placement, Route, Running, Urgency, host, route};
+use crate::task::{self, OwnerRef, Placement, Route, Running, Urgency, host, route};
 use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Resumption, Suspending, tokio_runtime};
 
 impl<'c> Nesting<'c> {
@@ -131,10 +133,18 @@ pub(crate) fn unless_cancelled<T>(block: impl Block<T>) -> impl Body<Output = T>
     }
 }
 
+#[inline(always)]
+fn as_body<T>(block: impl Block<T>) -> impl Body<Output = T> {
+    Call {
+        closure: block.into_suspending(),
+        prepare: |_: Current<'_>| Ok(()),
+    }
+}
+
 /// The job of a block that has not started. If this is dropped, it fails here without starting.
 pub(super) struct Nested<'c, B: Body> {
     resumption: Resumption,
-    pub deferred: Deferred<B::Output>,
+    deferred: Deferred<B::Output>,
     moves: bool,
     /// Also keeps it on this thread.
     _borrows: PhantomData<(Cont<'c>, B)>,
@@ -149,49 +159,71 @@ impl<'c, B: Body + 'c> Nested<'c, B> {
         finish: impl FnOnce(Deferred<B::Output>) -> Result<R, Failure> + 'c,
     ) -> Outcome<'c, R> {
         let caller = Running::calling(&cont);
-        start(
-            &self.deferred,
-            self.resumption,
-            self.moves,
-            is_send::<B::Output>(),
-            caller,
-        );
-        let wait = BlockWait::<B, _> {
-            pending: Some((self.deferred, finish)),
-            moves: self.moves,
-            is_in_future: caller.task.route == Route::Host,
-        };
-        suspend_on(cont, FirstPoll::Now, wait)
+        start(self.resumption, self.moves, is_send::<B::Output>(), caller);
+        wait_for_block::<_, B, _, _>(self.deferred, self.moves, finish, cont)
     }
 }
 
 /// It never unwinds.
-fn start(
-    job: &Job,
-    mut resumption: Resumption,
-    moves: bool,
-    is_output_send: bool,
-    caller: Running<'_>,
-) {
-    let (block, route) = (Running::expect(resumption.current()), caller.task.route);
+fn start(mut resumption: Resumption, moves: bool, is_output_send: bool, caller: Running<'_>) {
     if moves {
-        contain(|| route::dispatch(resumption, Urgency::Launch));
-    } else {
-        // A value that is not `Send` has to be made on the thread where the caller takes it.
-        if caller.is_pinned() || !is_output_send {
-            block.pin_where_it_starts();
-        }
-        if let Some(members) = caller.members() {
-            block.become_member(members, None);
-        } else if route == Route::Gated {
-            // SAFETY: it runs inside the caller's run, which has been admitted.
-            unsafe { block.admit() };
-        }
-        contain(|| route::run_in_place(resumption));
+        return contain(|| route::dispatch(resumption, Urgency::Launch));
     }
+    let block = Running::expect(resumption.current());
+    // A value that is not `Send` has to be made on the thread where the caller takes it.
+    if caller.is_pinned() || !is_output_send {
+        block.pin_where_it_starts();
+    }
+    if let Some(members) = caller.members() {
+        // SAFETY: the caller is one of them, and ends after its block.
+        unsafe { block.become_member(members, None) };
+    } else if caller.task.route == Route::Gated {
+        // SAFETY: it runs inside the caller's run, which has been admitted.
+        unsafe { block.admit() };
+    }
+    contain(|| route::run_in_place(resumption));
+}
+
+/// Runs a block under the caller, with the same dispatcher, and makes it a job only if it needs one.
+///
+/// `without_job` gets its result if it does not. Otherwise `on_attach` is called as it becomes one, and
+/// `finish` gets what that has left when the job is complete.
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[track_caller]
+pub(super) fn run_block<'c, X, B: Block<T> + 'c, T: 'c, K: 'c, R>(
+    (context, block): (Inherited<'c>, B),
+    on_attach: impl Fn(Running<'_>) -> Option<K>,
+    without_job: impl FnOnce(T) -> Result<R, Failure>,
+    finish: impl FnOnce(Deferred<T>, Option<K>) -> Result<R, Failure> + 'c,
+    cont: Cont<'c, X>,
+) -> Outcome<'c, R> {
+    let left = Cell::new(None);
+    let plan = Unattached {
+        caller: Running::calling(&cont),
+        context,
+        part: Part::Block(Some(&|block| left.set(on_attach(block)))),
+        site: Location::caller(),
+    };
+    // SAFETY: nothing unwinds before the wait, which ends when the job is complete and drops its handle.
+    match unsafe { plan.start(as_body(block)) } {
+        Started::Finished(result) => match result.and_then(without_job) {
+            Ok(value) => cont.ready(value),
+            Err(failure) => fail(cont, failure),
+        },
+        Started::AsJob(job, after) => {
+            contain(|| _ = route::follow_up(after).map(route::run_in_place));
+            let left = left.take();
+            wait_for_block::<_, B, _, _>(job, false, move |job| finish(job, left), cont)
+        }
+    }
+}
+
+/// Has the caller continue when the job of its block is complete. It never unwinds.
+fn listen_to_block(job: &Job, moves: bool, is_output_send: bool, caller: Running<'_>) {
     if job.is_completed() {
         return;
     }
+    let route = caller.task.route;
     if route == Route::Host && !is_output_send {
         host::active_home()
             .as_host()
@@ -207,17 +239,35 @@ fn start(
     ));
 }
 
-struct BlockWait<B: Body, F> {
-    pending: Option<(Deferred<B::Output>, F)>,
+/// Suspends until the job of a block of the type `B` is complete, and then passes it to `finish`.
+#[cfg_attr(not(debug_assertions), inline(always))]
+fn wait_for_block<'c, X, B: 'c, T: 'c, R>(
+    job: Deferred<T>,
+    moves: bool,
+    finish: impl FnOnce(Deferred<T>) -> Result<R, Failure> + 'c,
+    cont: Cont<'c, X>,
+) -> Outcome<'c, R> {
+    let caller = Running::calling(&cont);
+    listen_to_block(&job, moves, is_send::<T>(), caller);
+    let wait = BlockWait::<B, T, _> {
+        pending: Some((job, finish)),
+        moves,
+        is_in_future: caller.task.route == Route::Host,
+        _block: PhantomData,
+    };
+    suspend_on(cont, FirstPoll::Now, wait)
+}
+
+struct BlockWait<B, T, F> {
+    pending: Option<(Deferred<T>, F)>,
     moves: bool,
     is_in_future: bool,
+    _block: PhantomData<B>,
 }
 
 // SAFETY: the caller stays with a block that is not `Send`, since that may borrow from it or leave it a
 // value. A future instead lists a block with such a value, and has that taken before it can move.
-unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wait
-    for BlockWait<B, F>
-{
+unsafe impl<B, T, R, F: FnOnce(Deferred<T>) -> Result<R, Failure>> Wait for BlockWait<B, T, F> {
     type Output = R;
 
     const LENDS: bool = true;
@@ -233,7 +283,7 @@ unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wa
         if !self.moves {
             Running::expect(this).inherit_loans(job.coroutine());
         }
-        if self.is_in_future && !is_send::<B::Output>() {
+        if self.is_in_future && !is_send::<T>() {
             let home = host::active_home();
             home.as_host()
                 .unsendable_blocks
@@ -254,7 +304,7 @@ unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wa
     }
 
     fn is_send(&self) -> bool {
-        is_send::<(B, F)>() && (self.is_in_future || is_send::<B::Output>())
+        is_send::<(B, F)>() && (self.is_in_future || is_send::<T>())
     }
 }
 
@@ -263,33 +313,22 @@ unsafe impl<B: Body, R, F: FnOnce(Deferred<B::Output>) -> Result<R, Failure>> Wa
 pub struct Lent<'c>(PhantomData<fn(&'c ()) -> &'c ()>);
 
 impl<'c> Lent<'c> {
-    /// Makes a branch. Only `Branches::start_next` calls this, and lists the job until it is collected.
-    #[inline]
+    /// Starts a branch. Only `Branches::start_next` calls this, and lists a job until it is collected.
+    #[inline(always)]
     pub(crate) fn branch<T: 'c>(
         self,
         owner: &Owner<'_>,
         number: u32,
         block: impl Block<T> + 'c,
-    ) -> (Deferred<T>, Resumption) {
-        let caller = owner.running;
-        let plan = Plan {
-            context: caller.coroutine.with_span(caller.coroutine.context.clone()),
-            parent: None,
-            placement: &Placement::of_member(caller),
-            flags: flag::SCOPED | flag::DEFERRED | flag::UNATTACHED,
+    ) -> Started<T> {
+        let plan = Unattached {
+            caller: owner.running,
+            context: Inherited::from_caller(owner.running.coroutine),
+            part: Part::Branch(owner.members, number),
             site: owner.site,
         };
-        // SAFETY: a member runs only under its owner, whose wait ends when the job is complete.
-        let (deferred, mut resumption) = unsafe {
-            let (job, resumption) = plan.create(unless_cancelled(block), false);
-            (Deferred::new(job), resumption.expect("it is not lazy"))
-        };
-        let branch = Running::expect(resumption.current());
-        branch.become_member(owner.members.clone(), Some(number));
-        if caller.is_pinned() {
-            branch.pin_where_it_starts();
-        }
-        (deferred, resumption)
+        // SAFETY: the owner's wait holds the members and the handle, and ends when the job is complete.
+        unsafe { plan.start(as_body(block)) }
     }
 }
 
@@ -313,6 +352,11 @@ unsafe impl<B: Branches> Wait for BranchWait<B> {
     fn is_outside(&self) -> bool {
         self.0.is_outside()
     }
+
+    #[inline(always)]
+    fn has_work(&self) -> bool {
+        self.0.has_work()
+    }
 }
 
 /// Runs branches, and suspends until those that have started are complete.
@@ -322,8 +366,10 @@ pub(crate) fn run_branches<'c, B: Branches + 'c>(
     cont: Cont<'c>,
     make: impl FnOnce(Lent<'c>) -> B,
 ) -> Outcome<'c, B::Output> {
-    let driver = Driver::new(Running::calling(&cont), make(Lent(PhantomData)));
-    suspend_on(cont, FirstPoll::Now, BranchWait(driver))
+    // SAFETY: it goes with the wait, which is that of the owner.
+    let owner = unsafe { OwnerRef::new(Running::calling(&cont)) };
+    let driver = Driver::new(owner, make(Lent(PhantomData)));
+    suspend_on(cont, cancellation::first_poll(), BranchWait(driver))
 }
 
 impl<'scope> Launcher<'scope> {

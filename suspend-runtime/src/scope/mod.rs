@@ -19,17 +19,21 @@ use std::marker::PhantomData;
 use std::ops::Deref;
 
 pub use blocking::{run_blocking, run_test, start_virtual_time};
-use borrowing::unless_cancelled;
+use borrowing::{run_block, unless_cancelled};
 pub use cleanup::{try_finally, try_finally_fallible, with_resource, with_resource_fallible};
 pub use fallible::{LocalTryScope, TryScope, try_scope};
 pub(crate) use launcher::split_job;
 pub use launcher::{CoroutineStart, Launcher, LocalLauncher};
-use nesting::Nesting;
+use nesting::{Nesting, context_of_block, may_move};
 pub use owned::{CoroutineScope, GlobalScope};
 pub use several::{race, wait_all};
+use suspend_core::raw::{Inherited, fail};
 pub use timeout::{Timeout, with_deadline, with_timeout};
 
+use crate::job::attaching::Asking;
+use crate::job::cancellation::{check_as, check_before_wait};
 use crate::job::flag;
+use crate::task::Running;
 use crate::{Block, Cont, CoroutineContext, Deferred, Job, Outcome, Suspending};
 
 /// What the block of [`coroutine_scope`] launches its children with. See [`Launcher`].
@@ -161,10 +165,51 @@ pub fn with_context<'c, T: Send + 'c>(
     block: impl Block<T> + Send + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let nesting = Nesting::under(&cont).adding(context.into());
-    nesting
-        .create_anywhere(block)
-        .run(cont, Deferred::into_result)
+    #[inline(never)]
+    #[track_caller]
+    fn anywhere<'c, T: Send + 'c>(
+        elements: CoroutineContext,
+        block: impl Block<T> + Send + 'c,
+        cont: Cont<'c>,
+    ) -> Outcome<'c, T> {
+        let nesting = Nesting::under(&cont).adding(elements);
+        nesting
+            .create_anywhere(block)
+            .run(cont, Deferred::into_result)
+    }
+    match context.into() {
+        elements if may_move(&elements) => anywhere(elements, block, cont),
+        elements => with_plain_elements(elements, block, cont),
+    }
+}
+
+/// Runs a block whose context differs from its caller's only in elements that the runtime does not read.
+#[cfg_attr(not(debug_assertions), inline(always))]
+#[track_caller]
+fn with_plain_elements<'c, T: 'c>(
+    elements: CoroutineContext,
+    block: impl Block<T> + 'c,
+    cont: Cont<'c>,
+) -> Outcome<'c, T> {
+    let caller = Running::calling(&cont);
+    if let Err(cancellation) = check_before_wait(caller.coroutine) {
+        drop(block);
+        return fail(cont, cancellation);
+    }
+    let context = match context_of_block(caller) {
+        Inherited::Own(context) => context + elements,
+        Inherited::Lent(lender) => &lender.context + elements,
+    };
+    run_block(
+        (context.into(), block),
+        |_| None::<()>,
+        |value| match check_as(caller.coroutine, Asking::InPassing) {
+            Err(cancellation) if !cancellation.keeps_values() => Err(cancellation),
+            _ => Ok(value),
+        },
+        |job, _| job.into_result(),
+        cont,
+    )
 }
 
 /// As [`with_context`], on this thread, so that the block needs no `Send`.
@@ -188,7 +233,11 @@ pub fn with_local_context<'c, T: 'c>(
     block: impl Block<T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let nesting = Nesting::under(&cont).adding(context.into());
+    let elements = context.into();
+    if !may_move(&elements) {
+        return with_plain_elements(elements, block, cont);
+    }
+    let nesting = Nesting::under(&cont).adding(elements);
     nesting
         .create(unless_cancelled(block))
         .run(cont, Deferred::into_result)

@@ -1,6 +1,9 @@
 //! What the job of a block inherits from its caller.
 
+use suspend_core::raw::Inherited;
+
 use super::launcher::split_job;
+use crate::job::attaching::attach_running;
 use crate::job::flag;
 use crate::task::{Placement, Running, host};
 use crate::{Cont, CoroutineContext, Job, tokio_runtime};
@@ -23,9 +26,7 @@ impl<'c> Nesting<'c> {
     #[track_caller]
     pub fn under<X>(cont: &Cont<'c, X>) -> Self {
         let caller = Running::calling(cont);
-        if caller.coroutine.state.has(flag::UNATTACHED) {
-            Job::attach_running_branch();
-        }
+        attach_running(caller);
         let context = host::context_for_children(caller);
         let (context, parent) = match caller.coroutine.state.has(flag::JOB) {
             true => (context, None),
@@ -63,4 +64,23 @@ impl<'c> Nesting<'c> {
             ..self
         }
     }
+}
+
+/// The context of a block that starts outside the tree.
+#[inline(always)]
+pub(super) fn context_of_block(caller: Running<'_>) -> Inherited<'_> {
+    match Inherited::from_caller(caller.coroutine) {
+        context if caller.coroutine.state.has(flag::JOB) => context,
+        _ => split_job(caller.coroutine.with_span(caller.coroutine.context.clone()))
+            .0
+            .into(),
+    }
+}
+
+/// Whether a block with these elements has another parent than its caller, or may run elsewhere.
+#[inline]
+pub(super) fn may_move(elements: &CoroutineContext) -> bool {
+    elements.has_interceptor()
+        || elements.get::<Job>().is_some()
+        || tokio_runtime::is_named_in(elements)
 }

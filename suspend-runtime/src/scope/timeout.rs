@@ -5,13 +5,14 @@ use std::task::Poll;
 use std::time::Duration;
 use std::{fmt, io};
 
-use suspend_core::raw::{Call, CoroutineRef, Current, wait};
+use suspend_core::raw::{CoroutineRef, wait};
 
-use super::nesting::Nesting;
+use super::borrowing::run_block;
+use super::nesting::context_of_block;
 use crate::job::cancellation::first_poll;
 use crate::job::flag;
 use crate::task::Running;
-use crate::time::{Alarm, AlarmKey, Instant, Purpose, now, set_alarm};
+use crate::time::{Alarm, AlarmKey, Instant, Key, Purpose, TICK, now, now_for, set_alarm};
 use crate::{Block, Cont, Failure, Job, Outcome};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.
@@ -45,7 +46,8 @@ fn time_out(job: &CoroutineRef) {
 /// or with [`Timeout`], and never cancels the caller.
 ///
 /// A value that the block has returned is kept even if it is late, so a message that it has received is
-/// never lost. With a zero limit it does not run.
+/// never lost. With a zero limit it does not run. If the block's first wait is ready at once, it goes
+/// through even after the limit.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -97,27 +99,37 @@ fn limited<'c, X, T: 'c>(
     if limit.is_zero() {
         return wait(cont, first_poll(), |_| Poll::Ready(Ok(Err(Timeout))));
     }
-    let body = Call {
-        closure: block.into_suspending(),
-        prepare: |_: Current<'_>| Ok(()),
-    };
-    let nested = Nesting::under(&cont).create(body);
-    let target = nested.deferred.coroutine().clone();
-    let key = set_alarm(
-        this,
-        Purpose::Timeout,
-        limit,
-        Alarm {
-            target,
-            ring: time_out,
+    let start = now_for(this);
+    run_block(
+        (context_of_block(this), block),
+        |block| set_limit(block, start, limit),
+        |value| Ok(Ok(value)),
+        |job, key| {
+            key.inspect(|key| key.unset(job.coroutine()));
+            let timed_out = job.has(flag::TIMED_OUT);
+            match job.into_finished_work() {
+                Err(failure) if timed_out && failure.is_cancellation() => Ok(Err(Timeout)),
+                result => result.map(Ok),
+            }
         },
-    );
-    nested.run(cont, move |job| {
-        key.unset(job.coroutine());
-        let timed_out = job.has(flag::TIMED_OUT);
-        match job.into_finished_work() {
-            Err(failure) if timed_out && failure.is_cancellation() => Ok(Err(Timeout)),
-            result => result.map(Ok),
-        }
-    })
+        cont,
+    )
+}
+
+/// Sets the alarm of a block that has begun at `start`, or cancels it if that time has come.
+#[inline(never)]
+fn set_limit(block: Running<'_>, start: Instant, limit: Duration) -> Option<Key> {
+    let (now, job) = (now_for(block), block.coroutine.reference());
+    let elapsed = now.saturating_duration_since(start);
+    // Its alarm would have rung at the next tick, so even the shortest limit lets a block wait once.
+    if elapsed >= limit.saturating_add(Duration::from_nanos(TICK)) {
+        time_out(&job);
+        return None;
+    }
+    let left = limit.saturating_sub(elapsed);
+    let alarm = Alarm {
+        target: job.clone(),
+        ring: time_out,
+    };
+    Some(set_alarm(block, Purpose::Timeout, left, Some(now), alarm))
 }

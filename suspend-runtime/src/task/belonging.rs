@@ -6,7 +6,7 @@ use std::sync::Arc;
 use suspend_core::raw::{CoroutineRef, Holder};
 
 use super::thread::here;
-use super::{HAS_LENT, Home, Mark, Members, Route, Running, host, with_running};
+use super::{HAS_LENT, Home, Mark, Route, Running, host, with_running};
 
 impl Running<'_> {
     #[inline(always)]
@@ -23,32 +23,10 @@ impl Running<'_> {
         self.with_home(|home| home.map_or(0, |home| Arc::as_ptr(home).addr()))
     }
 
+    /// Notes that a block begins a wait, and returns whether that is its first.
     #[inline(always)]
-    pub fn with_members<R>(self, read: impl FnOnce(Option<&Arc<Members>>) -> R) -> R {
-        let members = ManuallyDrop::new(self.task.members.take());
-        let result = read(members.as_ref());
-        std::mem::forget(self.task.members.replace(ManuallyDrop::into_inner(members)));
-        result
-    }
-
-    /// Those that it is a member of.
-    #[inline(always)]
-    pub fn members(self) -> Option<Arc<Members>> {
-        self.with_members(|members| members.cloned())
-    }
-
-    #[inline(always)]
-    pub(super) fn members_address(self) -> usize {
-        self.with_members(|members| members.map_or(0, |it| Arc::as_ptr(it).addr()))
-    }
-
-    /// Makes a new coroutine a member: a branch if it has a number, and else the block of one.
-    #[inline]
-    pub fn become_member(self, members: Arc<Members>, branch_number: Option<u32>) {
-        self.task.members.set(Some(members));
-        self.task.mark(Mark::Branch, branch_number.is_some());
-        self.task.number.set(branch_number.unwrap_or(0));
-        self.task.home.take();
+    pub fn begin_wait(self) -> bool {
+        !self.task.mark(Mark::HasWaited, true)
     }
 
     #[inline(always)]
@@ -66,11 +44,8 @@ impl Running<'_> {
                 _ => self.check_movable().is_err(),
             };
         let was_held = self.task.mark(Mark::HeldMember, is_held);
-        self.with_members(|members| {
-            members
-                .inspect(|it| it.change_held(was_held, is_held))
-                .is_some()
-        });
+        self.members()
+            .inspect(|it| it.change_held(was_held, is_held));
     }
 
     pub fn level(self) -> u16 {
@@ -149,11 +124,8 @@ impl Running<'_> {
 
     #[inline(always)]
     pub(super) fn may_enter(self) -> bool {
-        if let members @ 1.. = self.members_address() {
-            let owner = self.with_members(|members| members.map(|it| it.owner.as_ptr()));
-            return with_running(|it| {
-                Some(it.coroutine.as_ptr()) == owner || it.members_address() == members
-            }) == Some(true);
+        if let Some(members) = self.members() {
+            return members.is_being_polled_here();
         }
         let home = self.home_address();
         match self.task.route {

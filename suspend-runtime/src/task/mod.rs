@@ -36,7 +36,7 @@ pub(crate) use home::{Home, Mailbox, SharedQueue, Urgency};
 pub(crate) use members::Members;
 pub(crate) use route::{Placement, Route};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Progress, Scheduler, contain, state};
-use thread::per_thread;
+use thread::{here, per_thread};
 
 use crate::{Cont, CoroutineContext, Resumption, tokio_runtime};
 
@@ -51,9 +51,9 @@ pub(crate) const FIRST_JOB_FLAG: u32 = IS_TASK << 2;
 pub struct Task {
     home: Cell<Option<Arc<Home>>>,
     pub(crate) route: Route,
-    marks: Cell<u8>,
+    marks: Cell<u16>,
     /// If it is a member, those that it belongs to. It then has no home.
-    members: Cell<Option<Arc<Members>>>,
+    members: Cell<Option<NonNull<Members>>>,
     /// For a branch, its number. For any other, how many event loops were in progress on its thread
     /// when it settled there.
     number: Cell<u32>,
@@ -75,21 +75,23 @@ enum Mark {
     /// It counts among the members that are held to the thread.
     HeldMember = 1 << 5,
     Branch = 1 << 6,
+    /// It is a block outside the job tree, and has begun a wait.
+    HasWaited = 1 << 7,
 }
 
 impl Task {
     #[inline(always)]
     fn has(&self, mark: Mark) -> bool {
-        self.marks.get() & mark as u8 != 0
+        self.marks.get() & mark as u16 != 0
     }
 
     /// Returns whether it had the mark before.
     #[inline(always)]
     fn mark(&self, mark: Mark, is_set: bool) -> bool {
-        let others = self.marks.get() & !(mark as u8);
+        let others = self.marks.get() & !(mark as u16);
         self.marks
-            .replace(others | if is_set { mark as u8 } else { 0 })
-            & mark as u8
+            .replace(others | if is_set { mark as u16 } else { 0 })
+            & mark as u16
             != 0
     }
 }
@@ -102,14 +104,23 @@ pub(crate) struct Running<'a> {
 }
 
 impl<'a> Running<'a> {
+    /// # Safety
+    ///
+    /// As for `Current::new`, and its scheduler is a [`Task`].
+    #[inline(always)]
+    pub unsafe fn new(coroutine: NonNull<Coroutine>) -> Self {
+        // SAFETY: the caller's contract.
+        unsafe {
+            let coroutine = Current::new(coroutine);
+            let task = coroutine.scheduler();
+            Self { coroutine, task }
+        }
+    }
+
     #[inline(always)]
     pub fn of(coroutine: Current<'a>) -> Option<Self> {
         // SAFETY: the flag is given only to coroutines of this scheduler.
-        let task = || unsafe { coroutine.scheduler() };
-        (coroutine.state.has(IS_TASK)).then(|| Self {
-            coroutine,
-            task: task(),
-        })
+        (coroutine.state.has(IS_TASK)).then(|| unsafe { Self::new(coroutine.as_ptr()) })
     }
 
     /// The coroutine that makes a call. It panics if that cannot wait for jobs, alarms or futures.
@@ -150,6 +161,26 @@ impl<'a> Running<'a> {
     #[inline]
     pub unsafe fn admit(self) {
         self.task.mark(Mark::Admitted, true);
+    }
+
+    /// Those that it is a member of.
+    #[inline(always)]
+    pub fn members(self) -> Option<&'a Members> {
+        // SAFETY: they last until each has ended, which one cannot while it is borrowed from its runner.
+        self.task.members.get().map(|it| unsafe { it.as_ref() })
+    }
+
+    /// Makes a new coroutine a member: a branch if it has a number, and else the block of one.
+    ///
+    /// # Safety
+    ///
+    /// `members` stays where it is until the coroutine has ended, and so does its owner.
+    #[inline(always)]
+    pub unsafe fn become_member(self, members: &Members, branch_number: Option<u32>) {
+        self.task.members.set(Some(members.into()));
+        self.task.mark(Mark::Branch, branch_number.is_some());
+        self.task.number.set(branch_number.unwrap_or(0));
+        self.task.home.take();
     }
 
     /// A waker that never runs a coroutine in place, since its caller may hold a lock.
@@ -222,9 +253,22 @@ impl Task {
         this.mark(Mark::HasRuntime, tokio_runtime::is_named_in(context));
         this
     }
+
+    /// That of a block or a branch, which runs where its caller does.
+    #[inline(always)]
+    pub(crate) fn under(caller: Running<'_>) -> Self {
+        const INHERITED: u16 = Mark::Awaited as u16 | Mark::HasRuntime as u16 | Mark::Pinned as u16;
+        Self {
+            home: Cell::new(None),
+            route: caller.task.route,
+            marks: Cell::new(caller.task.marks.get() & INHERITED),
+            members: Cell::new(None),
+            number: Cell::new(0),
+        }
+    }
 }
 
-// SAFETY: only `step` enters a coroutine, after `may_enter`. A home is set on the thread that has run
+// SAFETY: a coroutine is entered by its maker, or by `step` after `may_enter`. A home is set on the thread that has run
 // or pinned the coroutine, and cleared only by `leave_home` or at the end. `host` answers for futures.
 unsafe impl Scheduler for Task {
     const FLAGS: u32 = IS_TASK;
@@ -254,6 +298,29 @@ unsafe impl Scheduler for Task {
 struct Nest {
     coroutine: NonNull<Coroutine>,
     outer: *const Nest,
+    on_attach: Option<NonNull<OnAttach<'static>>>,
+}
+
+/// What a block that is in its first run does when it joins the job tree.
+pub(crate) type OnAttach<'a> = dyn Fn(Running<'_>) + 'a;
+
+/// Runs `code`, which must not unwind, with `this` as the running coroutine.
+#[inline(always)]
+pub(crate) fn as_running<R>(
+    this: Running<'_>,
+    on_attach: Option<&OnAttach<'_>>,
+    code: impl FnOnce() -> R,
+) -> R {
+    let nest = Nest {
+        coroutine: this.coroutine.as_ptr(),
+        outer: INNERMOST.with(Cell::get),
+        // SAFETY: only the lifetime changes, and the nest is listed within it.
+        on_attach: on_attach.map(|it| unsafe { std::mem::transmute(NonNull::from(it)) }),
+    };
+    INNERMOST.with(|innermost| innermost.set(&nest));
+    let result = code();
+    INNERMOST.with(|innermost| innermost.set(nest.outer));
+    result
 }
 
 per_thread! {
@@ -263,27 +330,41 @@ per_thread! {
 /// Gives `read` the coroutine whose code is running on this thread, if there is one.
 #[inline]
 pub(crate) fn with_running<R>(read: impl FnOnce(Running<'_>) -> R) -> Option<R> {
-    // SAFETY: a nest is listed only while `step` runs its coroutine, further up this native stack.
-    let coroutine = unsafe { Current::new(INNERMOST.with(Cell::get).as_ref()?.coroutine) };
-    Running::of(coroutine).map(read)
+    // SAFETY: a nest is listed only while `as_running` runs its coroutine, further up this native stack.
+    Some(read(unsafe {
+        Running::new(INNERMOST.with(Cell::get).as_ref()?.coroutine)
+    }))
 }
 
 /// Visits the running coroutine and those that it is running under, innermost first, until one gives a value.
 #[inline]
-pub(crate) fn find_running<R>(mut visit: impl FnMut(Running<'_>) -> Option<R>) -> Option<R> {
-    let mut cursor = INNERMOST.with(Cell::get);
-    // SAFETY: as in `with_running`.
-    while let Some((coroutine, outer)) = unsafe {
-        cursor
-            .as_ref()
-            .map(|it| (Current::new(it.coroutine), it.outer))
-    } {
-        if let Some(found) = visit(Running::expect(coroutine)) {
-            return Some(found);
+pub(crate) fn find_running<R>(visit: impl FnMut(Running<'_>) -> Option<R>) -> Option<R> {
+    with_nesting(|nesting| nesting.map(|(it, _)| it).find_map(visit))
+}
+
+/// The running coroutine and those that it is running under, innermost first.
+#[derive(Clone)]
+pub(crate) struct Nesting<'a>(Option<&'a Nest>);
+
+impl<'a> Iterator for Nesting<'a> {
+    type Item = (Running<'a>, Option<&'a OnAttach<'a>>);
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        let nest = self.0?;
+        // SAFETY: as in `with_running`. The nests that were listed stay so during `with_nesting`.
+        unsafe {
+            self.0 = nest.outer.as_ref();
+            let on_attach = nest.on_attach.map(|it| it.as_ref() as _);
+            Some((Running::new(nest.coroutine), on_attach))
         }
-        cursor = outer;
     }
-    None
+}
+
+#[inline(always)]
+pub(crate) fn with_nesting<R>(read: impl FnOnce(Nesting<'_>) -> R) -> R {
+    // SAFETY: as in `with_running`.
+    read(Nesting(unsafe { INNERMOST.with(Cell::get).as_ref() }))
 }
 
 /// Runs `code`, which runs unrelated coroutines, outside the spans of those that are running now.
@@ -313,7 +394,7 @@ pub(crate) fn outside_running(code: impl FnOnce()) {
 }
 
 /// What is left to do after a step.
-pub(crate) enum After {
+pub enum After {
     Nothing,
     /// The coroutine has yielded, or was woken while it ran.
     Requeue(Resumption),
@@ -334,31 +415,34 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
     }
     this.task.mark(Mark::Admitted, false);
     let _permit = resumption.take_permit();
-    let nest = Nest {
-        coroutine: pointer,
-        outer: INNERMOST.with(Cell::get),
-    };
-    INNERMOST.with(|innermost| innermost.set(&nest));
     let entered = this
         .task
         .has(Mark::HasRuntime)
         .then(|| this.coroutine.context.clone());
     let runtime = entered.as_ref().map(tokio_runtime::enter_named);
     // SAFETY: `may_enter` has checked the thread or the future.
-    let progress = unsafe { resumption.advance() };
+    let progress = as_running(this, None, || unsafe { resumption.advance() });
     drop(runtime);
-    INNERMOST.with(|innermost| innermost.set(nest.outer));
-    let is_member = this.members_address() != 0;
+    after_run(this, progress)
+}
+
+/// Ends, parks or gives back a coroutine that has just stopped.
+#[inline(always)]
+pub(crate) fn after_run(this: Running<'_>, progress: Progress) -> After {
+    let is_member = this.members().is_some();
     if is_member {
         this.note_held_member(matches!(progress, Progress::Ended(_)));
     }
     match progress {
         Progress::Ended(ended) => {
             this.clear_home();
-            let _members = this.task.members.take();
+            this.task.members.set(None);
             ended.finish().map_or(After::Nothing, After::Continue)
         }
         Progress::Yielded(resumption) => {
+            if !is_member {
+                here(|here| here.refill_budget());
+            }
             match this.task.route {
                 Route::Host => host::check_suspended(this),
                 _ if is_member => {}
@@ -375,6 +459,41 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
             }
             resumption.park().map_or(After::Nothing, After::Requeue)
         }
+    }
+}
+
+/// Queues a member with its owner, and gives back any other coroutine.
+#[inline(always)]
+pub(crate) fn queue_if_member(mut resumption: Resumption) -> Result<(), Resumption> {
+    let Some(members) = Running::behind(&mut resumption).and_then(|it| it.task.members.get())
+    else {
+        return Err(resumption);
+    };
+    // SAFETY: they last until this one has run, which it cannot before their lock is released.
+    let members = unsafe { members.as_ref() };
+    if members.is_being_polled_here() {
+        members.push_ready(resumption);
+    } else {
+        let (locked, owner) = members.post(resumption);
+        drop(locked);
+        contain(|| _ = owner.map(Resumption::dispatch));
+    }
+    Ok(())
+}
+
+/// The coroutine that runs some members, without a count.
+pub(crate) struct OwnerRef(ManuallyDrop<CoroutineRef>);
+
+impl OwnerRef {
+    /// # Safety
+    ///
+    /// The result is used only until `owner` ends.
+    #[inline(always)]
+    pub unsafe fn new(owner: Running<'_>) -> Self {
+        // SAFETY: it is never dropped, and a coroutine counts itself until it ends.
+        Self(ManuallyDrop::new(unsafe {
+            CoroutineRef::from_raw(owner.coroutine.as_ptr())
+        }))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use suspend_core::raw::{CoroutineRef, contain, report};
 
 use super::thread::{deferring, here};
-use super::{After, Home, Mark, Running, Urgency, host, step, trampoline};
+use super::{After, Home, Mark, Running, Urgency, host, queue_if_member, step, trampoline};
 use crate::{CoroutineContext, Resumption, tokio_runtime};
 
 /// What a coroutine's dispatcher does with it. The runtime skips the call of one that it knows.
@@ -71,16 +71,6 @@ impl Placement {
         }
     }
 
-    /// That of a member of `owner`, which needs no future of its own.
-    #[inline]
-    pub fn of_member(owner: Running<'_>) -> Self {
-        Self {
-            route: owner.task.route,
-            is_awaited: owner.task.has(Mark::Awaited),
-            host: None,
-        }
-    }
-
     /// `context + elements`, with the placement that goes with it, and whether the dispatcher changes.
     pub fn adding(
         &self,
@@ -123,13 +113,13 @@ pub(crate) fn wake_deferred(coroutine: &CoroutineRef) {
 
 /// Sends a coroutine to where its dispatcher would.
 #[inline]
-pub(crate) fn dispatch(mut resumption: Resumption, urgency: Urgency) {
+pub(crate) fn dispatch(resumption: Resumption, urgency: Urgency) {
+    let Err(mut resumption) = queue_if_member(resumption) else {
+        return;
+    };
     let Some(this) = Running::behind(&mut resumption) else {
         return resumption.dispatch();
     };
-    if let Some(members) = this.members() {
-        return members.push(resumption);
-    }
     let home = this.home_address();
     match this.task.route {
         Route::Home if home != 0 && here(|here| here.is_home(home)) => {
@@ -246,11 +236,10 @@ pub(crate) fn follow_up(after: After) -> Option<Resumption> {
 
 /// Dispatches a coroutine that has just run here. Gives it back if there is no queue to wait in.
 #[inline(always)]
-fn requeue(mut resumption: Resumption) -> Option<Resumption> {
+fn requeue(resumption: Resumption) -> Option<Resumption> {
+    let mut resumption = queue_if_member(resumption).err()?;
     let this = Running::expect(resumption.current());
-    if let Some(members) = this.members() {
-        members.push(resumption);
-    } else if this.task.route == Route::Home {
+    if this.task.route == Route::Home {
         here(|here| here.push(resumption));
     } else if this.task.route != Route::Intercept || this.coroutine.context.has_interceptor() {
         // The runner may be inside a scope's first run, which must not unwind.
@@ -288,11 +277,11 @@ fn send_home(mut resumption: Resumption) -> Option<Resumption> {
 /// Queues a coroutine that would have run in place: on this thread if that will get to it, and else
 /// on `Default`.
 #[cold]
-fn defer(mut resumption: Resumption) {
+fn defer(resumption: Resumption) {
+    let Err(mut resumption) = queue_if_member(resumption) else {
+        return;
+    };
     let this = Running::expect(resumption.current());
-    if let Some(members) = this.members() {
-        return members.push(resumption);
-    }
     let home = this.home_address();
     let is_here = home == 0 || here(|here| here.is_home(home));
     if is_here && here(|here| here.loops()) > 0 {

@@ -235,11 +235,11 @@ impl Here {
         self.budget.set(BUDGET);
     }
 
-    /// Counts a wait. Returns false if the coroutine has to yield first.
+    /// Counts a wait. Returns false if the coroutine has to yield first, as do all until one has.
     #[inline(always)]
     pub fn spend_budget(&self) -> bool {
         let left = self.budget.get().checked_sub(1);
-        self.budget.set(left.unwrap_or(BUDGET));
+        self.budget.set(left.unwrap_or(0));
         left.is_some()
     }
 }

@@ -9,14 +9,14 @@ use super::tick_clock::{TickClock, Unit};
 use super::timer_thread::Shard;
 use super::timers::{Alarm, Place, Time, Timers, ring_all};
 use super::virtual_clock::VirtualClock;
-use super::{nanoseconds, real_now};
+use super::{Instant, nanoseconds, real_now, real_time};
 use crate::dispatch::tick_clock_of;
 use crate::task::thread::here;
 use crate::task::{Route, Running};
 use crate::tokio_runtime::PausedAlarm;
 
 /// Real deadlines are rounded up to this, so that close ones share a bucket and a wake-up.
-pub(super) const TICK: Time = 1_000_000;
+pub(crate) const TICK: Time = 1_000_000;
 
 /// Stands for an alarm, together with its target.
 pub(crate) trait AlarmKey: Send {
@@ -48,9 +48,15 @@ pub(crate) enum Purpose {
     Timeout,
 }
 
-/// Sets an alarm on the clock that `this` follows.
+/// Sets an alarm on the clock that `this` follows. `now` saves reading that, if the caller just has.
 #[inline(always)]
-pub(crate) fn set_alarm(this: Running<'_>, purpose: Purpose, after: Duration, alarm: Alarm) -> Key {
+pub(crate) fn set_alarm(
+    this: Running<'_>,
+    purpose: Purpose,
+    after: Duration,
+    now: Option<Instant>,
+    alarm: Alarm,
+) -> Key {
     if let Some(clock) = tick_clock_of(this) {
         let place = clock.insert_after(after, alarm);
         return Key::Ticked(clock, Unit::Nanoseconds, place);
@@ -62,7 +68,11 @@ pub(crate) fn set_alarm(this: Running<'_>, purpose: Purpose, after: Duration, al
     if this.task.route == Route::Host && PausedAlarm::applies() {
         return Key::Paused(PausedAlarm::set(after, alarm));
     }
-    let deadline = real_now().saturating_add(nanoseconds(after));
+    // In a future it was read from tokio, whose clock a test may have moved.
+    let now = now.filter(|_| this.task.route != Route::Host);
+    let deadline = now
+        .map_or_else(real_now, real_time)
+        .saturating_add(nanoseconds(after));
     let deadline = deadline.checked_next_multiple_of(TICK).unwrap_or(Time::MAX);
     Key::Real(match (purpose, this.task.route) {
         (Purpose::Delay, Route::Home) => here(|here| {

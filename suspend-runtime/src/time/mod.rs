@@ -15,7 +15,7 @@ use std::time::Duration;
 #[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
 pub(crate) use std::time::Instant;
 
-pub(crate) use clock::{AlarmKey, Key, Purpose, ring_due, set_alarm, time_to_sleep};
+pub(crate) use clock::{AlarmKey, Key, Purpose, TICK, ring_due, set_alarm, time_to_sleep};
 pub(crate) use tick_clock::{TickClock, Unit};
 use timers::Time;
 pub(crate) use timers::{Alarm, Timers};
@@ -24,13 +24,19 @@ pub(crate) use virtual_clock::{RealWork, VirtualClock, VirtualTime};
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
 pub(crate) use web_time::Instant;
 
+use crate::task::{Route, Running, with_running};
+
 fn nanoseconds(duration: Duration) -> Time {
     duration.as_nanos().try_into().unwrap_or(Time::MAX)
 }
 
-fn real_now() -> Time {
+fn real_time(instant: Instant) -> Time {
     static EPOCH: LazyLock<Instant> = LazyLock::new(Instant::now);
-    nanoseconds(EPOCH.elapsed())
+    nanoseconds(instant.saturating_duration_since(*EPOCH))
+}
+
+fn real_now() -> Time {
+    real_time(Instant::now())
 }
 
 /// The time that [`delay`](crate::delay) and timeouts follow: that of a [`TickLoop`](crate::TickLoop)
@@ -47,15 +53,22 @@ fn real_now() -> Time {
 /// }));
 /// ```
 pub fn now() -> Instant {
-    if let Some(Some(clock)) = crate::task::with_running(crate::dispatch::tick_clock_of) {
+    with_running(now_for).unwrap_or_else(|| match VirtualClock::current() {
+        Some(clock) => clock.now(),
+        None => crate::tokio_runtime::now(),
+    })
+}
+
+/// The time on the clock that `this` follows.
+#[inline]
+pub(crate) fn now_for(this: Running<'_>) -> Instant {
+    if let Some(clock) = crate::dispatch::tick_clock_of(this) {
         return clock.now();
     }
-    let is_in_future =
-        || crate::task::with_running(|this| this.task.route == crate::task::Route::Host);
     match VirtualClock::current() {
         Some(clock) => clock.now(),
-        None if is_in_future() == Some(false) => Instant::now(),
-        None => crate::tokio_runtime::now(),
+        None if this.task.route == Route::Host => crate::tokio_runtime::now(),
+        None => Instant::now(),
     }
 }
 
