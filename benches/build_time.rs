@@ -1,4 +1,8 @@
-//! How long rustc takes for 500 suspending functions, and for the same as `async fn`.
+//! How long rustc takes for 500 suspending functions, and for the same as `async fn`, and how
+//! large the optimised programs are.
+
+#[path = "size/stripped.rs"]
+mod stripped;
 
 use std::fs;
 use std::path::Path;
@@ -121,5 +125,10 @@ fn main() {
         println!(
             "| {profile} | {ours:.1} s | {theirs:.1} s | {ratio:.2}x | {TARGET}x: {verdict} |"
         );
+        if profile == "release" {
+            let [ours, theirs] = [SUSPEND, ASYNC].map(|dialect| folder.join(dialect.name));
+            println!();
+            stripped::print_table(&format!("{FUNCTIONS} functions"), &ours, &theirs);
+        }
     }
 }

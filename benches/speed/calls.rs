@@ -249,6 +249,7 @@ fn closure() -> Workload {
     .peer("`AsyncFn`", move || {
         block_on(theirs(async |value| async_step(value).await ^ salt))
     })
+    .target(Target::Speed(0.9))
 }
 
 fn dynamic_closure() -> Workload {

@@ -28,9 +28,6 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 fn main() {
     memory::serve_if_child();
     stepped::serve_if_child();
-    let (options, filters): (Vec<_>, Vec<_>) = std::env::args()
-        .skip(1)
-        .partition(|argument| argument.starts_with("--"));
     let groups = [
         calls::workloads(),
         evaluator::workloads(),
@@ -46,15 +43,8 @@ fn main() {
         context::workloads(),
         memory::workloads(),
     ];
-    report::print_header();
-    let mut results = Vec::new();
-    for workload in groups.into_iter().flatten() {
-        if filters.is_empty() || filters.iter().any(|word| workload.name.contains(word)) {
-            let measured = workload.measure();
-            report::print_row(&measured);
-            results.push(measured);
-        }
-    }
+    let results = report::print_table(groups.into_iter().flatten());
+    let options: Vec<_> = std::env::args().collect();
     if let Some(file) = options.iter().find_map(|it| it.strip_prefix("--chart=")) {
         // Cargo runs a benchmark in its own package, but the user is at the root.
         let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("..");

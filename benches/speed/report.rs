@@ -1,17 +1,30 @@
 //! The table, as Markdown.
 
-use crate::harness::{Measured, Method, Target};
+use crate::harness::{Measured, Method, Target, Workload};
 
 pub const IS_TUNED: bool = cfg!(feature = "mimalloc");
 
-pub fn print_header() {
+/// Measures the workloads whose names contain one of the program's arguments, or all if it has none.
+pub fn print_table(workloads: impl IntoIterator<Item = Workload>) -> Vec<Measured> {
+    let arguments = std::env::args().skip(1);
+    let words: Vec<_> = arguments.filter(|it| !it.starts_with("--")).collect();
+    print_header();
+    workloads
+        .into_iter()
+        .filter(|it| words.is_empty() || words.iter().any(|word| it.name.contains(word)))
+        .map(Workload::measure)
+        .inspect(print_row)
+        .collect()
+}
+
+fn print_header() {
     let allocator = if IS_TUNED { "mimalloc" } else { "the system's" };
     println!("Allocator: {allocator}. A ratio above 1 is in favour of suspend.\n");
     println!("| Workload | suspend | Best peer | Its cost | Ratio | Target |");
     println!("|---|--:|---|--:|--:|---|");
 }
 
-pub fn print_row(row: &Measured) {
+fn print_row(row: &Measured) {
     let format = |cost: f64| match row.method {
         Method::Once => format!("{cost:.0} B"),
         _ if cost < 10.0 => format!("{cost:.2} ns"),

@@ -66,6 +66,40 @@ fn spawn() -> Workload {
         .target(Target::Speed(1.5))
 }
 
+/// Each child computes for a few microseconds, so both threads are needed.
+fn spawn_with_work() -> Workload {
+    const ROUNDS: u64 = 4;
+    #[inline(never)]
+    fn work(n: u64) -> u64 {
+        (0..10_000).fold(n, |value, round| black_box(value ^ round))
+    }
+    #[suspend]
+    fn ours() -> Sample {
+        let (start, mut total) = (Instant::now(), 0);
+        for _ in 0..ROUNDS {
+            total += sum_of_children(BATCH, suspending!(|n| work(n))).suspend;
+        }
+        Sample::since(start, ROUNDS * BATCH, total)
+    }
+    async fn theirs<F: Future<Output = u64>>(spawn: impl Fn(u64) -> F) -> Sample {
+        let (start, mut total) = (Instant::now(), 0);
+        for _ in 0..ROUNDS {
+            for child in Vec::from_iter((0..BATCH).map(&spawn)) {
+                total += child.await;
+            }
+        }
+        Sample::since(start, ROUNDS * BATCH, total)
+    }
+    let ours = || on_pool(suspending!(|| ours().suspend));
+    Workload::new("spawn children that compute, two threads", ours)
+        .peer("smol", || {
+            on_smol_pool(theirs(|n| SMOL.spawn(async move { work(n) })))
+        })
+        .peer("tokio", || {
+            on_tokio_pool(theirs(|n| joined(tokio::spawn(async move { work(n) }))))
+        })
+}
+
 fn round_trip() -> Workload {
     const TRIPS: u64 = 200;
     #[suspend(blocking)]
@@ -207,6 +241,12 @@ fn two_busy() -> Workload {
 }
 
 pub fn workloads() -> Vec<Workload> {
-    let workloads = [spawn(), round_trip(), uneven_load(), two_busy()];
+    let workloads = [
+        spawn(),
+        spawn_with_work(),
+        round_trip(),
+        uneven_load(),
+        two_busy(),
+    ];
     workloads.map(|it| it.method(Method::Median)).into()
 }
