@@ -8,6 +8,8 @@ use suspend_runtime::prelude::*;
 use crate::clients::{load, load_on_local_set, load_on_tokio};
 use crate::harness::{Target, Workload};
 
+static PATHS: [&str; 3] = ["/orders", "/orders/open", "/profile"];
+
 struct Request {
     user: u64,
     path: &'static str,
@@ -15,7 +17,7 @@ struct Request {
 
 impl Request {
     fn new(number: u64) -> Self {
-        let path = black_box(["/orders", "/orders/open", "/profile"][number as usize % 3]);
+        let path = black_box(&PATHS)[number as usize % PATHS.len()];
         Self { user: number, path }
     }
 }
