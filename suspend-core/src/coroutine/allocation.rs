@@ -277,7 +277,7 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
         references: AtomicU32::new(2),
         gate: Cell::new(Some(&const { Gate::plain(Allocation::<S, R, B>::start) })),
         word: Cell::new(Word::new(())),
-        spans: Cell::new(None),
+        attachments: Cell::new(None),
         cells: Exclusive::default(),
     };
     let this = pool::allocate::<Allocation<S, R, B>>();

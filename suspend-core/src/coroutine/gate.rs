@@ -304,6 +304,12 @@ impl Current<'_> {
         (self.gate.get()).is_none_or(|gate| unsafe { (gate.is_send)(self) })
     }
 
+    /// Whether its run has ended in a wait that needs a wake, and none has come.
+    #[inline]
+    pub fn has_stopped_to_wait(self) -> bool {
+        self.gate.get().is_some() && self.stop.get() == Stop::Parked && !self.state.is_woken()
+    }
+
     /// Whether the coroutine is suspended in a future or on a continuation.
     pub fn waits_outside(self) -> bool {
         // SAFETY: the word is the state of this gate.

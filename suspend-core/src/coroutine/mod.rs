@@ -27,6 +27,7 @@ pub mod state;
 mod stepping;
 mod yield_rule;
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 use core::cell::Cell;
 use core::mem::offset_of;
@@ -65,8 +66,27 @@ pub struct Coroutine {
     gate: Cell<Option<&'static gate::Gate>>,
     /// The state of the gate or, at the end, the failure.
     word: Cell<gate::Word>,
-    spans: Cell<Option<spans::Spans>>,
+    attachments: Cell<Option<Box<Attachments>>>,
     cells: Exclusive,
+}
+
+/// What few coroutines have.
+#[derive(Default)]
+struct Attachments {
+    spans: Option<spans::Spans>,
+    /// Dropped when the next run has stopped.
+    permit: Option<resumption::Permit>,
+}
+
+impl Current<'_> {
+    /// `change` runs no user code.
+    #[cold]
+    fn with_attachments<R>(self, change: impl FnOnce(&mut Attachments) -> R) -> R {
+        let mut attachments = self.attachments.take().unwrap_or_default();
+        let result = change(&mut attachments);
+        self.attachments.set(Some(attachments));
+        result
+    }
 }
 
 impl Coroutine {

@@ -36,12 +36,10 @@ use crate::unwind::contain;
 #[must_use = "dropping a resumption fails its coroutine"]
 pub struct Resumption {
     coroutine: NonNull<Coroutine>,
-    /// Dropped when the coroutine has stopped running.
-    permit: Option<Permit>,
 }
 
-/// Boxed twice to keep a resumption at two words.
-pub type Permit = Box<Box<dyn Send>>;
+/// What a dispatcher wants dropped when a run has stopped.
+pub type Permit = Box<dyn Send>;
 
 // SAFETY: only its scheduler enters the coroutine, and that checks the thread.
 #[cfg(feature = "std")]
@@ -108,8 +106,7 @@ impl Resumption {
     /// The caller holds the right to run the coroutine, and gives it up.
     #[inline(always)]
     pub unsafe fn new(coroutine: NonNull<Coroutine>) -> Self {
-        let permit = None;
-        Self { coroutine, permit }
+        Self { coroutine }
     }
 
     #[inline(always)]
@@ -129,13 +126,18 @@ impl Resumption {
 
     /// Drops `permit` when the coroutine next stops.
     pub fn holding(mut self, permit: impl Send + 'static) -> Self {
-        self.permit = Some(Box::new(Box::new((permit, self.permit.take()))));
+        let permits = Box::new((permit, self.take_permit()));
+        self.current()
+            .with_attachments(|it| it.permit = Some(permits));
         self
     }
 
     #[inline(always)]
     pub fn take_permit(&mut self) -> Option<Permit> {
-        self.permit.take()
+        let this = self.current();
+        // SAFETY: only the holder of the right to run uses the cell, and nothing changes it meanwhile.
+        let has_attachments = unsafe { (*this.attachments.as_ptr()).is_some() };
+        has_attachments.then(|| this.with_attachments(|it| it.permit.take()))?
     }
 
     /// Has the scheduler send the coroutine to where it is to run.
@@ -235,8 +237,8 @@ impl Drop for Resumption {
     #[cold]
     fn drop(&mut self) {
         self.reference().state.set(state::REJECTED);
-        let (coroutine, permit) = (self.coroutine, self.permit.take());
-        contain(|| Self { coroutine, permit }.run());
+        let coroutine = self.coroutine;
+        contain(|| Self { coroutine }.run());
     }
 }
 

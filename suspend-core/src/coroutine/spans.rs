@@ -65,8 +65,7 @@ pub fn enter_span<'c, S: fmt::Debug + Send + Sync + 'static>(
 }
 
 fn push(this: Current<'_>, span: CoroutineContext) -> Spans {
-    let spans = this.spans.take().unwrap_or_default();
-    this.spans.set(Some(spans.clone()));
+    let spans = this.with_attachments(|it| it.spans.get_or_insert_default().clone());
     spans.lock().push(span.clone());
     this.state.set(state::OBSERVED);
     // A coroutine that is stepped by hand has to leave the span at the end of this step.
@@ -101,9 +100,10 @@ impl Current<'_> {
     /// Clones, so that no subscriber runs under the lock.
     #[cold]
     fn spans(self) -> Vec<CoroutineContext> {
-        let spans = self.spans.take();
-        let clones = spans.as_ref().map(|spans| spans.lock().clone());
-        self.spans.set(spans);
+        let attachments = self.attachments.take();
+        let spans = attachments.as_ref().and_then(|it| it.spans.as_ref());
+        let clones = spans.map(|spans| spans.lock().clone());
+        self.attachments.set(attachments);
         clones.unwrap_or_default()
     }
 

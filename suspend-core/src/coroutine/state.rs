@@ -63,9 +63,20 @@ impl State {
     /// Those of `flags` that are set.
     #[inline(always)]
     pub fn among(&self, flags: u32) -> u32 {
+        self.load(flags, Ordering::Acquire)
+    }
+
+    /// As [`has`](Self::has), but it orders nothing, and so leaves the optimiser what it knows of memory.
+    #[inline(always)]
+    pub fn peek(&self, flags: u32) -> bool {
+        self.load(flags, Ordering::Relaxed) != 0
+    }
+
+    #[inline(always)]
+    fn load(&self, flags: u32, ordering: Ordering) -> u32 {
         let read = |half: &AtomicU16, mask| match mask {
             0 => 0,
-            _ => u32::from(half.load(Ordering::Acquire) & mask),
+            _ => u32::from(half.load(ordering) & mask),
         };
         read(&self.shared, lower(flags)) | (read(&self.guarded, upper(flags)) * FIRST_GUARDED_FLAG)
     }

@@ -61,7 +61,7 @@ pub enum Held {
 
 impl Held {
     fn of(coroutine: Current<'_>) -> Option<Self> {
-        let this = Running::of(coroutine).filter(|it| it.task.route == Route::Pool)?;
+        let this = Running::of(coroutine).filter(|it| it.task().route == Route::Pool)?;
         Some(match this.check_movable().err()? {
             Some(Holder(frame)) => frame.map_or(Self::ByItsClosure, Self::By),
             None => Self::Pinned,

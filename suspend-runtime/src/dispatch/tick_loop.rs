@@ -210,7 +210,7 @@ pub(crate) fn tick_clock_of(this: Running<'_>) -> Option<Arc<TickClock>> {
             None => Some(interceptor.downcast_ref::<Ticked>()?.clock.clone()),
         }
     }
-    (this.task.route == Route::Ticked).then(|| clock_in(this.coroutine.context.interceptor()?))?
+    (this.task().route == Route::Ticked).then(|| clock_in(this.coroutine.context.interceptor()?))?
 }
 
 /// Suspends until the end of the next [`TickLoop::tick`], and returns the time which that was given. It is

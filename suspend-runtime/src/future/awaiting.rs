@@ -5,8 +5,9 @@ use std::task::{Context, Poll};
 
 use suspend_core::raw::{Current, FirstPoll, wait_outside};
 
-use crate::job::cancellation::{check, check_before_wait, first_poll};
+use crate::job::cancellation::{check, check_before_wait, first_poll, may_be_cancelled};
 use crate::task::Running;
+use crate::task::thread::here;
 use crate::{Cont, Outcome, tokio_runtime};
 
 #[inline(always)]
@@ -20,17 +21,38 @@ fn poll_in<T>(this: Running<'_>, poll: impl FnOnce(&mut Context<'_>) -> Poll<T>)
 
 /// Suspends until `poll` is ready or the coroutine is cancelled. That is checked first, so a value
 /// leaves a channel only for a coroutine that goes on to run with it.
-#[inline(always)]
+#[cfg_attr(not(debug_assertions), inline(always))]
 #[track_caller]
 pub(crate) fn wait_cancellably<'c, X, T>(
     cont: Cont<'c, X>,
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
 ) -> Outcome<'c, T> {
-    Running::calling(&cont);
-    wait_outside(cont, first_poll(), move |this| {
-        check_before_wait(this)?;
-        poll_in(Running::expect(this), &mut poll).map(Ok)
-    })
+    #[inline(never)]
+    fn wait<'c, X, T>(
+        cont: Cont<'c, X>,
+        first_poll: FirstPoll,
+        mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
+    ) -> Outcome<'c, T> {
+        wait_outside(cont, first_poll, move |this| {
+            check_before_wait(this)?;
+            poll_in(Running::expect(this), &mut poll).map(Ok)
+        })
+    }
+
+    // Nothing is written or called before this poll, so the optimiser still knows the new future's state.
+    let this = Running::calling(&cont);
+    if may_be_cancelled(this.coroutine) || !here(|here| here.has_budget()) {
+        return wait(cont, first_poll(), poll);
+    }
+    let polled = poll_in(this, &mut poll);
+    here(|here| here.spend_budget());
+    match polled {
+        Poll::Ready(value) => {
+            drop(poll);
+            cont.ready(value)
+        }
+        Poll::Pending => wait(cont, FirstPoll::WhenWoken, poll),
+    }
 }
 
 /// Suspends until `poll` is ready. It is `poll_fn(poll).await`, but pins nothing, so the caller needs
@@ -51,20 +73,10 @@ pub(crate) fn wait_cancellably<'c, X, T>(
 #[inline(always)]
 #[track_caller]
 pub fn poll_until_ready<'c, T>(
-    mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
+    poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    Running::calling(&cont);
-    // Unlike in `wait_cancellably`, the first poll is always inlined, so its result stays in registers.
-    wait_outside(
-        cont,
-        first_poll(),
-        #[inline(always)]
-        move |this| {
-            check_before_wait(this)?;
-            poll_in(Running::expect(this), &mut poll).map(Ok)
-        },
-    )
+    wait_cancellably(cont, poll)
 }
 
 /// As [`await_future`], for a future that may await nothing. It can be cancelled only once it waits.

@@ -12,7 +12,7 @@ use suspend_core::raw::{Body, CallOnce, is_send};
 use super::runner::Runner;
 use crate::job::flag;
 use crate::job::spawn::Plan;
-use crate::scope::borrowing::unless_cancelled;
+use crate::scope::block::unless_cancelled;
 use crate::scope::split_job;
 use crate::task::host::Rules;
 use crate::task::{self, Placement, Route};

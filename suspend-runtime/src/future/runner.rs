@@ -209,7 +209,7 @@ impl Runner {
 /// Runs a coroutine from a future's queue. Returns one of that future that can continue.
 #[inline(always)]
 fn run_hosted(mut resumption: Resumption) -> Option<Resumption> {
-    match Running::behind(&mut resumption).map(|it| it.task.route) {
+    match Running::behind(&mut resumption).map(|it| it.task().route) {
         Some(Route::Host) => {}
         Some(Route::Gated) => {
             task::send_through_gate(resumption);

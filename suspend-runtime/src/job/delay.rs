@@ -7,7 +7,7 @@ use suspend_core::raw::{FirstPoll, fail, wait};
 
 use super::cancellation::{check, ready_unless_greedy};
 use crate::task::{Running, route};
-use crate::time::{Alarm, AlarmKey, Instant, Key, Purpose, now, set_alarm};
+use crate::time::{Alarm, AlarmKey, Clock, Instant, Key, Purpose, now};
 use crate::{Cont, Outcome};
 
 /// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable, except that a
@@ -59,11 +59,11 @@ fn sleep<'c, X, T: Send + 'c>(
         return fail(cont, cancellation);
     }
     let target = this.coroutine.reference().clone();
-    match set_alarm(
+    match Clock::of(this).set_alarm(
         this,
         Purpose::Delay,
-        duration,
         None,
+        duration,
         Alarm {
             target,
             ring: route::wake,

@@ -27,8 +27,6 @@ pub const TETHER: u32 = FIRST << 5;
 pub const IDLE: u32 = MANUAL | TETHER;
 /// Its body starts even if it is cancelled.
 pub const ATOMIC: u32 = FIRST << 6;
-/// Its dispatcher only queues it, and so runs no user code.
-pub const IS_QUEUED: u32 = FIRST << 15;
 
 // Its progress.
 
@@ -46,6 +44,8 @@ pub const COMPLETED: u32 = FIRST << 12;
 pub const RETURNED: u32 = FIRST << 13;
 /// It was cancelled, and that kept a child from finishing its work.
 pub const CUT_SHORT: u32 = FIRST << 14;
+/// Its parent is the caller that waits for it, and continues without a dispatch.
+pub const RESUMES_PARENT: u32 = FIRST << 15;
 
 /// A tether holds a count of it. It is set before its first handle is given out.
 pub const TETHERED: u32 = SHARED << 3;

@@ -19,7 +19,7 @@ use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain}
 
 use super::listeners::Listeners;
 use super::{Job, attaching, flag};
-use crate::task::{Route, Task, host, with_running};
+use crate::task::{Route, Running, Task, host, with_running};
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) struct Node {
@@ -156,6 +156,14 @@ impl Job {
         unsafe { self.0.role::<Task, Node>() }
     }
 
+    /// Whether its dispatcher only queues it, and so runs no user code.
+    #[inline(always)]
+    pub(super) fn is_only_queued(&self) -> bool {
+        // SAFETY: the scheduler of a job is a `Task`, whose route never changes.
+        let route = unsafe { Running::new(self.0.as_ptr()) }.task().route;
+        matches!(route, Route::Home | Route::Pool)
+    }
+
     #[inline(always)]
     pub(super) fn lock(&self) -> Locked<'_> {
         self.node().guarded.lock()
@@ -194,7 +202,7 @@ impl Job {
         // The root of a future learns of its dispatcher only when it asks.
         let own = with_running(|this| {
             let is_hosted =
-                this.task.route == Route::Host && *this.coroutine.reference() == *self.0;
+                this.task().route == Route::Host && *this.coroutine.reference() == *self.0;
             is_hosted.then(|| host::context_for_children(this))
         });
         let context = own.flatten().as_ref().unwrap_or(&self.0.context) + self.clone();

@@ -14,7 +14,7 @@ use super::attaching::attach_running;
 use super::listeners::Listener;
 use super::node::Node;
 use super::{Deferred, Job, cancellation, flag, handler};
-use crate::task::{self, After, Members, OnAttach, Placement, Route, Running, Task};
+use crate::task::{self, After, Members, OnAttach, Placement, Running, Task};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
 /// Everything about a new job but its body.
@@ -68,7 +68,7 @@ impl Plan<'_> {
     /// As for `create`, and the job is attached before anybody else sees it.
     #[inline(always)]
     unsafe fn allocate(self, body: impl Body) -> (Job, Resumption) {
-        let flags = self.flags | flags_for(self.placement.route);
+        let flags = self.flags | flag::JOB;
         let node = (
             Task::placed(self.placement, &self.context),
             Node::new(self.parent),
@@ -77,14 +77,6 @@ impl Plan<'_> {
         let (coroutine, resumption) =
             unsafe { allocate(self.context, flags, self.site, node, body) };
         (Job::from_coroutine(coroutine), resumption)
-    }
-}
-
-#[inline(always)]
-fn flags_for(route: Route) -> u32 {
-    match route {
-        Route::Home | Route::Pool => flag::JOB | flag::IS_QUEUED,
-        _ => flag::JOB,
     }
 }
 
@@ -120,7 +112,7 @@ impl Unattached<'_> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn start<B: Body>(self, body: B) -> Started<B::Output> {
         let Self { caller, part, .. } = self;
-        let flags = flag::SCOPED | flag::DEFERRED | flag::UNATTACHED | flags_for(caller.task.route);
+        let flags = flag::SCOPED | flag::DEFERRED | flag::UNATTACHED | flag::JOB;
         let parts = (Task::under(caller), Node::new(None));
         let (members, number, on_attach) = match part {
             Part::Block(on_attach) => (caller.members(), None, on_attach),

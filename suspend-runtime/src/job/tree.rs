@@ -5,7 +5,7 @@
 use std::mem;
 
 use smallvec::SmallVec;
-use suspend_core::raw::{Pooled, Step, contain};
+use suspend_core::raw::{CoroutineRef, Pooled, Step, contain};
 
 use super::listeners::{Listener, ListenerKey};
 use super::node::{Extras, Hook, Locked, Uncounted};
@@ -124,7 +124,7 @@ impl Job {
     #[inline]
     fn cancel_quiet_leaf(&self, cause: &Failure, walk: &mut Walk) -> bool {
         let mut locked = self.lock();
-        let is_quiet_leaf = self.has(flag::IS_QUEUED)
+        let is_quiet_leaf = self.is_only_queued()
             && !self.has(flag::CANCELLED | flag::SEALED)
             && self.is_quiet_leaf(&locked);
         if is_quiet_leaf {
@@ -254,8 +254,11 @@ impl Job {
         self.advance(&locked, flags | flag::SEALED | flag::COMPLETED);
         let (parent, extras) = (locked.parent.take(), locked.extras.take());
         let cause = extras.as_ref().and_then(|_| locked.cause.clone());
+        let resumes_parent = self.has(flag::RESUMES_PARENT);
         drop(locked);
-        let caller = extras.and_then(|extras| notify_all(extras, cause));
+        let listening = extras.and_then(|extras| notify_all(extras, cause));
+        let waiting = parent.as_ref().filter(|_| resumes_parent);
+        let caller = listening.or_else(|| waiting?.0.unpark());
         Some(Completed { caller, parent })
     }
 
@@ -291,6 +294,18 @@ impl Job {
             return Err(listener);
         }
         Ok(locked.extras().listeners.push(listener))
+    }
+
+    /// Has `caller` continue on the thread that completes this job, unless it is complete.
+    #[inline]
+    pub(crate) fn resume_when_complete(&self, caller: &CoroutineRef) {
+        let mut locked = self.lock();
+        if (locked.parent.as_ref()).is_some_and(|parent| *parent.0 == *caller) {
+            self.advance(&locked, flag::RESUMES_PARENT);
+        } else if !self.is_completed() {
+            let listener = Listener::Caller(caller.clone());
+            locked.extras().listeners.push(listener);
+        }
     }
 
     #[inline]

@@ -21,14 +21,15 @@ use suspend_core::raw::{
     suspend_on,
 };
 
+use super::block::{as_body, listen_to_block, unless_cancelled};
 use super::blocking::drive;
 use super::nesting::Nesting;
 use super::{CoroutineStart, Launcher, Scope};
 use crate::branches::driver::{Branches, Driver, Owner};
 use crate::dispatch::{ThisThread, lend_permits};
 use crate::event_loop::{Blocking, EventLoop};
-use crate::job::spawn::{Part, Plan, Started, Unattached, check_start};
-use crate::job::{Listener, cancellation, flag};
+use crate::job::spawn::{Part, Plan, Started, Unattached};
+use crate::job::{cancellation, flag};
 use crate::task::{self, OwnerRef, Placement, Route, Running, Urgency, host, route};
 use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Resumption, Suspending, tokio_runtime};
 
@@ -124,23 +125,6 @@ struct ScopeAddress<'scope, 'env>(*mut Scope<'scope, 'env>);
 // SAFETY: it stands for a `&Scope`, and a scope is `Sync`.
 unsafe impl<'scope, 'env> Send for ScopeAddress<'scope, 'env> where Scope<'scope, 'env>: Sync {}
 
-/// A block that does not start if its job is cancelled by then.
-#[inline]
-pub(crate) fn unless_cancelled<T>(block: impl Block<T>) -> impl Body<Output = T> {
-    Call {
-        closure: block.into_suspending(),
-        prepare: |this: Current<'_>| check_start(this),
-    }
-}
-
-#[inline(always)]
-fn as_body<T>(block: impl Block<T>) -> impl Body<Output = T> {
-    Call {
-        closure: block.into_suspending(),
-        prepare: |_: Current<'_>| Ok(()),
-    }
-}
-
 /// The job of a block that has not started. If this is dropped, it fails here without starting.
 pub(super) struct Nested<'c, B: Body> {
     resumption: Resumption,
@@ -177,7 +161,7 @@ fn start(mut resumption: Resumption, moves: bool, is_output_send: bool, caller: 
     if let Some(members) = caller.members() {
         // SAFETY: the caller is one of them, and ends after its block.
         unsafe { block.become_member(members, None) };
-    } else if caller.task.route == Route::Gated {
+    } else if caller.task().route == Route::Gated {
         // SAFETY: it runs inside the caller's run, which has been admitted.
         unsafe { block.admit() };
     }
@@ -218,27 +202,6 @@ pub(super) fn run_block<'c, X, B: Block<T> + 'c, T: 'c, K: 'c, R>(
     }
 }
 
-/// Has the caller continue when the job of its block is complete. It never unwinds.
-fn listen_to_block(job: &Job, moves: bool, is_output_send: bool, caller: Running<'_>) {
-    if job.is_completed() {
-        return;
-    }
-    let route = caller.task.route;
-    if route == Route::Host && !is_output_send {
-        host::active_home()
-            .as_host()
-            .unsendable_blocks
-            .lock()
-            .push(job.coroutine().clone());
-    }
-    drop(job.listen(
-        match moves || route == Route::Gated && caller.members().is_none() {
-            true => Listener::Waker(caller.direct_waker().clone()),
-            false => Listener::Caller(caller.coroutine.reference().clone()),
-        },
-    ));
-}
-
 /// Suspends until the job of a block of the type `B` is complete, and then passes it to `finish`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 fn wait_for_block<'c, X, B: 'c, T: 'c, R>(
@@ -252,7 +215,7 @@ fn wait_for_block<'c, X, B: 'c, T: 'c, R>(
     let wait = BlockWait::<B, T, _> {
         pending: Some((job, finish)),
         moves,
-        is_in_future: caller.task.route == Route::Host,
+        is_in_future: caller.task().route == Route::Host,
         _block: PhantomData,
     };
     suspend_on(cont, FirstPoll::Now, wait)

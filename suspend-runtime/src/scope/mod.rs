@@ -4,6 +4,7 @@
 //! cancelled. The caller's frames are only ever dropped by its own runner, after that, or leaked
 //! with everything that they borrow. So the block and its children may borrow from the caller.
 
+pub(crate) mod block;
 pub(crate) mod blocking;
 pub(crate) mod borrowing;
 mod cleanup;
@@ -18,8 +19,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::Deref;
 
+use block::unless_cancelled;
 pub use blocking::{run_blocking, run_test, start_virtual_time};
-use borrowing::{run_block, unless_cancelled};
+use borrowing::run_block;
 pub use cleanup::{try_finally, try_finally_fallible, with_resource, with_resource_fallible};
 pub use fallible::{LocalTryScope, TryScope, try_scope};
 pub(crate) use launcher::split_job;

@@ -12,7 +12,7 @@ use super::nesting::context_of_block;
 use crate::job::cancellation::first_poll;
 use crate::job::flag;
 use crate::task::Running;
-use crate::time::{Alarm, AlarmKey, Instant, Key, Purpose, TICK, now, now_for, set_alarm};
+use crate::time::{Alarm, AlarmKey, Clock, Instant, Key, Purpose, TICK, now, now_for};
 use crate::{Block, Cont, Failure, Job, Outcome};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.
@@ -119,7 +119,12 @@ fn limited<'c, X, T: 'c>(
 /// Sets the alarm of a block that has begun at `start`, or cancels it if that time has come.
 #[inline(never)]
 fn set_limit(block: Running<'_>, start: Instant, limit: Duration) -> Option<Key> {
-    let (now, job) = (now_for(block), block.coroutine.reference());
+    let (clock, job) = (Clock::of(block), block.coroutine.reference());
+    let now = match clock {
+        // It stays parked until the timer thread has rung an alarm that is overdue.
+        Clock::Real if block.coroutine.has_stopped_to_wait() => start,
+        _ => now_for(block),
+    };
     let elapsed = now.saturating_duration_since(start);
     // Its alarm would have rung at the next tick, so even the shortest limit lets a block wait once.
     if elapsed >= limit.saturating_add(Duration::from_nanos(TICK)) {
@@ -131,5 +136,5 @@ fn set_limit(block: Running<'_>, start: Instant, limit: Duration) -> Option<Key>
         target: job.clone(),
         ring: time_out,
     };
-    Some(set_alarm(block, Purpose::Timeout, left, Some(now), alarm))
+    Some(clock.set_alarm(block, Purpose::Timeout, Some(now), left, alarm))
 }

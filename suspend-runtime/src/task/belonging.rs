@@ -11,9 +11,9 @@ use super::{HAS_LENT, Home, Mark, Route, Running, host, with_running};
 impl Running<'_> {
     #[inline(always)]
     pub fn with_home<R>(self, read: impl FnOnce(Option<&Arc<Home>>) -> R) -> R {
-        let home = ManuallyDrop::new(self.task.home.take());
+        let home = ManuallyDrop::new(self.task().home.take());
         let result = read(home.as_ref());
-        std::mem::forget(self.task.home.replace(ManuallyDrop::into_inner(home)));
+        std::mem::forget(self.task().home.replace(ManuallyDrop::into_inner(home)));
         result
     }
 
@@ -26,30 +26,32 @@ impl Running<'_> {
     /// Notes that a block begins a wait, and returns whether that is its first.
     #[inline(always)]
     pub fn begin_wait(self) -> bool {
-        !self.task.mark(Mark::HasWaited, true)
+        !self.task().mark(Mark::HasWaited, true)
     }
 
     #[inline(always)]
     pub fn branch_number(self) -> Option<u32> {
-        self.task.has(Mark::Branch).then(|| self.task.number.get())
+        self.task()
+            .has(Mark::Branch)
+            .then(|| self.task().number.get())
     }
 
     /// Tells the owner of a member whether it may take that to another thread.
     pub(super) fn note_held_member(self, has_ended: bool) {
         let is_held = !has_ended
-            && match self.task.route {
+            && match self.task().route {
                 // Its owner never moves anyway.
                 Route::Home => true,
                 Route::Host => self.coroutine.check_send().is_err(),
                 _ => self.check_movable().is_err(),
             };
-        let was_held = self.task.mark(Mark::HeldMember, is_held);
+        let was_held = self.task().mark(Mark::HeldMember, is_held);
         self.members()
             .inspect(|it| it.change_held(was_held, is_held));
     }
 
     pub fn level(self) -> u16 {
-        self.task.number.get() as u16
+        self.task().number.get() as u16
     }
 
     /// Makes this thread its home, unless it has one. The coroutine of a future gets that future.
@@ -61,24 +63,24 @@ impl Running<'_> {
     }
 
     fn find_home(self) {
-        if self.task.route == Route::Host {
-            return self.task.home.set(Some(host::active_home()));
+        if self.task().route == Route::Host {
+            return self.task().home.set(Some(host::active_home()));
         }
         let (home, is_worker, level) = here(|here| (here.home(), here.is_worker(), here.loops()));
-        if !self.task.has(Mark::Awaited) && !is_worker {
-            self.task.mark(Mark::Detached, true);
+        if !self.task().has(Mark::Awaited) && !is_worker {
+            self.task().mark(Mark::Detached, true);
             home.detached
                 .lock()
                 .insert(self.coroutine.reference().clone());
         }
-        self.task.number.set(level.into());
-        self.task.home.set(Some(home));
+        self.task().number.set(level.into());
+        self.task().home.set(Some(home));
     }
 
     #[inline(always)]
     pub(super) fn clear_home(self) {
-        if let Some(home) = self.task.home.take()
-            && self.task.mark(Mark::Detached, false)
+        if let Some(home) = self.task().home.take()
+            && self.task().mark(Mark::Detached, false)
         {
             let _listed = home.detached.lock().take(&*self.coroutine.reference());
         }
@@ -87,19 +89,19 @@ impl Running<'_> {
     /// Keeps a coroutine on this thread from now on, or in its future.
     #[inline]
     pub fn pin(self) {
-        self.task.mark(Mark::Pinned, true);
+        self.task().mark(Mark::Pinned, true);
         self.settle();
     }
 
     /// Has a new coroutine stay on the thread where it first runs.
     #[inline]
     pub fn pin_where_it_starts(self) {
-        self.task.mark(Mark::Pinned, true);
+        self.task().mark(Mark::Pinned, true);
     }
 
     #[inline]
     pub fn is_pinned(self) -> bool {
-        self.task.has(Mark::Pinned)
+        self.task().has(Mark::Pinned)
     }
 
     /// Whether a suspended coroutine may change thread, and if not, what holds it. It is `Err(None)`
@@ -107,7 +109,7 @@ impl Running<'_> {
     #[inline]
     pub fn check_movable(self) -> Result<(), Option<Holder>> {
         self.coroutine.check_send().map_err(Some)?;
-        (!self.is_pinned() && self.task.route != Route::Host)
+        (!self.is_pinned() && self.task().route != Route::Host)
             .then_some(())
             .ok_or(None)
     }
@@ -128,10 +130,10 @@ impl Running<'_> {
             return members.is_being_polled_here();
         }
         let home = self.home_address();
-        match self.task.route {
+        match self.task().route {
             // Without a home it is the root, whose resumption only its future has had.
             Route::Host => home == 0 || host::is_active(home),
-            Route::Gated if !self.task.has(Mark::Admitted) => false,
+            Route::Gated if !self.task().has(Mark::Admitted) => false,
             _ => home == 0 || here(|here| here.is_home(home)),
         }
     }
@@ -140,7 +142,7 @@ impl Running<'_> {
     #[inline]
     pub fn inherit_loans(self, block: &CoroutineRef) {
         if block.state.has(HAS_LENT) {
-            self.task.mark(Mark::Pinned, true);
+            self.task().mark(Mark::Pinned, true);
             self.coroutine.state.set(HAS_LENT);
         }
     }
@@ -152,7 +154,7 @@ impl Running<'_> {
 /// the loan ends before its caller continues. Otherwise the callers that wait for it are pinned too.
 pub(crate) fn pin_lender(scope: Option<&CoroutineRef>) {
     with_running(|lender| {
-        lender.task.mark(Mark::Pinned, true);
+        lender.task().mark(Mark::Pinned, true);
         if scope != Some(&*lender.coroutine.reference()) {
             lender.coroutine.state.set(HAS_LENT);
         }

@@ -32,7 +32,7 @@ impl Cleanup {
     /// For a cleanup in the running coroutine, if that is on a dispatcher's thread. Any other thread
     /// waits for its coroutines or reports them.
     pub fn begin_here() -> Option<Self> {
-        let is_awaited = with_running(|this: Running<'_>| this.task.has(Mark::Awaited))?;
+        let is_awaited = with_running(|this: Running<'_>| this.task().has(Mark::Awaited))?;
         (!is_awaited && here(|here| here.is_worker())).then(Self::begin)
     }
 }

@@ -100,7 +100,7 @@ pub(crate) fn active_home() -> Arc<Home> {
 
 /// The future of a coroutine whose route is `Host` or `Gated`. A root without a home is running.
 pub(super) fn home_of(this: Running<'_>) -> Arc<Home> {
-    if this.task.route == Route::Gated {
+    if this.task().route == Route::Gated {
         let gate = this.coroutine.context.get::<Gate>();
         return gate.expect("a gated coroutine has a gate").0.clone();
     }
@@ -132,7 +132,7 @@ pub(crate) fn context_for_children(this: Running<'_>) -> CoroutineContext {
         let dispatcher = || InFuture(home.mailbox.clone()).into();
         &this.coroutine.context + home.as_host().context.get_or_init(dispatcher)
     }
-    match this.task.route == Route::Host && !this.coroutine.context.has_interceptor() {
+    match this.task().route == Route::Host && !this.coroutine.context.has_interceptor() {
         true => with_dispatcher(this),
         false => this.coroutine.context.clone(),
     }
@@ -162,7 +162,7 @@ pub(crate) fn check_may_hold_unsendable(placement: &Placement) {
         placement.route != Route::Host || placement.host.as_ref().is_some_and(is_here),
         "a local child that runs in a future's polls can be launched only there"
     );
-    let is_in_future = super::with_running(|launcher| launcher.task.route == Route::Host);
+    let is_in_future = super::with_running(|launcher| launcher.task().route == Route::Host);
     assert!(
         (is_in_future != Some(true) && placement.route != Route::Host)
             || !with_active(|active| active.rules.is_send),

@@ -9,16 +9,20 @@
 //! | `home` | A thread or a future as the place where coroutines live, and its mailbox |
 //! | `thread` | What only a thread itself uses: its queue, its budget and its alarms |
 //! | `route` | Where a coroutine that can continue is sent |
+//! | `after` | What becomes of a coroutine whose run has stopped |
+//! | `marks` | What the scheduler notes about a coroutine |
 //! | `host` | A future whose polls run coroutines |
 //! | `members` | Coroutines that another one runs: the branches of a `select!` |
 //! | `exit` | The end of a thread, and of the program |
 
 #![allow(unsafe_code)]
 
+mod after;
 mod belonging;
 pub(crate) mod exit;
 mod home;
 pub(crate) mod host;
+mod marks;
 mod members;
 pub(crate) mod route;
 pub(crate) mod thread;
@@ -31,12 +35,14 @@ use std::ptr::NonNull;
 use std::sync::Arc;
 use std::task::{RawWaker, RawWakerVTable, Waker};
 
+pub(crate) use after::{After, after_run};
 pub(crate) use belonging::pin_lender;
 pub(crate) use home::{Home, Mailbox, SharedQueue, Urgency};
+use marks::Mark;
 pub(crate) use members::Members;
 pub(crate) use route::{Placement, Route};
-use suspend_core::raw::{Coroutine, CoroutineRef, Current, Progress, Scheduler, contain, state};
-use thread::{here, per_thread};
+use suspend_core::raw::{Coroutine, CoroutineRef, Current, Scheduler, contain, state};
+use thread::per_thread;
 
 use crate::{Cont, CoroutineContext, Resumption, tokio_runtime};
 
@@ -59,48 +65,12 @@ pub struct Task {
     number: Cell<u32>,
 }
 
-/// The bits of `Task::marks`.
-#[derive(Clone, Copy)]
-enum Mark {
-    /// A `run_blocking` of its thread waits for it, so the thread does not end first.
-    Awaited = 1 << 0,
-    /// Its context names a tokio runtime.
-    HasRuntime = 1 << 1,
-    /// It never leaves its thread.
-    Pinned = 1 << 2,
-    /// It is listed among the coroutines that its thread does not wait for.
-    Detached = 1 << 3,
-    /// Its route is `Gated`, and its host lets it run once.
-    Admitted = 1 << 4,
-    /// It counts among the members that are held to the thread.
-    HeldMember = 1 << 5,
-    Branch = 1 << 6,
-    /// It is a block outside the job tree, and has begun a wait.
-    HasWaited = 1 << 7,
-}
-
-impl Task {
-    #[inline(always)]
-    fn has(&self, mark: Mark) -> bool {
-        self.marks.get() & mark as u16 != 0
-    }
-
-    /// Returns whether it had the mark before.
-    #[inline(always)]
-    fn mark(&self, mark: Mark, is_set: bool) -> bool {
-        let others = self.marks.get() & !(mark as u16);
-        self.marks
-            .replace(others | if is_set { mark as u16 } else { 0 })
-            & mark as u16
-            != 0
-    }
-}
-
-/// A coroutine of this scheduler, as its runner sees it.
+/// A coroutine of this scheduler, as its runner sees it. It holds no reference, so that a function may
+/// take one and then end or hand over the coroutine.
 #[derive(Clone, Copy)]
 pub(crate) struct Running<'a> {
     pub coroutine: Current<'a>,
-    pub task: &'a Task,
+    _is_task: (),
 }
 
 impl<'a> Running<'a> {
@@ -110,17 +80,23 @@ impl<'a> Running<'a> {
     #[inline(always)]
     pub unsafe fn new(coroutine: NonNull<Coroutine>) -> Self {
         // SAFETY: the caller's contract.
-        unsafe {
-            let coroutine = Current::new(coroutine);
-            let task = coroutine.scheduler();
-            Self { coroutine, task }
+        let (coroutine, _is_task) = (unsafe { Current::new(coroutine) }, ());
+        Self {
+            coroutine,
+            _is_task,
         }
+    }
+
+    #[inline(always)]
+    pub fn task(self) -> &'a Task {
+        // SAFETY: only `new` makes one.
+        unsafe { self.coroutine.scheduler() }
     }
 
     #[inline(always)]
     pub fn of(coroutine: Current<'a>) -> Option<Self> {
         // SAFETY: the flag is given only to coroutines of this scheduler.
-        (coroutine.state.has(IS_TASK)).then(|| unsafe { Self::new(coroutine.as_ptr()) })
+        (coroutine.state.peek(IS_TASK)).then(|| unsafe { Self::new(coroutine.as_ptr()) })
     }
 
     /// The coroutine that makes a call. It panics if that cannot wait for jobs, alarms or futures.
@@ -160,14 +136,14 @@ impl<'a> Running<'a> {
     /// A poll of its host is in progress, and does not return before that run has stopped.
     #[inline]
     pub unsafe fn admit(self) {
-        self.task.mark(Mark::Admitted, true);
+        self.task().mark(Mark::Admitted, true);
     }
 
     /// Those that it is a member of.
     #[inline(always)]
     pub fn members(self) -> Option<&'a Members> {
         // SAFETY: they last until each has ended, which one cannot while it is borrowed from its runner.
-        self.task.members.get().map(|it| unsafe { it.as_ref() })
+        self.task().members.get().map(|it| unsafe { it.as_ref() })
     }
 
     /// Makes a new coroutine a member: a branch if it has a number, and else the block of one.
@@ -177,10 +153,10 @@ impl<'a> Running<'a> {
     /// `members` stays where it is until the coroutine has ended, and so does its owner.
     #[inline(always)]
     pub unsafe fn become_member(self, members: &Members, branch_number: Option<u32>) {
-        self.task.members.set(Some(members.into()));
-        self.task.mark(Mark::Branch, branch_number.is_some());
-        self.task.number.set(branch_number.unwrap_or(0));
-        self.task.home.take();
+        self.task().members.set(Some(members.into()));
+        self.task().mark(Mark::Branch, branch_number.is_some());
+        self.task().number.set(branch_number.unwrap_or(0));
+        self.task().home.take();
     }
 
     /// A waker that never runs a coroutine in place, since its caller may hold a lock.
@@ -260,8 +236,8 @@ impl Task {
         const INHERITED: u16 = Mark::Awaited as u16 | Mark::HasRuntime as u16 | Mark::Pinned as u16;
         Self {
             home: Cell::new(None),
-            route: caller.task.route,
-            marks: Cell::new(caller.task.marks.get() & INHERITED),
+            route: caller.task().route,
+            marks: Cell::new(caller.task().marks.get() & INHERITED),
             members: Cell::new(None),
             number: Cell::new(0),
         }
@@ -393,17 +369,6 @@ pub(crate) fn outside_running(code: impl FnOnce()) {
     code();
 }
 
-/// What is left to do after a step.
-pub enum After {
-    Nothing,
-    /// The coroutine has yielded, or was woken while it ran.
-    Requeue(Resumption),
-    /// It has ended, and this one waited for it on the same dispatcher.
-    Continue(Resumption),
-    /// It did not run, because it belongs elsewhere.
-    Elsewhere(Resumption),
-}
-
 /// Runs a coroutine of this scheduler until it stops. Only a completion's panic comes out.
 #[inline(always)]
 pub(crate) fn step(mut resumption: Resumption) -> After {
@@ -413,10 +378,10 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
     if !this.may_enter() {
         return After::Elsewhere(resumption);
     }
-    this.task.mark(Mark::Admitted, false);
+    this.task().mark(Mark::Admitted, false);
     let _permit = resumption.take_permit();
     let entered = this
-        .task
+        .task()
         .has(Mark::HasRuntime)
         .then(|| this.coroutine.context.clone());
     let runtime = entered.as_ref().map(tokio_runtime::enter_named);
@@ -426,46 +391,10 @@ pub(crate) fn step(mut resumption: Resumption) -> After {
     after_run(this, progress)
 }
 
-/// Ends, parks or gives back a coroutine that has just stopped.
-#[inline(always)]
-pub(crate) fn after_run(this: Running<'_>, progress: Progress) -> After {
-    let is_member = this.members().is_some();
-    if is_member {
-        this.note_held_member(matches!(progress, Progress::Ended(_)));
-    }
-    match progress {
-        Progress::Ended(ended) => {
-            this.clear_home();
-            this.task.members.set(None);
-            ended.finish().map_or(After::Nothing, After::Continue)
-        }
-        Progress::Yielded(resumption) => {
-            if !is_member {
-                here(|here| here.refill_budget());
-            }
-            match this.task.route {
-                Route::Host => host::check_suspended(this),
-                _ if is_member => {}
-                _ => this.settle(),
-            }
-            After::Requeue(resumption)
-        }
-        Progress::Waiting(resumption) => {
-            if this.task.route == Route::Host {
-                host::check_suspended(this);
-            }
-            if !is_member {
-                this.settle();
-            }
-            resumption.park().map_or(After::Nothing, After::Requeue)
-        }
-    }
-}
-
 /// Queues a member with its owner, and gives back any other coroutine.
 #[inline(always)]
 pub(crate) fn queue_if_member(mut resumption: Resumption) -> Result<(), Resumption> {
-    let Some(members) = Running::behind(&mut resumption).and_then(|it| it.task.members.get())
+    let Some(members) = Running::behind(&mut resumption).and_then(|it| it.task().members.get())
     else {
         return Err(resumption);
     };

@@ -60,13 +60,13 @@ impl Placement {
     /// That of a running coroutine.
     #[inline]
     pub fn of(this: Running<'_>) -> Self {
-        let host = match this.task.route {
+        let host = match this.task().route {
             Route::Host | Route::Gated => Some(host::home_of(this)),
             _ => None,
         };
         Self {
-            route: this.task.route,
-            is_awaited: this.task.has(Mark::Awaited),
+            route: this.task().route,
+            is_awaited: this.task().has(Mark::Awaited),
             host,
         }
     }
@@ -121,7 +121,7 @@ pub(crate) fn dispatch(resumption: Resumption, urgency: Urgency) {
         return resumption.dispatch();
     };
     let home = this.home_address();
-    match this.task.route {
+    match this.task().route {
         Route::Home if home != 0 && here(|here| here.is_home(home)) => {
             here(|here| here.push(resumption))
         }
@@ -144,7 +144,7 @@ pub(crate) fn to_own_thread_or_pool(
     };
     let is_in_pool = this.with_home(|home| home.is_some_and(|home| home.pool.is_some()));
     // One that was started past its dispatcher goes there now.
-    if !is_in_pool && this.task.route == Route::Pool && this.leave_home() {
+    if !is_in_pool && this.task().route == Route::Pool && this.leave_home() {
         return Some(resumption);
     }
     let is_here = here(|here| here.is_home(this.home_address()));
@@ -239,9 +239,9 @@ pub(crate) fn follow_up(after: After) -> Option<Resumption> {
 fn requeue(resumption: Resumption) -> Option<Resumption> {
     let mut resumption = queue_if_member(resumption).err()?;
     let this = Running::expect(resumption.current());
-    if this.task.route == Route::Home {
+    if this.task().route == Route::Home {
         here(|here| here.push(resumption));
-    } else if this.task.route != Route::Intercept || this.coroutine.context.has_interceptor() {
+    } else if this.task().route != Route::Intercept || this.coroutine.context.has_interceptor() {
         // The runner may be inside a scope's first run, which must not unwind.
         contain(|| dispatch(resumption, Urgency::Yield));
     } else if here(|here| here.loops()) > 0 {
@@ -257,10 +257,10 @@ fn requeue(resumption: Resumption) -> Option<Resumption> {
 #[cold]
 fn send_home(mut resumption: Resumption) -> Option<Resumption> {
     let this = Running::expect(resumption.current());
-    let route = this.task.route;
+    let route = this.task().route;
     if this.members().is_some()
         || route == Route::Host
-        || route == Route::Gated && !this.task.has(Mark::Admitted)
+        || route == Route::Gated && !this.task().has(Mark::Admitted)
     {
         dispatch(resumption, Urgency::Wake);
         return None;

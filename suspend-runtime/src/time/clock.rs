@@ -48,33 +48,60 @@ pub(crate) enum Purpose {
     Timeout,
 }
 
-/// Sets an alarm on the clock that `this` follows. `now` saves reading that, if the caller just has.
+/// The clock that a coroutine follows.
+pub(crate) enum Clock {
+    Real,
+    Virtual(Arc<VirtualClock>),
+    Ticked(Arc<TickClock>),
+    Paused,
+}
+
+impl Clock {
+    #[inline(always)]
+    pub fn of(this: Running<'_>) -> Self {
+        if let Some(clock) = tick_clock_of(this) {
+            Self::Ticked(clock)
+        } else if let Some(clock) = VirtualClock::current() {
+            Self::Virtual(clock)
+        } else if this.task().route == Route::Host && PausedAlarm::applies() {
+            Self::Paused
+        } else {
+            Self::Real
+        }
+    }
+
+    /// Sets an alarm for `this`. `now` saves reading the real clock, if the caller has done that.
+    #[inline(always)]
+    pub fn set_alarm(
+        self,
+        this: Running<'_>,
+        purpose: Purpose,
+        now: Option<Instant>,
+        after: Duration,
+        alarm: Alarm,
+    ) -> Key {
+        match self {
+            Self::Real => {
+                let now = now.map_or_else(real_now, real_time);
+                set_real_alarm(this, purpose, now.saturating_add(nanoseconds(after)), alarm)
+            }
+            Self::Virtual(clock) => {
+                let place = clock.insert(purpose, after, alarm);
+                Key::Virtual(clock, purpose, place)
+            }
+            Self::Ticked(clock) => {
+                let place = clock.insert_after(after, alarm);
+                Key::Ticked(clock, Unit::Nanoseconds, place)
+            }
+            Self::Paused => Key::Paused(PausedAlarm::set(after, alarm)),
+        }
+    }
+}
+
 #[inline(always)]
-pub(crate) fn set_alarm(
-    this: Running<'_>,
-    purpose: Purpose,
-    after: Duration,
-    now: Option<Instant>,
-    alarm: Alarm,
-) -> Key {
-    if let Some(clock) = tick_clock_of(this) {
-        let place = clock.insert_after(after, alarm);
-        return Key::Ticked(clock, Unit::Nanoseconds, place);
-    }
-    if let Some(clock) = VirtualClock::current() {
-        let place = clock.insert(purpose, after, alarm);
-        return Key::Virtual(clock, purpose, place);
-    }
-    if this.task.route == Route::Host && PausedAlarm::applies() {
-        return Key::Paused(PausedAlarm::set(after, alarm));
-    }
-    // In a future it was read from tokio, whose clock a test may have moved.
-    let now = now.filter(|_| this.task.route != Route::Host);
-    let deadline = now
-        .map_or_else(real_now, real_time)
-        .saturating_add(nanoseconds(after));
+fn set_real_alarm(this: Running<'_>, purpose: Purpose, deadline: Time, alarm: Alarm) -> Key {
     let deadline = deadline.checked_next_multiple_of(TICK).unwrap_or(Time::MAX);
-    Key::Real(match (purpose, this.task.route) {
+    Key::Real(match (purpose, this.task().route) {
         (Purpose::Delay, Route::Home) => here(|here| {
             let place = here.timers.borrow_mut().insert(deadline, alarm);
             // A coroutine can run outside the loop's turn, while that sleeps until a later time.

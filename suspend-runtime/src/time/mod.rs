@@ -15,7 +15,7 @@ use std::time::Duration;
 #[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
 pub(crate) use std::time::Instant;
 
-pub(crate) use clock::{AlarmKey, Key, Purpose, TICK, ring_due, set_alarm, time_to_sleep};
+pub(crate) use clock::{AlarmKey, Clock, Key, Purpose, TICK, ring_due, time_to_sleep};
 pub(crate) use tick_clock::{TickClock, Unit};
 use timers::Time;
 pub(crate) use timers::{Alarm, Timers};
@@ -67,7 +67,7 @@ pub(crate) fn now_for(this: Running<'_>) -> Instant {
     }
     match VirtualClock::current() {
         Some(clock) => clock.now(),
-        None if this.task.route == Route::Host => crate::tokio_runtime::now(),
+        None if this.task().route == Route::Host => crate::tokio_runtime::now(),
         None => Instant::now(),
     }
 }
