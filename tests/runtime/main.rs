@@ -3,6 +3,7 @@
 mod async_fn;
 mod auto_traits;
 mod blocking_calls;
+mod blocks;
 mod branches;
 mod cancellation;
 #[expect(dead_code, reason = "the conformance tests use the rest")]

@@ -5,8 +5,9 @@
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit, offset_of};
+use core::ops::Deref;
 use core::panic::Location;
-use core::ptr::NonNull;
+use core::ptr::{self, NonNull};
 
 use super::gate::{self, Gate, Passage, Word};
 use super::probe::{self, Event};
@@ -151,7 +152,7 @@ const ROOT: FrameVTable = FrameVTable {
     discard: |_, _| unreachable!("the root catches every failure"),
     is_send: |_| true,
     name: None,
-    data: core::ptr::null(),
+    data: ptr::null(),
 };
 
 impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
@@ -215,7 +216,7 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
 pub enum Inherited<'a> {
     Own(CoroutineContext),
     /// It is that of a coroutine which waits for the new one, and so needs no count.
-    Lent(Current<'a>),
+    Lent(&'a CoroutineContext),
 }
 
 impl From<CoroutineContext> for Inherited<'_> {
@@ -225,13 +226,26 @@ impl From<CoroutineContext> for Inherited<'_> {
     }
 }
 
+impl Deref for Inherited<'_> {
+    type Target = CoroutineContext;
+
+    #[inline(always)]
+    fn deref(&self) -> &CoroutineContext {
+        match self {
+            Self::Own(context) => context,
+            Self::Lent(context) => context,
+        }
+    }
+}
+
 impl<'a> Inherited<'a> {
     /// What a block gets from its caller: the context, with the span that the caller is in.
     #[inline(always)]
     pub fn from_caller(caller: Current<'a>) -> Self {
         match caller.state.has(OBSERVED) {
             true => Self::Own(caller.with_span(caller.context.clone())),
-            false => Self::Lent(caller),
+            // SAFETY: a coroutine that can run is alive, and its context never changes.
+            false => Self::Lent(unsafe { &(*caller.as_ptr().as_ptr()).context }),
         }
     }
 }
@@ -243,14 +257,14 @@ impl<'a> Inherited<'a> {
 /// - Thread: unless the body is `Send`, and so is whatever the role does at the end, the resumption
 ///   is first run or [pinned](Scheduler::pin) on this thread.
 /// - Lifetime: what the body and its output borrow stays valid for as long as it may run.
-/// - After its end, the role may be dropped at any time and on any thread.
+/// - The role is made in place, by a closure that does not panic. After its end, the role may be dropped at any time and on any thread.
 /// - If the context is lent, [`CoroutineRef::end_loan_of_context`] is called before the lender ends.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
     context: impl Into<Inherited<'a>>,
     flags: u32,
     site: &'static Location<'static>,
-    (scheduler, role): (S, R),
+    (scheduler, make_role): (S, impl FnOnce() -> R),
     body: B,
 ) -> (CoroutineRef, Resumption) {
     let result = const {
@@ -258,20 +272,21 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
         assert!(distance <= u32::MAX as usize);
         distance as u32
     };
-    let (context_flags, context) = match context.into() {
-        Inherited::Own(context) => (probe::flag_for(&context), context),
-        // SAFETY: the flag keeps the copy from being dropped, and the lender outlives the flag.
-        Inherited::Lent(lender) => (probe::flag_for_lent(lender) | BORROWS_CONTEXT, unsafe {
-            (&raw const lender.context).read()
-        }),
+    let context = context.into();
+    let flags = flags | S::FLAGS | probe::flag_for(&context);
+    let (flags, context) = match context {
+        Inherited::Own(context) => (flags, context),
+        // SAFETY: the flag keeps the copy from being dropped, and the original outlives the flag.
+        Inherited::Lent(context) => (flags | BORROWS_CONTEXT, unsafe { ptr::read(context) }),
     };
+    let this = pool::allocate::<Allocation<S, R, B>>();
     let coroutine = Coroutine {
         stack: Stack::new(),
         kind: &const { Allocation::<S, R, B>::KIND },
         result,
         stop: Cell::new(Stop::Parked),
         site,
-        state: State::new(flags | S::FLAGS | context_flags),
+        state: State::new(flags),
         context,
         // One for the caller, and one that the coroutine holds until it ends.
         references: AtomicU32::new(2),
@@ -280,14 +295,11 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
         attachments: Cell::new(None),
         cells: Exclusive::default(),
     };
-    let this = pool::allocate::<Allocation<S, R, B>>();
     // SAFETY: the block has room for all that is written, and nobody else has it yet.
     unsafe {
-        (&raw mut (*this).head).write(Head {
-            coroutine,
-            scheduler,
-            role,
-        });
+        (&raw mut (*this).head.coroutine).write(coroutine);
+        (&raw mut (*this).head.scheduler).write(scheduler);
+        (&raw mut (*this).head.role).write(make_role());
         (&raw mut (*this).body).cast::<B>().write(body);
         let this = NonNull::new_unchecked(this.cast::<Coroutine>());
         this.as_ref().stack.set_top(Coroutine::root(this));
@@ -323,7 +335,7 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> InPlace<S, R, B> {
         context: Inherited<'_>,
         flags: u32,
         site: &'static Location<'static>,
-        parts: (S, R),
+        parts: (S, impl FnOnce() -> R),
         body: B,
     ) -> Self {
         // SAFETY: the caller's contract.
@@ -424,7 +436,7 @@ where
     let closure = block.into_suspending();
     let (body, parts) = (
         Call { prepare, closure },
-        (S::new(&context), Completion(Cell::new(Some(completion)))),
+        (S::new(&context), || Completion(Cell::new(Some(completion)))),
     );
     // SAFETY: nothing is borrowed, it is pinned unless it is `Send`, and the role ends up empty.
     unsafe {
@@ -450,7 +462,8 @@ impl CoroutineRef {
     ///
     /// # Safety
     ///
-    /// The lender calls it, once the coroutine has ended, and drops `self` before it ends itself.
+    /// The lender is alive, nobody else calls this, and no further reference is made except from another
+    /// that is counted. If `self` is the last, the context is not used after the lender has ended.
     #[inline(always)]
     pub unsafe fn end_loan_of_context(&self) {
         if self.state.has(BORROWS_CONTEXT) && self.count() > 1 {

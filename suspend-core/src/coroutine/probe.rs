@@ -143,15 +143,6 @@ pub(super) fn flag_for(context: &CoroutineContext) -> u32 {
     }
 }
 
-/// The flag for a new coroutine with the context of `lender`.
-#[inline]
-pub(super) fn flag_for_lent(lender: Current<'_>) -> u32 {
-    match PROBES.get() {
-        Some(_) => state::OBSERVED,
-        None => lender.state.among(state::OBSERVED),
-    }
-}
-
 #[derive(Clone, Copy)]
 pub enum Event {
     Created,

@@ -192,8 +192,15 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
         let loan = I::loan(InThisCrate(()));
         let role = (ByHand, Yielder::<I, Y> { transfer, loan });
         // SAFETY: only this value runs it, and has the closure's lifetimes. The role ends up empty.
-        let (coroutine, resumption) =
-            unsafe { allocate(CoroutineContext::EMPTY, 0, Location::caller(), role, body) };
+        let (coroutine, resumption) = unsafe {
+            allocate(
+                CoroutineContext::EMPTY,
+                0,
+                Location::caller(),
+                (role.0, || role.1),
+                body,
+            )
+        };
         mem::forget(resumption);
         coroutine.references.store(1, Ordering::Relaxed);
         Self::owning(coroutine)

@@ -245,6 +245,17 @@ impl<T> Pooled<T> {
         }
     }
 
+    /// Makes the value in place, where `new` may copy it. If `make` panics, the block is leaked.
+    #[inline(always)]
+    pub fn new_with(make: impl FnOnce() -> T) -> Self {
+        let block = allocate::<T>();
+        // SAFETY: the block has room for a `T`.
+        unsafe {
+            block.write(make());
+            Self::from_raw(block)
+        }
+    }
+
     #[inline(always)]
     pub fn as_ptr(this: &Self) -> *mut T {
         this.0.as_ptr()
@@ -267,7 +278,7 @@ impl<T> Pooled<T> {
 
 impl<T: Default> Default for Pooled<T> {
     fn default() -> Self {
-        Self::new(T::default())
+        Self::new_with(T::default)
     }
 }
 

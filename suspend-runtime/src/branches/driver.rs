@@ -86,7 +86,7 @@ impl<B: Branches> Driver<B> {
     #[track_caller]
     pub fn new(owner: OwnerRef, branches: B) -> Self {
         let progress = Progress {
-            members: Pooled::new(Members::new(owner)),
+            members: Pooled::new_with(|| Members::new(owner)),
             site: std::panic::Location::caller(),
             has_work: false,
             running: 0,

@@ -3,9 +3,9 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use suspend_core::raw::{Current, FirstPoll, wait_outside};
+use suspend_core::raw::{Current, FirstPoll, fail, wait_outside};
 
-use crate::job::cancellation::{check, check_before_wait, first_poll, may_be_cancelled};
+use crate::job::cancellation::{check, check_before_wait, first_poll};
 use crate::task::Running;
 use crate::task::thread::here;
 use crate::{Cont, Outcome, tokio_runtime};
@@ -28,31 +28,32 @@ pub(crate) fn wait_cancellably<'c, X, T>(
     mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
 ) -> Outcome<'c, T> {
     #[inline(never)]
-    fn wait<'c, X, T>(
+    fn suspend<'c, X, T>(
         cont: Cont<'c, X>,
         first_poll: FirstPoll,
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
     ) -> Outcome<'c, T> {
         wait_outside(cont, first_poll, move |this| {
-            check_before_wait(this)?;
+            check(this)?;
             poll_in(Running::expect(this), &mut poll).map(Ok)
         })
     }
 
-    // Nothing is written or called before this poll, so the optimiser still knows the new future's state.
+    // Only the poll here can give a value, which so stays in registers.
     let this = Running::calling(&cont);
-    if may_be_cancelled(this.coroutine) || !here(|here| here.has_budget()) {
-        return wait(cont, first_poll(), poll);
-    }
-    let polled = poll_in(this, &mut poll);
-    here(|here| here.spend_budget());
-    match polled {
-        Poll::Ready(value) => {
+    let mut next = FirstPoll::AfterOthers;
+    if here(|here| here.spend_budget()) {
+        if let Err(cancellation) = check_before_wait(this.coroutine) {
             drop(poll);
-            cont.ready(value)
+            return fail(cont, cancellation);
         }
-        Poll::Pending => wait(cont, FirstPoll::WhenWoken, poll),
+        if let Poll::Ready(value) = poll_in(this, &mut poll) {
+            drop(poll);
+            return cont.ready(value);
+        }
+        next = FirstPoll::WhenWoken;
     }
+    suspend(cont, next, poll).known_suspended()
 }
 
 /// Suspends until `poll` is ready. It is `poll_fn(poll).await`, but pins nothing, so the caller needs

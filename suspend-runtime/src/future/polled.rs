@@ -50,7 +50,7 @@ impl<T, Captures> Polled<T, Captures> {
         };
         let (context, parent) = split_job(context);
         let plan = Plan {
-            context,
+            context: context.into(),
             parent: parent.as_ref(),
             placement: &Placement {
                 route: Route::Host,

@@ -41,12 +41,6 @@ pub(crate) fn check_before_wait(this: Current<'_>) -> Result<(), Failure> {
     check_as(this, Asking::ToWait)
 }
 
-/// False if a check would find nothing.
-#[inline(always)]
-pub(crate) fn may_be_cancelled(this: Current<'_>) -> bool {
-    this.state.peek(flag::CANCELLED | flag::UNATTACHED)
-}
-
 #[inline(always)]
 pub(crate) fn check_as(this: Current<'_>, asking: Asking) -> Result<(), Failure> {
     if this.state.has(flag::CANCELLED | flag::UNATTACHED)

@@ -32,7 +32,7 @@ impl CompletableJob {
     #[track_caller]
     fn create(parent: Option<&Job>, flags: u32) -> Self {
         let plan = Plan {
-            context: CoroutineContext::EMPTY,
+            context: CoroutineContext::EMPTY.into(),
             parent,
             placement: &Placement::NOWHERE,
             flags: flags | flag::MANUAL,

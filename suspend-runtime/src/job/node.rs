@@ -30,7 +30,6 @@ pub(crate) struct Node {
     guarded: BriefLock<Guarded>,
 }
 
-#[derive(Default)]
 pub(super) struct Guarded {
     /// Set while it is among that job's children.
     pub parent: Option<Uncounted>,
@@ -82,7 +81,8 @@ impl Node {
             links: Exclusive::default(),
             guarded: BriefLock::new(Guarded {
                 parent,
-                ..Guarded::default()
+                cause: None,
+                extras: None,
             }),
         }
     }
@@ -314,6 +314,10 @@ impl Job {
             let mut locked = job.lock();
             // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
             unsafe { locked.extras().children.remove(leaving) };
+            if !leaving.has(flag::DEFERRED) {
+                // SAFETY: its lender is this parent, and nobody finds it in the ring any more.
+                unsafe { leaving.0.end_loan_of_context() };
+            }
             if job.has(flag::CANCELLED) && !leaving.has_finished_its_work() {
                 job.advance(&locked, flag::CUT_SHORT);
             }

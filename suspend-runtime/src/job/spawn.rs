@@ -19,8 +19,8 @@ use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
 /// Everything about a new job but its body.
 pub(crate) struct Plan<'a> {
-    /// Without a job.
-    pub context: CoroutineContext,
+    /// Without a job. If it is lent, it is the parent's, which is not sealed, and the job has no `Deferred`.
+    pub context: Inherited<'a>,
     pub parent: Option<&'a Job>,
     pub placement: &'a Placement,
     pub flags: u32,
@@ -69,10 +69,9 @@ impl Plan<'_> {
     #[inline(always)]
     unsafe fn allocate(self, body: impl Body) -> (Job, Resumption) {
         let flags = self.flags | flag::JOB;
-        let node = (
-            Task::placed(self.placement, &self.context),
-            Node::new(self.parent),
-        );
+        let node = (Task::placed(self.placement, &self.context), || {
+            Node::new(self.parent)
+        });
         // SAFETY: the caller answers for the body, and a node holds only what is `Send`.
         let (coroutine, resumption) =
             unsafe { allocate(self.context, flags, self.site, node, body) };
@@ -113,7 +112,7 @@ impl Unattached<'_> {
     pub unsafe fn start<B: Body>(self, body: B) -> Started<B::Output> {
         let Self { caller, part, .. } = self;
         let flags = flag::SCOPED | flag::DEFERRED | flag::UNATTACHED | flag::JOB;
-        let parts = (Task::under(caller), Node::new(None));
+        let parts = (Task::under(caller), || Node::new(None));
         let (members, number, on_attach) = match part {
             Part::Block(on_attach) => (caller.members(), None, on_attach),
             Part::Branch(members, number) => (Some(members), Some(number), None),
@@ -203,7 +202,7 @@ impl Job {
     /// Keeps this scope open, whatever happens, until `job` is complete.
     pub(crate) fn wait_also_for(&self, job: &Job) {
         let plan = Plan {
-            context: job.into(),
+            context: CoroutineContext::from(job).into(),
             parent: Some(self),
             placement: &Placement::NOWHERE,
             flags: flag::TETHER,
@@ -264,7 +263,8 @@ impl<T> Deferred<T> {
 
 impl<T> Drop for Deferred<T> {
     fn drop(&mut self) {
-        // SAFETY: only the caller of a block lends to it, and holds this until that is complete.
+        // SAFETY: of the jobs with a `Deferred`, only a block or a branch borrows a context. Its caller
+        // holds this until it is complete, and it counts itself until it has left its parent.
         unsafe { self.job.0.end_loan_of_context() };
         let before = self.job.0.state.set(flag::ABANDONED);
         if before & flag::UNREPORTED != 0

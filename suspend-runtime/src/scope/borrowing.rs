@@ -62,7 +62,7 @@ impl<'c> Nesting<'c> {
     unsafe fn create_unchecked<B: Body + 'c>(self, body: B) -> Nested<'c, B> {
         let own = Job::of(self.caller.coroutine);
         let plan = Plan {
-            context: self.context,
+            context: self.context.into(),
             parent: self.parent.as_ref().map_or(own.as_deref(), Option::as_ref),
             placement: &self.placement,
             flags: self.flags | flag::SCOPED | flag::DEFERRED,
@@ -443,7 +443,7 @@ pub(super) fn block_on_block<T>(block: impl Block<T>) -> T {
 fn block_on_body<B: Body>(body: B) -> B::Output {
     let lent = task::with_running(|caller| lend_permits(&caller.coroutine.context));
     let plan = Plan {
-        context: lent.unwrap_or_default() + ThisThread::new(),
+        context: (lent.unwrap_or_default() + ThisThread::new()).into(),
         parent: None,
         placement: &Placement {
             route: Route::Home,

@@ -4,6 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::panic::Location;
 
+use suspend_core::raw::Inherited;
+
 use super::{Scope, coroutine_scope};
 use crate::job::flag;
 use crate::job::spawn::Plan;
@@ -347,13 +349,20 @@ impl<'scope> Launcher<'scope> {
             }
         };
         let stays = self.placement.is_awaited || self.placement.route == Route::Host;
-        let context = self.context.clone();
+        let with_runtime = (!stays).then(|| tokio_runtime::added_to(&self.context));
+        let context = match (with_runtime.flatten(), &self.lender, &self.parent) {
+            (Some(context), ..) => context.into(),
+            // A `Deferred` usually outlives the job, which would have to count the context after all.
+            (_, Lender::Parent, Some(scope))
+                if flags & flag::DEFERRED == 0
+                    && scope.coroutine().context.ptr_eq(&self.context) =>
+            {
+                Inherited::Lent(&scope.coroutine().context)
+            }
+            _ => self.context.clone().into(),
+        };
         Plan {
-            context: if stays {
-                context
-            } else {
-                tokio_runtime::inherited_by(context)
-            },
+            context,
             parent: self.parent.as_ref(),
             placement: &self.placement,
             flags: flags | start,

@@ -29,7 +29,7 @@ pub use launcher::{CoroutineStart, Launcher, LocalLauncher};
 use nesting::{Nesting, context_of_block, may_move};
 pub use owned::{CoroutineScope, GlobalScope};
 pub use several::{race, wait_all};
-use suspend_core::raw::{Inherited, fail};
+use suspend_core::raw::fail;
 pub use timeout::{Timeout, with_deadline, with_timeout};
 
 use crate::job::attaching::Asking;
@@ -198,10 +198,7 @@ fn with_plain_elements<'c, T: 'c>(
         drop(block);
         return fail(cont, cancellation);
     }
-    let context = match context_of_block(caller) {
-        Inherited::Own(context) => context + elements,
-        Inherited::Lent(lender) => &lender.context + elements,
-    };
+    let context = &*context_of_block(caller) + elements;
     run_block(
         (context.into(), block),
         |_| None::<()>,

@@ -49,7 +49,7 @@ impl<'c> Nesting<'c> {
         let (elements, job) = split_job(elements);
         (self.context, self.placement, self.moves) = self.placement.adding(&self.context, elements);
         if self.moves {
-            self.context = tokio_runtime::inherited_by(self.context);
+            self.context = tokio_runtime::added_to(&self.context).unwrap_or(self.context);
         }
         if job.is_some() {
             self.parent = Some(job);

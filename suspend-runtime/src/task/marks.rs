@@ -25,16 +25,16 @@ pub(super) enum Mark {
 impl Task {
     #[inline(always)]
     pub(super) fn has(&self, mark: Mark) -> bool {
-        self.marks.get() & mark as u16 != 0
+        self.marks.get() & mark as u8 != 0
     }
 
     /// Returns whether it had the mark before.
     #[inline(always)]
     pub(super) fn mark(&self, mark: Mark, is_set: bool) -> bool {
-        let others = self.marks.get() & !(mark as u16);
+        let others = self.marks.get() & !(mark as u8);
         self.marks
-            .replace(others | if is_set { mark as u16 } else { 0 })
-            & mark as u16
+            .replace(others | if is_set { mark as u8 } else { 0 })
+            & mark as u8
             != 0
     }
 }

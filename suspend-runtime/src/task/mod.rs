@@ -57,7 +57,7 @@ pub(crate) const FIRST_JOB_FLAG: u32 = IS_TASK << 2;
 pub struct Task {
     home: Cell<Option<Arc<Home>>>,
     pub(crate) route: Route,
-    marks: Cell<u16>,
+    marks: Cell<u8>,
     /// If it is a member, those that it belongs to. It then has no home.
     members: Cell<Option<NonNull<Members>>>,
     /// For a branch, its number. For any other, how many event loops were in progress on its thread
@@ -233,7 +233,7 @@ impl Task {
     /// That of a block or a branch, which runs where its caller does.
     #[inline(always)]
     pub(crate) fn under(caller: Running<'_>) -> Self {
-        const INHERITED: u16 = Mark::Awaited as u16 | Mark::HasRuntime as u16 | Mark::Pinned as u16;
+        const INHERITED: u8 = Mark::Awaited as u8 | Mark::HasRuntime as u8 | Mark::Pinned as u8;
         Self {
             home: Cell::new(None),
             route: caller.task().route,

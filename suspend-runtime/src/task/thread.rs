@@ -235,11 +235,6 @@ impl Here {
         self.budget.set(BUDGET);
     }
 
-    #[inline(always)]
-    pub fn has_budget(&self) -> bool {
-        self.budget.get() > 0
-    }
-
     /// Counts a wait. Returns false if the coroutine has to yield first, as do all until one has.
     #[inline(always)]
     pub fn spend_budget(&self) -> bool {

@@ -34,8 +34,8 @@ pub(crate) use {entered as in_poll, entered as starting_cleanup, entered as with
 pub(crate) fn note_pending(_: Current<'_>) {}
 
 #[inline(always)]
-pub(crate) fn inherited_by(context: CoroutineContext) -> CoroutineContext {
-    context
+pub(crate) fn added_to(_: &CoroutineContext) -> Option<CoroutineContext> {
+    None
 }
 
 #[inline(always)]

@@ -183,16 +183,17 @@ struct TokioRuntime(Handle);
 context_element!(TokioRuntime);
 
 /// The context for a coroutine that may run on another thread, where it keeps the current runtime.
+/// `None` if `context` will do.
 #[inline]
-pub(crate) fn inherited_by(context: CoroutineContext) -> CoroutineContext {
-    if IS_IN_PROCESS_RUNTIME.get() || is_named_in(&context) {
-        return context;
+pub(crate) fn added_to(context: &CoroutineContext) -> Option<CoroutineContext> {
+    if IS_IN_PROCESS_RUNTIME.get() || is_named_in(context) {
+        return None;
     }
     match Handle::try_current() {
         Ok(handle) if handle.runtime_flavor() == RuntimeFlavor::MultiThread => {
-            context + TokioRuntime(handle)
+            Some(context + TokioRuntime(handle))
         }
-        _ => context,
+        _ => None,
     }
 }
 
