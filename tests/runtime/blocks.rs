@@ -30,8 +30,8 @@ fn a_timeout_ends_a_block_that_never_suspends() {
     let in_blocks = || loop {
         with_local_context(CoroutineName::new("step"), || ()).suspend;
     };
-    let in_branches = || {
-        while join!(ready(true).await, ready(()).await).0 {}
+    let in_branches = || loop {
+        join!(ready(()).await, ready(()).await);
     };
     let asks_its_job = || {
         let job = own_job().suspend;
@@ -182,4 +182,18 @@ fn a_loop_of_selects_that_are_always_ready_lets_others_run() {
         })
         .suspend;
     }
+}
+
+#[suspend(test)]
+fn a_block_that_loops_for_ever_around_a_macro_needs_no_type() {
+    macro_rules! unknown {
+        () => {
+            std::hint::black_box(())
+        };
+    }
+    let endless = || loop {
+        unknown!();
+        select! { () = delay(ms(1)).suspend => {} }
+    };
+    assert!(with_timeout(ms(5), endless).suspend.is_err());
 }

@@ -94,7 +94,7 @@ macro_rules! exits {
 
         impl<$($param),*> Returns<$result> {
             #[inline]
-            pub fn or_early_(self) -> Returns<$result, $exit> {
+            pub fn or_early_(&self) -> Returns<$result, $exit> {
                 Returns::IT
             }
         }
@@ -115,11 +115,17 @@ exits! {
 /// to return with each step, so this is for types whose default means and costs nothing.
 pub trait ExitsAsItself: Default {}
 
-macro_rules! exit_as_themselves {
-    ($($result:ty)*) => { $(impl ExitsAsItself for $result {})* };
+/// Each such type but `()`.
+pub trait Primitive: Default {}
+
+impl ExitsAsItself for () {}
+impl<R: Primitive> ExitsAsItself for R {}
+
+macro_rules! primitives {
+    ($($result:ty)*) => { $(impl Primitive for $result {})* };
 }
 
-exit_as_themselves!(() bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
+primitives!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 impl<R: ExitsAsItself> Exit<R> for R {
     #[inline]
@@ -138,9 +144,18 @@ impl<R: ExitsAsItself> Exit<R> for R {
     }
 }
 
-impl<R: ExitsAsItself> Returns<R> {
+impl<R: Primitive> Returns<R> {
     #[inline]
-    pub fn or_early_(self) -> Returns<R, R> {
+    pub fn or_early_(&self) -> Returns<R, R> {
+        Returns::IT
+    }
+}
+
+impl Returns<()> {
+    /// Only this one takes `self` by value, so method resolution tries it first. That makes `()` the result
+    /// of a closure that loops for ever and has no type yet, for which the others would be ambiguous.
+    #[inline]
+    pub fn or_early_(self) -> Returns<(), ()> {
         Returns::IT
     }
 }
