@@ -46,6 +46,8 @@ mod dispatch;
 #[cfg(feature = "jobs")]
 mod event_loop;
 #[cfg(feature = "jobs")]
+mod flag;
+#[cfg(feature = "jobs")]
 mod future;
 #[cfg(feature = "jobs")]
 mod job;

@@ -13,7 +13,6 @@ mod context;
 mod continuations;
 mod debugging;
 mod dispatchers;
-mod economies;
 #[cfg(feature = "ecosystem")]
 mod ecosystem;
 mod endings;
@@ -26,6 +25,7 @@ mod layouts;
 mod leaks;
 mod memory;
 mod migration;
+mod optimisations;
 mod panics;
 mod reentry;
 mod rejected;

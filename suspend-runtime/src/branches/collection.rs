@@ -3,15 +3,15 @@
 use slab::Slab;
 use suspend_core::raw::is_send;
 
-use super::driver::{Branches, Ending, Owner, Start};
-use crate::job::flag;
+use super::driver::{BranchStart, Branches, Ending, Owner};
+use crate::flag;
 use crate::job::spawn::Started;
-use crate::scope::borrowing::{Lent, run_branches};
+use crate::scope::borrowing::{BranchLifetime, run_branches};
 use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Suspending, suspend, suspending};
 
 struct Collection<'c, I, T> {
     blocks: Option<I>,
-    lent: Lent<'c>,
+    lifetime: BranchLifetime<'c>,
     limit: usize,
     started: usize,
     /// Each with the position of its item.
@@ -38,7 +38,7 @@ impl<'c, I: Iterator<Item: Block<T> + 'c>, T: 'c> Branches for Collection<'c, I,
         self.blocks.is_some() && self.running.len() < self.limit
     }
 
-    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, Start)> {
+    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, BranchStart)> {
         let Some(block) = self.blocks.as_mut()?.next() else {
             self.blocks = None;
             return None;
@@ -50,11 +50,13 @@ impl<'c, I: Iterator<Item: Block<T> + 'c>, T: 'c> Branches for Collection<'c, I,
             .expect("too many branches at once");
         let position = self.started;
         self.started += 1;
-        let start = match self.lent.branch(owner, number, block) {
-            Started::Finished(result) => Start::Collected(result.map(|it| self.keep(position, it))),
+        let start = match self.lifetime.branch(owner, number, block) {
+            Started::Finished(result) => {
+                BranchStart::Collected(result.map(|it| self.keep(position, it)))
+            }
             Started::AsJob(job, after) => {
                 self.running.insert((position, job));
-                Start::AsJob(after)
+                BranchStart::AsJob(after)
             }
         };
         Some((number, start))
@@ -104,9 +106,9 @@ fn run_each<'c, T: 'c>(
         Slab::with_capacity(count.min(limit)),
         Vec::with_capacity(count),
     );
-    run_branches(cont, |lent| Collection {
+    run_branches(cont, |lifetime| Collection {
         blocks: Some(blocks),
-        lent,
+        lifetime,
         limit,
         started: 0,
         running,

@@ -5,9 +5,10 @@ use std::task::Poll;
 
 use suspend_core::raw::{Current, Pooled, state};
 
+use crate::flag;
+use crate::job::Listener;
 use crate::job::attaching::Asking;
 use crate::job::cancellation::{check_as, check_before_wait};
-use crate::job::{Listener, flag};
 use crate::task::{self, After, Members, OwnerRef, Running, route};
 use crate::{Failure, Job, Resumption};
 
@@ -18,7 +19,7 @@ pub(crate) trait Branches {
     /// False if no branch is left, or there is no room for one.
     fn may_start(&self) -> bool;
     /// Runs the next branch until it suspends, and gives its number, which is taken until it is collected.
-    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, Start)>;
+    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, BranchStart)>;
     /// The job of a branch that has started, and has not been collected.
     fn job(&self, number: u32) -> Option<&Job>;
     fn for_each_job(&self, visit: &mut dyn FnMut(&Job));
@@ -31,7 +32,7 @@ pub(crate) trait Branches {
 }
 
 /// How far the first run of a branch has come.
-pub enum Start {
+pub enum BranchStart {
     /// It has finished, and this is as from [`Branches::collect`].
     Collected(Result<bool, Failure>),
     AsJob(After),
@@ -55,11 +56,11 @@ pub struct Owner<'a> {
 
 pub(crate) struct Driver<B> {
     branches: B,
-    progress: Progress,
+    schedule: Schedule,
 }
 
-/// The part that does not depend on types.
-struct Progress {
+/// Which branches run, and how they have ended so far. It does not depend on their types.
+struct Schedule {
     members: Pooled<Members>,
     site: &'static std::panic::Location<'static>,
     /// How many branches have started, and have not been collected.
@@ -85,7 +86,7 @@ impl<B: Branches> Driver<B> {
     #[inline]
     #[track_caller]
     pub fn new(owner: OwnerRef, branches: B) -> Self {
-        let progress = Progress {
+        let schedule = Schedule {
             members: Pooled::new_with(|| Members::new(owner)),
             site: std::panic::Location::caller(),
             has_work: false,
@@ -95,21 +96,21 @@ impl<B: Branches> Driver<B> {
             decisive: None,
             failure: None,
         };
-        Self { branches, progress }
+        Self { branches, schedule }
     }
 
     /// It never unwinds while a branch is running.
     #[inline]
     pub fn poll(&mut self, this: Current<'_>) -> Poll<Result<B::Output, Failure>> {
         std::task::ready!(
-            self.progress
+            self.schedule
                 .poll(Running::expect(this), &mut self.branches)
         );
-        Poll::Ready(match self.progress.failure.take() {
+        Poll::Ready(match self.schedule.failure.take() {
             Some(panic) if panic.is_panic() => Err(panic),
             failure => {
                 let ending = Ending {
-                    decisive: self.progress.decisive,
+                    decisive: self.schedule.decisive,
                     has_failed: failure.is_some(),
                 };
                 self.branches
@@ -130,15 +131,15 @@ impl<B: Branches> Driver<B> {
 
     #[inline(always)]
     pub fn has_work(&self) -> bool {
-        self.progress.has_work
+        self.schedule.has_work
     }
 
     pub fn is_send(&self) -> bool {
-        !self.progress.members.is_any_held() && self.branches.is_send()
+        !self.schedule.members.is_any_held() && self.branches.is_send()
     }
 }
 
-impl Progress {
+impl Schedule {
     fn poll<O>(&mut self, this: Running<'_>, branches: &mut dyn Branches<Output = O>) -> Poll<()> {
         self.members.begin_poll();
         if !self.is_stopping
@@ -233,8 +234,10 @@ impl Progress {
         // It calls the user's iterator or pattern, though never once it has made a job.
         match Failure::catch(|| branches.start_next(&owner)) {
             Ok(None) => return false,
-            Ok(Some((number, Start::Collected(result)))) => self.note(branches, number, result),
-            Ok(Some((number, Start::AsJob(after)))) => {
+            Ok(Some((number, BranchStart::Collected(result)))) => {
+                self.note(branches, number, result)
+            }
+            Ok(Some((number, BranchStart::AsJob(after)))) => {
                 self.running += 1;
                 let caller = self.follow_up(this, branches, Some(number), after);
                 debug_assert!(caller.is_none(), "a branch has no caller that listens");

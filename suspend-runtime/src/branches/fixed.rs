@@ -5,9 +5,9 @@ use std::panic::Location;
 
 use suspend_core::raw::{is_send, report};
 
-use super::driver::{Branches, Ending, Owner, Start};
+use super::driver::{BranchStart, Branches, Ending, Owner};
 use crate::job::spawn::Started;
-use crate::scope::borrowing::{Lent, run_branches};
+use crate::scope::borrowing::{BranchLifetime, run_branches};
 use crate::{Block, Cont, Deferred, Failure, Job, Outcome};
 
 enum Stage<B, T> {
@@ -42,11 +42,11 @@ pub fn branch<B: Block<T>, T>(is_enabled: bool, block: B, matches: fn(&T) -> boo
 pub trait AnyBranch<'c> {
     fn start(
         &mut self,
-        lent: Lent<'c>,
+        lifetime: BranchLifetime<'c>,
         owner: &Owner<'_>,
         number: u32,
         keeps_others: bool,
-    ) -> Option<Start>;
+    ) -> Option<BranchStart>;
     fn job(&self) -> Option<&Job>;
     /// Takes the result. A value that passes the test decides, and another is kept if `keeps_others`.
     fn collect(&mut self, keeps_others: bool) -> Result<bool, Failure>;
@@ -56,21 +56,21 @@ pub trait AnyBranch<'c> {
 impl<'c, B: Block<T> + 'c, T: 'c> AnyBranch<'c> for Branch<B, T> {
     fn start(
         &mut self,
-        lent: Lent<'c>,
+        lifetime: BranchLifetime<'c>,
         owner: &Owner<'_>,
         number: u32,
         keeps_others: bool,
-    ) -> Option<Start> {
+    ) -> Option<BranchStart> {
         let Stage::Waiting(block) = std::mem::replace(&mut self.stage, Stage::Empty) else {
             return None;
         };
-        Some(match lent.branch(owner, number, block) {
+        Some(match lifetime.branch(owner, number, block) {
             Started::Finished(result) => {
-                Start::Collected(result.map(|it| self.keep(it, keeps_others)))
+                BranchStart::Collected(result.map(|it| self.keep(it, keeps_others)))
             }
             Started::AsJob(job, after) => {
                 self.stage = Stage::Running(job);
-                Start::AsJob(after)
+                BranchStart::AsJob(after)
             }
         })
     }
@@ -92,7 +92,7 @@ impl<'c, B: Block<T> + 'c, T: 'c> AnyBranch<'c> for Branch<B, T> {
     fn is_send(&self) -> bool {
         match &self.stage {
             Stage::Waiting(_) => is_send::<B>(),
-            Stage::Running(job) => is_send::<T>() || !job.has(crate::job::flag::RETURNED),
+            Stage::Running(job) => is_send::<T>() || !job.has(crate::flag::RETURNED),
             Stage::Finished(_) => is_send::<T>(),
             Stage::Empty => true,
         }
@@ -127,7 +127,7 @@ pub trait List<'c> {
 
 struct Fixed<'c, L, F> {
     list: L,
-    lent: Lent<'c>,
+    lifetime: BranchLifetime<'c>,
     /// The branch that starts first.
     first: u32,
     started: u32,
@@ -142,12 +142,12 @@ impl<'c, L: List<'c>, O, F: Fn(&mut L, Ending) -> Option<O>> Branches for Fixed<
         self.started < L::COUNT
     }
 
-    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, Start)> {
+    fn start_next(&mut self, owner: &Owner<'_>) -> Option<(u32, BranchStart)> {
         while self.started < L::COUNT {
             let number = (self.first + self.started) % L::COUNT;
             self.started += 1;
             let branch = self.list.at_mut(number);
-            if let Some(start) = branch.start(self.lent, owner, number, !self.is_select) {
+            if let Some(start) = branch.start(self.lifetime, owner, number, !self.is_select) {
                 return Some((number, start));
             }
         }
@@ -240,9 +240,9 @@ fn run<'c, L: List<'c> + 'c, O>(
     finish: impl Fn(&mut L, Ending) -> Option<O> + 'c,
     cont: Cont<'c>,
 ) -> Outcome<'c, O> {
-    run_branches(cont, |lent| Fixed {
+    run_branches(cont, |lifetime| Fixed {
         list,
-        lent,
+        lifetime,
         first,
         started: 0,
         is_select,

@@ -9,7 +9,7 @@ use suspend_core::raw::sync::{Mutex, MutexGuard};
 use suspend_core::raw::{Current, Holder};
 
 use super::{Probe, Probed, StackFrame, install_probe};
-use crate::job::flag;
+use crate::flag;
 use crate::task::{Route, Running};
 use crate::{CoroutineId, CoroutineName, Job};
 

@@ -55,10 +55,10 @@ impl Limited {
 /// In the context of a blocking call's coroutines: for each view that its caller is running on, a view
 /// of that one permit.
 #[derive(Clone)]
-struct Lent(Vec<(Arc<Shared>, Arc<Limited>)>);
-context_element!(Lent);
+struct LentPermits(Vec<(Arc<Shared>, Arc<Limited>)>);
+context_element!(LentPermits);
 
-impl Lent {
+impl LentPermits {
     fn view_for(&self, view: &Arc<Shared>) -> Option<Arc<Limited>> {
         let mut views = self.0.iter();
         Some(
@@ -70,7 +70,7 @@ impl Lent {
     }
 }
 
-impl fmt::Debug for Lent {
+impl fmt::Debug for LentPermits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("LentPermits")
     }
@@ -78,7 +78,7 @@ impl fmt::Debug for Lent {
 
 /// What the context of a blocking call gets from that of the coroutine which makes it.
 pub(crate) fn lend_permits(caller: &CoroutineContext) -> CoroutineContext {
-    let mut lent = caller.get().cloned().unwrap_or(Lent(Vec::new()));
+    let mut lent = caller.get().cloned().unwrap_or(LentPermits(Vec::new()));
     let mut dispatcher = caller.get::<Dispatcher>();
     while let Some(Limited(view)) = dispatcher.and_then(Dispatcher::downcast_ref) {
         lent.0
@@ -111,7 +111,7 @@ impl ContinuationInterceptor for Limited {
             .reference()
             .context
             .get()
-            .and_then(|it: &Lent| it.view_for(&self.0));
+            .and_then(|it: &LentPermits| it.view_for(&self.0));
         if let Some(view) = lent {
             return view.intercept(resumption);
         }

@@ -5,7 +5,8 @@ use std::task::{Context, Poll};
 
 use suspend_core::raw::{Current, FirstPoll, fail, wait_outside};
 
-use crate::job::cancellation::{check, check_before_wait, first_poll};
+use crate::job::budget::first_poll;
+use crate::job::cancellation::{check, check_before_wait};
 use crate::task::Running;
 use crate::task::thread::here;
 use crate::{Cont, Outcome, tokio_runtime};

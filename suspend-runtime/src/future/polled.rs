@@ -10,7 +10,7 @@ use std::task::{Context, Poll};
 use suspend_core::raw::{Body, CallOnce, is_send};
 
 use super::runner::Runner;
-use crate::job::flag;
+use crate::flag;
 use crate::job::spawn::Plan;
 use crate::scope::block::unless_cancelled;
 use crate::scope::split_job;
@@ -84,7 +84,7 @@ pub(super) fn borrowing<T, B: Block<T>, Marker>(block: B) -> Polled<T, (B, Marke
     unsafe { Polled::new(CoroutineContext::EMPTY, true, unless_cancelled(block)) }
 }
 
-/// Runs a block that borrows nothing, so its children on other dispatchers need no gate.
+/// Runs a block that borrows nothing, so its children on other dispatchers are not gated.
 #[inline(always)]
 #[track_caller]
 pub(super) fn owning<T: 'static>(

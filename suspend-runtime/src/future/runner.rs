@@ -8,7 +8,8 @@ use std::time::Duration;
 use suspend_core::raw::contain;
 
 use crate::event_loop::{Blocking, EventLoop, ROUND};
-use crate::job::{Listener, flag};
+use crate::flag;
+use crate::job::Listener;
 use crate::scope::blocking::AbortOnUnwind;
 use crate::task::host::{self, Active, Rules};
 use crate::task::thread::{deferring, here};

@@ -10,9 +10,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Job, flag};
+use super::Job;
 use crate::Failure;
-use crate::task::{Nesting, Running, with_nesting};
+use crate::flag;
+use crate::task::{Running, RunningChain, with_running_chain};
 
 /// Why a coroutine asks whether it is cancelled.
 #[derive(Clone, Copy, PartialEq)]
@@ -28,9 +29,9 @@ pub(crate) enum Asking {
 /// The cancellation of the running coroutine, which has the flag `UNATTACHED`.
 #[inline]
 pub(super) fn cancellation_of_running(asking: Asking) -> Option<Failure> {
-    with_nesting(|mut nesting| {
+    with_running_chain(|mut chain| {
         loop {
-            let (rest, (this, _)) = (nesting.clone(), nesting.next()?);
+            let (rest, (this, _)) = (chain.clone(), chain.next()?);
             let state = &this.coroutine.state;
             if state.among(flag::CANCELLED | flag::UNATTACHED) == flag::UNATTACHED {
                 let stays_out = this.branch_number().is_some()
@@ -50,16 +51,16 @@ pub(super) fn cancellation_of_running(asking: Asking) -> Option<Failure> {
 #[inline]
 pub(crate) fn attach_running(this: Running<'_>) {
     if this.coroutine.state.has(flag::UNATTACHED) {
-        with_nesting(attach);
+        with_running_chain(attach);
     }
 }
 
 /// Has `job` join the tree if it is running on this thread, or the blocks that are running under it.
 pub(super) fn attach_if_running(job: &Job) {
-    with_nesting(|nesting| {
+    with_running_chain(|chain| {
         let is_job = |it: Running<'_>| *it.coroutine.reference() == *job.0;
         let mut candidate = None;
-        let mut rest = nesting;
+        let mut rest = chain;
         while let (from, Some((this, _))) = (rest.clone(), rest.next()) {
             let is_unattached = this.coroutine.state.has(flag::UNATTACHED);
             if is_unattached && (is_job(this) || this.branch_number().is_none()) {
@@ -77,12 +78,12 @@ pub(super) fn attach_if_running(job: &Job) {
 
 /// Has the first coroutine join the tree, after those that it runs under. It never unwinds.
 #[inline(never)]
-fn attach(nesting: Nesting<'_>) {
-    let pairs = nesting.clone().zip(nesting.skip(1));
-    let chain: SmallVec<[_; 2]> = pairs
+fn attach(chain: RunningChain<'_>) {
+    let pairs = chain.clone().zip(chain.skip(1));
+    let outside: SmallVec<[_; 2]> = pairs
         .take_while(|((this, _), _)| this.coroutine.state.has(flag::UNATTACHED))
         .collect();
-    for ((this, on_attach), (caller, _)) in chain.into_iter().rev() {
+    for ((this, on_attach), (caller, _)) in outside.into_iter().rev() {
         // The cancellation of an outer one may have run code that attached this.
         let Some(job) = Job::of(this.coroutine).filter(|it| it.has(flag::UNATTACHED)) else {
             continue;

@@ -5,11 +5,12 @@ use std::{fmt, mem};
 
 use suspend_core::raw::{CoroutineRef, Current, Receiver, wait_outside};
 
+use super::Job;
 use super::attaching::attach_running;
-use super::cancellation::first_poll;
+use super::budget::first_poll;
 use super::node::Hook;
 use super::tree::run_hooks;
-use super::{Job, flag};
+use crate::flag;
 use crate::task::Running;
 use crate::{Cont, Continuation, CoroutineContext, Failure, Outcome, SharedContinuation};
 

@@ -1,33 +1,15 @@
-//! Asking for the cancellation of the running coroutine, and the budget that keeps it fair.
+//! Asking for the cancellation of the running coroutine, and the two waits that only a cancellation or a turn of the queue ends.
 
 use std::task::Poll;
 
 use suspend_core::expansion::Never;
 use suspend_core::raw::{Current, FirstPoll, fail, wait};
 
+use super::Job;
 use super::attaching::{Asking, cancellation_of_running};
-use super::{Job, flag};
+use crate::flag;
 use crate::task::Running;
-use crate::task::thread::here;
 use crate::{Cont, Failure, Outcome, or_fail};
-
-/// Counts a wait that may be ready at once. When the thread's budget has run out, it yields first.
-#[inline(always)]
-pub(crate) fn first_poll() -> FirstPoll {
-    match here(|here| here.spend_budget()) {
-        true => FirstPoll::Now,
-        false => FirstPoll::AfterOthers,
-    }
-}
-
-/// Returns `value`, after a yield if the budget has run out.
-#[inline]
-pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(cont: Cont<'c, X>, value: T) -> Outcome<'c, T> {
-    let mut value = Some(value);
-    wait(cont, first_poll(), move |_| {
-        Poll::Ready(Ok(value.take().expect("it is polled once")))
-    })
-}
 
 /// The cancellation of the running coroutine, if there is one.
 #[inline(always)]

@@ -5,9 +5,10 @@ use std::ops::Deref;
 use std::panic::Location;
 use std::sync::{Arc, OnceLock};
 
+use super::Job;
 use super::deferred::{failure_for_waiter, wait_for};
 use super::spawn::Plan;
-use super::{Job, flag};
+use crate::flag;
 use crate::task::Placement;
 use crate::{Cont, CoroutineContext, Failure, Outcome};
 

@@ -8,7 +8,8 @@ use std::task::{Poll, ready};
 
 use suspend_core::raw::{Current, wait};
 
-use super::cancellation::{self, first_poll};
+use super::budget::first_poll;
+use super::cancellation;
 use super::{Job, Watch};
 use crate::task::Running;
 use crate::{Cont, Failure, Outcome};

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use suspend_core::raw::{FirstPoll, fail, wait};
 
-use super::cancellation::{check, ready_unless_greedy};
+use super::budget::ready_unless_greedy;
+use super::cancellation::check;
 use crate::task::{Running, route};
 use crate::time::{Alarm, AlarmKey, Clock, Instant, Key, Purpose, now};
 use crate::{Cont, Outcome};

@@ -1,12 +1,12 @@
 //! The tree of jobs: who waits for whom, who is cancelled with whom, and where a panic goes.
 
 pub(crate) mod attaching;
+pub(crate) mod budget;
 mod cancellable;
 pub(crate) mod cancellation;
 mod completable;
 mod deferred;
 mod delay;
-pub(crate) mod flag;
 mod handler;
 mod listeners;
 mod node;
@@ -31,8 +31,9 @@ pub(crate) use watch::Watch;
 use suspend_core::raw::{CoroutineRef, wait};
 
 use crate::task::Running;
-use crate::{Cont, Failure, Outcome, context_element};
-use cancellation::{check_before_wait, first_poll};
+use crate::{Cont, Failure, Outcome, context_element, flag};
+use budget::first_poll;
+use cancellation::check_before_wait;
 use listeners::ListenerKey;
 
 /// A handle to a coroutine's life: it can be cancelled, waited for and be a parent. Dropping the

@@ -18,7 +18,8 @@ use suspend_core::raw::sync::{BriefGuard, BriefLock, Exclusive};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain};
 
 use super::listeners::Listeners;
-use super::{Job, attaching, flag};
+use super::{Job, attaching};
+use crate::flag;
 use crate::task::{Route, Running, Task, host, with_running};
 use crate::{CoroutineContext, Failure, Resumption};
 

@@ -13,7 +13,8 @@ use suspend_core::raw::{
 use super::attaching::attach_running;
 use super::listeners::Listener;
 use super::node::Node;
-use super::{Deferred, Job, cancellation, flag, handler};
+use super::{Deferred, Job, cancellation, handler};
+use crate::flag;
 use crate::task::{self, After, Members, OnAttach, Placement, Running, Task};
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
@@ -84,12 +85,12 @@ pub(crate) struct Unattached<'a> {
     pub caller: Running<'a>,
     /// Without a job, and with the caller's dispatcher.
     pub context: Inherited<'a>,
-    pub part: Part<'a>,
+    pub role: BlockOrBranch<'a>,
     pub site: &'static Location<'static>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) enum Part<'a> {
+pub(crate) enum BlockOrBranch<'a> {
     Block(Option<&'a OnAttach<'a>>),
     /// With its number.
     Branch(&'a Members, u32),
@@ -110,12 +111,12 @@ impl Unattached<'_> {
     /// itself. Until then, what the body and its output borrow stays valid, and so do the members.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn start<B: Body>(self, body: B) -> Started<B::Output> {
-        let Self { caller, part, .. } = self;
+        let Self { caller, role, .. } = self;
         let flags = flag::SCOPED | flag::DEFERRED | flag::UNATTACHED | flag::JOB;
         let parts = (Task::under(caller), || Node::new(None));
-        let (members, number, on_attach) = match part {
-            Part::Block(on_attach) => (caller.members(), None, on_attach),
-            Part::Branch(members, number) => (Some(members), Some(number), None),
+        let (members, number, on_attach) = match role {
+            BlockOrBranch::Block(on_attach) => (caller.members(), None, on_attach),
+            BlockOrBranch::Branch(members, number) => (Some(members), Some(number), None),
         };
         // SAFETY: the caller's contract. It runs here, and the `Deferred` ends the loan of the context.
         // The members of a block are those of its caller, which is one of them and ends later.

@@ -9,7 +9,8 @@ use suspend_core::raw::{CoroutineRef, Pooled, Step, contain};
 
 use super::listeners::{Listener, ListenerKey};
 use super::node::{Extras, Hook, Locked, Uncounted};
-use super::{Job, flag, handler};
+use super::{Job, handler};
+use crate::flag;
 use crate::task::route;
 use crate::task::thread::here;
 use crate::{CoroutineName, Failure, Resumption};
@@ -24,7 +25,7 @@ enum Visit {
     Children(Job),
     /// After its children, so that they see the cancellation first.
     Interrupt(Job),
-    /// All that is left to do for a quiet leaf.
+    /// All that is left to do for a child that `cancel_without_user_code` has cancelled.
     Dispatch(Resumption),
 }
 
@@ -47,7 +48,7 @@ impl Job {
     }
 
     fn cancel_from(&self, mut locked: Locked<'_>, cause: Failure, flags: u32) {
-        if self.is_quiet_leaf(&locked) {
+        if self.needs_only_a_wake(&locked) {
             self.set_cause(&mut locked, cause, flags);
             drop(locked);
             return route::wake(&self.0);
@@ -100,10 +101,10 @@ impl Job {
         if is_first {
             children.begin_visit();
         }
-        let (start, mut is_quiet) = (walk.len(), true);
+        let (start, mut is_cancelled_here) = (walk.len(), true);
         let has_more = children.visit_some(BATCH, |child| {
-            is_quiet = is_quiet && child.cancel_quiet_leaf(cause, walk);
-            if !is_quiet {
+            is_cancelled_here = is_cancelled_here && child.cancel_without_user_code(cause, walk);
+            if !is_cancelled_here {
                 walk.push(Visit::Mark(child.clone()));
             }
         });
@@ -115,24 +116,24 @@ impl Job {
 
     /// Whether a wake is all that its cancellation takes.
     #[inline]
-    fn is_quiet_leaf(&self, locked: &Locked<'_>) -> bool {
+    fn needs_only_a_wake(&self, locked: &Locked<'_>) -> bool {
         let is_bare = |extras: &Extras| extras.children.is_empty() && extras.hooks.is_empty();
         !self.has(flag::IDLE | flag::LAZY) && locked.extras.as_deref().is_none_or(is_bare)
     }
 
     /// Cancels a job that has no children, if that takes no user code. Returns whether it did.
     #[inline]
-    fn cancel_quiet_leaf(&self, cause: &Failure, walk: &mut Walk) -> bool {
+    fn cancel_without_user_code(&self, cause: &Failure, walk: &mut Walk) -> bool {
         let mut locked = self.lock();
-        let is_quiet_leaf = self.is_only_queued()
+        let needs_only_a_wake = self.is_only_queued()
             && !self.has(flag::CANCELLED | flag::SEALED)
-            && self.is_quiet_leaf(&locked);
-        if is_quiet_leaf {
+            && self.needs_only_a_wake(&locked);
+        if needs_only_a_wake {
             self.set_cause(&mut locked, cause.clone(), 0);
             drop(locked);
             walk.extend(self.0.unpark().map(Visit::Dispatch));
         }
-        is_quiet_leaf
+        needs_only_a_wake
     }
 
     /// Has the body of a job that was just cancelled notice.

@@ -6,8 +6,8 @@ use suspend_core::raw::{CoroutineRef, abort};
 
 use super::borrowing::block_on_block;
 use crate::event_loop::{EventLoop, Stuck};
+use crate::flag;
 use crate::job::Listener;
-use crate::job::flag;
 use crate::task::Running;
 use crate::task::thread::here;
 use crate::time::{RealWork, VirtualTime};

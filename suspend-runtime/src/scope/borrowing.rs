@@ -23,21 +23,23 @@ use suspend_core::raw::{
 
 use super::block::{as_body, listen_to_block, unless_cancelled};
 use super::blocking::drive;
-use super::nesting::Nesting;
+use super::setup::BlockSetup;
 use super::{CoroutineStart, Launcher, Scope};
 use crate::branches::driver::{Branches, Driver, Owner};
 use crate::dispatch::{ThisThread, lend_permits};
 use crate::event_loop::{Blocking, EventLoop};
-use crate::job::spawn::{Part, Plan, Started, Unattached};
-use crate::job::{cancellation, flag};
+use crate::flag;
+use crate::job::budget::first_poll;
+use crate::job::cancellation;
+use crate::job::spawn::{BlockOrBranch, Plan, Started, Unattached};
 use crate::task::{self, OwnerRef, Placement, Route, Running, Urgency, host, route};
 use crate::{Block, Cont, Deferred, Failure, Job, Outcome, Resumption, Suspending, tokio_runtime};
 
-impl<'c> Nesting<'c> {
+impl<'c> BlockSetup<'c> {
     /// Makes the job, to be started on this thread.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    pub fn create<B: Body + 'c>(self, body: B) -> Nested<'c, B> {
+    pub fn create<B: Body + 'c>(self, body: B) -> UnstartedBlock<'c, B> {
         assert!(!self.moves, "only `with_context` can change the dispatcher");
         // SAFETY: it does not move.
         unsafe { self.create_unchecked(body) }
@@ -49,7 +51,7 @@ impl<'c> Nesting<'c> {
     pub fn create_anywhere<T: Send + 'c>(
         self,
         block: impl Block<T> + Send + 'c,
-    ) -> Nested<'c, impl Body<Output = T>> {
+    ) -> UnstartedBlock<'c, impl Body<Output = T>> {
         // SAFETY: the body holds only the block. That and its value are `Send`.
         unsafe { self.create_unchecked(unless_cancelled(block)) }
     }
@@ -59,7 +61,7 @@ impl<'c> Nesting<'c> {
     /// If it moves, the body and its output are `Send`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    unsafe fn create_unchecked<B: Body + 'c>(self, body: B) -> Nested<'c, B> {
+    unsafe fn create_unchecked<B: Body + 'c>(self, body: B) -> UnstartedBlock<'c, B> {
         let own = Job::of(self.caller.coroutine);
         let plan = Plan {
             context: self.context.into(),
@@ -81,7 +83,7 @@ impl<'c> Nesting<'c> {
         {
             home.as_host().add_outsider(Job::coroutine(&deferred));
         }
-        Nested {
+        UnstartedBlock {
             deferred,
             resumption,
             moves: self.moves,
@@ -104,14 +106,14 @@ impl<'c> Nesting<'c> {
         unsafe {
             let address = ScopeAddress(place.cast::<Scope<'c, 'env>>());
             let prepare = move |_: Current<'_>| Ok((&*{ address }.0,));
-            let nested = self.create(Call { closure, prepare });
-            let launcher = Launcher::of_scope(context, placement, Job::clone(&nested.deferred));
+            let block_job = self.create(Call { closure, prepare });
+            let launcher = Launcher::of_scope(context, placement, Job::clone(&block_job.deferred));
             address.0.write(Scope {
                 launcher,
                 _invariant: PhantomData,
             });
             let scope = Pooled::from_raw(address.0);
-            nested.run(cont, move |job| {
+            block_job.run(cont, move |job| {
                 drop(scope);
                 job.into_result()
             })
@@ -126,7 +128,7 @@ struct ScopeAddress<'scope, 'env>(*mut Scope<'scope, 'env>);
 unsafe impl<'scope, 'env> Send for ScopeAddress<'scope, 'env> where Scope<'scope, 'env>: Sync {}
 
 /// The job of a block that has not started. If this is dropped, it fails here without starting.
-pub(super) struct Nested<'c, B: Body> {
+pub(super) struct UnstartedBlock<'c, B: Body> {
     resumption: Resumption,
     deferred: Deferred<B::Output>,
     moves: bool,
@@ -134,7 +136,7 @@ pub(super) struct Nested<'c, B: Body> {
     _borrows: PhantomData<(Cont<'c>, B)>,
 }
 
-impl<'c, B: Body + 'c> Nested<'c, B> {
+impl<'c, B: Body + 'c> UnstartedBlock<'c, B> {
     /// Starts the job, suspends until it is complete, and then passes it to `finish`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run<X, R>(
@@ -185,7 +187,7 @@ pub(super) fn run_block<'c, X, B: Block<T> + 'c, T: 'c, K: 'c, R>(
     let plan = Unattached {
         caller: Running::calling(&cont),
         context,
-        part: Part::Block(Some(&|block| left.set(on_attach(block)))),
+        role: BlockOrBranch::Block(Some(&|block| left.set(on_attach(block)))),
         site: Location::caller(),
     };
     // SAFETY: nothing unwinds before the wait, which ends when the job is complete and drops its handle.
@@ -273,9 +275,9 @@ unsafe impl<B, T, R, F: FnOnce(Deferred<T>) -> Result<R, Failure>> Wait for Bloc
 
 /// Stands for a wait that lasts, within `'c`, until each branch that is made with this is complete.
 #[derive(Clone, Copy)]
-pub struct Lent<'c>(PhantomData<fn(&'c ()) -> &'c ()>);
+pub struct BranchLifetime<'c>(PhantomData<fn(&'c ()) -> &'c ()>);
 
-impl<'c> Lent<'c> {
+impl<'c> BranchLifetime<'c> {
     /// Starts a branch. Only `Branches::start_next` calls this, and lists a job until it is collected.
     #[inline(always)]
     pub(crate) fn branch<T: 'c>(
@@ -287,7 +289,7 @@ impl<'c> Lent<'c> {
         let plan = Unattached {
             caller: owner.running,
             context: Inherited::from_caller(owner.running.coroutine),
-            part: Part::Branch(owner.members, number),
+            role: BlockOrBranch::Branch(owner.members, number),
             site: owner.site,
         };
         // SAFETY: the owner's wait holds the members and the handle, and ends when the job is complete.
@@ -327,12 +329,12 @@ unsafe impl<B: Branches> Wait for BranchWait<B> {
 #[track_caller]
 pub(crate) fn run_branches<'c, B: Branches + 'c>(
     cont: Cont<'c>,
-    make: impl FnOnce(Lent<'c>) -> B,
+    make: impl FnOnce(BranchLifetime<'c>) -> B,
 ) -> Outcome<'c, B::Output> {
     // SAFETY: it goes with the wait, which is that of the owner.
     let owner = unsafe { OwnerRef::new(Running::calling(&cont)) };
-    let driver = Driver::new(owner, make(Lent(PhantomData)));
-    suspend_on(cont, cancellation::first_poll(), BranchWait(driver))
+    let driver = Driver::new(owner, make(BranchLifetime(PhantomData)));
+    suspend_on(cont, first_poll(), BranchWait(driver))
 }
 
 impl<'scope> Launcher<'scope> {

@@ -7,7 +7,7 @@ use std::panic::Location;
 use suspend_core::raw::Inherited;
 
 use super::{Scope, coroutine_scope};
-use crate::job::flag;
+use crate::flag;
 use crate::job::spawn::Plan;
 use crate::task::thread::here;
 use crate::task::{self, Placement, Route};

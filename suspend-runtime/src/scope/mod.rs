@@ -10,8 +10,8 @@ pub(crate) mod borrowing;
 mod cleanup;
 mod fallible;
 mod launcher;
-mod nesting;
 mod owned;
+mod setup;
 mod several;
 mod timeout;
 
@@ -26,15 +26,15 @@ pub use cleanup::{try_finally, try_finally_fallible, with_resource, with_resourc
 pub use fallible::{LocalTryScope, TryScope, try_scope};
 pub(crate) use launcher::split_job;
 pub use launcher::{CoroutineStart, Launcher, LocalLauncher};
-use nesting::{Nesting, context_of_block, may_move};
 pub use owned::{CoroutineScope, GlobalScope};
+use setup::{BlockSetup, context_of_block, may_move};
 pub use several::{race, wait_all};
 use suspend_core::raw::fail;
 pub use timeout::{Timeout, with_deadline, with_timeout};
 
+use crate::flag;
 use crate::job::attaching::Asking;
 use crate::job::cancellation::{check_as, check_before_wait};
-use crate::job::flag;
 use crate::task::Running;
 use crate::{Block, Cont, CoroutineContext, Deferred, Job, Outcome, Suspending};
 
@@ -113,7 +113,7 @@ pub fn coroutine_scope<'c, 'env: 'c, T: 'c>(
     block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    Nesting::under(&cont).open_scope(block, cont)
+    BlockSetup::under(&cont).open_scope(block, cont)
 }
 
 /// As [`coroutine_scope`], but a child's panic goes to its
@@ -140,9 +140,9 @@ pub fn supervisor_scope<'c, 'env: 'c, T: 'c>(
     block: Suspending<impl for<'scope> FnOnce(&'scope Scope<'scope, 'env>) -> T + 'c>,
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
-    let mut nesting = Nesting::under(&cont);
-    nesting.flags |= flag::SUPERVISOR;
-    nesting.open_scope(block, cont)
+    let mut setup = BlockSetup::under(&cont);
+    setup.flags |= flag::SUPERVISOR;
+    setup.open_scope(block, cont)
 }
 
 /// Runs `block` with these elements added to the context, and returns its value.
@@ -174,8 +174,8 @@ pub fn with_context<'c, T: Send + 'c>(
         block: impl Block<T> + Send + 'c,
         cont: Cont<'c>,
     ) -> Outcome<'c, T> {
-        let nesting = Nesting::under(&cont).adding(elements);
-        nesting
+        let setup = BlockSetup::under(&cont).adding(elements);
+        setup
             .create_anywhere(block)
             .run(cont, Deferred::into_result)
     }
@@ -236,8 +236,8 @@ pub fn with_local_context<'c, T: 'c>(
     if !may_move(&elements) {
         return with_plain_elements(elements, block, cont);
     }
-    let nesting = Nesting::under(&cont).adding(elements);
-    nesting
+    let setup = BlockSetup::under(&cont).adding(elements);
+    setup
         .create(unless_cancelled(block))
         .run(cont, Deferred::into_result)
 }
@@ -263,8 +263,8 @@ pub fn with_local_context<'c, T: 'c>(
 #[inline]
 #[track_caller]
 pub fn non_cancellable<'c, T: 'c>(block: impl Block<T> + 'c, cont: Cont<'c>) -> Outcome<'c, T> {
-    let nesting = Nesting::under(&cont).detached();
-    nesting
+    let setup = BlockSetup::under(&cont).detached();
+    setup
         .create(unless_cancelled(block))
         .run(cont, Deferred::into_result)
 }

@@ -7,17 +7,19 @@ use std::task::{Poll, Waker};
 use suspend_core::raw::sync::Mutex;
 use suspend_core::raw::{Current, report, wait};
 
-use crate::job::{cancellation, failure_for_waiter, flag};
+use crate::flag;
+use crate::job::budget::first_poll;
+use crate::job::{cancellation, failure_for_waiter};
 use crate::task::Running;
 use crate::{Cont, Deferred, DisposableHandle, Failure, Job, Outcome};
 
 /// Counts jobs as they complete, until all have or one settles the matter early.
 struct Tally {
-    progress: Arc<Mutex<Progress>>,
+    completions: Arc<Mutex<Completions>>,
     handlers: Vec<DisposableHandle>,
 }
 
-struct Progress {
+struct Completions {
     remaining: usize,
     decisive: Option<usize>,
     waker: Option<Waker>,
@@ -25,40 +27,43 @@ struct Progress {
 
 impl Tally {
     fn new<T>(jobs: &[Deferred<T>], is_decisive: fn(&Job) -> bool) -> Self {
-        let progress = Progress {
+        let completions = Completions {
             remaining: jobs.len(),
             decisive: None,
             waker: None,
         };
-        let progress = Arc::new(Mutex::new(progress));
-        let count = move |progress: &Mutex<Progress>, index, is_decisive: bool| {
-            let mut progress = progress.lock();
-            progress.remaining -= 1;
-            progress.decisive = progress.decisive.or(is_decisive.then_some(index));
-            let over = progress.remaining == 0 || progress.decisive.is_some();
-            let waker = progress.waker.take_if(|_| over);
-            drop(progress);
+        let completions = Arc::new(Mutex::new(completions));
+        let count = move |completions: &Mutex<Completions>, index, is_decisive: bool| {
+            let mut completions = completions.lock();
+            completions.remaining -= 1;
+            completions.decisive = completions.decisive.or(is_decisive.then_some(index));
+            let over = completions.remaining == 0 || completions.decisive.is_some();
+            let waker = completions.waker.take_if(|_| over);
+            drop(completions);
             waker.into_iter().for_each(Waker::wake);
         };
         let watch = |(index, job): (usize, &Deferred<T>)| {
-            let (progress, handle) = (progress.clone(), Job::clone(job));
+            let (completions, handle) = (completions.clone(), Job::clone(job));
             job.start();
-            job.invoke_on_completion(move |_| count(&progress, index, is_decisive(&handle)))
+            job.invoke_on_completion(move |_| count(&completions, index, is_decisive(&handle)))
         };
         let handlers = jobs.iter().enumerate().map(watch).collect();
-        Self { progress, handlers }
+        Self {
+            completions,
+            handlers,
+        }
     }
 
     /// Ready with the index of the decisive job, or with none when all are complete.
     fn poll(&self, this: Current<'_>) -> Poll<Result<Option<usize>, Failure>> {
-        let mut progress = self.progress.lock();
-        if progress.remaining == 0 || progress.decisive.is_some() {
-            return Poll::Ready(Ok(progress.decisive));
+        let mut completions = self.completions.lock();
+        if completions.remaining == 0 || completions.decisive.is_some() {
+            return Poll::Ready(Ok(completions.decisive));
         }
-        progress
+        completions
             .waker
             .get_or_insert_with(|| Running::expect(this).direct_waker().clone());
-        drop(progress);
+        drop(completions);
         cancellation::check(this)?;
         Poll::Pending
     }
@@ -97,7 +102,7 @@ pub fn wait_all<'c, T: 'c>(
     Running::calling(&cont);
     let mut jobs: Vec<_> = jobs.into_iter().collect();
     let tally = Tally::new(&jobs, |job| !job.keeps_its_value());
-    wait(cont, cancellation::first_poll(), move |this| {
+    wait(cont, first_poll(), move |this| {
         tally.poll(this).map(|failed| {
             if let Some(index) = failed? {
                 value_of(this, jobs.swap_remove(index))?;
@@ -151,7 +156,7 @@ pub fn race<'c, T: 'c>(
     let tally = Tally::new(&jobs, |job| {
         job.keeps_its_value() || job.failure().is_some_and(|it| it.is_panic())
     });
-    wait(cont, cancellation::first_poll(), move |this| {
+    wait(cont, first_poll(), move |this| {
         tally.poll(this).map(|winner| {
             let lost = Failure::cancellation("the race is over");
             jobs.iter().for_each(|job| job.cancel_with(lost.clone()));

@@ -8,9 +8,9 @@ use std::{fmt, io};
 use suspend_core::raw::{CoroutineRef, wait};
 
 use super::borrowing::run_block;
-use super::nesting::context_of_block;
-use crate::job::cancellation::first_poll;
-use crate::job::flag;
+use super::setup::context_of_block;
+use crate::flag;
+use crate::job::budget::first_poll;
 use crate::task::Running;
 use crate::time::{Alarm, AlarmKey, Clock, Instant, Key, Purpose, TICK, now, now_for};
 use crate::{Block, Cont, Failure, Job, Outcome};

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use suspend_core::raw::{CoroutineRef, Holder};
 
 use super::thread::here;
-use super::{HAS_LENT, Home, Mark, Route, Running, host, with_running};
+use super::{Home, Mark, Route, Running, host, with_running};
+use crate::flag::HAS_LENT;
 
 impl Running<'_> {
     #[inline(always)]

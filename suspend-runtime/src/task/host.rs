@@ -101,8 +101,8 @@ pub(crate) fn active_home() -> Arc<Home> {
 /// The future of a coroutine whose route is `Host` or `Gated`. A root without a home is running.
 pub(super) fn home_of(this: Running<'_>) -> Arc<Home> {
     if this.task().route == Route::Gated {
-        let gate = this.coroutine.context.get::<Gate>();
-        return gate.expect("a gated coroutine has a gate").0.clone();
+        let element = this.coroutine.context.get::<BorrowsFromFuture>();
+        return element.expect("a gated coroutine has it").0.clone();
     }
     // A member has none, and only runs while its future is being polled.
     if this.members().is_some() {
@@ -185,8 +185,7 @@ impl Host {
         let mut complete = Vec::new();
         // Leaving room for as many again keeps the cost of this linear.
         if outsiders.len() == outsiders.capacity() {
-            complete
-                .extend(outsiders.extract_if(.., |it| it.state.has(crate::job::flag::COMPLETED)));
+            complete.extend(outsiders.extract_if(.., |it| it.state.has(crate::flag::COMPLETED)));
             let room = outsiders.len();
             outsiders.reserve(room);
         }
@@ -200,29 +199,29 @@ impl Host {
 }
 
 /// In the context of a gated coroutine, its future.
-pub(super) struct Gate(pub Arc<Home>);
-context_element!(Gate);
+pub(super) struct BorrowsFromFuture(pub Arc<Home>);
+context_element!(BorrowsFromFuture);
 
-impl fmt::Debug for Gate {
+impl fmt::Debug for BorrowsFromFuture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("BorrowsFromFuture")
     }
 }
 
-/// Keeps a poll from returning.
-pub(super) struct Permit(Arc<Home>);
+/// Stands for one run of a gated coroutine on its dispatcher, and keeps the poll of its future from returning.
+pub(super) struct RunAbroad(Arc<Home>);
 
 /// # Panics
 ///
 /// Unless this thread is polling the future of the gated coroutine.
-pub(super) fn permit_for(this: Running<'_>) -> Permit {
+pub(super) fn permit_for(this: Running<'_>) -> RunAbroad {
     let home = home_of(this);
     assert!(is_active(Arc::as_ptr(&home).addr()));
     home.as_host().abroad.fetch_add(1, Ordering::Relaxed);
-    Permit(home)
+    RunAbroad(home)
 }
 
-impl Drop for Permit {
+impl Drop for RunAbroad {
     fn drop(&mut self) {
         self.0.as_host().abroad.fetch_sub(1, Ordering::Release);
         self.0.mailbox.notify();

@@ -44,14 +44,8 @@ pub(crate) use route::{Placement, Route};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Scheduler, contain, state};
 use thread::per_thread;
 
+use crate::flag::IS_TASK;
 use crate::{Cont, CoroutineContext, Resumption, tokio_runtime};
-
-/// Constant. The coroutine's scheduler is a [`Task`].
-const IS_TASK: u32 = state::FIRST_SHARED_FLAG;
-/// It, or a block of it, has launched a local child into a scope that outlives it. See [`pin_lender`].
-const HAS_LENT: u32 = IS_TASK << 1;
-/// The rest of the lower half belongs to jobs.
-pub(crate) const FIRST_JOB_FLAG: u32 = IS_TASK << 2;
 
 /// What the scheduler keeps in each coroutine. Only the holder of the right to run that uses it.
 pub struct Task {
@@ -271,9 +265,9 @@ unsafe impl Scheduler for Task {
 }
 
 /// A coroutine that is being run, and those that this run is nested in.
-struct Nest {
+struct Run {
     coroutine: NonNull<Coroutine>,
-    outer: *const Nest,
+    outer: *const Run,
     on_attach: Option<NonNull<OnAttach<'static>>>,
 }
 
@@ -287,26 +281,26 @@ pub(crate) fn as_running<R>(
     on_attach: Option<&OnAttach<'_>>,
     code: impl FnOnce() -> R,
 ) -> R {
-    let nest = Nest {
+    let run = Run {
         coroutine: this.coroutine.as_ptr(),
         outer: INNERMOST.with(Cell::get),
-        // SAFETY: only the lifetime changes, and the nest is listed within it.
+        // SAFETY: only the lifetime changes, and the run is listed within it.
         on_attach: on_attach.map(|it| unsafe { std::mem::transmute(NonNull::from(it)) }),
     };
-    INNERMOST.with(|innermost| innermost.set(&nest));
+    INNERMOST.with(|innermost| innermost.set(&run));
     let result = code();
-    INNERMOST.with(|innermost| innermost.set(nest.outer));
+    INNERMOST.with(|innermost| innermost.set(run.outer));
     result
 }
 
 per_thread! {
-    static INNERMOST: Cell<*const Nest> = Cell::new(std::ptr::null());
+    static INNERMOST: Cell<*const Run> = Cell::new(std::ptr::null());
 }
 
 /// Gives `read` the coroutine whose code is running on this thread, if there is one.
 #[inline]
 pub(crate) fn with_running<R>(read: impl FnOnce(Running<'_>) -> R) -> Option<R> {
-    // SAFETY: a nest is listed only while `as_running` runs its coroutine, further up this native stack.
+    // SAFETY: a run is listed only while `as_running` runs its coroutine, further up this native stack.
     Some(read(unsafe {
         Running::new(INNERMOST.with(Cell::get).as_ref()?.coroutine)
     }))
@@ -315,38 +309,38 @@ pub(crate) fn with_running<R>(read: impl FnOnce(Running<'_>) -> R) -> Option<R> 
 /// Visits the running coroutine and those that it is running under, innermost first, until one gives a value.
 #[inline]
 pub(crate) fn find_running<R>(visit: impl FnMut(Running<'_>) -> Option<R>) -> Option<R> {
-    with_nesting(|nesting| nesting.map(|(it, _)| it).find_map(visit))
+    with_running_chain(|chain| chain.map(|(it, _)| it).find_map(visit))
 }
 
 /// The running coroutine and those that it is running under, innermost first.
 #[derive(Clone)]
-pub(crate) struct Nesting<'a>(Option<&'a Nest>);
+pub(crate) struct RunningChain<'a>(Option<&'a Run>);
 
-impl<'a> Iterator for Nesting<'a> {
+impl<'a> Iterator for RunningChain<'a> {
     type Item = (Running<'a>, Option<&'a OnAttach<'a>>);
 
     #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
-        let nest = self.0?;
-        // SAFETY: as in `with_running`. The nests that were listed stay so during `with_nesting`.
+        let run = self.0?;
+        // SAFETY: as in `with_running`. The runs that were listed stay so during `with_running_chain`.
         unsafe {
-            self.0 = nest.outer.as_ref();
-            let on_attach = nest.on_attach.map(|it| it.as_ref() as _);
-            Some((Running::new(nest.coroutine), on_attach))
+            self.0 = run.outer.as_ref();
+            let on_attach = run.on_attach.map(|it| it.as_ref() as _);
+            Some((Running::new(run.coroutine), on_attach))
         }
     }
 }
 
 #[inline(always)]
-pub(crate) fn with_nesting<R>(read: impl FnOnce(Nesting<'_>) -> R) -> R {
+pub(crate) fn with_running_chain<R>(read: impl FnOnce(RunningChain<'_>) -> R) -> R {
     // SAFETY: as in `with_running`.
-    read(Nesting(unsafe { INNERMOST.with(Cell::get).as_ref() }))
+    read(RunningChain(unsafe { INNERMOST.with(Cell::get).as_ref() }))
 }
 
 /// Runs `code`, which runs unrelated coroutines, outside the spans of those that are running now.
 #[inline]
 pub(crate) fn outside_running(code: impl FnOnce()) {
-    struct Restore(*const Nest, Vec<NonNull<Coroutine>>);
+    struct Restore(*const Run, Vec<NonNull<Coroutine>>);
     impl Drop for Restore {
         fn drop(&mut self) {
             INNERMOST.with(|innermost| innermost.set(self.0));

@@ -90,7 +90,7 @@ impl Placement {
             None => Self::by(&sum),
         };
         let sum = match (&placement.host, placement.route) {
-            (Some(host), Route::Gated) => sum + host::Gate(host.clone()),
+            (Some(host), Route::Gated) => sum + host::BorrowsFromFuture(host.clone()),
             _ => sum,
         };
         (sum, placement, moves)

@@ -7,7 +7,7 @@ use suspend_core::raw::CoroutineRef;
 
 use super::tick_clock::{TickClock, Unit};
 use super::timer_thread::Shard;
-use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::timers::{Alarm, AlarmPosition, Time, Timers, ring_all};
 use super::virtual_clock::VirtualClock;
 use super::{Instant, nanoseconds, real_now, real_time};
 use crate::dispatch::tick_clock_of;
@@ -27,8 +27,8 @@ pub(crate) trait AlarmKey: Send {
 
 pub(crate) enum Key {
     Real(RealKey),
-    Virtual(Arc<VirtualClock>, Purpose, Place),
-    Ticked(Arc<TickClock>, Unit, Place),
+    Virtual(Arc<VirtualClock>, Purpose, AlarmPosition),
+    Ticked(Arc<TickClock>, Unit, AlarmPosition),
     /// On tokio's clock, which a test has paused.
     Paused(PausedAlarm),
 }
@@ -36,7 +36,7 @@ pub(crate) enum Key {
 /// Without a shard, the alarm is in the thread's event loop, and the key is valid only there.
 #[derive(Clone, Copy)]
 pub(crate) struct RealKey {
-    place: Place,
+    place: AlarmPosition,
     shard: Option<Shard>,
 }
 

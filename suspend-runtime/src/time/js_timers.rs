@@ -8,7 +8,7 @@ use gloo_timers::callback::Timeout;
 
 use super::clock::TICK;
 use super::real_now;
-use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::timers::{Alarm, AlarmPosition, Time, Timers, ring_all};
 
 thread_local! {
     static TIMERS: RefCell<Timers> = const { RefCell::new(Timers::new()) };
@@ -31,7 +31,7 @@ impl Shard {
         Guard(TIMERS.replace(Timers::new()))
     }
 
-    pub fn insert(self, deadline: Time, alarm: Alarm) -> Place {
+    pub fn insert(self, deadline: Time, alarm: Alarm) -> AlarmPosition {
         self.lock().insert(deadline, alarm)
     }
 }

@@ -6,7 +6,7 @@ use suspend_core::raw::CoroutineRef;
 use suspend_core::raw::sync::Mutex;
 
 use super::clock::TICK as MILLISECOND;
-use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::timers::{Alarm, AlarmPosition, Time, Timers, ring_all};
 use super::{Instant, nanoseconds};
 
 /// What an alarm's deadline counts.
@@ -67,12 +67,12 @@ impl TickClock {
     }
 
     /// Rounding up bounds how often a loop of delays runs in one tick.
-    pub(super) fn insert_after(&self, after: Duration, alarm: Alarm) -> Place {
+    pub(super) fn insert_after(&self, after: Duration, alarm: Alarm) -> AlarmPosition {
         let after = nanoseconds(after).checked_next_multiple_of(MILLISECOND);
         self.insert(Unit::Nanoseconds, after.unwrap_or(Time::MAX), alarm)
     }
 
-    pub fn insert(&self, unit: Unit, after: Time, alarm: Alarm) -> Place {
+    pub fn insert(&self, unit: Unit, after: Time, alarm: Alarm) -> AlarmPosition {
         let place = self.counter(unit, |now, timers| {
             timers.insert(now.saturating_add(after), alarm)
         });
@@ -82,11 +82,11 @@ impl TickClock {
         place
     }
 
-    pub(super) fn contains(&self, unit: Unit, place: Place, target: &CoroutineRef) -> bool {
+    pub(super) fn contains(&self, unit: Unit, place: AlarmPosition, target: &CoroutineRef) -> bool {
         self.counter(unit, |_, timers| timers.contains(place, target))
     }
 
-    pub(super) fn remove(&self, unit: Unit, place: Place, target: &CoroutineRef) {
+    pub(super) fn remove(&self, unit: Unit, place: AlarmPosition, target: &CoroutineRef) {
         drop(self.counter(unit, |_, timers| timers.remove(place, target)));
     }
 

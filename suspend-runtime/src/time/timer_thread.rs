@@ -13,7 +13,7 @@ use suspend_core::raw::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use suspend_core::raw::sync::{BriefGuard, BriefLock};
 
 use super::real_now;
-use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::timers::{Alarm, AlarmPosition, Time, Timers, ring_all};
 use crate::task::thread::deferring;
 
 const SHARD_COUNT: u8 = 64;
@@ -37,7 +37,7 @@ impl Shards {
 
     /// Also returns whether the timer thread has to be woken.
     #[inline]
-    fn insert(&self, shard: Shard, deadline: Time, alarm: Alarm) -> (Place, bool) {
+    fn insert(&self, shard: Shard, deadline: Time, alarm: Alarm) -> (AlarmPosition, bool) {
         let place = self.timers[usize::from(shard.0)]
             .lock()
             .insert(deadline, alarm);
@@ -106,7 +106,7 @@ impl Shard {
     }
 
     #[inline]
-    pub fn insert(self, deadline: Time, alarm: Alarm) -> Place {
+    pub fn insert(self, deadline: Time, alarm: Alarm) -> AlarmPosition {
         let thread = timer_thread();
         let (place, is_first) = shards().insert(self, deadline, alarm);
         if is_first {

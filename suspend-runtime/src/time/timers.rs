@@ -20,7 +20,7 @@ pub(crate) struct Alarm {
 /// alarm's target.
 #[derive(Clone, Copy)]
 #[repr(C, packed(2))]
-pub(crate) struct Place {
+pub(crate) struct AlarmPosition {
     bucket: u32,
     index: u16,
 }
@@ -70,13 +70,13 @@ impl Timers {
     }
 
     #[inline]
-    pub fn insert(&mut self, deadline: Time, alarm: Alarm) -> Place {
+    pub fn insert(&mut self, deadline: Time, alarm: Alarm) -> AlarmPosition {
         let fits = |bucket: &Bucket| bucket.rank.0 == deadline && bucket.alarms.len() < BUCKET_SIZE;
         if !self.buckets.get(self.recent).is_some_and(fits) {
             self.turn_to(deadline);
         }
         let bucket = &mut self.buckets[self.recent];
-        let place = Place {
+        let place = AlarmPosition {
             bucket: self.recent as u32,
             index: bucket.alarms.len() as u16,
         };
@@ -106,7 +106,7 @@ impl Timers {
     }
 
     #[inline]
-    pub fn contains(&self, place: Place, target: &CoroutineRef) -> bool {
+    pub fn contains(&self, place: AlarmPosition, target: &CoroutineRef) -> bool {
         let bucket = self.buckets.get(place.bucket as usize);
         let alarm = bucket.and_then(|bucket| bucket.alarms.get(usize::from(place.index))?.as_ref());
         alarm.is_some_and(|alarm| alarm.target == *target)
@@ -119,7 +119,7 @@ impl Timers {
     }
 
     #[inline]
-    pub fn remove(&mut self, place: Place, target: &CoroutineRef) -> Option<Alarm> {
+    pub fn remove(&mut self, place: AlarmPosition, target: &CoroutineRef) -> Option<Alarm> {
         if !self.contains(place, target) {
             return None;
         }
@@ -161,5 +161,66 @@ impl Timers {
 pub(super) fn ring_all(alarms: &mut Vec<Option<Alarm>>) {
     for alarm in alarms.drain(..).flatten() {
         (alarm.ring)(&alarm.target);
+    }
+}
+
+#[cfg(all(test, not(suspend_loom)))]
+mod tests {
+    use super::*;
+    use crate::CompletableJob;
+
+    fn set(timers: &mut Timers, deadline: Time) -> (AlarmPosition, CoroutineRef) {
+        let target = CompletableJob::new().coroutine().clone();
+        let alarm = Alarm {
+            target: target.clone(),
+            ring: |_| (),
+        };
+        (timers.insert(deadline, alarm), target)
+    }
+
+    fn take_all_due(timers: &mut Timers, now: Time) -> Vec<CoroutineRef> {
+        let buckets = std::iter::from_fn(|| timers.take_due(now));
+        buckets.flatten().flatten().map(|it| it.target).collect()
+    }
+
+    #[test]
+    fn alarms_are_due_by_deadline_and_then_in_the_order_of_insertion() {
+        let mut timers = Timers::new();
+        let deadlines =
+            (0..3 * BUCKET_SIZE as Time).map(|index| [30, 10, 10, 20][index as usize % 4]);
+        let mut alarms = Vec::from_iter(deadlines.map(|it| (it, set(&mut timers, it).1)));
+        alarms.sort_by_key(|(deadline, _)| *deadline);
+        alarms.retain(|(deadline, _)| *deadline <= 20);
+        assert!(take_all_due(&mut timers, 9).is_empty());
+        assert!(
+            take_all_due(&mut timers, 29)
+                .into_iter()
+                .eq(alarms.into_iter().map(|it| it.1))
+        );
+        assert_eq!(timers.next_deadline(), Some(30));
+    }
+
+    #[test]
+    fn an_alarm_that_was_removed_gives_no_deadline() {
+        let mut timers = Timers::new();
+        let (late, early) = (set(&mut timers, 2), set(&mut timers, 1));
+        assert!(timers.remove(early.0, &early.1).is_some());
+        assert_eq!(timers.next_deadline(), Some(2));
+        assert!(timers.remove(late.0, &late.1).is_some());
+        assert!(timers.is_empty() && timers.next_deadline().is_none());
+    }
+
+    #[test]
+    fn a_stale_position_does_not_remove_the_alarm_of_another_target() {
+        let mut timers = Timers::new();
+        let rung = set(&mut timers, 1);
+        assert_eq!(take_all_due(&mut timers, 1).len(), 1);
+        let waiting = set(&mut timers, 2);
+        assert!(
+            timers.contains(rung.0, &waiting.1),
+            "the position is used again"
+        );
+        assert!(timers.remove(rung.0, &rung.1).is_none());
+        assert_eq!(timers.next_deadline(), Some(2));
     }
 }

@@ -11,7 +11,7 @@ use suspend_core::raw::CoroutineRef;
 use suspend_core::raw::sync::Mutex;
 
 use super::clock::Purpose;
-use super::timers::{Alarm, Place, Time, Timers, ring_all};
+use super::timers::{Alarm, AlarmPosition, Time, Timers, ring_all};
 use super::{Instant, nanoseconds};
 use crate::task::thread::{here, per_thread};
 
@@ -66,7 +66,7 @@ impl VirtualClock {
         self.origin + self.elapsed()
     }
 
-    pub(super) fn insert(&self, purpose: Purpose, after: Duration, alarm: Alarm) -> Place {
+    pub(super) fn insert(&self, purpose: Purpose, after: Duration, alarm: Alarm) -> AlarmPosition {
         let mut state = self.state.lock();
         let deadline = state.now.saturating_add(nanoseconds(after));
         if let Purpose::Timeout = purpose {
@@ -76,12 +76,12 @@ impl VirtualClock {
         state.timers.insert(deadline, alarm)
     }
 
-    pub(super) fn contains(&self, place: Place, target: &CoroutineRef) -> bool {
+    pub(super) fn contains(&self, place: AlarmPosition, target: &CoroutineRef) -> bool {
         self.state.lock().timers.contains(place, target)
     }
 
     /// The caller holds `target`, so the reference that goes is not the last.
-    pub(super) fn remove(&self, purpose: Purpose, place: Place, target: &CoroutineRef) {
+    pub(super) fn remove(&self, purpose: Purpose, place: AlarmPosition, target: &CoroutineRef) {
         let mut state = self.state.lock();
         state.timers.remove(place, target);
         if let Purpose::Timeout = purpose {

@@ -3,13 +3,13 @@
 use suspend_core::raw::Inherited;
 
 use super::launcher::split_job;
+use crate::flag;
 use crate::job::attaching::attach_running;
-use crate::job::flag;
 use crate::task::{Placement, Running, host};
 use crate::{Cont, CoroutineContext, Job, tokio_runtime};
 
 /// How the job of a block differs from its caller.
-pub(super) struct Nesting<'c> {
+pub(super) struct BlockSetup<'c> {
     pub caller: Running<'c>,
     pub context: CoroutineContext,
     pub placement: Placement,
@@ -20,7 +20,7 @@ pub(super) struct Nesting<'c> {
     pub moves: bool,
 }
 
-impl<'c> Nesting<'c> {
+impl<'c> BlockSetup<'c> {
     /// A child of the caller with the same context.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
