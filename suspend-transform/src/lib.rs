@@ -21,6 +21,8 @@ mod normalise;
 mod parse;
 #[cfg(feature = "pretty")]
 mod pretty;
+#[cfg(test)]
+mod test_input;
 mod tokens;
 
 use std::sync::LazyLock;

@@ -64,6 +64,14 @@ impl Probed<'_> {
     /// fn is_same(first: Probed<'_>, second: Probed<'_>) -> bool {
     ///     first.id() == second.id()
     /// }
+    /// # static SEEN: std::sync::Mutex<Vec<bool>> = std::sync::Mutex::new(Vec::new());
+    /// # struct Watch;
+    /// # impl Probe for Watch {
+    /// #     fn created(&self, it: Probed<'_>) { SEEN.lock().unwrap().push(is_same(it, it)) }
+    /// # }
+    /// # install_probe(Watch);
+    /// # start_coroutine(CoroutineName::new("one"), || (), drop);
+    /// # assert_eq!(*SEEN.lock().unwrap(), [true]);
     /// ```
     pub fn id(self) -> CoroutineId {
         self.0.id()
@@ -76,6 +84,14 @@ impl Probed<'_> {
     /// fn name_of(coroutine: Probed<'_>) -> Option<CoroutineName> {
     ///     coroutine.context().get().cloned()
     /// }
+    /// # static SEEN: std::sync::Mutex<Vec<Option<CoroutineName>>> = std::sync::Mutex::new(Vec::new());
+    /// # struct Watch;
+    /// # impl Probe for Watch {
+    /// #     fn created(&self, it: Probed<'_>) { SEEN.lock().unwrap().push(name_of(it)) }
+    /// # }
+    /// # install_probe(Watch);
+    /// # start_coroutine(CoroutineName::new("one"), || (), drop);
+    /// # assert_eq!(*SEEN.lock().unwrap(), [Some(CoroutineName::new("one"))]);
     /// ```
     pub fn context(self) -> CoroutineContext {
         self.0.full_context()
@@ -88,6 +104,14 @@ impl Probed<'_> {
     /// fn is_from_a_test(coroutine: Probed<'_>) -> bool {
     ///     coroutine.site().file().starts_with("tests")
     /// }
+    /// # static SEEN: std::sync::Mutex<Vec<bool>> = std::sync::Mutex::new(Vec::new());
+    /// # struct Watch;
+    /// # impl Probe for Watch {
+    /// #     fn created(&self, it: Probed<'_>) { SEEN.lock().unwrap().push(is_from_a_test(it)) }
+    /// # }
+    /// # install_probe(Watch);
+    /// # start_coroutine(CoroutineName::new("one"), || (), drop);
+    /// # assert_eq!(*SEEN.lock().unwrap(), [false]);
     /// ```
     pub fn site(self) -> &'static Location<'static> {
         self.0.site

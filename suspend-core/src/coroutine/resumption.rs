@@ -56,6 +56,16 @@ impl Resumption {
     /// fn is_urgent(resumption: &Resumption) -> bool {
     ///     resumption.context().get() == Some(&CoroutineName::new("urgent"))
     /// }
+    /// # #[derive(Debug)]
+    /// # struct Queue(std::sync::mpsc::Sender<Resumption>);
+    /// # impl ContinuationInterceptor for Queue {
+    /// #     fn intercept(&self, resumption: Resumption) { self.0.send(resumption).unwrap() }
+    /// # }
+    /// # let (sender, queue) = std::sync::mpsc::channel();
+    /// # start_coroutine(CoroutineName::new("urgent") + Queue(sender), || (), drop);
+    /// # let next = queue.recv().unwrap();
+    /// # assert!(is_urgent(&next));
+    /// # next.run();
     /// ```
     pub fn context(&self) -> CoroutineContext {
         self.reference().full_context()
@@ -68,6 +78,17 @@ impl Resumption {
     /// fn in_a_fixed_order(queue: &mut [Resumption]) {
     ///     queue.sort_by_key(Resumption::coroutine);
     /// }
+    /// # #[derive(Debug)]
+    /// # struct Queue(std::sync::mpsc::Sender<Resumption>);
+    /// # impl ContinuationInterceptor for Queue {
+    /// #     fn intercept(&self, resumption: Resumption) { self.0.send(resumption).unwrap() }
+    /// # }
+    /// # let (sender, queue) = std::sync::mpsc::channel();
+    /// # (0..2).for_each(|_| start_coroutine(Queue(sender.clone()), || (), drop));
+    /// # let mut both = Vec::from_iter(queue.try_iter());
+    /// # in_a_fixed_order(&mut both);
+    /// # assert!(both[0].coroutine() < both[1].coroutine());
+    /// # both.into_iter().for_each(Resumption::run);
     /// ```
     pub fn coroutine(&self) -> CoroutineId {
         self.reference().id()
@@ -90,6 +111,16 @@ impl Resumption {
     /// fn drain(queue: &std::sync::mpsc::Receiver<Resumption>) {
     ///     queue.try_iter().for_each(Resumption::run);
     /// }
+    /// # #[derive(Debug)]
+    /// # struct Queue(std::sync::mpsc::Sender<Resumption>);
+    /// # impl ContinuationInterceptor for Queue {
+    /// #     fn intercept(&self, resumption: Resumption) { self.0.send(resumption).unwrap() }
+    /// # }
+    /// # let (sender, queue) = std::sync::mpsc::channel();
+    /// # let (done, result) = std::sync::mpsc::channel();
+    /// # start_coroutine(Queue(sender), || 7, move |value| done.send(value.unwrap()).unwrap());
+    /// # drain(&queue);
+    /// # assert_eq!(result.try_recv(), Ok(7));
     /// ```
     #[inline]
     pub fn run(self) {

@@ -47,6 +47,16 @@ pub struct JobReport {
 ///     let Some(Held::By(frame)) = job.held else { return None };
 ///     Some(frame.function())
 /// }
+/// # use suspend_runtime::prelude::*;
+/// # #[suspend]
+/// # fn keeps_an_rc() {
+/// #     let _shared = std::rc::Rc::new(1);
+/// #     await_cancellation().suspend
+/// # }
+/// # let job = GlobalScope.with(Dispatcher::pool("pair", 2)).launch(suspending!(|| keeps_an_rc().suspend));
+/// # while dump(&job).jobs()[0].stack.is_none() { std::thread::yield_now() }
+/// # assert!(culprit(&dump(&job).jobs()[0]).unwrap().ends_with("keeps_an_rc"));
+/// # job.cancel();
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]

@@ -83,6 +83,13 @@ impl<T> CancellableContinuation<T> {
     /// fn forget_those_who_left(waiting: &mut Vec<CancellableContinuation<()>>) {
     ///     waiting.retain(|continuation| !continuation.is_cancelled());
     /// }
+    /// # #[suspend(blocking)] fn main() {
+    /// # let mut waiting = Vec::new();
+    /// # let wait = || suspend_cancellable_coroutine(|it| waiting.push(it)).suspend;
+    /// # assert!(with_timeout(std::time::Duration::from_millis(1), wait).suspend.is_err());
+    /// # forget_those_who_left(&mut waiting);
+    /// # assert!(waiting.is_empty());
+    /// # }
     /// ```
     pub fn is_cancelled(&self) -> bool {
         self.0.coroutine.state.has(flag::CANCELLED)
@@ -95,6 +102,10 @@ impl<T> CancellableContinuation<T> {
     /// fn name_of(continuation: &CancellableContinuation<()>) -> Option<CoroutineName> {
     ///     continuation.context().get().cloned()
     /// }
+    /// # #[suspend(blocking)] fn main() {
+    /// # let ask = || suspend_cancellable_coroutine(|it| (assert!(name_of(&it).is_some()), it.resume(())).1).suspend;
+    /// # with_context(CoroutineName::new("caller"), ask).suspend;
+    /// # }
     /// ```
     pub fn context(&self) -> CoroutineContext {
         self.0.context()
@@ -154,6 +165,9 @@ impl<T> fmt::Debug for CancellableContinuation<T> {
 ///     std::thread::spawn(|| continuation.resume(()));
 ///     hooks
 /// }
+/// # #[suspend(blocking)] fn main() {
+/// # suspend_cancellable_coroutine(|it| send(it).add(|_| unreachable!())).suspend;
+/// # }
 /// ```
 #[derive(Debug)]
 pub struct CancellationHooks(Option<(Job, Option<u64>)>);
@@ -163,10 +177,21 @@ impl CancellationHooks {
     /// hook runs if that was cancelled.
     ///
     /// ```
+    /// # use std::{sync::mpsc, time::Duration};
     /// # use suspend_runtime::prelude::*;
-    /// fn close_on_cancellation(hooks: suspend_runtime::CancellationHooks, socket: std::net::TcpStream) {
-    ///     hooks.add(move |_| _ = socket.shutdown(std::net::Shutdown::Both));
-    /// }
+    /// # #[suspend(blocking)] fn main() {
+    /// let ((abort, aborted), mut pending) = (mpsc::channel(), Vec::new());
+    /// let request = suspending!(|| {
+    ///     suspend_cancellable_coroutine::<()>(|continuation| {
+    ///         let (hooks, abort) = (continuation.cancellation_hooks(), abort.clone());
+    ///         pending.push(continuation);
+    ///         hooks.add(move |cause| abort.send(cause.is_timeout()).unwrap());
+    ///     })
+    ///     .suspend
+    /// });
+    /// assert!(with_timeout(Duration::from_millis(1), request).suspend.is_err());
+    /// assert_eq!(aborted.recv(), Ok(true));
+    /// # }
     /// ```
     pub fn add(&self, hook: impl FnOnce(&Failure) + Send + 'static) {
         let Some((job, wait)) = &self.0 else { return };

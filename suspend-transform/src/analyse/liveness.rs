@@ -331,3 +331,69 @@ impl Walk<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// For each place that `body` names in the parameter `x`: whether all of it is used later, some, or none.
+    fn later_uses(body: &str) -> Vec<&'static str> {
+        fn visit(expr: &Expr, liveness: &Liveness, found: &mut Vec<&'static str>) {
+            if expr.root_var() != Some(VarId(0)) {
+                return expr
+                    .kind
+                    .for_each_child(&mut |_, child| visit(child, liveness, found));
+            }
+            let later = liveness.later(expr.id);
+            found.push(match (later.covers, later.overlaps) {
+                (true, _) => "all",
+                (_, true) => "some",
+                _ => "none",
+            });
+        }
+        let (unit, _) = crate::test_input::parsed(&format!("fn f(mut x: T) {{ {body} }}"));
+        let mut found = Vec::new();
+        visit(&unit.body.value, &Liveness::of(&unit), &mut found);
+        found
+    }
+
+    #[test]
+    fn only_the_last_use_has_none_after_it() {
+        assert_eq!(later_uses("g(x); g(x);"), ["all", "none"]);
+    }
+
+    #[test]
+    fn fields_are_told_apart() {
+        assert_eq!(later_uses("g(x.a); g(x.b);"), ["none", "none"]);
+        assert_eq!(later_uses("g(x); g(x.a);"), ["some", "none"]);
+        assert_eq!(later_uses("g(x.a); g(x);"), ["all", "none"]);
+    }
+
+    #[test]
+    fn a_branch_does_not_see_the_other_or_what_follows_its_return() {
+        assert_eq!(
+            later_uses("if c() { g(x); } else { g(x); }"),
+            ["none", "none"]
+        );
+        assert_eq!(
+            later_uses("if c() { g(x); return; } g(x);"),
+            ["none", "none"]
+        );
+    }
+
+    #[test]
+    fn a_loop_repeats_a_use_unless_it_is_left() {
+        assert_eq!(later_uses("loop { g(x); }"), ["all"]);
+        assert_eq!(later_uses("loop { g(x); break; }"), ["none"]);
+    }
+
+    #[test]
+    fn an_assignment_is_no_use_of_the_old_value() {
+        assert_eq!(later_uses("g(x); x = new(); g(x);")[0], "none");
+    }
+
+    #[test]
+    fn a_closure_uses_what_it_names() {
+        assert_eq!(later_uses("g(x); h(|| x.len());")[0], "all");
+    }
+}

@@ -21,6 +21,8 @@ mod moves;
 mod operands;
 mod patterns;
 mod scopes;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{HashMap, HashSet};
 
