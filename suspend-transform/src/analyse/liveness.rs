@@ -162,6 +162,11 @@ impl Walk<'_> {
         }
     }
 
+    /// Turns `live`, the places that are used after `expr`, into those that are used from its start on.
+    ///
+    /// For `if c { g(x); return; } g(x)` the walk meets the last `g(x)` first, and adds `x`. The `return`
+    /// empties the set for its branch, so the first `g(x)` is a last use too. The condition gets the union
+    /// of both branches.
     fn expr(&mut self, expr: &Expr, how: Use, live: &mut Live) {
         if expr.is_place() {
             if let Some(var) = expr.root_var() {

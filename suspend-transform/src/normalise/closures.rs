@@ -36,6 +36,16 @@ impl Normaliser {
         by_variable(uses)
     }
 
+    /// Gives a plain or suspending closure each slot that it names, and then normalises its body.
+    ///
+    /// With `text` in a slot:
+    ///
+    /// | The closure | Gets |
+    /// |---|---|
+    /// | `move \|\| text.len()` | A native `text`, moved out of the slot just before it is made |
+    /// | `\|\| text.len()` | A borrow of the slot (`Capture::Lent`), which pins the frame |
+    /// | `\|\| drop(text)`, as the last use | The same borrow, through which it may empty the slot |
+    /// | `\|\| unknown!(text)` | The slot under its own name (`Op::Named`), since a macro cannot be rewritten |
     pub fn closure(&mut self, expr: &mut Expr) {
         let (id, span) = (expr.id, expr.span);
         let runs_once = matches!(&expr.kind, Kind::Closure(it) if it.runs_once);
@@ -319,6 +329,11 @@ impl Normaliser {
         captures
     }
 
+    /// Normalises a suspending closure as a body of its own, and lists the captures that it owns.
+    ///
+    /// In `|| { send(text).suspend; count + 1 }`, if `text` is not used afterwards, the first arm of the
+    /// switch may move it. So `text` becomes a slot of the closure's frame, and is listed in `owned`.
+    /// A variable that is used afterwards, as `count` may be, is left for rustc to capture by reference.
     fn suspending(&mut self, expr: &mut Expr) {
         let (id, span) = (expr.id, expr.span);
         let Kind::Suspending(it) = expr.take().kind else {

@@ -96,6 +96,21 @@ impl Normaliser {
         self.guess(is_unique)
     }
 
+    /// One arm whose guard suspends, as the `if let` of the module's example. Its body breaks to `target`.
+    ///
+    /// rustc runs a guard again for each alternative that matches, so `A(x) | B(x) if guard` becomes a loop
+    /// in which `attempts` counts the alternatives that the guard has rejected:
+    ///
+    /// ```text
+    /// loop {
+    ///     if let Some((view,)) = View(place, A(x) | B(x) if is_next_attempt(&mut attempts), ..) {
+    ///         if guard { match place { A(x) | B(x) if is_next_attempt(&mut attempts) => break 'done body, .. } }
+    ///         fail_attempt(&mut attempts);
+    ///         continue;
+    ///     }
+    ///     break;
+    /// }
+    /// ```
     fn stepped_arm(
         &mut self,
         site: Option<ExprId>,

@@ -266,6 +266,14 @@ impl Normaliser {
         Owner { slot, init }
     }
 
+    /// Normalises a call in a leaf. Its receiver is the hard part: only types say whether `text.finish()`
+    /// moves the slot `text`.
+    ///
+    /// | The receiver | Becomes |
+    /// |---|---|
+    /// | Is used again later, or is no slot | The place itself |
+    /// | May be consumed | A `Receiver`, through which rustc decides between a move and a borrow |
+    /// | May be consumed, and the macro has to guess | An `Op::Consume`, which compiles only if it is moved or copied |
     pub fn call(&mut self, expr: &mut Expr, kept: Kept) {
         let Kind::Call(call) = &mut expr.kind else {
             return;

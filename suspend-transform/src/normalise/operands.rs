@@ -325,7 +325,12 @@ impl Normaliser {
         None
     }
 
-    /// The residue of a call, an operation, a place or an assignment.
+    /// The residue of a call, an operation, a place or an assignment: what is left to evaluate once each
+    /// operand up to the last that suspends waits in a slot.
+    ///
+    /// `f(a(), b().suspend, c())` pushes the steps `Init(first, a())` and `Init(second, Call(b()))`, and
+    /// leaves `f(Move(first), Move(second), c())`. If the operation may decide the types of those slots, a
+    /// copy of it that never runs comes before the steps, as a `Flow::Typed`.
     pub fn operation_residue(&mut self, mut expr: Expr, at: Position) -> Residue {
         let mut afterwards = None;
         if let Kind::Call(call) = &mut expr.kind {

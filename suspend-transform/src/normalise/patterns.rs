@@ -233,6 +233,14 @@ impl Normaliser {
         }
     }
 
+    /// Splits a `match` whose bindings may move parts out of a slot in two: an `Op::Extract` that does the
+    /// moves and flags them, and a `match` on what that gives. The flags say what is left to drop.
+    ///
+    /// ```text
+    /// match pair { (Some(name), _) => a, _ => b }
+    ///
+    /// match Extract(pair, [(Some(name), _) sets a flag, _]) { case 0 (name,) => a, case 1 () => b }
+    /// ```
     fn extract(
         &mut self,
         site: ExprId,
