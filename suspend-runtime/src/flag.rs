@@ -47,13 +47,16 @@ pub const LAZY: u32 = GUARDED << 7;
 pub const CANCELLED: u32 = GUARDED << 8;
 /// Its own timeout was the first cause.
 pub const TIMED_OUT: u32 = GUARDED << 9;
+/// `cancel` was called on the job itself, so nobody expects it to finish its work. Only a job that is not
+/// `SCOPED` gets this, and so has no timeout.
+pub const DISMISSED: u32 = TIMED_OUT;
 pub const BODY_ENDED: u32 = GUARDED << 10;
 /// It takes no more children and no new cause.
 pub const SEALED: u32 = GUARDED << 11;
 pub const COMPLETED: u32 = GUARDED << 12;
 /// The body ended with a value.
 pub const RETURNED: u32 = GUARDED << 13;
-/// It was cancelled, and that kept a child from finishing its work.
+/// It was cancelled, and that kept a child from finishing its work. See `job::unfinished`.
 pub const CUT_SHORT: u32 = GUARDED << 14;
 /// Its parent is the caller that waits for it, and continues without a dispatch.
 pub const RESUMES_PARENT: u32 = GUARDED << 15;

@@ -146,8 +146,8 @@ pub mod prelude {
         CancellableContinuation, CompletableDeferred, CompletableJob, CoroutineExceptionHandler,
         CoroutineName, CoroutineScope, CoroutineStart, Deferred, Dispatcher, Dispatchers,
         GlobalScope, Job, Launcher, Scope, Timeout, TryScope, await_cancellation, coroutine_scope,
-        delay, ensure_active, is_active, non_cancellable, race, run_blocking, run_test,
-        supervisor_scope, suspend_cancellable_coroutine, to_future, to_local_future, try_scope,
-        wait_all, with_context, with_local_context, with_timeout, yield_now,
+        delay, delay_until, ensure_active, is_active, non_cancellable, race, run_blocking,
+        run_test, supervisor_scope, suspend_cancellable_coroutine, to_future, to_local_future,
+        try_scope, wait_all, with_context, with_local_context, with_timeout, yield_now,
     };
 }

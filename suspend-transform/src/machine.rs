@@ -37,6 +37,8 @@ pub struct Machine<'a> {
     pub is_pinned: bool,
     /// The body has a `?`, or a macro that may hide one.
     pub exits_early: bool,
+    /// The body has a `?` that no macro hides.
+    pub has_try: bool,
 }
 
 /// Where the slots lie in the frame. These positions are counted from the first after the parameters.

@@ -197,3 +197,18 @@ fn a_block_that_loops_for_ever_around_a_macro_needs_no_type() {
     };
     assert!(with_timeout(ms(5), endless).suspend.is_err());
 }
+
+#[suspend(test)]
+fn a_block_that_only_a_question_mark_leaves_gets_its_type_from_its_caller() {
+    #[suspend]
+    fn count_down(mut left: u8) -> Option<u8> {
+        supervisor_scope(|_| {
+            loop {
+                yield_now().suspend;
+                left = left.checked_sub(1)?;
+            }
+        })
+        .suspend
+    }
+    assert_eq!(count_down(3).suspend, None);
+}

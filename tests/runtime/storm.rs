@@ -92,7 +92,7 @@ fn receive_each_message(world: &World, random: &mut Rng) {
         (0..MESSAGES).for_each(|message| sender.unbounded_send(message).unwrap());
         done.send(()).unwrap();
     };
-    let (mut received, way) = (Vec::new(), random.u8(..3));
+    let (mut received, way) = (Vec::new(), random.u8(..4));
     // The timer's tick is a millisecond, so a sender that is that late races it.
     let (late, dispatcher) = (random.bool(), random.choice(&world.dispatchers).unwrap());
     GlobalScope.launch(move || {
@@ -116,6 +116,17 @@ fn receive_each_message(world: &World, random: &mut Rng) {
                     () = yield_now().suspend, if yields < 4 => yields += 1,
                     () = delay(limit).suspend => {}
                 },
+                2 => {
+                    let elsewhere =
+                        || with_context(dispatcher, || await_cancellation().suspend).suspend;
+                    let either = || {
+                        select! {
+                            message = inbox.next().await => message,
+                            never = elsewhere().suspend => never,
+                        }
+                    };
+                    received.extend(with_timeout(limit, either).suspend.ok().flatten());
+                }
                 _ => {
                     // An ordinary cancellation drops the value of `with_context`, so none may come.
                     let moved = || with_context(dispatcher, || inbox.next().await).suspend;

@@ -186,3 +186,94 @@ fn virtual_time_still_ends_waits_that_nothing_will() {
     }
     assert!(virtual_time() == ms(72_000_000) && start.elapsed() < ms(3_600_000));
 }
+
+#[suspend]
+fn slow_to_stop() {
+    try_finally(|| await_cancellation().suspend, |_| delay(ms(10)).suspend).suspend
+}
+
+#[suspend]
+fn after<T>(milliseconds: u64, value: T) -> T {
+    delay(ms(milliseconds)).suspend;
+    value
+}
+
+/// Has 7 after a millisecond, and then waits ten for what it has given up.
+#[suspend]
+fn early_value_and_late_end(way: u8) -> u8 {
+    use suspend_runtime::{select, select_all};
+    #[suspend]
+    fn either(index: u8) -> u8 {
+        match index {
+            0 => after(1, 7).suspend,
+            _ => (slow_to_stop().suspend, 0).1,
+        }
+    }
+    match way {
+        0 => select! { value = either(0).suspend => value, value = either(1).suspend => value },
+        1 => select_all(0..2, 2, |it| either(it).suspend).suspend[0].1,
+        2 => {
+            coroutine_scope(|scope| {
+                race([0, 1].map(|it| scope.spawn(suspending!(move || either(it).suspend)))).suspend
+            })
+            .suspend
+        }
+        _ => {
+            coroutine_scope(|scope| {
+                let helper = scope.launch(|| slow_to_stop().suspend);
+                let value = after(1, 7).suspend;
+                match way {
+                    3 => helper.cancel(),
+                    _ => scope.job().cancel_children(),
+                }
+                value
+            })
+            .suspend
+        }
+    }
+}
+
+#[suspend(test)]
+fn a_value_is_kept_although_what_its_block_gave_up_ends_after_the_timeout() {
+    for way in 0..5 {
+        let block = || early_value_and_late_end(way).suspend;
+        assert_eq!(with_timeout(ms(5), block).suspend, Ok(7), "{way}");
+        let mut handled = None;
+        suspend_runtime::select! {
+            value = early_value_and_late_end(way).suspend => handled = Some(value),
+            () = delay(ms(5)).suspend => {}
+        }
+        assert_eq!(handled, Some(7), "{way}");
+    }
+}
+
+#[suspend(test)]
+fn a_child_may_be_given_up_after_the_timeout_has_ended_it() {
+    for way in 0..3 {
+        let block = || {
+            coroutine_scope(|scope| {
+                let helper = scope.launch(|| await_cancellation().suspend);
+                let value = non_cancellable(|| after(10, 7).suspend).suspend;
+                assert!(helper.is_completed());
+                match way {
+                    0 => helper.cancel(),
+                    1 => scope.job().cancel_children(),
+                    _ => {}
+                }
+                value
+            })
+            .suspend
+        };
+        let expected = if way < 2 { Ok(7) } else { Err(Timeout) };
+        assert_eq!(with_timeout(ms(5), block).suspend, expected);
+    }
+}
+
+#[suspend(test)]
+fn a_collection_that_finishes_late_is_kept_whatever_its_limit() {
+    for limit in 2..4 {
+        let late = |item: u8| non_cancellable(|| after(10, item).suspend).suspend;
+        let all = || suspend_runtime::join_all([1, 2], limit, late).suspend;
+        assert_eq!(with_timeout(ms(5), all).suspend, Ok(vec![1, 2]));
+    }
+}

@@ -75,6 +75,25 @@ impl<R> NoEarlyExit<R> {
     }
 }
 
+/// A result that `?` can return.
+#[diagnostic::on_unimplemented(
+    message = "`?` needs a closure that returns a `Result` or an `Option`, and this one returns `{Self}`"
+)]
+pub trait SupportsTry {
+    type Exit;
+}
+
+impl<R> Returns<R> {
+    /// For a closure that has a `?`. Unlike with `or_early_`, its result may be inferred afterwards.
+    #[inline]
+    pub fn or_try_(self) -> Returns<R, R::Exit>
+    where
+        R: SupportsTry,
+    {
+        Returns::IT
+    }
+}
+
 macro_rules! exits {
     ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
         impl<$($param),*> Exit<$result> for $exit {
@@ -90,6 +109,10 @@ macro_rules! exits {
                     $early => frame.leave_with($value),
                 }
             }
+        }
+
+        impl<$($param),*> SupportsTry for $result {
+            type Exit = $exit;
         }
 
         impl<$($param),*> Returns<$result> {

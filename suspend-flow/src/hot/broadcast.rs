@@ -17,11 +17,15 @@ use std::task::{Poll, Waker};
 
 use suspend_runtime::Failure;
 
+use super::reentry::Reentry;
 use crate::capacity::{Capacity, Overflow};
 use crate::waiters::{Ticket, Waiters};
 
 /// Values are cloned and compared under the lock, but dropped outside it.
-pub(super) struct Broadcast<T>(Mutex<State<T>>);
+pub(super) struct Broadcast<T> {
+    state: Mutex<State<T>>,
+    reentry: Reentry,
+}
 
 struct State<T> {
     entries: VecDeque<Entry<T>>,
@@ -152,7 +156,7 @@ impl<T> Broadcast<T> {
     #[track_caller]
     pub fn new(replay: usize, extra: Capacity) -> Self {
         let (size, overflow) = extra.size_and_overflow(replay);
-        Self(Mutex::new(State {
+        let state = Mutex::new(State {
             entries: VecDeque::new(),
             first: 0,
             read: 0,
@@ -162,12 +166,15 @@ impl<T> Broadcast<T> {
             audience: Audience::default(),
             end: None,
             queues: Default::default(),
-        }))
+        });
+        let reentry = Reentry::default();
+        Self { state, reentry }
     }
 
     /// A panic in a value's `clone` or `eq` comes before any change, and so leaves the state whole.
     fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.reentry.refuse();
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn waiter(&self, queue: Queue) -> Waiter<'_, T> {
@@ -228,7 +235,7 @@ impl<T> Broadcast<T> {
             && state
                 .entries
                 .back()
-                .is_none_or(|latest| latest.value != value)
+                .is_none_or(|latest| self.reentry.watch(|| latest.value != value))
         {
             let _displaced = state.push(value);
             settle(state, Some(Queue::Subscribers));
@@ -246,14 +253,18 @@ impl<T: Clone> Broadcast<T> {
         state
             .entries
             .range(start..)
-            .map(|it| it.value.clone())
+            .map(|it| self.reentry.watch(|| it.value.clone()))
             .collect()
     }
 
     /// The latest value and its number.
     pub fn latest(&self) -> Option<(T, u64)> {
         let state = self.lock();
-        Some((state.entries.back()?.value.clone(), state.next_number() - 1))
+        let latest = &state.entries.back()?.value;
+        Some((
+            self.reentry.watch(|| latest.clone()),
+            state.next_number() - 1,
+        ))
     }
 }
 
@@ -296,7 +307,7 @@ impl<T> Waiter<'_, T> {
                 None => self.wait(state, waker),
             };
         };
-        let value = entry.value.clone();
+        let value = self.broadcast.reentry.watch(|| entry.value.clone());
         entry.readers -= 1;
         *next = state.first + index as u64 + 1;
         let _stale = state.queue(self.queue).leave(&mut self.ticket);

@@ -1,6 +1,7 @@
 //! Hot flows, whose values exist whether or not anybody collects them.
 
 mod broadcast;
+mod reentry;
 mod shared;
 mod sharing;
 mod state;

@@ -88,3 +88,24 @@ fn collectors_end_when_the_scope_of_the_source_is_cancelled() {
     })
     .suspend;
 }
+
+#[test]
+fn a_value_that_uses_its_own_flow_in_a_comparison_panics_and_leaves_the_flow_whole() {
+    static STATE: std::sync::OnceLock<MutableStateFlow<Nosy>> = std::sync::OnceLock::new();
+    #[derive(Clone)]
+    struct Nosy(u8);
+    impl PartialEq for Nosy {
+        fn eq(&self, _: &Self) -> bool {
+            STATE.get().unwrap().value().0 == self.0
+        }
+    }
+    let state = STATE.get_or_init(|| MutableStateFlow::new(Nosy(1)));
+    let panic = std::panic::catch_unwind(|| state.set(Nosy(2))).unwrap_err();
+    assert!(
+        panic
+            .downcast_ref::<&str>()
+            .unwrap()
+            .contains("has used the flow")
+    );
+    assert_eq!(state.value().0, 1);
+}

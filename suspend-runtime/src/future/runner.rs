@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use suspend_core::raw::contain;
+use suspend_core::raw::{contain, report};
 
 use crate::event_loop::{Blocking, EventLoop, ROUND};
 use crate::flag;
@@ -14,7 +14,11 @@ use crate::scope::blocking::AbortOnUnwind;
 use crate::task::host::{self, Active, Rules};
 use crate::task::thread::{deferring, here};
 use crate::task::{self, After, Home, Route, Running, route, trampoline};
+use crate::time::Instant;
 use crate::{Failure, Job, Resumption, tokio_runtime};
+
+/// How long a poll waits for a child on another dispatcher before it says so.
+const BLOCKED_POLL_PATIENCE: Duration = Duration::from_secs(3);
 
 /// The part of a future that does not depend on types.
 #[derive(Default)]
@@ -145,7 +149,17 @@ impl Runner {
         let host = home.as_host();
         loop {
             if host.has_runs_abroad() {
-                let is_done = || (!host.has_runs_abroad() || is_violated(), None);
+                let mut report_at = Some(Instant::now() + BLOCKED_POLL_PATIENCE);
+                let is_done = || {
+                    let is_done = !host.has_runs_abroad() || is_violated();
+                    if !is_done && report_at.take_if(|it| *it <= Instant::now()).is_some() {
+                        report_blocked_poll(root);
+                    }
+                    (
+                        is_done,
+                        report_at.map(|it| it.saturating_duration_since(Instant::now())),
+                    )
+                };
                 self.block(Blocking::Call, home, is_done);
             }
             if is_violated() || !host::with_active(|active| active.rules.is_send) {
@@ -227,4 +241,14 @@ fn run_hosted(mut resumption: Resumption) -> Option<Resumption> {
             after => route::follow_up(after)?,
         };
     }
+}
+
+#[cold]
+fn report_blocked_poll(root: &Job) {
+    let site = root.coroutine().site;
+    report(format_args!(
+        "the future from {site} borrows, so its poll waits for its child on another dispatcher, and has for \
+         {BLOCKED_POLL_PATIENCE:?}. Nothing else in its task runs meanwhile. If the child needs that, give the \
+         function only owned arguments"
+    ));
 }

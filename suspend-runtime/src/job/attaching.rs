@@ -5,7 +5,7 @@
 //!
 //! | Joins when it | A block | A branch |
 //! |---|---|---|
-//! | Gives out its job, or has a block or a branch that joins | yes | yes |
+//! | Gives out its job, has a block or a branch that joins, or is nested deeply | yes | yes |
 //! | Suspends, begins a second wait, or asks whether it is cancelled | yes | no: its owner passes a cancellation on |
 
 use smallvec::SmallVec;
@@ -14,6 +14,9 @@ use super::Job;
 use crate::Failure;
 use crate::flag;
 use crate::task::{Running, RunningChain, with_running_chain};
+
+/// A check looks at each coroutine that is outside the tree, so a longer chain of them joins it.
+const MOST_UNATTACHED: u32 = 16;
 
 /// Why a coroutine asks whether it is cancelled.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,7 +33,12 @@ pub(crate) enum Asking {
 #[inline]
 pub(super) fn cancellation_of_running(asking: Asking) -> Option<Failure> {
     with_running_chain(|mut chain| {
+        let (whole, mut depth) = (chain.clone(), 0);
         loop {
+            depth += 1;
+            if depth == MOST_UNATTACHED {
+                attach(whole.clone());
+            }
             let (rest, (this, _)) = (chain.clone(), chain.next()?);
             let state = &this.coroutine.state;
             if state.among(flag::CANCELLED | flag::UNATTACHED) == flag::UNATTACHED {

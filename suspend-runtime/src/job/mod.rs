@@ -12,6 +12,7 @@ mod listeners;
 mod node;
 pub(crate) mod spawn;
 mod tree;
+mod unfinished;
 mod watch;
 
 use std::fmt;
@@ -203,9 +204,7 @@ impl Job {
     /// # }
     /// ```
     pub fn cancel(&self) {
-        if !self.has(flag::CANCELLED | flag::SEALED) {
-            self.cancel_with(plain_cancellation());
-        }
+        self.cancel_with(plain_cancellation());
     }
 
     /// As [`cancel`](Self::cancel), with the cancellation that they will see. A panic becomes the
@@ -218,7 +217,7 @@ impl Job {
     /// assert_eq!(job.failure().unwrap().message(), "shutting down");
     /// ```
     pub fn cancel_with(&self, cause: Failure) {
-        self.cancel_tree(cause.into_cancellation(), 0);
+        self.dismiss(cause.into_cancellation());
     }
 
     /// Cancels the children, and leaves this job able to have new ones.
@@ -235,9 +234,11 @@ impl Job {
     /// ```
     pub fn cancel_children(&self) {
         let cause = plain_cancellation();
-        for child in self.children() {
+        attaching::attach_if_running(self);
+        for child in self.children_without(flag::TETHER) {
             child.cancel_with(cause.clone());
         }
+        self.dismiss_former_children();
     }
 
     /// Suspends until the job is complete, and starts it if it is lazy. How it ended does not affect

@@ -18,6 +18,7 @@ use suspend_core::raw::sync::{BriefGuard, BriefLock, Exclusive};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain};
 
 use super::listeners::Listeners;
+use super::unfinished::Unfinished;
 use super::{Job, attaching};
 use crate::flag;
 use crate::task::{Route, Running, Task, host, with_running};
@@ -51,6 +52,7 @@ pub(crate) type Hook = Box<dyn FnOnce(&Failure) + Send>;
 pub(super) struct Extras {
     pub children: Children,
     pub listeners: Listeners,
+    pub unfinished: Unfinished,
     /// Those of the cancellable continuation that the body is waiting on.
     pub hooks: Vec<Hook>,
     /// Tells that wait from earlier ones, which ended without a cancellation.
@@ -243,9 +245,8 @@ impl Job {
             if state & flag::SEALED != 0 {
                 self.lock().parent = None;
             }
-            self.cancel_with(
-                cause.unwrap_or_else(|| Failure::cancellation("its parent is complete")),
-            );
+            let cause = cause.unwrap_or_else(|| Failure::cancellation("its parent is complete"));
+            self.cancel_tree(cause.into_cancellation(), 0);
         }
     }
 
@@ -315,12 +316,12 @@ impl Job {
             let mut locked = job.lock();
             // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
             unsafe { locked.extras().children.remove(leaving) };
+            if job.has(flag::CANCELLED) {
+                job.note_leaving(&mut locked, leaving);
+            }
             if !leaving.has(flag::DEFERRED) {
                 // SAFETY: its lender is this parent, and nobody finds it in the ring any more.
                 unsafe { leaving.0.end_loan_of_context() };
-            }
-            if job.has(flag::CANCELLED) && !leaving.has_finished_its_work() {
-                job.advance(&locked, flag::CUT_SHORT);
             }
             let Some(completed) = job.complete_if_done(locked, 0) else {
                 return;

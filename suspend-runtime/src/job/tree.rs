@@ -47,6 +47,15 @@ impl Job {
         }
     }
 
+    /// As `cancel_tree`, for a call of `cancel` on this job. That counts even if it has a cause already.
+    pub(super) fn dismiss(&self, cause: Failure) {
+        let locked = self.lock();
+        match self.has(flag::CANCELLED | flag::SEALED) {
+            true => self.advance(&locked, self.dismissal_flag()),
+            false => self.cancel_from(locked, cause, self.dismissal_flag()),
+        }
+    }
+
     fn cancel_from(&self, mut locked: Locked<'_>, cause: Failure, flags: u32) {
         if self.needs_only_a_wake(&locked) {
             self.set_cause(&mut locked, cause, flags);
@@ -241,6 +250,7 @@ impl Job {
             }
             return None;
         }
+        let flags = flags | Self::cut_short_flag(&locked);
         if let Some(panic) = locked
             .cause
             .as_ref()
@@ -279,12 +289,6 @@ impl Job {
     pub(super) fn tethered(&self) -> &Job {
         let tethered = self.has(flag::TETHER).then(|| self.0.context.get());
         tethered.flatten().unwrap_or(self)
-    }
-
-    /// Whether its body has returned, and no cancellation has cut a child short. It may be cancelled.
-    #[inline]
-    pub(crate) fn has_finished_its_work(&self) -> bool {
-        self.0.state.among(flag::RETURNED | flag::CUT_SHORT) == flag::RETURNED
     }
 
     /// Gives the listener back if the job is complete.

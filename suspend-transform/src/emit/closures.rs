@@ -188,7 +188,11 @@ impl Printer<'_> {
                 } else {
                     code!(on_stack)
                 };
-                let (early, quiet) = (machine.exits_early.then(|| code!(.or_early_())), quiet());
+                let early = match machine.has_try && it.output.is_none() {
+                    true => Some(code!(.or_try_())),
+                    false => machine.exits_early.then(|| code!(.or_early_())),
+                };
+                let quiet = quiet();
                 let build = code!(make.#place(#counts, make.returns() #early, #captures, #switch));
                 if self.parts == Parts::Switch {
                     return code!(({

@@ -37,6 +37,7 @@ impl<'a> Lowerer<'a, '_> {
                 effects.hides_jump |= !it.self_contained && !nesting.in_loop;
             }
             Kind::Operation(it) => {
+                self.machine.has_try |= !nesting.in_closure && matches!(it.form, Form::Try);
                 self.machine.exits_early |=
                     !nesting.in_closure && matches!(it.form, Form::Try | Form::Bail);
                 // A macro may leave an argument out.

@@ -71,6 +71,7 @@ pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'
         is_function: name.is_some(),
         is_pinned: body.facts.prefers_pinned && name.is_some(),
         exits_early: false,
+        has_try: false,
     };
     let mut this = Lowerer {
         machine,

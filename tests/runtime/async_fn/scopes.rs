@@ -136,3 +136,17 @@ fn the_children_of_a_leaked_future_never_run_again() {
     drop(count);
     run_blocking(suspending!(|| delay(ms(20)).suspend));
 }
+
+#[test]
+#[cfg_attr(miri, ignore = "it needs a process of its own")]
+fn a_poll_that_its_child_keeps_waiting_is_reported() {
+    #[suspend]
+    async fn receive(reports: &std::sync::Mutex<mpsc::Receiver<String>>) -> String {
+        with_context(Dispatchers::Io, || reports.lock().unwrap().recv().unwrap()).suspend
+    }
+    if crate::support::in_own_process().is_none() {
+        let (sender, reports) = mpsc::channel();
+        suspend_runtime::set_report_hook(move |message| sender.send(message.to_string()).unwrap());
+        assert!(block_on(receive(&reports.into())).contains("only owned arguments"));
+    }
+}
