@@ -227,6 +227,7 @@ impl Parser {
         };
         if let (None, Some(init)) = (&ty, &init) {
             self.colour_local(&pattern, init);
+            self.bind_through(&pattern, init);
         }
         let ty = ty.map(ToTokens::into_token_stream);
         let is_open = ty.clone().is_none_or(|ty| contains_word(ty, "_"));

@@ -25,7 +25,7 @@ impl Parser {
                 Pat::Guard(it) => (*it.pat, Some(*it.guard)),
                 pat => (pat, None),
             };
-            let parsed = self.arm(pat, guard, |this| this.expr(*arm.body))?;
+            let parsed = self.arm(&scrutinee, pat, guard, |this| this.expr(*arm.body))?;
             let attrs = cfg::outer(&arm.attrs);
             arms.push(Arm { attrs, ..parsed });
         }
@@ -40,12 +40,15 @@ impl Parser {
 
     pub fn arm(
         &mut self,
+        scrutinee: &Expr,
         pat: Pat,
         guard: Option<Syn>,
         body: impl FnOnce(&mut Self) -> Result<Expr>,
     ) -> Result<Arm> {
         self.scoped(|this| {
-            let (pattern, guard) = (this.pattern(pat)?, this.optional(guard)?);
+            let pattern = this.pattern(pat)?;
+            this.bind_through(&pattern, scrutinee);
+            let guard = this.optional(guard)?;
             let arm = Arm::new(pattern, body(this)?);
             Ok(Arm { guard, ..arm })
         })

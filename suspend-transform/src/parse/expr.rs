@@ -136,6 +136,7 @@ impl Parser {
             }
             Syn::Let(it) => {
                 let (scrutinee, pattern) = (self.boxed(*it.expr)?, self.pattern(*it.pat)?);
+                self.bind_through(&pattern, &scrutinee);
                 (it.let_token.span, Kind::Let(pattern, scrutinee))
             }
             expr => return self.with_operands(expr),

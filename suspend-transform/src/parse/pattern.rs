@@ -116,6 +116,30 @@ impl Parser {
         self.declare_pattern(pat, false)
     }
 
+    /// Records that a pattern which is matched against a shared reference binds shared references. A
+    /// `&` or a `mut` in it would change that.
+    pub fn bind_through(&mut self, pattern: &Pattern, scrutinee: &Expr) {
+        let is_shared = match &scrutinee.without_parens().kind {
+            Kind::Local(var, _) => self.vars[var.0].class == Class::Shared,
+            Kind::Operation(it) => {
+                matches!(
+                    (&it.form, &*it.operands),
+                    (Form::Borrow, [(Use::Shared, _)])
+                )
+            }
+            _ => false,
+        };
+        let resets = |pat: &Pat| match pat {
+            Pat::Ident(it) => it.mutability.is_some(),
+            _ => matches!(pat, Pat::Reference(_) | Pat::Verbatim(_)),
+        };
+        if is_shared && !pattern::any(&pattern.syntax, &resets) {
+            for binding in &pattern.bindings {
+                self.vars[binding.var.0].class = Class::Shared;
+            }
+        }
+    }
+
     fn declare_pattern(&mut self, mut syntax: Pat, all_bind: bool) -> Result<Pattern> {
         resolve_cfg(&mut syntax)?;
         // Bindings are written in snake case unless the body allows otherwise. A constant that is

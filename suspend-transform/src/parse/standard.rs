@@ -244,7 +244,7 @@ impl Parser {
         };
         let answer = |it| Expr::apply(span, Template::Bool(it), []);
         let scrutinee = self.expr(scrutinee)?.parenthesised();
-        let matching = self.arm(pat, guard, |_| Ok(answer(true)))?;
+        let matching = self.arm(&scrutinee, pat, guard, |_| Ok(answer(true)))?;
         let arms = vec![matching, Arm::new(Pattern::wild(), answer(false))];
         Ok(Some(Expr::matching(span, scrutinee, arms)))
     }
