@@ -35,6 +35,8 @@ pub struct Machine<'a> {
     pub is_function: bool,
     /// A slot may be borrowed across a suspension, so the frame cannot move.
     pub is_pinned: bool,
+    /// A slot may be borrowed beyond the end of an arm, if only after the last suspension.
+    pub lends: bool,
     /// The body has a `?`, or a macro that may hide one.
     pub exits_early: bool,
 }

@@ -15,6 +15,7 @@ mod macros;
 mod memory;
 mod methods;
 mod pairs;
+mod registers;
 mod results;
 mod select;
 mod slots;

@@ -11,6 +11,7 @@ use core::panic::Location;
 use core::ptr::{self, NonNull};
 
 use super::exit::Step;
+use super::jumps;
 use super::layout::{Layout, Tags};
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
@@ -29,6 +30,9 @@ pub struct Shape {
     pub size: usize,
     /// Nothing points into the frame when it suspends, so it starts on the native stack.
     pub movable: bool,
+    /// Nothing points into the frame when a slot ends, and it is small enough for registers. So
+    /// values are moved before they are dropped.
+    pub moves_to_drop: bool,
     /// The switch has a `_` arm, which ends the slots that their positions alone cannot.
     pub has_last_arm: bool,
     /// In an optimised build, which inlines the other arms where they run, this has only the last.
@@ -48,7 +52,7 @@ pub struct Shape {
 pub struct Row {
     offset: usize,
     /// [`Layout::end`], if any of them may need dropping.
-    end: Option<unsafe fn(*mut u8, *mut u8, usize)>,
+    end: Option<unsafe fn(*mut u8, *mut u8, usize, bool)>,
     is_send: fn(Tags<'_>) -> bool,
 }
 
@@ -81,7 +85,7 @@ pub struct Running {
     pub stack: NonNull<Stack>,
     /// The place for the function's result.
     pub value: *mut u8,
-    /// The next step, from a switch whose result has no room for it.
+    /// The next step, from a switch whose result has no room for it, or hides it from the optimiser.
     pub aside: Cell<Step>,
 }
 
@@ -117,13 +121,14 @@ impl Running {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end_from(&self, floor: usize) {
         let (Shape { params, locals, .. }, frame) = (self.shape, self.header as *mut u8);
+        let moves = self.shape.moves_to_drop;
         // SAFETY: the frame has this shape, and its tags say which slots are full.
         unsafe {
             if let Some(end) = locals.end {
-                end(frame.wrapping_add(locals.offset), self.tag(0), floor);
+                end(frame.wrapping_add(locals.offset), self.tag(0), floor, moves);
             }
             if let Some(end) = params.end {
-                end(frame.wrapping_add(params.offset), self.tag(0), floor);
+                end(frame.wrapping_add(params.offset), self.tag(0), floor, moves);
             }
         }
     }
@@ -167,8 +172,24 @@ impl Running {
     }
 }
 
-/// Checks, if a frame unwinds, that it leaves no suspended callee behind.
-struct Watch(NonNull<Stack>);
+/// What is dropped if a frame unwinds before its first suspension. The optimiser can keep a frame in
+/// registers only if its guard does not pass on its address.
+pub trait Guard {
+    /// # Safety
+    ///
+    /// The guard is dropped only while this frame, which `stack` was running, unwinds.
+    unsafe fn new(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) -> Self;
+}
+
+/// For a movable frame with nothing to drop. Checks that it leaves no suspended callee behind.
+pub struct Watch(NonNull<Stack>);
+
+impl Guard for Watch {
+    #[inline(always)]
+    unsafe fn new(_: &'static Shape, _: *mut Header, stack: NonNull<Stack>) -> Self {
+        Self(stack)
+    }
+}
 
 impl Drop for Watch {
     #[inline]
@@ -185,7 +206,14 @@ impl Drop for Watch {
 }
 
 /// Drops the slots of a frame that unwinds, and releases it. It is `LINKED` if it is on the stack.
-struct Unwind<const LINKED: bool>(&'static Shape, *mut Header, NonNull<Stack>);
+pub struct Unwind<const LINKED: bool>(&'static Shape, *mut Header, NonNull<Stack>);
+
+impl Guard for Unwind<false> {
+    #[inline(always)]
+    unsafe fn new(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) -> Self {
+        Self(shape, frame, stack)
+    }
+}
 
 impl<const LINKED: bool> Drop for Unwind<LINKED> {
     /// It passes its fields by value, so that the guard needs no place in memory.
@@ -193,6 +221,28 @@ impl<const LINKED: bool> Drop for Unwind<LINKED> {
     fn drop(&mut self) {
         // SAFETY: the stack is running this frame, which is never entered again.
         unsafe { unwind::<LINKED>(self.0, self.1, self.2) }
+    }
+}
+
+/// As [`Unwind`], but first moves the frame, an `M` into which nothing points once an arm has ended.
+pub struct UnwindMoved<M>(&'static Shape, *mut MaybeUninit<M>, NonNull<Stack>);
+
+impl<M> Guard for UnwindMoved<M> {
+    #[inline(always)]
+    unsafe fn new(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) -> Self {
+        Self(shape, frame.cast(), stack)
+    }
+}
+
+impl<M> Drop for UnwindMoved<M> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        // SAFETY: the arm has ended, so the frame can move as it does at a suspension. It is never
+        // entered again, and a movable frame that is not linked is not freed.
+        unsafe {
+            let mut moved = self.1.read();
+            unwind::<false>(self.0, (&raw mut moved).cast(), self.2);
+        }
     }
 }
 
@@ -236,43 +286,28 @@ unsafe fn release<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: 
     }
 }
 
-/// The label of the arm that is `index`th in the source. Joins count down from -1.
-const fn label_of(index: u32, joins: u32) -> i32 {
-    let earlier_joins = (joins & ((1 << index) - 1)).count_ones() as i32;
-    match joins >> index & 1 {
-        1 => -1 - earlier_joins,
-        _ => index as i32 - earlier_joins,
-    }
-}
-
 /// Runs arms until the function suspends, or has finished and left its result in its place. `guard`
 /// is dropped only if an arm unwinds.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn run<const ARMS: u32, const JOINS: u32, Guard>(
-    guard: Guard,
+unsafe fn run<const ARMS: u32, const JOINS: u32, G>(
+    guard: G,
     switch: Switch,
     running: &Running,
     mut step: Step,
 ) -> Step {
     // SAFETY: each label is one that the switch gave, and only this call runs the frame.
     unsafe {
-        // With each label a constant, the optimiser turns a `goto` into a plain jump.
-        macro_rules! unrolled {
-            ($($index:literal)*) => {
-                if const { !cfg!(debug_assertions) && ARMS as usize <= [$($index),*].len() } {
-                    while step.0 < Step::NONE.0 {
-                        $(if const { $index < ARMS } && step.0 == const { label_of($index, JOINS) } {
-                            step = switch(Step(const { label_of($index, JOINS) }), running);
-                        })*
-                    }
-                } else {
-                    while step.0 < Step::NONE.0 {
-                        step = switch(step, running);
-                    }
-                }
-            };
+        if const { !cfg!(debug_assertions) && ARMS <= jumps::MAX_ARMS } {
+            step = jumps::run_arms::<ARMS, JOINS>(
+                #[inline(always)]
+                |label| switch(label, running),
+                step,
+            );
+        } else {
+            while step.0 < Step::NONE.0 {
+                step = switch(step, running);
+            }
         }
-        unrolled!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23);
         if step.0 == Step::CLEAN_UP.0 {
             running.clean_up(switch);
             step = Step::FINISHED;
@@ -294,14 +329,14 @@ unsafe fn is_spent(running: &Running, step: Step) -> bool {
         && (!shape.needs_drop() || !(0..shape.offsets.len()).any(is_live))
 }
 
-/// Starts a frame, which is `PLAIN` if it is movable and has nothing to drop. `None` is the sentinel.
+/// Starts a frame. `None` is the sentinel.
 ///
 /// # Safety
 ///
 /// `stack` is running. `frame` is an initialised frame of this table, shape and switch, which finishes
-/// with an `R`. It is on the native stack if it is movable, and else from the pool.
+/// with an `R`. It is on the native stack if it is movable, and else from the pool. `G` suits it.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool, R>(
+pub unsafe fn call<const ARMS: u32, const JOINS: u32, G: Guard, R>(
     (vtable, shape, switch): (&'static FrameVTable, &'static Shape, Switch),
     frame: *mut Header,
     stack: NonNull<Stack>,
@@ -311,17 +346,8 @@ pub unsafe fn call<const ARMS: u32, const JOINS: u32, const PLAIN: bool, R>(
     // SAFETY: the caller's contract. A switch finishes only after it has written `value`, and
     // suspends only when a callee has returned the sentinel.
     unsafe {
-        // A frame that nothing takes the address of can stay in registers.
-        let step = if const { PLAIN } {
-            run::<ARMS, JOINS, _>(Watch(stack), switch, running, Step(0))
-        } else {
-            run::<ARMS, JOINS, _>(
-                Unwind::<false>(shape, frame, stack),
-                switch,
-                running,
-                Step(0),
-            )
-        };
+        let guard = G::new(shape, frame, stack);
+        let step = run::<ARMS, JOINS, _>(guard, switch, running, Step(0));
         if step.0 == Step::FINISHED.0 {
             if !shape.movable {
                 release::<false>(shape, frame, stack);

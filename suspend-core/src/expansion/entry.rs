@@ -12,7 +12,7 @@ use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{ManuallyDrop, MaybeUninit, offset_of, transmute};
 use core::ptr::{self, NonNull};
 
-use super::driver::{self, Row, Running, Shape, Switch};
+use super::driver::{self, Row, Running, Shape, Switch, Unwind, UnwindMoved, Watch};
 use super::exit::{Exit, Returns, Step};
 use super::frame::Frame;
 use super::layout::{First, Hidden, Layout, Names, Params, Table, Untyped};
@@ -183,13 +183,18 @@ impl<'c, X, P, R> Immediate<'c, X, P, R> {
 
 /// How many arms a switch has for its states, and how many positions its frame has. Bit `n` of `JOINS`
 /// is set if the `n`th arm is one that only a jump leads to. It `ENDS` slots if it has an arm for that.
+/// A frame that may move `LENDS` if something can point into it after its last suspension.
 #[derive(Clone, Copy)]
 pub struct Counts<
     const ARMS: u32,
     const POSITIONS: usize,
     const JOINS: u32 = 0,
     const ENDS: bool = false,
+    const LENDS: bool = false,
 >;
+
+/// A larger frame would not stay in registers, and its copy would only take more native stack.
+const MAX_IN_REGISTERS: usize = 512;
 
 /// A frame in memory, with the parameters `P`, the other slots `V` and the switch `F`.
 #[repr(C)]
@@ -241,6 +246,7 @@ impl<
     const N: usize,
     const JOINS: u32,
     const ENDS: bool,
+    const LENDS: bool,
     P,
     L,
     I,
@@ -248,7 +254,7 @@ impl<
     W,
     F,
     H,
-> Machine<Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS>>, P, L, I, R, W, F, H>
+> Machine<Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS, LENDS>>, P, L, I, R, W, F, H>
 where
     P: Params,
     L: Layout<P::End>,
@@ -271,6 +277,10 @@ where
             size
         },
         movable: MOVABLE,
+        moves_to_drop: !cfg!(debug_assertions)
+            && MOVABLE
+            && !LENDS
+            && size_of::<Memory<N, P, L::Values, F>>() <= MAX_IN_REGISTERS,
         has_last_arm: ENDS,
         switch: if cfg!(debug_assertions) {
             run_arm::<N, P, L, I, R, W, F>
@@ -350,7 +360,8 @@ pub trait Placement {
     /// `stack` is running, and `params` stay valid until the call has finished. `F` is generated code
     /// that its shadow vouches for. If it is `BUILT`, it is copied from `switch` and needs no dropping. If
     /// not, it begins uninitialised. `H` is not `Send` if only the switch holds something that is not.
-    /// If the frame is `MOVABLE`, nothing points into it when it suspends.
+    /// If the frame is `MOVABLE`, nothing points into it when it suspends, nor at the end of any arm
+    /// unless it `LENDS`.
     unsafe fn enter<'k, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F, H, const BUILT: bool>(
         stack: NonNull<Stack>,
         params: ManuallyDrop<P>,
@@ -361,8 +372,14 @@ pub trait Placement {
 }
 
 #[allow(private_interfaces)]
-impl<const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, const ENDS: bool>
-    Placement for Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS>>
+impl<
+    const MOVABLE: bool,
+    const ARMS: u32,
+    const N: usize,
+    const JOINS: u32,
+    const ENDS: bool,
+    const LENDS: bool,
+> Placement for Placed<MOVABLE, Counts<ARMS, N, JOINS, ENDS, LENDS>>
 {
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn enter<'k, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F, H, const BUILT: bool>(
@@ -402,9 +419,15 @@ impl<const MOVABLE: bool, const ARMS: u32, const N: usize, const JOINS: u32, con
                 run_arm::<N, P, L, I, R, W, F> as Switch,
             );
             if const { MOVABLE && !Rows::<N, P, L>::NEEDS_DROP } {
-                driver::call::<ARMS, JOINS, true, R>(code, this as *mut Header, stack)
+                driver::call::<ARMS, JOINS, Watch, R>(code, this as *mut Header, stack)
+            } else if const { Machine::<Self, P, L, I, R, W, F, H>::SHAPE.moves_to_drop } {
+                driver::call::<ARMS, JOINS, UnwindMoved<Memory<N, P, L::Values, F>>, R>(
+                    code,
+                    this as *mut Header,
+                    stack,
+                )
             } else {
-                driver::call::<ARMS, JOINS, false, R>(code, this as *mut Header, stack)
+                driver::call::<ARMS, JOINS, Unwind<false>, R>(code, this as *mut Header, stack)
             }
         }
     }

@@ -5,6 +5,7 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
+use core::mem::ManuallyDrop;
 use core::ops::{ControlFlow, Deref};
 use core::task::Poll;
 
@@ -79,14 +80,27 @@ macro_rules! exits {
     ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
         impl<$($param),*> Exit<$result> for $exit {
             #[inline]
-            fn step(step: Step, _: &Cell<Step>) -> Self {
+            fn step(step: Step, aside: &Cell<Step>) -> Self {
+                if const { !cfg!(debug_assertions) } {
+                    aside.set(step);
+                }
                 $step(step)
             }
 
             #[inline]
             fn finish(self, frame: &Frame<'_, $result, Self>) -> Step {
+                // Inside `Self` a step shares its bytes with the early result, and the optimiser
+                // loses track of it. The copy that is left aside stays a constant.
+                if const { !cfg!(debug_assertions) }
+                    && let step = frame.0.aside.replace(Step::NONE)
+                    && step != Step::NONE
+                {
+                    let _has_nothing_to_drop = ManuallyDrop::new(self);
+                    return step;
+                }
                 match self {
-                    $step(step) => step,
+                    $step(step) if const { cfg!(debug_assertions) } => step,
+                    $step(_) => unreachable!(),
                     $early => frame.leave_with($value),
                 }
             }

@@ -12,7 +12,7 @@ use core::ptr::{self, NonNull};
 
 use super::driver::Running;
 use super::exit::{Exit, Step};
-use super::layout::{Flagged, Index, Slot};
+use super::layout::{Flagged, Index, Slot, drop_slot};
 use super::parts::Flag;
 use super::place::{Aliased, Place, Reference};
 use crate::closure::{Callable, Takes};
@@ -223,7 +223,9 @@ impl<R, W> Frame<'_, R, W> {
     /// `x = value`, whether or not `x` holds a value.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn assign<T, I: Index, const TAG: u8>(&self, slot: Slot<T, I, TAG>, value: T) {
-        if const { needs_drop::<T>() } {
+        if const { needs_drop::<T>() && !cfg!(debug_assertions) } && self.0.shape.moves_to_drop {
+            self.place(slot).assign_after(value, || self.end(slot));
+        } else if const { needs_drop::<T>() } {
             self.place(slot).assign(value);
         } else {
             self.put(slot, value);
@@ -268,7 +270,11 @@ impl<R, W> Frame<'_, R, W> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn end<T, I: Index, const TAG: u8>(&self, slot: Slot<T, I, TAG>) {
         if const { needs_drop::<T>() } {
-            self.place(slot).end();
+            let place = self.place(slot);
+            if place.release() {
+                // SAFETY: the tag said that the slot is full, and the shape knows whether it may move.
+                unsafe { drop_slot(place.value, self.0.shape.moves_to_drop) };
+            }
         }
     }
 

@@ -80,12 +80,30 @@ impl<I> Clone for Flagged<I> {
 
 impl<I> Copy for Flagged<I> {}
 
+/// Drops the value of a slot. If it `moves` that out first, no destructor gets an address in the
+/// frame, and the optimiser can keep the frame in registers.
+///
+/// # Safety
+///
+/// The slot is full, and counts as empty afterwards. If it `moves`, nothing points into it.
+#[cfg_attr(not(debug_assertions), inline(always))]
+pub(super) unsafe fn drop_slot<T>(value: *mut T, moves: bool) {
+    // SAFETY: the caller's contract.
+    unsafe {
+        if const { !cfg!(debug_assertions) } && moves {
+            drop(value.read());
+        } else {
+            core::ptr::drop_in_place(value);
+        }
+    }
+}
+
 /// The slots at position `I`.
 pub trait Position<I>: Copy {
     type Value;
     const NEEDS_DROP: bool;
-    /// Drops the value of the slot with this tag.
-    unsafe fn end(value: *mut Self::Value, tag: *mut u8);
+    /// Drops the value of the slot with this tag, as [`drop_slot`] does.
+    unsafe fn end(value: *mut Self::Value, tag: *mut u8, moves: bool);
     /// Whether what this position, which is the `index`th, holds is `Send`.
     fn is_send(tags: Tags<'_>, index: usize) -> bool;
 }
@@ -103,7 +121,7 @@ pub trait Layout<Base>: Copy {
     const NEEDS_DROP: bool;
     const MEMBERS: &'static [Member];
     /// Drops those of the `Values` at position `floor` and above, last first. `tags` are those of the frame.
-    unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize);
+    unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize, moves: bool);
     /// Whether all that the row holds is `Send`.
     fn is_send(tags: Tags<'_>) -> bool;
 }
@@ -201,7 +219,7 @@ impl<I> Position<I> for Flagged<I> {
     const NEEDS_DROP: bool = true;
 
     #[inline(always)]
-    unsafe fn end(_: *mut (), _: *mut u8) {}
+    unsafe fn end(_: *mut (), _: *mut u8, _: bool) {}
 
     #[inline(always)]
     fn is_send(_: Tags<'_>, _: usize) -> bool {
@@ -219,12 +237,12 @@ impl<T, I> Position<I> for Slot<T, I, 1> {
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
-    unsafe fn end(value: *mut T, tag: *mut u8) {
+    unsafe fn end(value: *mut T, tag: *mut u8, moves: bool) {
         // SAFETY: the tag says that the slot is full.
         unsafe {
             if *tag != 0 {
                 *tag = 0;
-                core::ptr::drop_in_place(value);
+                drop_slot(value, moves);
             }
         }
     }
@@ -254,12 +272,12 @@ where
         A::is_send(tags) && B::is_send(tags)
     }
 
-    unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize) {
+    unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize, moves: bool) {
         let values = values as *mut Self::Values;
         // SAFETY: the caller's contract holds of each half.
         unsafe {
-            B::end((&raw mut (*values).1).cast(), tags, floor);
-            A::end((&raw mut (*values).0).cast(), tags, floor);
+            B::end((&raw mut (*values).1).cast(), tags, floor, moves);
+            A::end((&raw mut (*values).0).cast(), tags, floor, moves);
         }
     }
 }
@@ -287,13 +305,13 @@ macro_rules! row {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize) {
+            unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize, moves: bool) {
                 let values = values as *mut Self::Values;
                 reversed!($({
                     let index = At::<$index, Base>::INDEX;
                     if const { $name::NEEDS_DROP } && index >= floor {
                         // SAFETY: the value and the tag are those of this position.
-                        unsafe { $name::end(&raw mut (*values).$index, tags.wrapping_add(index)) }
+                        unsafe { $name::end(&raw mut (*values).$index, tags.wrapping_add(index), moves) }
                     }
                 })*);
             }
@@ -319,14 +337,14 @@ macro_rules! shared_position {
             }
 
             #[cfg_attr(not(debug_assertions), inline(always))]
-            unsafe fn end(value: *mut Self::Value, tag: *mut u8) {
+            unsafe fn end(value: *mut Self::Value, tag: *mut u8, moves: bool) {
                 // SAFETY: the tag says which slot is full, and each is at the start of the union.
                 unsafe {
                     let full = *tag;
                     *tag = 0;
                     match full {
                         $($tag => if const { needs_drop::<$name>() } {
-                            core::ptr::drop_in_place(value as *mut $name)
+                            drop_slot(value as *mut $name, moves)
                         })*
                         _ => {}
                     }

@@ -19,6 +19,7 @@ mod enclosed;
 mod entry;
 mod exit;
 mod frame;
+mod jumps;
 mod layout;
 mod locks;
 mod parts;

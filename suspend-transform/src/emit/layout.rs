@@ -11,7 +11,7 @@ use crate::normal::Slot;
 use crate::tokens::{MAX_TUPLE, as_generated, code};
 
 /// The driver unrolls a switch of no more arms than this, in the order that `Counts` gives it.
-const MAX_UNROLLED: usize = 24;
+const MAX_UNROLLED: usize = 32;
 
 /// A tuple of `members`, nested if there are too many for one.
 pub fn tuple_tree(mut members: Vec<TokenStream>) -> TokenStream {
@@ -58,8 +58,8 @@ pub fn pattern(machine: &Machine) -> TokenStream {
     row(&positions(machine))
 }
 
-/// Tells the runtime how many arms and positions there are, which arms are joins, and whether one more
-/// ends slots.
+/// Tells the runtime how many arms and positions there are, which arms are joins, whether one more
+/// ends slots, and whether a frame that may move lends any.
 pub fn counts(machine: &Machine) -> TokenStream {
     let arms = machine.arms.len();
     let positions = machine.body.params.len() + positions(machine).len();
@@ -70,11 +70,15 @@ pub fn counts(machine: &Machine) -> TokenStream {
         .map(|it| machine.states[it.0].number < 0);
     let bits: String = is_join.rev().map(|it| if it { '1' } else { '0' }).collect();
     let joins = (bits.contains('1') && arms <= MAX_UNROLLED).then(|| format!("0b{bits}"));
-    let more = match (joins.and_then(|it| it.parse().ok()), machine.ends_slots()) {
-        (None, false) => TokenStream::new(),
-        (Some::<Literal>(joins), false) => code!(, #joins),
-        (None, true) => code!(, 0, true),
-        (Some(joins), true) => code!(, #joins, true),
+    let joins: Option<Literal> = joins.and_then(|it| it.parse().ok());
+    let (ends, lends) = (machine.ends_slots(), machine.lends && !machine.is_pinned);
+    let is_plain = joins.is_none();
+    let joins = joins.unwrap_or_else(|| Literal::u32_unsuffixed(0));
+    let more = match (ends, lends) {
+        (false, false) if is_plain => TokenStream::new(),
+        (false, false) => code!(, #joins),
+        (true, false) => code!(, #joins, true),
+        (_, true) => code!(, #joins, #ends, true),
     };
     code!(__rt::Counts::<#(#counts),* #more>)
 }

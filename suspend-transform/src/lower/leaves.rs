@@ -68,13 +68,15 @@ impl<'a> Lowerer<'a, '_> {
             self.machine.is_function
                 && matches!(access, Access::LikelyTransient | Access::Reference)
         };
-        self.is_exposed |= match op {
+        let lends = match op {
             Op::InPlace(_, access) => *access != Access::Transient && !is_checked(*access),
             Op::Named(_, keeps_address, _) => *keeps_address,
             Op::Keep(..) | Op::Pinned(_) | Op::Consume(..) | Op::Receiver(_) => true,
             Op::Closure(captures, _) => captures.iter().any(|it| matches!(it, Capture::Lent(..))),
             _ => false,
         };
+        self.is_exposed |= lends;
+        self.machine.lends |= lends;
         match op {
             Op::Move(slot) if !nesting.is_optional => effects.emptied.push(slot.var),
             Op::Extract(_) | Op::View(_) => nesting.is_optional = true,

@@ -69,6 +69,7 @@ pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'
         contexts: vec![Context::default()],
         targets: HashMap::new(),
         is_function: name.is_some(),
+        lends: false,
         is_pinned: body.facts.prefers_pinned && name.is_some(),
         exits_early: false,
     };
