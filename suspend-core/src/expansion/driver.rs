@@ -11,7 +11,6 @@ use core::panic::Location;
 use core::ptr::{self, NonNull};
 
 use super::exit::Step;
-use super::jumps;
 use super::layout::{Layout, Tags};
 use crate::frame::pool::Block;
 use crate::frame::{FrameVTable, Header, Stack};
@@ -225,6 +224,10 @@ impl<const LINKED: bool> Drop for Unwind<LINKED> {
 }
 
 /// As [`Unwind`], but first moves the frame, an `M` into which nothing points once an arm has ended.
+#[cfg_attr(
+    debug_assertions,
+    expect(dead_code, reason = "it only serves the optimiser")
+)]
 pub struct UnwindMoved<M>(&'static Shape, *mut MaybeUninit<M>, NonNull<Stack>);
 
 impl<M> Guard for UnwindMoved<M> {
@@ -286,6 +289,30 @@ unsafe fn release<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: 
     }
 }
 
+/// Runs arms, from that of `step`, until one gives a step that is not a label.
+#[cfg_attr(not(debug_assertions), inline(always))]
+unsafe fn run_arms<const ARMS: u32, const JOINS: u32>(
+    switch: Switch,
+    running: &Running,
+    mut step: Step,
+) -> Step {
+    // SAFETY: each label is one that the switch gave, and only this call runs the frame.
+    unsafe {
+        #[cfg(not(debug_assertions))]
+        if const { ARMS <= super::jumps::MAX_ARMS } {
+            return super::jumps::run_arms::<ARMS, JOINS>(
+                #[inline(always)]
+                |label| switch(label, running),
+                step,
+            );
+        }
+        while step.0 < Step::NONE.0 {
+            step = switch(step, running);
+        }
+    }
+    step
+}
+
 /// Runs arms until the function suspends, or has finished and left its result in its place. `guard`
 /// is dropped only if an arm unwinds.
 #[cfg_attr(not(debug_assertions), inline(always))]
@@ -297,17 +324,7 @@ unsafe fn run<const ARMS: u32, const JOINS: u32, G>(
 ) -> Step {
     // SAFETY: each label is one that the switch gave, and only this call runs the frame.
     unsafe {
-        if const { !cfg!(debug_assertions) && ARMS <= jumps::MAX_ARMS } {
-            step = jumps::run_arms::<ARMS, JOINS>(
-                #[inline(always)]
-                |label| switch(label, running),
-                step,
-            );
-        } else {
-            while step.0 < Step::NONE.0 {
-                step = switch(step, running);
-            }
-        }
+        step = run_arms::<ARMS, JOINS>(switch, running, step);
         if step.0 == Step::CLEAN_UP.0 {
             running.clean_up(switch);
             step = Step::FINISHED;

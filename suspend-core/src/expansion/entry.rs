@@ -12,7 +12,7 @@ use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{ManuallyDrop, MaybeUninit, offset_of, transmute};
 use core::ptr::{self, NonNull};
 
-use super::driver::{self, Row, Running, Shape, Switch, Unwind, UnwindMoved, Watch};
+use super::driver::{self, Row, Running, Shape, Switch, Unwind, Watch};
 use super::exit::{Exit, Returns, Step};
 use super::frame::Frame;
 use super::layout::{First, Hidden, Layout, Names, Params, Table, Untyped};
@@ -279,6 +279,7 @@ where
         movable: MOVABLE,
         moves_to_drop: !cfg!(debug_assertions)
             && MOVABLE
+            && Rows::<N, P, L>::NEEDS_DROP
             && !LENDS
             && size_of::<Memory<N, P, L::Values, F>>() <= MAX_IN_REGISTERS,
         has_last_arm: ENDS,
@@ -418,14 +419,15 @@ impl<
                 Machine::<Self, P, L, I, R, W, F, H>::SHAPE,
                 run_arm::<N, P, L, I, R, W, F> as Switch,
             );
+            // Even in a branch that is never taken, this would cost each function of a debug build.
+            #[cfg(not(debug_assertions))]
+            if const { Machine::<Self, P, L, I, R, W, F, H>::SHAPE.moves_to_drop } {
+                let call =
+                    driver::call::<ARMS, JOINS, driver::UnwindMoved<Memory<N, P, L::Values, F>>, R>;
+                return call(code, this as *mut Header, stack);
+            }
             if const { MOVABLE && !Rows::<N, P, L>::NEEDS_DROP } {
                 driver::call::<ARMS, JOINS, Watch, R>(code, this as *mut Header, stack)
-            } else if const { Machine::<Self, P, L, I, R, W, F, H>::SHAPE.moves_to_drop } {
-                driver::call::<ARMS, JOINS, UnwindMoved<Memory<N, P, L::Values, F>>, R>(
-                    code,
-                    this as *mut Header,
-                    stack,
-                )
             } else {
                 driver::call::<ARMS, JOINS, Unwind<false>, R>(code, this as *mut Header, stack)
             }

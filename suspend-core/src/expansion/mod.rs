@@ -19,6 +19,7 @@ mod enclosed;
 mod entry;
 mod exit;
 mod frame;
+#[cfg(not(debug_assertions))]
 mod jumps;
 mod layout;
 mod locks;
