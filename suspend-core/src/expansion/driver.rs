@@ -339,7 +339,7 @@ unsafe fn run<const ARMS: u32, const JOINS: u32, G>(
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn is_spent(running: &Running, step: Step) -> bool {
     let shape = running.shape;
-    // SAFETY: the tags are initialised.
+    // SAFETY: the tags of a frame that has anything to drop are initialised.
     let is_live = |position| unsafe { *running.tag(position) != 0 };
     shape.movable
         && step == Step::SUSPENDED_IN_TAIL
@@ -447,11 +447,16 @@ pub unsafe fn resume<const ARMS: u32, const JOINS: u32>(
 
 /// Implements [`FrameVTable::is_send`].
 pub unsafe fn is_send(frame: *const Header) -> bool {
-    // SAFETY: the table that holds this function is that of a switch, whose tags are initialised.
+    // SAFETY: the table that holds this function is that of a switch. Its tags are initialised if
+    // it has anything to drop.
     let (shape, raised, awaited) = unsafe {
         let shape = shape_of(frame.cast_mut());
-        let tags =
-            core::slice::from_raw_parts(frame.cast::<u8>().add(shape.tags), shape.offsets.len());
+        let count = if shape.needs_drop() {
+            shape.offsets.len()
+        } else {
+            0
+        };
+        let tags = core::slice::from_raw_parts(frame.cast::<u8>().add(shape.tags), count);
         (shape, tags, (*frame).awaited_position())
     };
     let tags = Tags { raised, awaited };

@@ -410,10 +410,13 @@ impl<
                 &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.params,
                 params,
             );
-            ptr::write(
-                &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.tags,
-                Rows::<N, P, L>::FIRST_TAGS,
-            );
+            // A frame with nothing to drop never looks at its tags.
+            if Rows::<N, P, L>::NEEDS_DROP {
+                ptr::write(
+                    &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.tags,
+                    Rows::<N, P, L>::FIRST_TAGS,
+                );
+            }
             let code = (
                 Machine::<Self, P, L, I, R, W, F, H>::VTABLE,
                 Machine::<Self, P, L, I, R, W, F, H>::SHAPE,
