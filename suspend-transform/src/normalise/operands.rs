@@ -5,7 +5,7 @@ use super::{Home, Normaliser, Position, Residue, Sink};
 use crate::analyse::{Constant, PlaceUse, constant, is_trivial, mentions, uses_of};
 use crate::model::*;
 use crate::normal::{Access, Check, Flow, Op, Step};
-use crate::tokens::generated_at;
+use crate::tokens::{contains_word, generated_at};
 
 /// Whether `expr` is the result of a suspension, whose type does not depend on what is expected.
 fn is_result(expr: &Expr) -> bool {
@@ -20,6 +20,14 @@ fn is_result(expr: &Expr) -> bool {
 fn is_literal_block(expr: &Expr) -> bool {
     let is_plain = |tail: &Expr| constant(tail) == Constant::Plain;
     matches!(&expr.without_parens().kind, Kind::Block(it) if it.tail.as_deref().is_some_and(is_plain))
+}
+
+/// Whether `expr` is a literal, an item or a `const` block. A unit struct or variant is built instead.
+fn is_constant_operand(expr: &Expr) -> bool {
+    match &expr.without_parens().kind {
+        Kind::Atom(tokens, Atom::Constructor) => contains_word(tokens.clone(), "const"),
+        kind => matches!(kind, Kind::Atom(..)),
+    }
 }
 
 fn is_list(expr: &Expr) -> bool {
@@ -77,7 +85,7 @@ impl Normaliser {
         if is_list(value) {
             value.suspends = false;
             (value.children_mut().into_iter()).for_each(|it| self.hold(it, at));
-        } else if self.in_unsafe || !matches!(value.without_parens().kind, Kind::Atom(..)) {
+        } else if self.in_unsafe || !is_constant_operand(value) {
             self.hold(value, at);
         }
     }
