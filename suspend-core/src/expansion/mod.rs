@@ -19,6 +19,8 @@ mod enclosed;
 mod entry;
 mod exit;
 mod frame;
+#[cfg(not(debug_assertions))]
+mod jumps;
 mod layout;
 mod locks;
 mod parts;
