@@ -127,7 +127,7 @@ impl Drop for Erased {
 }
 
 /// The captures and the code of a suspending closure.
-pub(crate) trait Body<A, R>: Sized {
+pub(crate) trait ClosureCode<A, R>: Sized {
     const NEEDS_DROP: bool;
     /// Runs the body; `None` is the sentinel. `this` stays valid until the call has finished.
     unsafe fn call(this: *mut Self, args: A, stack: NonNull<Stack>) -> Option<R>;
@@ -153,7 +153,7 @@ unsafe fn body<B>(buffer: *mut Buffer) -> *mut B {
 }
 
 #[inline]
-unsafe fn enter<A, R, B: Body<A, R>>(
+unsafe fn enter<A, R, B: ClosureCode<A, R>>(
     buffer: *mut Buffer,
     args: A,
     stack: NonNull<Stack>,
@@ -162,7 +162,7 @@ unsafe fn enter<A, R, B: Body<A, R>>(
     unsafe { B::call(body(buffer), args, stack) }
 }
 
-unsafe fn drop_body<A, R, B: Body<A, R>>(buffer: *mut Buffer) {
+unsafe fn drop_body<A, R, B: ClosureCode<A, R>>(buffer: *mut Buffer) {
     struct Free<B>(*mut B);
     impl<B> Drop for Free<B> {
         fn drop(&mut self) {
@@ -181,7 +181,7 @@ impl<S: ?Sized> Suspending<S> {
     ///
     /// `body` captures and does what an `S` would.
     #[inline(always)]
-    pub(crate) unsafe fn new<A, B: Body<A, S::Output>>(body: B) -> Self
+    pub(crate) unsafe fn new<A, B: ClosureCode<A, S::Output>>(body: B) -> Self
     where
         S: Takes<A>,
     {
@@ -380,7 +380,7 @@ impl<T> NotSend<T> {
 pub(crate) fn from_plain<F: FnOnce() -> T, T>(closure: F) -> Suspending<impl FnOnce() -> T> {
     struct Once<F>(Option<F>);
 
-    impl<F: FnOnce() -> T, T> Body<(), T> for Once<F> {
+    impl<F: FnOnce() -> T, T> ClosureCode<(), T> for Once<F> {
         const NEEDS_DROP: bool = needs_drop::<F>();
 
         #[inline(always)]

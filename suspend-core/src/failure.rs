@@ -13,7 +13,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use spin::mutex::SpinMutex;
 
 use crate::report::report;
-use crate::trace::{Step, Trace};
+use crate::trace::{Trace, TraceEntry};
 use crate::unwind::{self, Payload};
 
 /// A panic or a cancellation. It travels up the frames, dropping their locals.
@@ -36,7 +36,7 @@ use crate::unwind::{self, Payload};
 pub struct Failure(Arc<Details>);
 
 struct Details {
-    kind: Kind,
+    kind: FailureKind,
     message: Cow<'static, str>,
     /// What `catch_unwind` returned, until the panic is raised again.
     payload: SpinMutex<Option<Payload>>,
@@ -46,7 +46,7 @@ struct Details {
     trace: SpinMutex<Trace>,
 }
 
-enum Kind {
+enum FailureKind {
     /// A panic that the panic hook has printed.
     Caught,
     /// Acts as a panic, but was never raised.
@@ -64,7 +64,7 @@ enum Kind {
 }
 
 impl Failure {
-    fn of(kind: Kind, message: Cow<'static, str>, payload: Option<Payload>) -> Self {
+    fn of(kind: FailureKind, message: Cow<'static, str>, payload: Option<Payload>) -> Self {
         Self(Arc::new(Details {
             kind,
             message,
@@ -77,13 +77,17 @@ impl Failure {
 
     pub(crate) fn abandoned(message: impl Into<Cow<'static, str>>) -> Self {
         let is_catchable = AtomicBool::new(false);
-        Self::of(Kind::Abandoned { is_catchable }, message.into(), None)
+        Self::of(
+            FailureKind::Abandoned { is_catchable },
+            message.into(),
+            None,
+        )
     }
 
     /// Whether `catching` turns it into a value.
     pub(crate) fn is_catchable(&self) -> bool {
         match &self.0.kind {
-            Kind::Abandoned { is_catchable } => is_catchable.load(Ordering::Relaxed),
+            FailureKind::Abandoned { is_catchable } => is_catchable.load(Ordering::Relaxed),
             _ => self.is_panic(),
         }
     }
@@ -91,7 +95,7 @@ impl Failure {
     /// Notes that the coroutine in which it began has ended. To any other it is an ordinary panic.
     #[doc(hidden)]
     pub fn leave_coroutine(&self) {
-        if let Kind::Abandoned { is_catchable } = &self.0.kind {
+        if let FailureKind::Abandoned { is_catchable } = &self.0.kind {
             is_catchable.store(true, Ordering::Relaxed);
         }
     }
@@ -103,7 +107,7 @@ impl Failure {
     /// assert!(Failure::new("the device is gone").is_panic());
     /// ```
     pub fn new(message: impl Into<Cow<'static, str>>) -> Self {
-        Self::of(Kind::Made, message.into(), None)
+        Self::of(FailureKind::Made, message.into(), None)
     }
 
     /// A cancellation that gives this reason.
@@ -113,7 +117,11 @@ impl Failure {
     /// assert!(Failure::cancellation("shutting down").is_cancellation());
     /// ```
     pub fn cancellation(message: impl Into<Cow<'static, str>>) -> Self {
-        Self::of(Kind::Cancellation { cause: None }, message.into(), None)
+        Self::of(
+            FailureKind::Cancellation { cause: None },
+            message.into(),
+            None,
+        )
     }
 
     /// Wraps the payload of a caught panic.
@@ -133,17 +141,17 @@ impl Failure {
             (_, Some(text)) => Cow::Owned(text.clone()),
             _ => Cow::Borrowed("a panic whose payload is not a string"),
         };
-        Self::of(Kind::Caught, message, Some(payload))
+        Self::of(FailureKind::Caught, message, Some(payload))
     }
     #[doc(hidden)]
     pub fn timeout() -> Self {
-        Self::of(Kind::Timeout, "timed out".into(), None)
+        Self::of(FailureKind::Timeout, "timed out".into(), None)
     }
 
     #[doc(hidden)]
     pub fn superseded() -> Self {
         Self::of(
-            Kind::Superseded,
+            FailureKind::Superseded,
             "another branch has finished first".into(),
             None,
         )
@@ -152,7 +160,7 @@ impl Failure {
     /// Whether it is a cancellation that lets a coroutine go on with a value which is there already.
     #[doc(hidden)]
     pub fn keeps_values(&self) -> bool {
-        matches!(self.0.kind, Kind::Timeout | Kind::Superseded)
+        matches!(self.0.kind, FailureKind::Timeout | FailureKind::Superseded)
     }
 
     /// This failure if it is a cancellation, and otherwise a cancellation caused by it.
@@ -162,7 +170,11 @@ impl Failure {
             return self;
         }
         let cause = Some(self);
-        Self::of(Kind::Cancellation { cause }, "cancelled".into(), None)
+        Self::of(
+            FailureKind::Cancellation { cause },
+            "cancelled".into(),
+            None,
+        )
     }
 
     /// Whether this is a panic, under which destructors see `thread::panicking()`.
@@ -175,7 +187,7 @@ impl Failure {
     pub fn is_panic(&self) -> bool {
         matches!(
             self.0.kind,
-            Kind::Caught | Kind::Made | Kind::Abandoned { .. }
+            FailureKind::Caught | FailureKind::Made | FailureKind::Abandoned { .. }
         )
     }
 
@@ -198,7 +210,7 @@ impl Failure {
     /// assert!(!Failure::cancellation("by hand").is_timeout());
     /// ```
     pub fn is_timeout(&self) -> bool {
-        matches!(self.0.kind, Kind::Timeout)
+        matches!(self.0.kind, FailureKind::Timeout)
     }
 
     /// The panic's message, or the reason for the cancellation.
@@ -219,7 +231,7 @@ impl Failure {
     /// ```
     pub fn cause(&self) -> Option<&Failure> {
         match &self.0.kind {
-            Kind::Cancellation { cause } => cause.as_ref(),
+            FailureKind::Cancellation { cause } => cause.as_ref(),
             _ => None,
         }
     }
@@ -279,7 +291,7 @@ impl Failure {
     #[track_caller]
     pub fn resume_unwind(self) -> ! {
         for later in self.suppressed() {
-            if !matches!(later.0.kind, Kind::Caught) {
+            if !matches!(later.0.kind, FailureKind::Caught) {
                 report(format_args!("a coroutine also failed: {later}"));
             }
         }
@@ -288,7 +300,7 @@ impl Failure {
         }
         match self.0.kind {
             #[cfg(feature = "std")]
-            Kind::Caught => unwind::resume_unwind(self.into_payload()),
+            FailureKind::Caught => unwind::resume_unwind(self.into_payload()),
             _ if self.is_panic() => panic!("{}", self.message()),
             _ => panic!("the coroutine was cancelled: {self}"),
         }
@@ -296,7 +308,7 @@ impl Failure {
 
     /// Records the frames or the coroutine that a panic has passed.
     #[doc(hidden)]
-    pub fn extend_trace(&self, steps: impl Iterator<Item = Step>) {
+    pub fn extend_trace(&self, steps: impl Iterator<Item = TraceEntry>) {
         let steps: Vec<_> = steps.collect();
         self.0.trace.lock().extend(steps);
     }

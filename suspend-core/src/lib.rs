@@ -88,13 +88,13 @@ pub mod raw {
     pub use crate::control::start;
     pub use crate::coroutine::probe::Event;
     pub use crate::coroutine::{
-        Body, Call, CallOnce, Coroutine, CoroutineRef, Current, Ended, FirstPoll, FirstRun, Holder,
-        InPlace, Inherited, Progress, Role, Scheduler, Wait, allocate, fail, state, suspend_on,
-        wait, wait_outside,
+        Body, ClosureBody, Coroutine, CoroutineRef, Current, Ended, FirstPoll, FirstRun,
+        FunctionBody, Holder, InPlace, Inherited, Progress, Role, Scheduler, Wait, allocate, fail,
+        state, suspend_on, wait, wait_outside,
     };
-    pub use crate::frame::Pooled;
+    pub use crate::frame::{Pooled, Suspension};
     pub use crate::report::{abort, report};
-    pub use crate::trace::Step;
+    pub use crate::trace::TraceEntry;
     pub use crate::type_probe::is_send;
     pub use crate::unwind::contain;
 

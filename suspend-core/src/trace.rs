@@ -84,11 +84,11 @@ impl fmt::Debug for StackFrame {
 /// What a panic has passed on its way up, innermost first.
 #[derive(Default)]
 pub(crate) struct Trace {
-    steps: Vec<Step>,
+    steps: Vec<TraceEntry>,
     omitted: usize,
 }
 
-pub enum Step {
+pub enum TraceEntry {
     Frame(StackFrame),
     /// The end of a coroutine's frames.
     Coroutine {
@@ -100,7 +100,7 @@ pub enum Step {
 impl Trace {
     const LIMIT: usize = 64;
 
-    pub fn extend(&mut self, mut steps: Vec<Step>) {
+    pub fn extend(&mut self, mut steps: Vec<TraceEntry>) {
         let kept = steps.len().min(Self::LIMIT - self.steps.len());
         self.omitted += steps.len() - kept;
         self.steps.extend(steps.drain(..kept));
@@ -109,7 +109,7 @@ impl Trace {
     /// Whether the panic has passed a suspended call or a second coroutine, which no native
     /// backtrace shows.
     pub fn has_callers(&self) -> bool {
-        matches!(*self.steps, [Step::Frame(_)] | [_, _, ..])
+        matches!(*self.steps, [TraceEntry::Frame(_)] | [_, _, ..])
     }
 }
 
@@ -117,14 +117,14 @@ impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for step in &self.steps {
             match step {
-                Step::Frame(frame) => write!(f, "\n    at {frame}")?,
-                Step::Coroutine {
+                TraceEntry::Frame(frame) => write!(f, "\n    at {frame}")?,
+                TraceEntry::Coroutine {
                     name: Some(name),
                     site,
                 } => {
                     write!(f, "\n  in coroutine '{name}', started at {site}")?;
                 }
-                Step::Coroutine { name: None, site } => {
+                TraceEntry::Coroutine { name: None, site } => {
                     write!(f, "\n  in a coroutine started at {site}")?;
                 }
             }

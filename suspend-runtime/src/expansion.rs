@@ -7,7 +7,7 @@ pub use with_jobs::*;
 
 #[cfg(feature = "jobs")]
 mod with_jobs {
-    use suspend_core::expansion::QuietDeref;
+    use suspend_core::expansion::PureDeref;
 
     pub use crate::branches::fixed::{Finished, branch, join, select, try_join};
     pub use crate::future::awaiting::{await_future, await_unless_ready};
@@ -26,10 +26,10 @@ mod with_jobs {
     }
 
     // Their `deref` has no effect, so an expansion may delay it past the arguments of a method call.
-    impl QuietDeref for CompletableJob {}
-    impl<T> QuietDeref for CompletableDeferred<T> {}
-    impl<T> QuietDeref for Deferred<T> {}
-    impl QuietDeref for CoroutineScope {}
-    impl QuietDeref for GlobalScope {}
-    impl QuietDeref for Scope<'_, '_> {}
+    impl PureDeref for CompletableJob {}
+    impl<T> PureDeref for CompletableDeferred<T> {}
+    impl<T> PureDeref for Deferred<T> {}
+    impl PureDeref for CoroutineScope {}
+    impl PureDeref for GlobalScope {}
+    impl PureDeref for Scope<'_, '_> {}
 }

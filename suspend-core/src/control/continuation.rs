@@ -1,7 +1,7 @@
 //! First-class continuations.
 //!
 //! A continuation may outlive its frame, so the two share an `Exchange`. The continuation leaves
-//! its result there and wakes the coroutine, whose gate picks it up.
+//! its result there and wakes the coroutine, whose wait picks it up.
 
 use alloc::sync::Arc;
 use core::panic::Location;
@@ -9,13 +9,13 @@ use core::task::Poll;
 use core::{fmt, mem};
 
 use crate::coroutine::{CoroutineRef, Current, FirstPoll, wait_outside};
-use crate::frame::Half;
+use crate::frame::SharedByTwo;
 use crate::report::report;
 use crate::sync::{BriefLock, Mutex};
 use crate::unwind::contain;
 use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
-type Exchange<T> = Half<BriefLock<Stage<T>>>;
+type Exchange<T> = SharedByTwo<BriefLock<Stage<T>>>;
 
 enum Stage<T> {
     /// The block that received the continuation is still running.
@@ -86,7 +86,7 @@ impl<T> Receiver<T> {
     #[track_caller]
     #[inline]
     pub fn unconnected() -> (Self, impl FnOnce(CoroutineRef) -> Continuation<T>) {
-        let (ours, theirs) = Half::pair(BriefLock::new(Stage::Registering));
+        let (ours, theirs) = SharedByTwo::pair(BriefLock::new(Stage::Registering));
         let site = Location::caller();
         let connect = move |coroutine| Continuation {
             exchange: Some(theirs),

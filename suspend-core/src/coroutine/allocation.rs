@@ -9,9 +9,9 @@ use core::ops::Deref;
 use core::panic::Location;
 use core::ptr::{self, NonNull};
 
-use super::gate::{self, Gate, Passage, Word};
 use super::probe::{self, Event};
 use super::state::{BORROWS_CONTEXT, OBSERVED, State};
+use super::wait::{self, WaitStatus, WaitVTable, Word};
 use super::{Coroutine, CoroutineRef, Current, Progress, Resumption, Scheduler, Stop};
 use crate::frame::{FrameVTable, Header, Stack, pool};
 use crate::sync::Exclusive;
@@ -31,12 +31,12 @@ pub trait Body: Sized {
 }
 
 /// A suspending closure as a body. `prepare` gives its arguments, or the reason not to call it.
-pub struct Call<S, P> {
+pub struct ClosureBody<S, P> {
     pub prepare: P,
     pub closure: Suspending<S>,
 }
 
-impl<S: Takes<A>, A, P: FnMut(Current<'_>) -> Result<A, Failure>> Body for Call<S, P> {
+impl<S: Takes<A>, A, P: FnMut(Current<'_>) -> Result<A, Failure>> Body for ClosureBody<S, P> {
     type Output = S::Output;
 
     #[inline(always)]
@@ -45,23 +45,23 @@ impl<S: Takes<A>, A, P: FnMut(Current<'_>) -> Result<A, Failure>> Body for Call<
         unsafe {
             match ((*this).prepare)(Current::of(&cont)) {
                 Ok(arguments) => (*this).closure.__call.call(arguments, cont),
-                Err(failure) => gate::fail(cont, failure),
+                Err(failure) => wait::fail(cont, failure),
             }
         }
     }
 }
 
 /// One suspending call as a body. Its arguments outlive `'a`.
-pub struct CallOnce<'a, F>(Option<F>, PhantomData<fn(&'a ()) -> &'a ()>);
+pub struct FunctionBody<'a, F>(Option<F>, PhantomData<fn(&'a ()) -> &'a ()>);
 
-impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> CallOnce<'a, F> {
+impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> FunctionBody<'a, F> {
     #[inline(always)]
     pub fn new(call: F) -> Self {
         Self(Some(call), PhantomData)
     }
 }
 
-impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> Body for CallOnce<'a, F> {
+impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> Body for FunctionBody<'a, F> {
     type Output = T;
 
     #[inline(always)]
@@ -114,11 +114,11 @@ struct Allocation<S, R, B: Body> {
 }
 
 #[repr(C)]
-pub(super) struct Kind {
+pub(super) struct CoroutineVTable {
     /// The same for all. It is first, which makes a pointer to the kind the table of a frame.
     root: FrameVTable,
-    /// Calls the body, as the first gate does.
-    pub start: unsafe fn(Current<'_>) -> Passage,
+    /// Calls the body, as the first wait does.
+    pub start: unsafe fn(Current<'_>) -> WaitStatus,
     /// Drops the body and passes the result to the role.
     pub end: unsafe fn(CoroutineRef, Option<Failure>) -> Option<Resumption>,
     pub context: unsafe fn(&CoroutineRef) -> CoroutineContext,
@@ -156,7 +156,7 @@ const ROOT: FrameVTable = FrameVTable {
 };
 
 impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
-    const KIND: Kind = Kind {
+    const KIND: CoroutineVTable = CoroutineVTable {
         root: ROOT,
         start: Self::start,
         end: Self::end,
@@ -167,12 +167,12 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
         is_body_send: is_send::<B>,
     };
 
-    /// The first gate of every coroutine.
-    unsafe fn start(this: Current<'_>) -> Passage {
+    /// The first wait of every coroutine, which calls the body when it is polled.
+    unsafe fn start(this: Current<'_>) -> WaitStatus {
         if let Some(failure) = this.rejection() {
-            return Passage::Failed(failure);
+            return WaitStatus::Failed(failure);
         }
-        // SAFETY: the gate runs once, `end` drops the body, and the root waits for its output.
+        // SAFETY: this is polled once, `end` drops the body, and the root waits for its output.
         unsafe {
             let body = (&raw mut (*this.0.cast::<Self>().as_ptr()).body).cast::<B>();
             this.call_above_top(|cont| B::call(body, cont))
@@ -290,7 +290,9 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
         context,
         // One for the caller, and one that the coroutine holds until it ends.
         references: AtomicU32::new(2),
-        gate: Cell::new(Some(&const { Gate::plain(Allocation::<S, R, B>::start) })),
+        wait: Cell::new(Some(
+            &const { WaitVTable::plain(Allocation::<S, R, B>::start) },
+        )),
         word: Cell::new(Word::new(())),
         attachments: Cell::new(None),
         cells: Exclusive::default(),
@@ -354,11 +356,11 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> InPlace<S, R, B> {
     /// Runs it until it suspends or its body ends. It never unwinds.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run(self) -> FirstRun<S, R, B> {
-        // SAFETY: `self` stands for the right to run it and for the maker's reference. The first gate is
+        // SAFETY: `self` stands for the right to run it and for the maker's reference. The first wait is
         // taken away, so the body is called once, and the root waits for its output.
         unsafe {
             let (this, allocation) = (Current::new(self.as_ptr()), self.allocation.as_ptr());
-            this.gate.set(None);
+            this.wait.set(None);
             this.announce(Event::Resumed);
             let body = (&raw mut (*allocation).body).cast::<B>();
             match Failure::catch(|| B::call(body, Cont::new(this.stack())).into_value()) {
@@ -370,7 +372,7 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> InPlace<S, R, B> {
                 }
                 Ok(Some(value)) => {
                     this.stack.deliver(value);
-                    this.stop.set(Stop::Bounced);
+                    this.stop.set(Stop::Continuing);
                 }
                 Ok(None) => this.stack.relink_top(Coroutine::root(this.0)),
                 Err(panic) => {
@@ -435,7 +437,7 @@ where
 {
     let closure = block.into_suspending();
     let (body, parts) = (
-        Call { prepare, closure },
+        ClosureBody { prepare, closure },
         (S::new(&context), || Completion(Cell::new(Some(completion)))),
     );
     // SAFETY: nothing is borrowed, it is pinned unless it is `Send`, and the role ends up empty.

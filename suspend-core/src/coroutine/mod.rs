@@ -1,7 +1,7 @@
 //! A coroutine: a stack of frames, a context, and the state that says who may run it.
 //!
 //! ```text
-//! Allocation: [ Coroutine: stack | root frame | context | state | gate ][ scheduler ][ role ][ value ][ body ]
+//! Allocation: [ Coroutine: stack | root frame | context | state | wait ][ scheduler ][ role ][ value ][ body ]
 //! ```
 //!
 //! **One runner.** The right to run a coroutine is a [`Resumption`], and there is at most one. When
@@ -12,12 +12,11 @@
 //! **Threads are the scheduler's business.** A coroutine may change thread only while all that it
 //! holds is `Send`. This module can tell whether that is so, and a [`Scheduler`] keeps to it.
 //!
-//! **Waits are polled.** A suspending primitive leaves a *gate*: a [`Wait`] that the runner asks,
+//! **Waits are polled.** A suspending primitive leaves a [`Wait`] that the runner asks,
 //! before it enters a frame, whether it is over and how it ended. Nobody else writes to a frame, so a
 //! wake carries no data, and a stale one is harmless.
 
 mod allocation;
-mod gate;
 mod interceptor;
 pub(crate) mod probe;
 mod reference;
@@ -25,6 +24,7 @@ mod resumption;
 mod spans;
 pub mod state;
 mod stepping;
+mod wait;
 mod yield_rule;
 
 use alloc::boxed::Box;
@@ -35,14 +35,16 @@ use core::panic::Location;
 use core::ptr::NonNull;
 
 pub(crate) use allocation::allocate_owned;
-pub use allocation::{Body, Call, CallOnce, FirstRun, InPlace, Inherited, Role, allocate};
-pub(crate) use gate::call_from_runner;
-pub use gate::{FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
+pub use allocation::{
+    Body, ClosureBody, FirstRun, FunctionBody, InPlace, Inherited, Role, allocate,
+};
 pub use interceptor::{ContinuationInterceptor, CoroutineId};
 pub use reference::{CoroutineRef, Current, Holder};
 pub use resumption::{Ended, Progress, Resumption, Scheduler, WithoutLoop};
 pub use spans::enter_span;
 pub(crate) use stepping::{InThisCrate, Loan, Stepper, Transfer};
+pub(crate) use wait::call_from_runner;
+pub use wait::{FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
 
 use crate::frame::{Header, Stack};
 use crate::sync::Exclusive;
@@ -54,7 +56,7 @@ use crate::{Cont, CoroutineContext, Element, Outcome};
 pub struct Coroutine {
     stack: Stack,
     /// With `result`, the outermost frame: all of a [`Header`] that is read of one that has no caller.
-    kind: &'static allocation::Kind,
+    kind: &'static allocation::CoroutineVTable,
     result: u32,
     stop: Cell<Stop>,
     /// The call that made the coroutine.
@@ -63,9 +65,9 @@ pub struct Coroutine {
     pub context: CoroutineContext,
     pub state: state::State,
     references: AtomicU32,
-    gate: Cell<Option<&'static gate::Gate>>,
-    /// The state of the gate or, at the end, the failure.
-    word: Cell<gate::Word>,
+    wait: Cell<Option<&'static wait::WaitVTable>>,
+    /// The state of the wait or, at the end, the failure.
+    word: Cell<wait::Word>,
     attachments: Cell<Option<Box<Attachments>>>,
     cells: Exclusive,
 }
@@ -111,7 +113,7 @@ enum Stop {
     /// It goes to the back of its dispatcher's queue.
     Yielded,
     /// It continues at once, from the runner's native stack.
-    Bounced,
+    Continuing,
     /// It is stepped by hand, and has yielded to its owner.
     Stepping,
     Returned,
@@ -178,5 +180,5 @@ pub fn coroutine_element<'c, E: Element + Clone>(cont: Cont<'c>) -> Outcome<'c, 
 /// ```
 #[suspend_macro::suspends_by_hand]
 pub fn logical_stack<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
-    gate::with_frames(cont)
+    wait::with_frames(cont)
 }

@@ -257,7 +257,7 @@ impl Current<'_> {
         // SAFETY: the caller's contract.
         unsafe {
             self.progress(match self.stop.get() {
-                Stop::Bounced => go_on(self),
+                Stop::Continuing => go_on(self),
                 stop => stop,
             })
         }

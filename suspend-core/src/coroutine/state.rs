@@ -130,7 +130,7 @@ impl State {
         self.has(WOKEN)
     }
 
-    /// Forgets the wakes so far. The runner calls this before it asks the gate.
+    /// Forgets the wakes so far. The runner calls this before it asks the wait.
     #[inline(always)]
     pub fn absorb_wakes(&self) {
         if self.has(PARKED | WOKEN | INSPECTED) && self.unset(PARKED | WOKEN) & INSPECTED != 0 {

@@ -3,7 +3,7 @@
 //! Such a coroutine is `RESTRICTED`, so nothing can wake it or start work from it. It runs only inside
 //! its owner's calls, and so may borrow, even though it can be leaked.
 //!
-//! | Between steps | Its `Stop` | Its gate |
+//! | Between steps | Its `Stop` | Its wait |
 //! |---|---|---|
 //! | New | `Parked` | The start |
 //! | At a yield | `Stepping`, or `Parked` if it has spans to enter | None |
@@ -22,8 +22,8 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 use super::allocation::role_offset;
-use super::gate::{Passage, Word};
 use super::resumption::this_thread;
+use super::wait::{WaitStatus, Word};
 use super::yield_rule::{Rule, dropped, refuse_yield};
 use super::{
     Body, CoroutineRef, Current, Ended, Resumption, Role, Scheduler, Stop, allocate, state,
@@ -231,7 +231,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
         match self.coroutine.stop.get() {
             Stop::Returned => Status::Returned,
             Stop::Failed => Status::Failed,
-            _ if self.coroutine.gate.get().is_some() => Status::New,
+            _ if self.coroutine.wait.get().is_some() => Status::New,
             _ => Status::Suspended,
         }
     }
@@ -288,7 +288,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
             this.enter_elements();
         }
         this.fail_next(dropped());
-        // SAFETY: it is in its spans with a gate to pass. It cannot yield, so it leaves a result.
+        // SAFETY: it is in its spans with a wait to poll. It cannot yield, so it leaves a result.
         unsafe {
             if conclude(this, &yielder.transfer, Rule::Closing) == Stop::Returned {
                 return this.reference().value::<R>().drop_in_place();
@@ -322,23 +322,23 @@ unsafe fn enter<V, Y>(
     input: V,
     rule: Rule,
 ) -> Option<Stop> {
-    match (this.stop.get(), this.gate.get()) {
+    match (this.stop.get(), this.wait.get()) {
         (Stop::Returned | Stop::Failed, _) => return None,
         (_, Some(_)) => transfer.first.set(Some(input)),
-        // SAFETY: without a gate it is at a yield, which returns a `V`.
+        // SAFETY: without a wait it is at a yield, which returns a `V`.
         (_, None) => unsafe { this.stack.deliver(input) },
     }
     if this.state.has(state::OBSERVED) {
         this.enter_elements();
-        this.stop.set(Stop::Bounced);
+        this.stop.set(Stop::Continuing);
     } else {
-        this.gate.set(None);
+        this.wait.set(None);
         this.stop.set(Stop::Stepping);
-        // SAFETY: without spans it is new, and this call takes the place of its gate.
+        // SAFETY: without spans it is new, and this call takes the place of its wait.
         match Failure::catch(|| unsafe { (this.kind.start)(this) }) {
-            Ok(Passage::Shut) => {}
-            Ok(Passage::Open) => this.stop.set(Stop::Returned),
-            Ok(Passage::Failed(failure)) | Err(failure) => {
+            Ok(WaitStatus::Pending) => {}
+            Ok(WaitStatus::Returned) => this.stop.set(Stop::Returned),
+            Ok(WaitStatus::Failed(failure)) | Err(failure) => {
                 core::hint::cold_path();
                 this.stack.check_nothing_is_abandoned();
                 this.fail_next(failure);
@@ -375,12 +375,12 @@ unsafe fn conclude<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rul
     let has_ended = loop {
         match this.stop.get() {
             Stop::Returned | Stop::Failed => break true,
-            Stop::Bounced => {
+            Stop::Continuing => {
                 this.stop.set(Stop::Parked);
-                // SAFETY: it has a gate to pass, or its input.
+                // SAFETY: it has a wait to poll, or its input.
                 unsafe { this.advance() };
             }
-            _ if this.gate.get().is_some() => abort("a stepped coroutine began to wait"),
+            _ if this.wait.get().is_some() => abort("a stepped coroutine began to wait"),
             _ => {
                 let Some(failure) = rule.refusal(this) else {
                     break false;

@@ -6,7 +6,7 @@ use alloc::boxed::Box;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
-use super::derefs::QuietDeref;
+use super::derefs::PureDeref;
 use super::probe::fallback;
 
 /// Compiles only for a static, or for a constant that has no destructor.
@@ -145,7 +145,7 @@ macro_rules! opened {
 
 opened! {
     impl[T] IfBox<Box<T>> => T, |it| *it;
-    impl[T: QuietDeref] IfStandardPointer<T> => Sealed<T>, |_it| super::parts::cannot_replay();
+    impl[T: PureDeref] IfStandardPointer<T> => Sealed<T>, |_it| super::parts::cannot_replay();
     impl[T: Drop] IfDrop<T> => Sealed<T>, |_it| super::parts::cannot_replay();
     impl[T] Plain<T> => T, |it| it;
 }

@@ -15,7 +15,7 @@ use super::frame::Frame;
 use super::layout::{Hidden, Layout, Params, Untyped, for_tuples};
 use super::place::{Access, Place, ReadOnly, Writable};
 use super::probe::{IsCopy, IsMoved, IsUnique};
-use crate::closure::{Body, Suspending, Takes};
+use crate::closure::{ClosureCode, Suspending, Takes};
 use crate::frame::Stack;
 
 /// A switch with what it captures. Calls may overlap, and each needs a `&mut` to the switch. A `MOVE`
@@ -26,7 +26,8 @@ struct Code<const MOVE: bool, C, F, Types> {
     _types: PhantomData<Types>,
 }
 
-impl<'k, const MOVE: bool, K, C, F, A, L, R, W> Body<A, R> for Code<MOVE, C, F, (&'k (), K, L, W)>
+impl<'k, const MOVE: bool, K, C, F, A, L, R, W> ClosureCode<A, R>
+    for Code<MOVE, C, F, (&'k (), K, L, W)>
 where
     K: Placement,
     C: Captures,

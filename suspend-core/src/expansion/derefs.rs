@@ -19,7 +19,7 @@ use super::checks::Primitive;
 use super::probe::fallback;
 
 fallback! {
-    IfQuietDeref => IfDerefMut;
+    IfPureDeref => IfDerefMut;
     IfDerefMut => IfDeref;
     IfDeref => Opaque;
     IfPrimitive => Opaque;
@@ -34,7 +34,7 @@ pub struct Opaque<T: ?Sized>(PhantomData<fn(&T) -> &T>);
     label = "dereferenced before the arguments are evaluated",
     note = "bind the arguments with `let` before the call"
 )]
-pub trait QuietDeref: Deref {}
+pub trait PureDeref: Deref {}
 
 /// A standard collection, whose `index` may run twice without anyone seeing.
 #[diagnostic::on_unimplemented(
@@ -42,7 +42,7 @@ pub trait QuietDeref: Deref {}
     label = "indexed before the suspension",
     note = "bind the element with `let element = &mut ..` first, or the suspending part"
 )]
-pub trait QuietIndex {}
+pub trait PureIndex {}
 
 macro_rules! implement {
     ($trait:ident: $([$($generics:tt)*] $type:ty,)*) => {
@@ -50,7 +50,7 @@ macro_rules! implement {
     };
 }
 
-implement! { QuietDeref:
+implement! { PureDeref:
     [T: ?Sized] &T,
     [T: ?Sized] &mut T,
     [T: ?Sized] Box<T>,
@@ -61,14 +61,14 @@ implement! { QuietDeref:
     [T: ?Sized] ManuallyDrop<T>,
     [T: ?Sized + ToOwned] alloc::borrow::Cow<'_, T>,
     [T] core::panic::AssertUnwindSafe<T>,
-    [P: QuietDeref] Pin<P>,
+    [P: PureDeref] Pin<P>,
     [T] Vec<T>,
     [] String,
     [] CString,
 }
 
 #[cfg(feature = "std")]
-implement! { QuietDeref:
+implement! { PureDeref:
     [T: ?Sized] std::sync::MutexGuard<'_, T>,
     [T: ?Sized] std::sync::RwLockReadGuard<'_, T>,
     [T: ?Sized] std::sync::RwLockWriteGuard<'_, T>,
@@ -77,7 +77,7 @@ implement! { QuietDeref:
 }
 
 #[cfg(feature = "tokio")]
-implement! { QuietDeref:
+implement! { PureDeref:
     [T: ?Sized] tokio::sync::MutexGuard<'_, T>,
     [T: ?Sized] tokio::sync::OwnedMutexGuard<T>,
     [T: ?Sized] tokio::sync::RwLockReadGuard<'_, T>,
@@ -86,7 +86,7 @@ implement! { QuietDeref:
     [T: ?Sized] tokio::sync::OwnedRwLockWriteGuard<T>,
 }
 
-implement! { QuietIndex:
+implement! { PureIndex:
     [T] [T],
     [T, const N: usize] [T; N],
     [T] Vec<T>,
@@ -94,33 +94,33 @@ implement! { QuietIndex:
     [K, V] BTreeMap<K, V>,
     [] str,
     [] String,
-    [T: QuietIndex + ?Sized] &T,
-    [T: QuietIndex + ?Sized] &mut T,
-    [T: QuietIndex + ?Sized] Box<T>,
-    [T: QuietIndex + ?Sized] Rc<T>,
-    [T: QuietIndex + ?Sized] Arc<T>,
-    [T: QuietIndex + ?Sized] Ref<'_, T>,
-    [T: QuietIndex + ?Sized] RefMut<'_, T>,
+    [T: PureIndex + ?Sized] &T,
+    [T: PureIndex + ?Sized] &mut T,
+    [T: PureIndex + ?Sized] Box<T>,
+    [T: PureIndex + ?Sized] Rc<T>,
+    [T: PureIndex + ?Sized] Arc<T>,
+    [T: PureIndex + ?Sized] Ref<'_, T>,
+    [T: PureIndex + ?Sized] RefMut<'_, T>,
 }
 
 #[cfg(feature = "std")]
-implement! { QuietIndex:
+implement! { PureIndex:
     [K, V, S] std::collections::HashMap<K, V, S>,
-    [T: QuietIndex + ?Sized] std::sync::MutexGuard<'_, T>,
-    [T: QuietIndex + ?Sized] std::sync::RwLockReadGuard<'_, T>,
-    [T: QuietIndex + ?Sized] std::sync::RwLockWriteGuard<'_, T>,
+    [T: PureIndex + ?Sized] std::sync::MutexGuard<'_, T>,
+    [T: PureIndex + ?Sized] std::sync::RwLockReadGuard<'_, T>,
+    [T: PureIndex + ?Sized] std::sync::RwLockWriteGuard<'_, T>,
 }
 
-pub fn quiet_index<T: QuietIndex + ?Sized>(_: PhantomData<T>) {}
+pub fn pure_index<T: PureIndex + ?Sized>(_: PhantomData<T>) {}
 
-/// Each `.quiet_()` or `.same_()` checks one step of auto-dereferencing from `T`.
-pub fn derefs<T: ?Sized>(_: PhantomData<T>) -> IfQuietDeref<T> {
+/// Each `.pure_()` or `.same_()` checks one step of auto-dereferencing from `T`.
+pub fn derefs<T: ?Sized>(_: PhantomData<T>) -> IfPureDeref<T> {
     unchecked()
 }
 
 /// Confirms that a method is found with no `deref` but the standard ones. If the standard pointers
 /// lead to a type with another `Deref`, that type gets a last candidate for the method, which refuses.
-/// The call is otherwise made on `Quiet_`.
+/// The call is otherwise made on `Fallback_`.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __suspend_own_method {
@@ -128,15 +128,15 @@ macro_rules! __suspend_own_method {
         #[allow(warnings)]
         match $crate::expansion::past_pointers!($ty) {
             target => {
-                struct Quiet_;
-                impl Quiet_ {
+                struct Fallback_;
+                impl Fallback_ {
                     fn $method(self $(, $arg: ())*) {}
                 }
                 trait Dereferenced {
-                    fn $method(&mut self $(, $arg: ())*) where Self: $crate::expansion::QuietDeref {}
+                    fn $method(&mut self $(, $arg: ())*) where Self: $crate::expansion::PureDeref {}
                 }
                 impl<T: ::core::ops::Deref + ?Sized> Dereferenced for T {}
-                let $it = target.or_(Quiet_);
+                let $it = target.or_(Fallback_);
                 $(let $arg = $crate::expansion::any();)*
                 let _ = $call;
             }
@@ -163,25 +163,25 @@ pub fn if_primitive<T: ?Sized>(_: PhantomData<T>) -> IfPrimitive<T> {
 }
 
 impl<T: Primitive> IfPrimitive<T> {
-    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfQuietDeref<()> {
+    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfPureDeref<()> {
         unchecked()
     }
 }
 
-fn unchecked<T: ?Sized>() -> IfQuietDeref<T> {
-    IfQuietDeref(IfDerefMut(IfDeref(Opaque(PhantomData))))
+fn unchecked<T: ?Sized>() -> IfPureDeref<T> {
+    IfPureDeref(IfDerefMut(IfDeref(Opaque(PhantomData))))
 }
 
-impl<T: QuietDeref + ?Sized> IfQuietDeref<T> {
-    pub fn quiet_(&self) -> IfQuietDeref<T::Target> {
+impl<T: PureDeref + ?Sized> IfPureDeref<T> {
+    pub fn pure_(&self) -> IfPureDeref<T::Target> {
         unchecked()
     }
 
-    pub fn past_(&self) -> IfQuietDeref<T::Target> {
+    pub fn past_(&self) -> IfPureDeref<T::Target> {
         unchecked()
     }
 
-    pub fn same_(&self) -> IfQuietDeref<T::Target> {
+    pub fn same_(&self) -> IfPureDeref<T::Target> {
         unchecked()
     }
 
@@ -196,7 +196,7 @@ impl<T: DerefMut + ?Sized> IfDerefMut<T> {
         IfReborrowed(Opaque(PhantomData))
     }
 
-    pub fn same_(&self) -> IfQuietDeref<()>
+    pub fn same_(&self) -> IfPureDeref<()>
     where
         T: OneTarget,
     {
@@ -205,18 +205,18 @@ impl<T: DerefMut + ?Sized> IfDerefMut<T> {
 }
 
 impl<T: Deref + ?Sized> IfDeref<T> {
-    pub fn quiet_(&self) -> IfQuietDeref<()>
+    pub fn pure_(&self) -> IfPureDeref<()>
     where
-        T: QuietDeref,
+        T: PureDeref,
     {
         unchecked()
     }
 
-    pub fn same_(&self) -> IfQuietDeref<T::Target> {
+    pub fn same_(&self) -> IfPureDeref<T::Target> {
         unchecked()
     }
 
-    pub fn or_<'a, Quiet>(&self, _: Quiet) -> &'a mut T {
+    pub fn or_<'a, Fallback>(&self, _: Fallback) -> &'a mut T {
         unreachable!()
     }
 
@@ -229,25 +229,25 @@ impl<T: Deref + ?Sized> IfDeref<T> {
 }
 
 impl<T: ?Sized> Opaque<T> {
-    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfQuietDeref<U> {
+    pub fn derefs_<U: ?Sized>(&self, _: PhantomData<U>) -> IfPureDeref<U> {
         unchecked()
     }
 
-    pub fn quiet_(&self) -> IfQuietDeref<()> {
+    pub fn pure_(&self) -> IfPureDeref<()> {
         unchecked()
     }
 
-    pub fn same_(&self) -> IfQuietDeref<()> {
+    pub fn same_(&self) -> IfPureDeref<()> {
         unchecked()
     }
 
-    pub fn past_(&self) -> IfQuietDeref<T> {
+    pub fn past_(&self) -> IfPureDeref<T> {
         unchecked()
     }
 
     pub fn boxed_(&self, _: impl FnOnce(Box<T>)) {}
 
-    pub fn or_<'a, Quiet>(&self, _: Quiet) -> &'a mut Quiet {
+    pub fn or_<'a, Fallback>(&self, _: Fallback) -> &'a mut Fallback {
         unreachable!()
     }
 

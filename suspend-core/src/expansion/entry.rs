@@ -200,11 +200,11 @@ const MAX_IN_REGISTERS: usize = 512;
 #[repr(C)]
 struct Memory<const POSITIONS: usize, P, V, F> {
     header: Header,
-    body: Body<POSITIONS, P, V>,
+    body: FrameContents<POSITIONS, P, V>,
     switch: F,
 }
 
-struct Body<const POSITIONS: usize, P, V> {
+struct FrameContents<const POSITIONS: usize, P, V> {
     params: ManuallyDrop<P>,
     locals: MaybeUninit<V>,
     tags: [u8; POSITIONS],

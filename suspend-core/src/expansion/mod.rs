@@ -56,7 +56,7 @@ pub use captures::captured;
 pub use checks::{lasting, primitive, shape, stand_in, standard};
 pub use closure::{Closure, Owned, coercion, free, unsize};
 pub use convert::convert;
-pub use derefs::{QuietDeref, derefs, if_primitive, quiet_index};
+pub use derefs::{PureDeref, derefs, if_primitive, pure_index};
 pub use enclosed::{
     arguments, enclosed, ends, hand_in, hand_out, logged, mailbox, needs_arguments, sized,
 };

@@ -134,11 +134,11 @@ pub fn fail_attempt(it: &mut Attempts) {
     it.failed += 1;
 }
 
-/// `&CONSTANT`, which rustc may or may not promote. The borrow is of a static twin, so it can last as
+/// `&CONSTANT`, which rustc may or may not promote. The borrow is of a static copy, so it can last as
 /// long as it has to, and the temporary runs any destructor on time.
 #[inline]
-pub fn promoted<'a, T: ?Sized>(_temporary: &T, twin: &'a T) -> &'a T {
-    twin
+pub fn promoted<'a, T: ?Sized>(_temporary: &T, static_copy: &'a T) -> &'a T {
+    static_copy
 }
 
 #[inline]

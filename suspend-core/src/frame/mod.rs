@@ -14,7 +14,7 @@ mod outcome;
 pub(crate) mod pool;
 mod stack;
 
-pub use outcome::{Cont, NeedsDotSuspend, Outcome};
-pub(crate) use pool::Half;
+pub use outcome::{Cont, NeedsDotSuspend, Outcome, Suspension};
 pub use pool::Pooled;
+pub(crate) use pool::SharedByTwo;
 pub(crate) use stack::{FrameVTable, Header, Stack};

@@ -106,17 +106,29 @@ impl<T> Outcome<'_, T> {
         self.0.is_none()
     }
 
-    /// The sentinel, where the optimiser can see that it is one.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn known_suspended(self) -> Self {
-        assert!(self.is_suspended());
-        Self(None, PhantomData)
-    }
-
     #[inline(always)]
     pub(crate) fn into_value(self) -> Option<T> {
         self.0
+    }
+}
+
+/// An [`Outcome`] that is known to be the sentinel. A function that is not inlined returns one, so that its
+/// caller needs no test.
+pub struct Suspension<'c, T>(PhantomData<Outcome<'c, T>>);
+
+impl<'c, T> Suspension<'c, T> {
+    /// # Panics
+    ///
+    /// If `outcome` is a value.
+    #[inline(always)]
+    pub fn of(outcome: Outcome<'c, T>) -> Self {
+        assert!(outcome.is_suspended());
+        Self(PhantomData)
+    }
+
+    #[inline(always)]
+    pub fn into_outcome(self) -> Outcome<'c, T> {
+        Outcome(None, PhantomData)
     }
 }
 

@@ -318,14 +318,14 @@ impl<T> Drop for Pooled<T> {
 }
 
 /// One of exactly two owners of a `T`.
-pub(crate) struct Half<T>(NonNull<(AtomicUsize, T)>, PhantomData<T>);
+pub(crate) struct SharedByTwo<T>(NonNull<(AtomicUsize, T)>, PhantomData<T>);
 
 // SAFETY: as for `Arc`.
-unsafe impl<T: Send + Sync> Send for Half<T> {}
+unsafe impl<T: Send + Sync> Send for SharedByTwo<T> {}
 // SAFETY: as for `Arc`.
-unsafe impl<T: Send + Sync> Sync for Half<T> {}
+unsafe impl<T: Send + Sync> Sync for SharedByTwo<T> {}
 
-impl<T> Half<T> {
+impl<T> SharedByTwo<T> {
     #[inline]
     pub fn pair(value: T) -> (Self, Self) {
         let block = ManuallyDrop::new(Pooled::new((AtomicUsize::new(2), value))).0;
@@ -333,7 +333,7 @@ impl<T> Half<T> {
     }
 }
 
-impl<T> Deref for Half<T> {
+impl<T> Deref for SharedByTwo<T> {
     type Target = T;
 
     #[inline(always)]
@@ -343,7 +343,7 @@ impl<T> Deref for Half<T> {
     }
 }
 
-impl<T> Drop for Half<T> {
+impl<T> Drop for SharedByTwo<T> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the block lives until this owner has been subtracted.

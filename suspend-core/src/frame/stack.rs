@@ -8,7 +8,7 @@ use core::ptr::{self, NonNull};
 
 use crate::Failure;
 use crate::report::abort;
-use crate::trace::{StackFrame, Step};
+use crate::trace::{StackFrame, TraceEntry};
 
 /// The start of every frame. A root has only the first two fields.
 #[repr(C)]
@@ -379,7 +379,7 @@ impl Stack {
                 while (*catcher).vtable.catch.is_none() {
                     catcher = (*catcher).parent;
                 }
-                failure.extend_trace(this.as_ref().frames(catcher).map(Step::Frame));
+                failure.extend_trace(this.as_ref().frames(catcher).map(TraceEntry::Frame));
             }
         }
         #[cfg(all(feature = "std", panic = "unwind"))]

@@ -100,7 +100,7 @@ fn a_value_that_uses_its_own_flow_in_a_comparison_panics_and_leaves_the_flow_who
         }
     }
     let state = STATE.get_or_init(|| MutableStateFlow::new(Nosy(1)));
-    let panic = std::panic::catch_unwind(|| state.set(Nosy(2))).unwrap_err();
+    let panic = std::panic::catch_unwind(|| STATE.get().unwrap().set(Nosy(2))).unwrap_err();
     assert!(
         panic
             .downcast_ref::<&str>()

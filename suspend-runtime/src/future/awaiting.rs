@@ -3,7 +3,7 @@
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use suspend_core::raw::{Current, FirstPoll, fail, wait_outside};
+use suspend_core::raw::{Current, FirstPoll, Suspension, fail, wait_outside};
 
 use crate::job::budget::first_poll;
 use crate::job::cancellation::{check, check_before_wait};
@@ -33,11 +33,11 @@ pub(crate) fn wait_cancellably<'c, X, T>(
         cont: Cont<'c, X>,
         first_poll: FirstPoll,
         mut poll: impl FnMut(&mut Context<'_>) -> Poll<T> + 'c,
-    ) -> Outcome<'c, T> {
-        wait_outside(cont, first_poll, move |this| {
+    ) -> Suspension<'c, T> {
+        Suspension::of(wait_outside(cont, first_poll, move |this| {
             check(this)?;
             poll_in(Running::expect(this), &mut poll).map(Ok)
-        })
+        }))
     }
 
     // Only the poll here can give a value, which so stays in registers.
@@ -54,7 +54,7 @@ pub(crate) fn wait_cancellably<'c, X, T>(
         }
         next = FirstPoll::WhenWoken;
     }
-    suspend(cont, next, poll).known_suspended()
+    suspend(cont, next, poll).into_outcome()
 }
 
 /// Suspends until `poll` is ready. It is `poll_fn(poll).await`, but pins nothing, so the caller needs

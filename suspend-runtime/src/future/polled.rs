@@ -7,7 +7,7 @@ use std::panic::Location;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use suspend_core::raw::{Body, CallOnce, is_send};
+use suspend_core::raw::{Body, FunctionBody, is_send};
 
 use super::runner::Runner;
 use crate::flag;
@@ -105,7 +105,7 @@ pub(super) fn owning_local<T: 'static>(block: impl Block<T> + 'static) -> Polled
 
 /// The call that is the body of a `#[suspend] async fn`. `F` holds the function's parameters.
 pub struct FunctionCall<'c, F, Marker> {
-    call: CallOnce<'c, F>,
+    call: FunctionBody<'c, F>,
     borrows: bool,
     _marker: PhantomData<Marker>,
 }
@@ -117,7 +117,7 @@ where
     F: FnOnce(Cont<'c>) -> Outcome<'c, T>,
 {
     FunctionCall {
-        call: CallOnce::new(call),
+        call: FunctionBody::new(call),
         borrows: true,
         _marker: PhantomData,
     }

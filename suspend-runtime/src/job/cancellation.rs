@@ -3,7 +3,7 @@
 use std::task::Poll;
 
 use suspend_core::expansion::Never;
-use suspend_core::raw::{Current, FirstPoll, fail, wait};
+use suspend_core::raw::{Current, FirstPoll, Suspension, fail, wait};
 
 use super::Job;
 use super::attaching::{Asking, cancellation_of_running};
@@ -99,15 +99,15 @@ pub fn yield_now<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
     // Out of line, so that a caller stays small enough to be inlined itself.
     #[inline(never)]
     #[track_caller]
-    fn suspend<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
-        match check(Running::calling(&cont).coroutine) {
+    fn suspend<'c>(cont: Cont<'c>) -> Suspension<'c, ()> {
+        Suspension::of(match check(Running::calling(&cont).coroutine) {
             Ok(()) => wait(cont, FirstPoll::AfterOthers, |this| {
                 Poll::Ready(check(this))
             }),
             Err(cancellation) => fail(cont, cancellation),
-        }
+        })
     }
-    suspend(cont).known_suspended()
+    suspend(cont).into_outcome()
 }
 
 /// Suspends until the coroutine is cancelled, and so never returns. It fits wherever a value is expected.

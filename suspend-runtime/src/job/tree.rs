@@ -5,7 +5,7 @@
 use std::mem;
 
 use smallvec::SmallVec;
-use suspend_core::raw::{CoroutineRef, Pooled, Step, contain};
+use suspend_core::raw::{CoroutineRef, Pooled, TraceEntry, contain};
 
 use super::listeners::{Listener, ListenerKey};
 use super::node::{Extras, Hook, Locked, Uncounted};
@@ -215,7 +215,7 @@ impl Job {
     pub(super) fn end_body_with(self, failure: Failure) -> Option<Resumption> {
         if failure.is_panic() {
             let name = self.0.context.get().map(CoroutineName::to_string);
-            let step = Step::Coroutine {
+            let step = TraceEntry::Coroutine {
                 name,
                 site: self.0.site,
             };

@@ -1,6 +1,6 @@
 //! A block as the body of a job, and its caller as the one who is told of its end.
 
-use suspend_core::raw::{Body, Call, Current};
+use suspend_core::raw::{Body, ClosureBody, Current};
 
 use crate::job::Listener;
 use crate::job::spawn::check_start;
@@ -10,7 +10,7 @@ use crate::{Block, Job};
 /// A block that does not start if its job is cancelled by then.
 #[inline]
 pub(crate) fn unless_cancelled<T>(block: impl Block<T>) -> impl Body<Output = T> {
-    Call {
+    ClosureBody {
         closure: block.into_suspending(),
         prepare: |this: Current<'_>| check_start(this),
     }
@@ -19,7 +19,7 @@ pub(crate) fn unless_cancelled<T>(block: impl Block<T>) -> impl Body<Output = T>
 /// A block that starts in any case.
 #[inline(always)]
 pub(super) fn as_body<T>(block: impl Block<T>) -> impl Body<Output = T> {
-    Call {
+    ClosureBody {
         closure: block.into_suspending(),
         prepare: |_: Current<'_>| Ok(()),
     }

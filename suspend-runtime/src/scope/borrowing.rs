@@ -17,8 +17,8 @@ use std::panic::Location;
 use std::task::{Poll, ready};
 
 use suspend_core::raw::{
-    Body, Call, CallOnce, Current, FirstPoll, Inherited, Pooled, Wait, contain, fail, is_send,
-    suspend_on,
+    Body, ClosureBody, Current, FirstPoll, FunctionBody, Inherited, Pooled, Wait, contain, fail,
+    is_send, suspend_on,
 };
 
 use super::block::{as_body, listen_to_block, unless_cancelled};
@@ -106,7 +106,7 @@ impl<'c> BlockSetup<'c> {
         unsafe {
             let address = ScopeAddress(place.cast::<Scope<'c, 'env>>());
             let prepare = move |_: Current<'_>| Ok((&*{ address }.0,));
-            let block_job = self.create(Call { closure, prepare });
+            let block_job = self.create(ClosureBody { closure, prepare });
             let launcher = Launcher::of_scope(context, placement, Job::clone(&block_job.deferred));
             address.0.write(Scope {
                 launcher,
@@ -431,7 +431,7 @@ pub fn block_on<'c, T>(call: impl FnOnce(Cont<'c>) -> Outcome<'c, T>) -> T {
     let mut call = Some(call);
     let call: &mut dyn FnMut(Cont<'c>) -> Outcome<'c, T> =
         &mut |cont| call.take().expect("it is called once")(cont);
-    block_on_body(CallOnce::new(call))
+    block_on_body(FunctionBody::new(call))
 }
 
 #[track_caller]

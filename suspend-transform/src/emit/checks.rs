@@ -4,7 +4,7 @@ use proc_macro2::{Delimiter, Span, TokenStream};
 use quote::quote_spanned;
 use syn::spanned::Spanned;
 
-use super::code::{Printer, concat, never_runs, quiet};
+use super::code::{Printer, concat, never_runs, no_lints};
 use crate::model::*;
 use crate::normal::Check;
 use crate::tokens::{as_generated, code, group, hygienic, last_name, located};
@@ -90,7 +90,7 @@ impl Printer<'_> {
         if !self.is_shadow() {
             return TokenStream::new();
         }
-        let quiet = quiet();
+        let no_lints = no_lints();
         let about = |place: &Expr, question: &dyn Fn(TokenStream) -> TokenStream| {
             located(place.span, || never_runs(question(self.type_of(place))))
         };
@@ -100,12 +100,12 @@ impl Printer<'_> {
             }),
             Check::Edition(braces, is_2024) => located(*braces, || {
                 let check = edition(*braces, *is_2024);
-                code!(#quiet { #check })
+                code!(#no_lints { #check })
             }),
             Check::CapturesFields(span) => located(*span, || {
                 let body = group(Delimiter::Brace, *span, code!(edition_2021.0));
                 let closure = quote_spanned!(*span=> move || #body);
-                code!(#quiet { let edition_2021 = (__rt::Anchor, __rt::Anchor); (#closure, edition_2021.1); })
+                code!(#no_lints { let edition_2021 = (__rt::Anchor, __rt::Anchor); (#closure, edition_2021.1); })
             }),
             // A field can be assigned again only if the rest of its value is still there.
             Check::TakenAlone(whole, fields) => about(whole, &|ty| {
@@ -115,20 +115,20 @@ impl Printer<'_> {
             }),
             Check::Constant(name) => {
                 let name = as_generated(name);
-                located(name.span(), || code!(#quiet use #name as _;))
+                located(name.span(), || code!(#no_lints use #name as _;))
             }
             Check::Variable(name) => code!(__rt::is_variable!(#name);),
             Check::Lasting(path) => located(path.span, || {
                 let path = self.expr(path);
-                code!(#quiet unsafe { __rt::lasting(&#path); })
+                code!(#no_lints unsafe { __rt::lasting(&#path); })
             }),
-            Check::QuietDeref(place, None) => about(
+            Check::PureDeref(place, None) => about(
                 place,
-                &|ty| code!(__rt::derefs(#ty).quiet_().quiet_().quiet_().quiet_();),
+                &|ty| code!(__rt::derefs(#ty).pure_().pure_().pure_().pure_();),
             ),
-            Check::QuietDeref(place, Some(excuse)) => about(place, &|ty| {
+            Check::PureDeref(place, Some(excuse)) => about(place, &|ty| {
                 let excuse = self.type_of(excuse);
-                code!(__rt::if_primitive(#excuse).derefs_(#ty).quiet_().quiet_().quiet_();)
+                code!(__rt::if_primitive(#excuse).derefs_(#ty).pure_().pure_().pure_();)
             }),
             // A place in a variable that has been moved can still be named, unless reaching it takes a
             // call. rustc's error shows the variable, if that has the user's span.
@@ -148,12 +148,12 @@ impl Printer<'_> {
                 &|ty| code!(__rt::derefs(#ty).same_().same_().same_().end_();),
             ),
             Check::NoReborrow(pointer, part) => concat([self.no_reborrow(pointer, part), code!(;)]),
-            Check::QuietIndex(place) => about(place, &|ty| code!(__rt::quiet_index(#ty);)),
+            Check::PureIndex(place) => about(place, &|ty| code!(__rt::pure_index(#ty);)),
             Check::Primitive(side) => about(side, &|ty| code!(__rt::primitive(#ty);)),
             Check::Borrow(place) => {
                 let tokens = self.expr(place);
-                let quiet = (!place.is_variable()).then_some(quiet);
-                located(place.span, || code!(#quiet let _ = &#tokens;))
+                let no_lints = (!place.is_variable()).then_some(no_lints);
+                located(place.span, || code!(#no_lints let _ = &#tokens;))
             }
             Check::Shape(question, place) => about(place, &|ty| {
                 let question = hygienic(question);
@@ -163,11 +163,11 @@ impl Printer<'_> {
                 let place = self.expr(place);
                 code!(let #name = &#place;)
             }
-            Check::Thaw(name) => code!(#quiet { __rt::drop(#name); }),
+            Check::Thaw(name) => code!(#no_lints { __rt::drop(#name); }),
             Check::Exhaustive(place, patterns) => {
                 let (place, patterns) =
                     (self.expr(place), patterns.iter().map(|it| self.pattern(it)));
-                never_runs(code!(#quiet match #place { #(#patterns => {})* }))
+                never_runs(code!(#no_lints match #place { #(#patterns => {})* }))
             }
         }
     }

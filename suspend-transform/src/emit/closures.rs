@@ -3,7 +3,7 @@
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::quote;
 
-use super::code::{Printer, Side, never_runs, quiet};
+use super::code::{Printer, Side, never_runs, no_lints};
 use super::layout::{counts, tuple_tree};
 use super::templates::numbered;
 use crate::Parts;
@@ -80,12 +80,12 @@ impl Printer<'_> {
                     inner.lent.retain(|(var, _)| *var != binding.var);
                     let (name, value) = (inner.written(&binding.ident), self.expr(value));
                     let keyword = binding.mutable.then(|| code!(mut));
-                    let quiet = self.is_shadow().then(quiet);
+                    let no_lints = self.is_shadow().then(no_lints);
                     // What changes the new variable would have changed the old one.
                     if self.is_shadow() && binding.mutable && is_macro {
                         before.extend(code!(let _ = &mut #value;));
                     }
-                    before.extend(code!(#quiet let #keyword #name = #value;));
+                    before.extend(code!(#no_lints let #keyword #name = #value;));
                 }
             }
         }
@@ -192,7 +192,7 @@ impl Printer<'_> {
                     true => Some(code!(.or_try_())),
                     false => machine.exits_early.then(|| code!(.or_early_())),
                 };
-                let quiet = quiet();
+                let no_lints = no_lints();
                 let build = code!(make.#place(#counts, make.returns() #early, #captures, #switch));
                 if self.parts == Parts::Switch {
                     return code!(({
@@ -203,7 +203,7 @@ impl Printer<'_> {
                 }
                 let last = code! {
                     make if false => make.shadow(#shadow),
-                    #quiet
+                    #no_lints
                     make => #build,
                 };
                 (code!(_), last)

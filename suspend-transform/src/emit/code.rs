@@ -44,7 +44,7 @@ pub struct Printer<'a> {
 
 /// Keeps repeated code from giving warnings. A crate may forbid any other lint than this one, so
 /// generated code has to avoid those, mostly by its spans.
-pub fn quiet() -> TokenStream {
+pub fn no_lints() -> TokenStream {
     code!(#[allow(warnings)])
 }
 

@@ -22,7 +22,7 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{ReceiverKind, ReturnType, Type};
 
-use self::code::{Printer, Side, quiet};
+use self::code::{Printer, Side, no_lints};
 use self::signature::Rewritten;
 use crate::Parts;
 use crate::machine::{Closures, Machine};
@@ -72,9 +72,9 @@ pub fn declaration(function: &Function) -> TokenStream {
     item(function, &Rewritten::new(function), TokenStream::new())
 }
 
-/// A function that was refused. Its signature keeps callers quiet, and its body editors working.
+/// A function that was refused. Its signature spares its callers an error, and its body editors working.
 pub fn fallback(function: &Function, error: &syn::Error, keep_body: bool) -> TokenStream {
-    let (quiet, error) = (quiet(), error.to_compile_error());
+    let (no_lints, error) = (no_lints(), error.to_compile_error());
     let rewritten = Rewritten::new(function);
 
     let body = function.body.as_ref().filter(|_| keep_body).map(|body| {
@@ -85,7 +85,7 @@ pub fn fallback(function: &Function, error: &syn::Error, keep_body: bool) -> Tok
     });
     let item = item(function, &rewritten, code!(#error #body));
     let outside = function.body.is_none().then_some(error);
-    quote!(#outside #quiet #item)
+    quote!(#outside #no_lints #item)
 }
 
 /// A function without a suspension point, which needs neither a frame nor a shadow.
@@ -120,12 +120,12 @@ fn start(
 ) -> TokenStream {
     let names = named.iter().map(|slot| &slot.name);
     let (receiver, variables): (Vec<_>, Vec<_>) = names.partition(|name| *name == "self");
-    let (variables, quiet) = (code!((#(mut #variables,)*)), quiet());
+    let (variables, no_lints) = (code!((#(mut #variables,)*)), no_lints());
     match &*receiver {
-        _ if named.is_empty() => code!(__rt::run(#entry, #quiet #switch, #shadow)),
+        _ if named.is_empty() => code!(__rt::run(#entry, #no_lints #switch, #shadow)),
         [receiver] => code!({
             let call_ = #entry.with_receiver();
-            #quiet
+            #no_lints
             if false {
                 let (pinned_, #variables): (__rt::PhantomPinned, _) = __rt::any();
                 #receiver = __rt::any();
@@ -133,7 +133,7 @@ fn start(
             }
             call_.run_unbuilt()
         }),
-        _ => code!(__rt::run_unbuilt(#entry, #quiet |pinned_, #variables| { #switch }, #shadow)),
+        _ => code!(__rt::run_unbuilt(#entry, #no_lints |pinned_, #variables| { #switch }, #shadow)),
     }
 }
 

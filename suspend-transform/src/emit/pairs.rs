@@ -6,7 +6,7 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Lifetime;
 
-use super::code::{Printer, Side, concat, never_runs, quiet, reachable};
+use super::code::{Printer, Side, concat, never_runs, no_lints, reachable};
 use super::layout;
 use super::locks::no_guard;
 use super::templates::{case, numbered};
@@ -262,11 +262,11 @@ impl Printer<'_> {
     fn aliases(&self, names: &[(syn::Ident, Expr)], value: &Expr) -> TokenStream {
         let mut inner = self.clone();
         inner.renames_self |= names.iter().any(|(name, _)| name == "self");
-        let quiet = quiet();
+        let no_lints = no_lints();
         names.iter().rev().fold(inner.expr(value), |value, (name, place)| {
             let (name, place) = (inner.written(name), self.expr(place));
             code!(('alias: {
-                #quiet
+                #no_lints
                 match *&#place { #name if true && break 'alias (#value) => __rt::unreachable(), _ => __rt::unreachable() }
             }))
         })
@@ -314,7 +314,7 @@ impl Printer<'_> {
 
     /// The switch copies each binding in a guard, and leaves before the arm would move it.
     fn extract(&self, it: &Extract) -> TokenStream {
-        let (place, quiet) = (self.expr(&it.place), quiet());
+        let (place, no_lints) = (self.expr(&it.place), no_lints());
         let typed = it.ty.as_ref().map(|ty| code!(let _: #ty = #place;));
         let typed = typed.map(never_runs);
         let arms = it.cases.iter().enumerate().map(|(index, own)| {
@@ -347,7 +347,7 @@ impl Printer<'_> {
             own.alternatives.iter().map(alternative).collect()
         });
         match self.is_shadow() {
-            true => code!(({ #typed #quiet match #place { #(#arms)* } })),
+            true => code!(({ #typed #no_lints match #place { #(#arms)* } })),
             false => {
                 let is_total =
                     (it.cases.last()).is_some_and(|it| pattern::takes_all(&it.pattern, &it.guard));

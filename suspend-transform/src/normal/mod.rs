@@ -194,13 +194,13 @@ pub enum Check {
     /// The path is a static, or a constant without a destructor.
     Lasting(Expr),
     /// Nobody can observe when the first place is dereferenced, unless the second is a primitive.
-    QuietDeref(Expr, Option<Expr>),
+    PureDeref(Expr, Option<Expr>),
     /// The same, for the pointers on the way from the place to this field.
     OwnField(Expr, syn::Member),
     /// The same, on the way to this method, which has so many arguments.
     OwnMethod(Expr, Ident, usize),
     /// Nobody can observe how often the place is indexed.
-    QuietIndex(Expr),
+    PureIndex(Expr),
     /// `deref` and `deref_mut` of the place agree.
     OneTarget(Expr),
     /// The second place is not a `&mut` that the `deref_mut` of the first leads to.

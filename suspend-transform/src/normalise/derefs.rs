@@ -8,32 +8,32 @@ pub type Called<'a> = Option<(&'a Method, usize)>;
 
 /// The checks that only standard pointers are dereferenced on the way to `place`. `asked` makes a
 /// leaf of each part of that way.
-pub fn quiet_way(place: &Expr, mut asked: impl FnMut(&Expr) -> Expr) -> Vec<Check> {
+pub fn pure_way(place: &Expr, mut asked: impl FnMut(&Expr) -> Expr) -> Vec<Check> {
     let check = |step: &Expr| match &step.without_parens().kind {
         Kind::Field(base, field) => Some(Check::OwnField(asked(base), field.clone())),
-        Kind::Deref(base) | Kind::Index(base, _) => Some(Check::QuietDeref(asked(base), None)),
+        Kind::Deref(base) | Kind::Index(base, _) => Some(Check::PureDeref(asked(base), None)),
         _ => None,
     };
     place.steps().into_iter().filter_map(check).collect()
 }
 
 /// The same, and from there on to its `method`, or else to any target.
-pub fn quiet_derefs(
+pub fn pure_derefs(
     place: &Expr,
     method: Called,
     mut asked: impl FnMut(&Expr) -> Expr,
 ) -> Vec<Check> {
-    let mut checks = quiet_way(place, &mut asked);
+    let mut checks = pure_way(place, &mut asked);
     checks.push(match method {
         Some((it, arity)) => Check::OwnMethod(asked(place), it.name.clone(), arity),
-        None => Check::QuietDeref(asked(place), None),
+        None => Check::PureDeref(asked(place), None),
     });
     checks
 }
 
 impl Receiver {
-    pub fn quiet_derefs(&self) -> Vec<Check> {
+    pub fn pure_derefs(&self) -> Vec<Check> {
         let method = self.method.as_ref().zip(Some(self.arity));
-        quiet_derefs(&self.place, method, Expr::clone)
+        pure_derefs(&self.place, method, Expr::clone)
     }
 }

@@ -32,7 +32,7 @@ impl Normaliser {
         let is_unique = self.looks_unique(&it.scrutinee);
         let mut place = self.value(it.scrutinee, at);
         self.settle(&mut place, at);
-        for check in super::derefs::quiet_way(&place, |it| self.asked(it)) {
+        for check in super::derefs::pure_way(&place, |it| self.asked(it)) {
             self.check(check);
         }
         let is_total = |arms: &[Arm]| {

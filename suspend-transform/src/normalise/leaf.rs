@@ -288,12 +288,12 @@ impl Normaliser {
             Use::Unique => (Loan::Unique, Constant::No),
             _ => (Loan::Shared, constant(bare)),
         };
-        // The borrow is of a static twin, which lasts as long as it may have to. The slot runs any
+        // The borrow is of a static copy, which lasts as long as it may have to. The slot runs any
         // destructor on time.
         if constant == Constant::Named && !bare.any(&|it| it.is_closure() && is_bare(bare, it)) {
-            let twin = value.clone().borrowed(how).inside(Template::Constant);
+            let static_copy = value.clone().borrowed(how).inside(Template::Constant);
             let kept = self.keep(value, loan, scope, None);
-            return Some(Expr::runtime(value.span, "promoted", [kept, twin]));
+            return Some(Expr::runtime(value.span, "promoted", [kept, static_copy]));
         }
         // `if false { lend(any()) } else { lend(closure) }`: the first branch gives the slot the type
         // that is expected, from whose bounds the closure gets its signature.

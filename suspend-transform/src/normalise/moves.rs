@@ -243,10 +243,10 @@ impl Normaliser {
     }
 
     /// A bound receiver is dereferenced only after the arguments have been evaluated. Where that could
-    /// be observed, has rustc confirm that the pointers on the way to it are quiet.
+    /// be observed, has rustc confirm that the pointers on the way to it dereference without a side effect.
     pub fn call_with(&mut self, call: &mut Call, receiver: Receiver) {
         if !call.args.iter().all(is_trivial) {
-            let checks = receiver.quiet_derefs();
+            let checks = receiver.pure_derefs();
             call.args[0] = call.args[0].take().inside(Template::Checked(checks));
         }
         call.callee = Callee::Bound(receiver.into_expr());

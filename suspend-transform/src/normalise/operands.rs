@@ -1,6 +1,6 @@
 //! Operations of which an operand suspends. The operands before it wait in slots.
 
-use super::derefs::{Called, quiet_derefs};
+use super::derefs::{Called, pure_derefs};
 use super::{Home, Normaliser, Position, Residue, Sink};
 use crate::analyse::{Constant, PlaceUse, constant, is_trivial, mentions, uses_of};
 use crate::model::*;
@@ -172,7 +172,7 @@ impl Normaliser {
     ) -> Option<Check> {
         *place = self.value(place.take(), at);
         self.settle_borrowed(place, at);
-        for check in quiet_derefs(place, method, |it| self.asked(it)) {
+        for check in pure_derefs(place, method, |it| self.asked(it)) {
             self.check(check);
         }
         let mut element = place.clone();
@@ -186,7 +186,7 @@ impl Normaliser {
             for step in place.steps() {
                 if let Kind::Index(base, _) = &step.without_parens().kind {
                     let base = self.asked(base);
-                    self.check(Check::QuietIndex(base));
+                    self.check(Check::PureIndex(base));
                 }
             }
             // An index that is out of bounds panics now.
@@ -320,7 +320,7 @@ impl Normaliser {
             return None;
         }
         let (_, receiver) = self.bind(call, None);
-        for check in receiver.quiet_derefs() {
+        for check in receiver.pure_derefs() {
             self.check(check);
         }
         // The shadow's closure would take all of a `Box`, and drop it sooner than the switch does.
@@ -475,7 +475,7 @@ impl Normaliser {
             }
         } else if is_trivial(place) {
             for pointer in place.containers() {
-                let check = Check::QuietDeref(self.asked(pointer), Some(self.asked(place)));
+                let check = Check::PureDeref(self.asked(pointer), Some(self.asked(place)));
                 self.check(check);
             }
         }

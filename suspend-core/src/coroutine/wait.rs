@@ -13,32 +13,32 @@ use crate::trace::StackFrame;
 use crate::type_probe::is_send;
 use crate::{Cont, Failure, Outcome};
 
-/// What stands between a suspended coroutine and its top frame. Its state is in the coroutine's word.
-pub(super) struct Gate {
+/// The operations of the wait at which a coroutine is suspended. Its state is in the coroutine's word.
+pub(super) struct WaitVTable {
     /// Asked by the runner before it enters a frame. It is called once, and installs itself again if
     /// the wait goes on.
-    pass: unsafe fn(Current<'_>) -> Passage,
+    poll: unsafe fn(Current<'_>) -> WaitStatus,
     is_send: unsafe fn(Current<'_>) -> bool,
     is_outside: unsafe fn(Current<'_>) -> bool,
 }
 
-impl Gate {
-    /// A gate whose state is `Send`, or that is passed before the runner returns.
-    pub const fn plain(pass: unsafe fn(Current<'_>) -> Passage) -> Self {
+impl WaitVTable {
+    /// For a wait whose state is `Send`, or that ends before the runner returns.
+    pub const fn plain(poll: unsafe fn(Current<'_>) -> WaitStatus) -> Self {
         Self {
-            pass,
+            poll,
             is_send: |_| true,
             is_outside: |_| false,
         }
     }
 }
 
-pub(super) enum Passage {
+pub(super) enum WaitStatus {
     /// The top frame has the result of its call.
-    Open,
+    Returned,
     Failed(Failure),
     /// The coroutine is still suspended, for the reason in its `Stop`.
-    Shut,
+    Pending,
 }
 
 /// A value of any type: in place if it fits, and otherwise in a pooled block.
@@ -151,11 +151,11 @@ pub enum FirstPoll {
 }
 
 #[inline(always)]
-const fn gate_of<W: Wait>() -> &'static Gate {
+const fn vtable_of<W: Wait>() -> &'static WaitVTable {
     &const {
-        Gate {
-            pass: pass::<W>,
-            // SAFETY: the word is the `W` that is stored beside this gate.
+        WaitVTable {
+            poll: poll_wait::<W>,
+            // SAFETY: the word is the `W` that is stored beside this table.
             is_send: |this| unsafe { (*Word::value::<W>(&this.word)).is_send() },
             // SAFETY: as above.
             is_outside: |this| unsafe { (*Word::value::<W>(&this.word)).is_outside() },
@@ -174,12 +174,12 @@ fn stop_for(wait: &impl Wait) -> Stop {
 /// # Safety
 ///
 /// The word is a `W`, and the top frame is suspended at a call that returns its output.
-unsafe fn pass<W: Wait>(this: Current<'_>) -> Passage {
+unsafe fn poll_wait<W: Wait>(this: Current<'_>) -> WaitStatus {
     struct DropWait<'a, W>(Current<'a>, core::marker::PhantomData<W>);
     impl<W> Drop for DropWait<'_, W> {
         #[inline(always)]
         fn drop(&mut self) {
-            // SAFETY: the wait is over or has panicked, and its gate is not installed again.
+            // SAFETY: the wait is over or has panicked, and it is not installed again.
             drop(unsafe { self.0.word.get().take::<W>() });
         }
     }
@@ -189,15 +189,15 @@ unsafe fn pass<W: Wait>(this: Current<'_>) -> Passage {
         && this.state.has(state::ORPHANED)
         && let Some(failure) = this.rejection()
     {
-        return Passage::Failed(failure);
+        return WaitStatus::Failed(failure);
     }
     // SAFETY: the caller's contract. Nothing else reaches the word while the coroutine runs.
     let wait = unsafe { &mut *Word::value::<W>(&this.word) };
     let Poll::Ready(result) = wait.poll(this) else {
         core::mem::forget(owner);
-        this.gate.set(Some(gate_of::<W>()));
+        this.wait.set(Some(vtable_of::<W>()));
         this.stop.set(stop_for(wait));
-        return Passage::Shut;
+        return WaitStatus::Pending;
     };
     drop(owner);
     // A rejection counts only now: a scope has to wait for its children whatever happens.
@@ -205,11 +205,11 @@ unsafe fn pass<W: Wait>(this: Current<'_>) -> Passage {
         (Ok(value), None) => {
             // SAFETY: the caller's contract.
             unsafe { this.stack.deliver(value) };
-            Passage::Open
+            WaitStatus::Returned
         }
-        (Err(failure), None) | (Ok(_), Some(failure)) => Passage::Failed(failure),
-        (Err(failure), Some(_)) if failure.is_panic() => Passage::Failed(failure),
-        (Err(_), Some(rejection)) => Passage::Failed(rejection),
+        (Err(failure), None) | (Ok(_), Some(failure)) => WaitStatus::Failed(failure),
+        (Err(failure), Some(_)) if failure.is_panic() => WaitStatus::Failed(failure),
+        (Err(_), Some(rejection)) => WaitStatus::Failed(rejection),
     }
 }
 
@@ -234,8 +234,8 @@ pub fn suspend_on<'c, X, W: Wait + 'c>(
         FirstPoll::AfterOthers => Stop::Yielded,
         _ => stop_for(&wait),
     };
-    this.shut(stop, gate_of::<W>(), wait);
-    // SAFETY: the gate lets the runner in once, with the output or a failure.
+    this.set_wait(stop, vtable_of::<W>(), wait);
+    // SAFETY: the wait ends once, with the output or a failure.
     unsafe { cont.suspend() }
 }
 
@@ -263,7 +263,7 @@ pub fn wait_outside<'c, X, T>(
 #[inline]
 pub fn fail<'c, X, T>(cont: Cont<'c, X>, failure: Failure) -> Outcome<'c, T> {
     Current::of(&cont).fail_next(failure);
-    // SAFETY: the gate resumes with a failure.
+    // SAFETY: the wait resumes with a failure.
     unsafe { cont.suspend() }
 }
 
@@ -273,12 +273,12 @@ pub(crate) fn call_from_runner<'c, X, T, F>(cont: Cont<'c, X>, call: F) -> Outco
 where
     F: FnOnce(Cont<'c>) -> Outcome<'c, T> + 'c,
 {
-    let gate = &const {
-        // SAFETY: the word is the `F` that is stored beside this gate, and the caller waits for a `T`.
-        Gate::plain(|this| unsafe { this.call_above_top(this.word.get().take::<F>()) })
+    let vtable = &const {
+        // SAFETY: the word is the `F` that is stored beside this table, and the caller waits for a `T`.
+        WaitVTable::plain(|this| unsafe { this.call_above_top(this.word.get().take::<F>()) })
     };
-    Current::of(&cont).shut(Stop::Bounced, gate, call);
-    // SAFETY: the gate resumes with the result of `call`.
+    Current::of(&cont).set_wait(Stop::Continuing, vtable, call);
+    // SAFETY: the wait resumes with the result of `call`.
     unsafe { cont.suspend() }
 }
 
@@ -292,36 +292,37 @@ pub(super) fn with_frames<'c>(cont: Cont<'c>) -> Outcome<'c, Vec<StackFrame>> {
 
 impl Current<'_> {
     #[inline(always)]
-    fn shut<T>(self, stop: Stop, gate: &'static Gate, state: T) {
+    fn set_wait<T>(self, stop: Stop, vtable: &'static WaitVTable, state: T) {
         self.word.set(Word::new(state));
-        self.gate.set(Some(gate));
+        self.wait.set(Some(vtable));
         self.stop.set(stop);
     }
 
     #[inline]
     pub(super) fn is_wait_send(self) -> bool {
-        // SAFETY: the word is the state of this gate.
-        (self.gate.get()).is_none_or(|gate| unsafe { (gate.is_send)(self) })
+        // SAFETY: the word is the state of this wait.
+        (self.wait.get()).is_none_or(|vtable| unsafe { (vtable.is_send)(self) })
     }
 
     /// Whether its run has ended in a wait that needs a wake, and none has come.
     #[inline]
     pub fn has_stopped_to_wait(self) -> bool {
-        self.gate.get().is_some() && self.stop.get() == Stop::Parked && !self.state.is_woken()
+        self.wait.get().is_some() && self.stop.get() == Stop::Parked && !self.state.is_woken()
     }
 
     /// Whether the coroutine is suspended in a future or on a continuation.
     pub fn waits_outside(self) -> bool {
-        // SAFETY: the word is the state of this gate.
-        (self.gate.get()).is_some_and(|gate| unsafe { (gate.is_outside)(self) })
+        // SAFETY: the word is the state of this wait.
+        (self.wait.get()).is_some_and(|vtable| unsafe { (vtable.is_outside)(self) })
     }
 
     /// Has the runner pass `failure` to the top frame as soon as the stack has stopped.
     #[cold]
     pub(crate) fn fail_next(self, failure: Failure) {
-        // SAFETY: the word is the failure that is stored beside this gate.
-        const GATE: Gate = Gate::plain(|this| Passage::Failed(unsafe { this.word.get().take() }));
-        self.shut(Stop::Bounced, &GATE, failure);
+        // SAFETY: the word is the failure that is stored beside this table.
+        const VTABLE: WaitVTable =
+            WaitVTable::plain(|this| WaitStatus::Failed(unsafe { this.word.get().take() }));
+        self.set_wait(Stop::Continuing, &VTABLE, failure);
     }
 
     /// The failure that is due because a resumption was dropped, or because the coroutine is orphaned.
@@ -347,23 +348,23 @@ impl Current<'_> {
     #[inline(always)]
     pub(super) unsafe fn advance(self) -> Stop {
         loop {
-            let passage = self.gate.take().map_or(Passage::Open, |gate| {
-                // SAFETY: the gate was installed for this moment.
-                Failure::catch(|| unsafe { (gate.pass)(self) }).unwrap_or_else(|panic| {
+            let status = self.wait.take().map_or(WaitStatus::Returned, |vtable| {
+                // SAFETY: the wait was installed for this moment.
+                Failure::catch(|| unsafe { (vtable.poll)(self) }).unwrap_or_else(|panic| {
                     self.stack.check_nothing_is_abandoned();
-                    Passage::Failed(panic)
+                    WaitStatus::Failed(panic)
                 })
             });
-            let entry = match passage {
-                Passage::Open => Some(None),
-                Passage::Failed(failure) => Some(Some(failure)),
-                Passage::Shut => None,
+            let entry = match status {
+                WaitStatus::Returned => Some(None),
+                WaitStatus::Failed(failure) => Some(Some(failure)),
+                WaitStatus::Pending => None,
             };
             if let Some(failure) = entry {
-                // SAFETY: an open gate has delivered the result, and the root does not unwind.
+                // SAFETY: a wait that has returned has delivered the result, and the root does not unwind.
                 unsafe { Stack::resume(self.stack(), failure) };
             }
-            if self.stop.get() != Stop::Bounced {
+            if self.stop.get() != Stop::Continuing {
                 return self.stop.get();
             }
             self.stop.set(Stop::Parked);
@@ -379,18 +380,18 @@ impl Current<'_> {
     pub(super) unsafe fn call_above_top<'c, T>(
         self,
         call: impl FnOnce(Cont<'c>) -> Outcome<'c, T>,
-    ) -> Passage {
+    ) -> WaitStatus {
         let caller = self.stack.top();
         // SAFETY: `caller` receives the result, now or when the frames above it have finished.
         unsafe {
             match call(Cont::new(self.stack())).into_value() {
                 Some(value) => {
                     self.stack.deliver(value);
-                    Passage::Open
+                    WaitStatus::Returned
                 }
                 None => {
                     self.stack.relink_top(caller);
-                    Passage::Shut
+                    WaitStatus::Pending
                 }
             }
         }
