@@ -84,6 +84,7 @@ fn an_interval_and_an_undispatched_start_follow_the_loop() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn busy_coroutines_do_not_hold_up_a_tick() {
     let mut game = TickLoop::new();
     let jobs = [

@@ -84,6 +84,7 @@ fn interceptor_folds_last() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too slow")]
 fn identity_and_associativity() {
     let (a, b) = (EMPTY + A(1), EMPTY + B(1));
     let ab = &a + &b;
