@@ -171,3 +171,23 @@ fn the_panic_of_a_producer_reaches_its_consumer_and_not_the_job_in_its_context()
         assert!(failure.unwrap_err().message() == "producer" && is_active().suspend);
     }));
 }
+
+#[test]
+fn a_delay_ends_when_the_paused_runtime_that_it_began_on_has_gone() {
+    #[suspend]
+    async fn nap() {
+        delay(ms(3_600_000)).suspend
+    }
+    let paused = Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build();
+    let (paused, mut nap) = (paused.unwrap(), Box::pin(nap()));
+    assert!(
+        paused
+            .block_on(async { futures::poll!(&mut nap) })
+            .is_pending()
+    );
+    drop(paused);
+    futures::executor::block_on(nap);
+}

@@ -115,3 +115,33 @@ fn what_a_pattern_binds_through_a_shared_reference_does_not_pin_the_frame() {
     assert!(is_pinned("&Tree::Node(pair)"));
     assert!(is_pinned("Tree::Node(mut pair)"));
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_number_keeps_its_address_if_an_unknown_method_has_seen_that() {
+    trait Address {
+        fn address(&self) -> usize {
+            ptr::from_ref(self).addr()
+        }
+    }
+    impl Address for u32 {}
+
+    #[suspend]
+    fn stays() -> bool {
+        let number = 0_u32;
+        let before = number.address();
+        yield_now().suspend;
+        before == number.address()
+    }
+    assert!(stays().suspend);
+}
+
+#[test]
+#[suspend(blocking)]
+#[deny(unused_braces)]
+#[rustfmt::skip]
+fn a_loop_on_one_line_gets_no_warning_about_its_braces() {
+    let mut count = 0;
+    while at_once(count).suspend < 3 { count += 1 }
+    assert_eq!(count, 3);
+}

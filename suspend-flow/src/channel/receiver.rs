@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 
 use futures_core::Stream;
-use suspend_runtime::{Failure, or_fail, poll_until_ready, run_blocking, suspend, suspending};
+use suspend_runtime::{Failure, Job, or_fail, poll_until_ready, run_blocking, suspend, suspending};
 
 use super::TryRecvError;
 use super::state::Channel;
@@ -280,8 +280,11 @@ impl<T> Clone for Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         if self.0.receiver_count.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // First, so that a producer ends by cancellation and never sees a refused send.
-            if let Some(producer) = self.0.producer.get() {
+            // A receiver that has read to the end took what it got for the whole. If something else has
+            // stopped the producer, its scope has to fail, which a `cancel` from here would prevent.
+            let is_cut_short = |producer: &&Job| producer.is_cancelled() && self.0.is_end_seen();
+            // First, so that a send of the producer that is refused ends in its cancellation.
+            if let Some(producer) = self.0.producer.get().filter(|it| !is_cut_short(it)) {
                 producer.cancel_with(Failure::cancellation("its receiver was dropped"));
             }
             self.0.abandon();

@@ -6,7 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 
-use suspend_runtime::{Failure, poll_until_ready, run_blocking, suspend, suspending};
+use suspend_runtime::{
+    Failure, ensure_active, poll_until_ready, run_blocking, suspend, suspending,
+};
 
 use super::state::{Channel, Refused};
 use super::{SendError, TrySendError};
@@ -78,7 +80,22 @@ impl<T> Sender<T> {
     #[suspend]
     #[inline]
     pub fn send(&self, value: T) -> Result<(), SendError<T>> {
-        poll_until_ready(self.polling_send(value)).suspend
+        match poll_until_ready(self.polling_send(value)).suspend {
+            Ok(()) => Ok(()),
+            Err(refused) => {
+                self.check_producer().suspend;
+                Err(refused)
+            }
+        }
+    }
+
+    /// After a refusal. The last receiver may have cancelled the producer since its send began.
+    #[suspend]
+    #[cold]
+    fn check_producer(&self) {
+        if self.0.producer.get().is_some() {
+            ensure_active().suspend;
+        }
     }
 
     #[inline]
@@ -112,7 +129,13 @@ impl<T> Sender<T> {
     pub fn send_from(&self, slot: &mut Option<T>) -> Result<(), SendError<T>> {
         assert!(slot.is_some(), "`send_from` needs a value in its slot");
         let mut sending = self.sending();
-        poll_until_ready(move |context| sending.poll(slot, context)).suspend
+        let Err(SendError(value)) = poll_until_ready(|context| sending.poll(slot, context)).suspend
+        else {
+            return Ok(());
+        };
+        *slot = Some(value);
+        self.check_producer().suspend;
+        Err(SendError(slot.take().expect("it was just put back")))
     }
 
     /// [`send`](Self::send) for `async` code, on any executor. If the future is dropped before it is

@@ -33,6 +33,8 @@ struct State<T> {
     phase: Phase,
     /// A `try_recv` has found only a waiting sender, which may therefore leave its value.
     is_invited: bool,
+    /// A receiver has been told that no value can come.
+    is_end_seen: bool,
     senders: Waiters,
     receivers: Waiters,
 }
@@ -108,6 +110,7 @@ impl<T> Channel<T> {
                 overflow,
                 phase: Phase::Open,
                 is_invited: false,
+                is_end_seen: false,
                 senders: Waiters::default(),
                 receivers: Waiters::default(),
             }),
@@ -251,6 +254,7 @@ impl<T> Channel<T> {
         waker: Option<&Waker>,
     ) -> Poll<()> {
         if state.is_drained() {
+            state.is_end_seen = true;
             return Poll::Ready(());
         }
         let _stale = waker.and_then(|waker| state.receivers.wait(ticket, waker));
@@ -299,6 +303,10 @@ impl<T> Channel<T> {
         state.phase = Phase::Abandoned;
         let _unread = std::mem::take(&mut state.buffer);
         wake_all(state);
+    }
+
+    pub fn is_end_seen(&self) -> bool {
+        self.lock().is_end_seen
     }
 
     pub fn is_closed(&self) -> bool {

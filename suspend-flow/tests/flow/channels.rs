@@ -130,3 +130,50 @@ fn a_blocking_call_lets_the_coroutines_of_its_thread_run() {
 fn a_dropping_channel_needs_room() {
     channel::<u8>(Capacity::DropOldest(0));
 }
+
+#[suspend(test)]
+fn a_producer_that_a_timeout_has_stopped_fails_its_scope_only_if_its_end_was_read() {
+    for (wanted, expected) in [(2, Ok(2)), (10, Err(Timeout))] {
+        let count = || {
+            coroutine_scope(|scope| {
+                let numbers = produce(scope, 1, |sender| {
+                    for number in 0..10 {
+                        delay(ms(20)).suspend;
+                        sender.send(number).suspend.unwrap();
+                    }
+                });
+                non_cancellable(move || {
+                    let mut count = 0;
+                    while count < wanted && numbers.recv().suspend.is_some() {
+                        count += 1
+                    }
+                    delay(ms(20)).suspend;
+                    count
+                })
+                .suspend
+            })
+            .suspend
+        };
+        assert_eq!(with_timeout(ms(50), count).suspend, expected);
+    }
+}
+
+#[test]
+#[suspend(blocking)]
+fn a_producer_on_a_pool_ends_by_cancellation_and_never_by_a_refusal() {
+    let pool = Dispatcher::pool("producers", 3);
+    for _ in 0..if cfg!(miri) { 2 } else { 100 } {
+        let drain = || {
+            coroutine_scope(|scope| {
+                let units = produce(&scope.with(pool.clone()), 1, |sender| {
+                    loop {
+                        sender.send(()).suspend.unwrap();
+                    }
+                });
+                while units.recv().suspend.is_some() {}
+            })
+            .suspend
+        };
+        assert_eq!(with_timeout(ms(1), drain).suspend, Err(Timeout));
+    }
+}

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use tokio::task::AbortHandle;
 
+use crate::task::thread::deferring;
 use crate::time::Alarm;
 
 pub(crate) fn now() -> Instant {
@@ -24,6 +25,17 @@ pub(crate) struct PausedAlarm {
     has_rung: Arc<AtomicBool>,
 }
 
+/// Also rings if the runtime shuts down, since its clock then never reaches the deadline.
+struct RingOnDrop(Alarm, Arc<AtomicBool>);
+
+impl Drop for RingOnDrop {
+    fn drop(&mut self) {
+        if !self.1.swap(true, Ordering::AcqRel) {
+            deferring(true, || (self.0.ring)(&self.0.target));
+        }
+    }
+}
+
 impl PausedAlarm {
     /// A real clock needs no runtime with timers, so it is left to the timer thread.
     #[inline]
@@ -36,11 +48,10 @@ impl PausedAlarm {
 
     pub fn set(after: Duration, alarm: Alarm) -> Self {
         let (sleep, has_rung) = (tokio::time::sleep(after), Arc::new(AtomicBool::new(false)));
-        let flag = has_rung.clone();
+        let ringer = RingOnDrop(alarm, has_rung.clone());
         let task = tokio::spawn(async move {
+            let _ringer = ringer;
             sleep.await;
-            flag.store(true, Ordering::Release);
-            (alarm.ring)(&alarm.target);
         });
         Self {
             task: task.abort_handle(),
@@ -53,6 +64,7 @@ impl PausedAlarm {
     }
 
     pub fn unset(&self) {
+        self.has_rung.store(true, Ordering::Release);
         self.task.abort();
     }
 }

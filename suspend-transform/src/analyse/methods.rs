@@ -20,6 +20,15 @@ pub fn only_reads(method: &Method) -> bool {
     is_like(method, names)
 }
 
+/// It is one that numbers, `bool` and `char` have. Any other method of theirs may keep their address.
+pub fn is_of_scalar(method: &Method) -> bool {
+    let names = "abs* cast_* ceil checked_* clamp cmp cos count_* div_* eq exp floor ilog* into is_* \
+                 isqrt leading_* len_* ln log* max midpoint min mul_add ne next_* overflowing_* partial_cmp \
+                 pow* rem_* rotate_* round saturating_* signum sin sqrt swap_bytes then* to_* total_cmp \
+                 trailing_* trunc try_into unsigned_abs wrapping_*";
+    is_like(method, names)
+}
+
 /// It nearly always borrows its receiver.
 pub fn borrows(method: &Method) -> bool {
     only_reads(method) || is_like(method, "as_* borrow borrow_mut iter iter_mut lock")

@@ -215,7 +215,11 @@ impl Normaliser {
         match it.head {
             Head::Forever => repeat(self, body),
             Head::While(condition) if !condition.has_let() => {
-                let then = Block::of(span, Vec::new(), Some(body));
+                // Inside other braces, those of `{ n += 1 }` would get `unused_braces`.
+                let then = match body.kind {
+                    Kind::Block(it) if !body.suspends && body.attrs.is_empty() => *it,
+                    _ => Block::of(span, Vec::new(), Some(body)),
+                };
                 repeat(self, Expr::conditional(span, condition, then, Some(leave)))
             }
             Head::While(condition) => match condition.kind {

@@ -5,7 +5,7 @@ use proc_macro2::TokenStream;
 use syn::Lifetime;
 
 use super::{Home, Kept, Normaliser, Touch};
-use crate::analyse::{Constant, constant, locks, makes_temporary, uses_of};
+use crate::analyse::{Constant, constant, locks, makes_temporary, methods, uses_of};
 use crate::model::*;
 use crate::normal::{Access, Check, Loan, Op, Slot, Step};
 use crate::tokens::{generated_at, here};
@@ -194,7 +194,7 @@ impl Normaliser {
             _ if !matches!(root.kind, Kind::Local(..)) => self.visit(root, Use::Value, kept),
             _ => {}
         }
-        self.in_place(expr, how, false);
+        self.in_place(expr, how, None);
         self.indices(expr, kept);
     }
 
@@ -207,8 +207,8 @@ impl Normaliser {
         }
     }
 
-    /// If `place` is in a slot, uses that in place. `only_reads` if the name of a method says so.
-    pub fn in_place(&mut self, place: &mut Expr, how: Use, only_reads: bool) {
+    /// If `place` is in a slot, uses that in place. `method` is the one that it is the receiver of.
+    pub fn in_place(&mut self, place: &mut Expr, how: Use, method: Option<&Method>) {
         let Kind::Local(id, ident) = &place.root().kind else {
             return;
         };
@@ -221,6 +221,8 @@ impl Normaliser {
             None => return,
         };
         let is_receiver = how == Use::Receiver;
+        let keeps_no_address =
+            |it| methods::only_reads(it) || var.class == Class::Scalar && methods::is_of_scalar(it);
         let access = match path.first() {
             Some(Projection::Field(_) | Projection::Deref) if var.is_reference() => {
                 Access::Transient
@@ -228,9 +230,7 @@ impl Normaliser {
             first if var.is_reference() && !var.mutable && (is_receiver || first.is_some()) => {
                 Access::Reference
             }
-            _ if is_receiver && (only_reads || var.class == Class::Scalar) => {
-                Access::LikelyTransient
-            }
+            _ if is_receiver && method.is_some_and(keeps_no_address) => Access::LikelyTransient,
             _ if how == Use::Inspect && self.body.macros > 0 => Access::LikelyTransient,
             _ if matches!(how, Use::Value | Use::Inspect | Use::Write) => Access::Transient,
             _ if self.guesses.that(false) => Access::LikelyTransient,

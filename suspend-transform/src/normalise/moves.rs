@@ -88,7 +88,7 @@ impl Normaliser {
             *root = slot.local();
         }
         let slot = self.slot_of(place).expect("`may_own` holds");
-        self.in_place(place, how, false);
+        self.in_place(place, how, None);
         self.body.facts.emptied.insert(slot.var);
         Owner { slot, init }
     }
@@ -296,7 +296,7 @@ impl Normaliser {
         } else {
             match &mut call.callee {
                 Callee::Method(place, method) if self.slot_of(place).is_some() => {
-                    self.in_place(place, Use::Receiver, methods::only_reads(method));
+                    self.in_place(place, Use::Receiver, Some(method));
                     self.place(place, Use::Receiver, kept);
                 }
                 Callee::Function(it) if matches!(it.kind, Kind::Atom(..)) => {}
