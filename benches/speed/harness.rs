@@ -5,6 +5,9 @@ use std::time::{Duration, Instant};
 /// A workload is sampled for this long, and at least `MIN_ROUNDS` times.
 const BUDGET: Duration = Duration::from_millis(700);
 const MIN_ROUNDS: usize = 11;
+/// The pause before a sample across threads. Without it, the kernel often finds a core busy with the last
+/// side's threads, and puts both of the next side's on the other.
+const SETTLING: Duration = Duration::from_millis(5);
 
 /// One run of one side.
 pub struct Sample {
@@ -110,6 +113,9 @@ impl Workload {
         let (start, mut expected) = (Instant::now(), None);
         for round in 1.. {
             for ((side, run), samples) in self.sides.iter_mut().zip(&mut samples) {
+                if self.method == Method::Median {
+                    std::thread::sleep(SETTLING);
+                }
                 let Sample { cost, result } = run();
                 let expected = *expected.get_or_insert(result);
                 assert_eq!(result, expected, "{}: {side} disagrees", self.name);
