@@ -73,7 +73,7 @@ impl Row {
 impl Shape {
     #[inline(always)]
     pub const fn needs_drop(&self) -> bool {
-        self.params.end.is_some() || self.locals.end.is_some()
+        !matches!((self.params.end, self.locals.end), (None, None))
     }
 }
 
@@ -289,29 +289,8 @@ unsafe fn release<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: 
     }
 }
 
-/// Runs arms, from that of `step`, until one gives a step that is not a label.
-#[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn run_arms<const ARMS: u32, const JOINS: u32>(
-    switch: Switch,
-    running: &Running,
-    mut step: Step,
-) -> Step {
-    // SAFETY: each label is one that the switch gave, and only this call runs the frame.
-    unsafe {
-        #[cfg(not(debug_assertions))]
-        if const { ARMS <= super::jumps::MAX_ARMS } {
-            return super::jumps::run_arms::<ARMS, JOINS>(
-                #[inline(always)]
-                |label| switch(label, running),
-                step,
-            );
-        }
-        while step.0 < Step::NONE.0 {
-            step = switch(step, running);
-        }
-    }
-    step
-}
+/// A switch with more arms is run by a plain loop. Up to this many, the macro says which are joins.
+const MAX_UNROLLED_ARMS: u32 = 32;
 
 /// Runs arms until the function suspends, or has finished and left its result in its place. `guard`
 /// is dropped only if an arm unwinds.
@@ -324,7 +303,19 @@ unsafe fn run<const ARMS: u32, const JOINS: u32, G>(
 ) -> Step {
     // SAFETY: each label is one that the switch gave, and only this call runs the frame.
     unsafe {
-        step = run_arms::<ARMS, JOINS>(switch, running, step);
+        #[cfg(not(debug_assertions))]
+        if const { ARMS <= MAX_UNROLLED_ARMS } {
+            step = super::jumps::run_arms::<ARMS, JOINS>(
+                #[inline(always)]
+                |label| switch(label, running),
+                step,
+            );
+        }
+        if const { cfg!(debug_assertions) || ARMS > MAX_UNROLLED_ARMS } {
+            while step.0 < Step::NONE.0 {
+                step = switch(step, running);
+            }
+        }
         if step.0 == Step::CLEAN_UP.0 {
             running.clean_up(switch);
             step = Step::FINISHED;

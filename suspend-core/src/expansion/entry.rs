@@ -406,16 +406,12 @@ impl<
                     ptr::read(switch),
                 );
             }
-            ptr::write(
-                &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.params,
-                params,
-            );
+            // Neither assignment drops anything. In a debug build, `ptr::write` would be a call.
+            let contents = &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body;
+            (*contents).params = params;
             // A frame with nothing to drop never looks at its tags.
             if Rows::<N, P, L>::NEEDS_DROP {
-                ptr::write(
-                    &raw mut (*(this as *mut Memory<N, P, L::Values, ()>)).body.tags,
-                    Rows::<N, P, L>::FIRST_TAGS,
-                );
+                (*contents).tags = Rows::<N, P, L>::FIRST_TAGS;
             }
             let code = (
                 Machine::<Self, P, L, I, R, W, F, H>::VTABLE,

@@ -18,9 +18,6 @@
 
 use super::exit::Step;
 
-/// A switch with more arms is run by a plain loop. Up to this many, the macro says which are joins.
-pub const MAX_ARMS: u32 = 32;
-
 /// The label of the arm that is `index`th in the source. Joins count down from -1.
 const fn label_of(index: u32, joins: u32) -> i32 {
     let earlier_joins = (joins & ((1 << index) - 1)).count_ones() as i32;
@@ -30,7 +27,7 @@ const fn label_of(index: u32, joins: u32) -> i32 {
     }
 }
 
-/// Runs arms, from that of `step`, until one gives a step that is not a label.
+/// Runs arms, from that of `step`, until one gives a step that is not a label. There are at most 32.
 #[inline(always)]
 pub fn run_arms<const ARMS: u32, const JOINS: u32>(
     switch: impl Fn(Step) -> Step,
