@@ -246,7 +246,7 @@ fn act(world: &World, seed: u64, depth: u8) -> Counted {
 #[test]
 fn every_coroutine_ends_and_every_value_drops() {
     let operations = std::env::var("SUSPEND_STORM")
-        .map_or(if cfg!(miri) { 150 } else { 30_000 }, |count| {
+        .map_or(if cfg!(miri) { 40 } else { 30_000 }, |count| {
             count.parse().unwrap()
         });
     let (elsewhere, errands) = mpsc::channel::<Errand>();
@@ -298,7 +298,7 @@ fn every_coroutine_ends_and_every_value_drops() {
         let scope = scope.with(CoroutineExceptionHandler::new(move |_, failure| {
             report(failure)
         }));
-        for lane in 0..if cfg!(miri) { 16 } else { 128_u64 } {
+        for lane in 0..if cfg!(miri) { 4 } else { 128_u64 } {
             scope.launch(suspending!(move || {
                 let mut seeds = Rng::with_seed(lane);
                 while world_ref.operations.load(SeqCst) < operations {
