@@ -83,8 +83,8 @@ fn interceptor_folds_last() {
     same_trace!();
 }
 
-#[test]
 #[cfg_attr(miri, ignore = "too slow")]
+#[test]
 fn identity_and_associativity() {
     let (a, b) = (EMPTY + A(1), EMPTY + B(1));
     let ab = &a + &b;
