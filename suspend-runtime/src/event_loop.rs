@@ -20,7 +20,7 @@ use crate::Resumption;
 use crate::task::thread::{deferring, here, per_thread};
 use crate::task::{Running, exit, outside_running, route, trampoline};
 use crate::time::{self, Instant, VirtualClock};
-use crate::tokio_runtime::{self, Session};
+use crate::tokio_runtime::{self, LoopSession};
 
 /// The most coroutines that run between two looks at the mailbox and the clock.
 pub(crate) const ROUND: usize = 64;
@@ -41,9 +41,9 @@ pub(crate) enum Blocking {
 }
 
 /// The coroutines of a dispatcher that are not yet this thread's.
-pub(crate) trait Source {
+pub(crate) trait WorkSource {
     fn has_work(&self) -> bool;
-    /// Runs some of them. Returns how many.
+    /// Runs some coroutines, and returns how many.
     fn run_some(&self) -> usize;
     /// Calls `sleep`, with a limit if it has one, while the dispatcher knows that this thread is idle.
     fn idle(&self, sleep: &dyn Fn(Option<Duration>));
@@ -51,10 +51,10 @@ pub(crate) trait Source {
 
 per_thread! {
     /// Set while a dispatcher's thread serves it, so it needs no destructor.
-    static SOURCE: ManuallyDrop<RefCell<Option<Rc<dyn Source>>>> = ManuallyDrop::new(RefCell::new(None));
+    static SOURCE: ManuallyDrop<RefCell<Option<Rc<dyn WorkSource>>>> = ManuallyDrop::new(RefCell::new(None));
     /// An address in the native frame of the outermost loop.
     static STACK_BASE: Cell<usize> = Cell::new(0);
-    /// A loop that is nested in the outermost one has been stuck, so the next need not wait to find out.
+    /// A nested loop has been stuck since the outermost one began, so the next one fails without waiting.
     static WAS_STUCK: Cell<bool> = Cell::new(false);
 }
 
@@ -65,8 +65,8 @@ pub(crate) struct Stuck {
 
 /// While it exists, the thread accepts resumptions from other threads.
 pub(crate) struct EventLoop<'a> {
-    session: &'a Session,
-    source: Option<Rc<dyn Source>>,
+    session: &'a LoopSession,
+    source: Option<Rc<dyn WorkSource>>,
     depth: u16,
     is_deep: bool,
     /// The work of the outer loops, if this one is exclusive.
@@ -78,14 +78,14 @@ pub(crate) struct EventLoop<'a> {
 impl EventLoop<'_> {
     /// Gives `code` a loop that may block the thread.
     pub fn run<R>(kind: Blocking, code: impl FnOnce(&EventLoop<'_>) -> R) -> R {
-        let _trampoline = trampoline::suspend();
+        let _trampoline = trampoline::hand_over_to_loop();
         deferring(false, || {
             tokio_runtime::blocking(kind, |session| code(&EventLoop::enter(session)))
         })
     }
 
     /// Serves `source` on a dispatcher's thread until `is_done`.
-    pub fn serve(kind: Blocking, source: Rc<dyn Source>, is_done: impl Fn() -> bool) {
+    pub fn serve(kind: Blocking, source: Rc<dyn WorkSource>, is_done: impl Fn() -> bool) {
         SOURCE.with(|it| it.replace(Some(source)));
         Self::run(kind, |event_loop| {
             while !is_done() {
@@ -99,7 +99,7 @@ impl EventLoop<'_> {
         SOURCE.with(|it| it.take());
     }
 
-    fn enter(session: &Session) -> EventLoop<'_> {
+    fn enter(session: &LoopSession) -> EventLoop<'_> {
         let depth = here(|here| here.loops()) + 1;
         let position = std::hint::black_box(&raw const depth).addr();
         here(|here| here.set_loops(depth));
@@ -129,7 +129,7 @@ impl EventLoop<'_> {
         self.set_aside.borrow().is_some()
     }
 
-    fn shared_source(&self) -> Option<&dyn Source> {
+    fn shared_source(&self) -> Option<&dyn WorkSource> {
         self.source.as_deref().filter(|_| !self.is_exclusive())
     }
 
@@ -199,7 +199,7 @@ impl EventLoop<'_> {
         Ok(())
     }
 
-    /// How long an exclusive loop may sleep. One that is exclusive because of a panic gives that up
+    /// How long an exclusive loop may sleep. A loop that is exclusive because of a panic ends its exclusion
     /// rather than wait for ever.
     #[cold]
     fn wait_exclusively(&self) -> Result<Duration, Stuck> {
@@ -275,9 +275,9 @@ fn park(limit: Option<Duration>) {
 }
 
 impl Drop for EventLoop<'_> {
-    /// The last loop gives each coroutine that is ready one more run, so that those which were
-    /// just cancelled clean up. Those that have a home then wait for the thread's next loop, and
-    /// the others fail.
+    /// The outermost loop gives each coroutine that is ready one more run, so that any which was just cancelled
+    /// cleans up. What is ready after that waits for the thread's next loop if it has a home, and fails
+    /// otherwise.
     fn drop(&mut self) {
         here(|here| {
             if self.depth == 1 {

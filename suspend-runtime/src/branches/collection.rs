@@ -76,7 +76,8 @@ impl<'c, I: Iterator<Item: Block<T> + 'c>, T: 'c> Branches for Collection<'c, I,
     }
 
     fn finish(&mut self, ending: Ending) -> Option<Self::Output> {
-        // At its limit, it has not asked for the next item.
+        // At the limit the iterator has not been asked for its next item, so only its hint can show that it is
+        // empty.
         let is_exhausted = (self.blocks.as_ref()).is_none_or(|it| it.size_hint().1 == Some(0));
         let is_whole = is_exhausted && self.values.len() == self.started;
         (ending.decisive.is_some() || is_whole).then(|| std::mem::take(&mut self.values))

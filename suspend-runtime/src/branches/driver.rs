@@ -33,7 +33,7 @@ pub(crate) trait Branches {
 
 /// How far the first run of a branch has come.
 pub enum BranchStart {
-    /// It has finished, and this is as from [`Branches::collect`].
+    /// The branch has finished. This is what [`Branches::collect`] would have returned.
     Collected(Result<bool, Failure>),
     AsJob(After),
 }
@@ -54,7 +54,7 @@ pub struct Owner<'a> {
     pub(crate) site: &'static std::panic::Location<'static>,
 }
 
-pub(crate) struct Driver<B> {
+pub(crate) struct BranchDriver<B> {
     branches: B,
     schedule: Schedule,
 }
@@ -65,8 +65,8 @@ struct Schedule {
     site: &'static std::panic::Location<'static>,
     /// How many branches have started, and have not been collected.
     running: usize,
-    /// Those whose bodies have ended, but that wait for children of their jobs.
-    lingering: Vec<u32>,
+    /// The numbers of the branches whose bodies have ended, but whose jobs wait for children.
+    awaiting_children: Vec<u32>,
     is_stopping: bool,
     /// The last poll has left a member that can run.
     has_work: bool,
@@ -75,14 +75,15 @@ struct Schedule {
     failure: Option<Failure>,
 }
 
-/// What stops the branches that have lost. Like a timeout, it drops no value that one has already.
+/// The cancellation of the branches that have lost. Like a timeout, it drops no value that a branch has
+/// already.
 fn superseded() -> Failure {
     // One for each thread, or they would contend for its count.
     thread_local!(static SUPERSEDED: Failure = Failure::superseded());
     (SUPERSEDED.try_with(Failure::clone)).unwrap_or_else(|_| Failure::superseded())
 }
 
-impl<B: Branches> Driver<B> {
+impl<B: Branches> BranchDriver<B> {
     #[inline]
     #[track_caller]
     pub fn new(owner: OwnerRef, branches: B) -> Self {
@@ -91,7 +92,7 @@ impl<B: Branches> Driver<B> {
             site: std::panic::Location::caller(),
             has_work: false,
             running: 0,
-            lingering: Vec::new(),
+            awaiting_children: Vec::new(),
             is_stopping: false,
             decisive: None,
             failure: None,
@@ -120,7 +121,8 @@ impl<B: Branches> Driver<B> {
         })
     }
 
-    /// Whether a branch that has no block waits for a future or a continuation. One that has is in the tree.
+    /// Whether a branch itself waits for a future or a continuation. A block inside a branch is found through
+    /// the job tree.
     pub fn is_outside(&self) -> bool {
         let mut is_outside = false;
         self.branches.for_each_job(&mut |job| {
@@ -153,8 +155,8 @@ impl Schedule {
             }
             branches.for_each_job(&mut orphan);
         }
-        if !self.lingering.is_empty() {
-            for number in std::mem::take(&mut self.lingering) {
+        if !self.awaiting_children.is_empty() {
+            for number in std::mem::take(&mut self.awaiting_children) {
                 self.collect_if_complete(this, branches, number, false);
             }
         }
@@ -167,7 +169,7 @@ impl Schedule {
                 }
             }
             while !self.is_stopping && self.start_next(this, branches) {}
-            // Those that have just been cancelled mostly end at once.
+            // Branches that have just been cancelled get one more round, in which most of them end.
             if self.running == 0 || !self.is_stopping || replace(&mut was_stopping, true) {
                 break;
             }
@@ -179,7 +181,7 @@ impl Schedule {
         }
     }
 
-    /// Runs a member, and those that continue when it ends.
+    /// Runs a member, and then each caller that continues because its block has ended.
     #[inline(always)]
     fn run<O>(
         &mut self,
@@ -190,7 +192,7 @@ impl Schedule {
         let mut next = Some(member);
         while let Some(mut member) = next {
             let number = Running::expect(member.current()).branch_number();
-            next = self.follow_up(this, branches, number, task::step(member));
+            next = self.follow_up(this, branches, number, task::run_once(member));
         }
     }
 
@@ -212,7 +214,7 @@ impl Schedule {
         None
     }
 
-    /// Returns false if there is none to start now.
+    /// Starts the next branch. Returns false if there is none to start now.
     #[inline(always)]
     fn start_next<O>(
         &mut self,
@@ -231,7 +233,8 @@ impl Schedule {
             members: &self.members,
             site: self.site,
         };
-        // It calls the user's iterator or pattern, though never once it has made a job.
+        // `start_next` calls the user's iterator or pattern, which may panic, though never after a job has been
+        // made.
         match Failure::catch(|| branches.start_next(&owner)) {
             Ok(None) => return false,
             Ok(Some((number, BranchStart::Collected(result)))) => {
@@ -259,7 +262,7 @@ impl Schedule {
         };
         let waker = || Listener::Waker(this.direct_waker().clone());
         if !job.is_completed() && (!has_just_run || job.listen(waker()).is_ok()) {
-            return self.lingering.push(number);
+            return self.awaiting_children.push(number);
         }
         this.inherit_loans(job.coroutine());
         self.running -= 1;

@@ -256,14 +256,14 @@ impl serde::Serialize for Dump {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeStruct;
 
-        struct Job<'a>(&'a JobReport);
-        impl serde::Serialize for Job<'_> {
+        struct JobFields<'a>(&'a JobReport);
+        impl serde::Serialize for JobFields<'_> {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let Self(job) = self;
                 let stack = job
                     .stack
                     .as_ref()
-                    .map(|it| it.iter().map(Frame).collect::<Vec<_>>());
+                    .map(|it| it.iter().map(FrameFields).collect::<Vec<_>>());
                 let mut fields = serializer.serialize_struct("Job", 6)?;
                 fields.serialize_field("depth", &job.depth)?;
                 fields.serialize_field("name", &job.name.as_ref().map(CoroutineName::as_str))?;
@@ -275,8 +275,8 @@ impl serde::Serialize for Dump {
             }
         }
 
-        struct Frame<'a>(&'a StackFrame);
-        impl serde::Serialize for Frame<'_> {
+        struct FrameFields<'a>(&'a StackFrame);
+        impl serde::Serialize for FrameFields<'_> {
             fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
                 let mut fields = serializer.serialize_struct("Frame", 3)?;
                 fields.serialize_field("function", self.0.function())?;
@@ -286,6 +286,6 @@ impl serde::Serialize for Dump {
             }
         }
 
-        serializer.collect_seq(self.0.iter().map(Job))
+        serializer.collect_seq(self.0.iter().map(JobFields))
     }
 }

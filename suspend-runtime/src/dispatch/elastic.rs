@@ -16,7 +16,7 @@ use suspend_core::raw::report;
 use suspend_core::raw::sync::Mutex;
 
 use crate::Resumption;
-use crate::event_loop::{Blocking, EventLoop, Source, run_queued};
+use crate::event_loop::{Blocking, EventLoop, WorkSource, run_queued};
 use crate::task::thread::here;
 use crate::task::{Home, Mailbox, Running, route, with_running};
 
@@ -26,19 +26,19 @@ const KEEP_ALIVE: Duration = Duration::from_secs(10);
 pub(super) struct Elastic {
     name: String,
     limit: usize,
-    state: Mutex<State>,
+    state: Mutex<ThreadLists>,
 }
 
 #[derive(Default)]
-struct State {
+struct ThreadLists {
     threads: usize,
-    /// Sleeping threads without a coroutine. The last is the warmest.
+    /// Sleeping threads without a coroutine. The last has slept the shortest time, and is used first.
     free: Vec<Arc<Mailbox>>,
     /// Sleeping threads whose coroutines are suspended.
     owned: Vec<Arc<Mailbox>>,
     /// The threads that have taken a second coroutine, and have not been free since.
     shared: Vec<Arc<Mailbox>>,
-    /// What came while every thread was running.
+    /// The coroutines that came while every thread was running.
     backlog: VecDeque<Resumption>,
 }
 
@@ -53,7 +53,7 @@ fn unlist(list: &mut Vec<Arc<Mailbox>>, thread: &Arc<Mailbox>) -> bool {
         .is_some()
 }
 
-impl State {
+impl ThreadLists {
     fn list(&mut self, is_free: bool) -> &mut Vec<Arc<Mailbox>> {
         if is_free {
             &mut self.free
@@ -129,7 +129,7 @@ impl Elastic {
         let worker = here(|here| {
             here.become_worker(Home::default());
             here.push(first);
-            Rc::new(Worker {
+            Rc::new(ElasticWorker {
                 pool: self,
                 mailbox: here.mailbox(),
                 has_retired: Cell::new(false),
@@ -141,13 +141,13 @@ impl Elastic {
     }
 }
 
-struct Worker {
+struct ElasticWorker {
     pool: Arc<Elastic>,
     mailbox: Arc<Mailbox>,
     has_retired: Cell<bool>,
 }
 
-impl Source for Worker {
+impl WorkSource for ElasticWorker {
     fn has_work(&self) -> bool {
         !self.pool.state.lock().backlog.is_empty()
     }

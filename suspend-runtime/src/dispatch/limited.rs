@@ -20,24 +20,25 @@ pub(super) struct Limited(Arc<Shared>);
 struct Shared {
     inner: Dispatcher,
     limit: usize,
-    state: Mutex<State>,
+    state: Mutex<Permits>,
 }
 
 #[derive(Default)]
-struct State {
+struct Permits {
     /// How many permits are out.
     running: usize,
     waiting: VecDeque<Resumption>,
 }
 
-/// Travels with a resumption, and passes to the next when that has run.
+/// Travels with a resumption. After that run, it passes to the next coroutine that waits.
 struct Permit(Arc<Shared>, Ticket);
 
 /// Tells a permit from all others, however often it is passed on.
 type Ticket = u64;
 
 thread_local! {
-    /// The permit that this thread is passing on, until that comes back.
+    /// The permit that this thread is passing on. `Permit::drop` clears it if the permit comes back during that
+    /// call.
     static PASSING: Cell<Option<Ticket>> = const { Cell::new(None) };
 }
 
@@ -76,7 +77,7 @@ impl fmt::Debug for LentPermits {
     }
 }
 
-/// What the context of a blocking call gets from that of the coroutine which makes it.
+/// The context elements that a blocking call gets from the coroutine which makes it.
 pub(crate) fn lend_permits(caller: &CoroutineContext) -> CoroutineContext {
     let mut lent = caller.get().cloned().unwrap_or(LentPermits(Vec::new()));
     let mut dispatcher = caller.get::<Dispatcher>();
@@ -96,7 +97,7 @@ impl Shared {
         (self.inner).intercept(resumption.holding(Permit(self.clone(), ticket)));
     }
 
-    /// The next to have a permit that has come back, which is withdrawn if nobody waits.
+    /// The coroutine that gets a permit which has come back. If none waits, the permit is withdrawn.
     fn next(&self) -> Option<Resumption> {
         let mut state = self.state.lock();
         let next = state.waiting.pop_front();

@@ -174,7 +174,7 @@ impl Dispatcher {
         let pool = Pool::start(1, |_| name.clone());
         Self::new(Threads {
             name,
-            source: Source::Fixed(pool),
+            kind: PoolKind::Fixed(pool),
         })
     }
 
@@ -197,7 +197,7 @@ impl Dispatcher {
         let pool = Pool::start(threads, |index| format!("{name}-{index}"));
         Self::new(Threads {
             name,
-            source: Source::Fixed(pool),
+            kind: PoolKind::Fixed(pool),
         })
     }
 
@@ -224,8 +224,8 @@ impl Dispatcher {
         assert!(threads > 0, "a pool needs at least one thread");
         let name = name.into();
         let pools = (0..threads).map(|index| Pool::start(1, |_| format!("{name}-{index}")));
-        let source = Source::Pinned(pools.collect(), AtomicUsize::new(0));
-        Self::new(Threads { name, source })
+        let kind = PoolKind::Pinned(pools.collect(), AtomicUsize::new(0));
+        Self::new(Threads { name, kind })
     }
 
     /// Up to `limit` threads that work as those of [`Dispatchers::Io`] do.
@@ -244,8 +244,8 @@ impl Dispatcher {
     pub fn elastic(name: impl Into<String>, limit: usize) -> Self {
         assert!(limit > 0, "a pool needs at least one thread");
         let name = name.into();
-        let source = Source::Elastic(Elastic::new(name.clone(), limit));
-        Self::new(Threads { name, source })
+        let kind = PoolKind::Elastic(Elastic::new(name.clone(), limit));
+        Self::new(Threads { name, kind })
     }
 
     /// A view on which at most `limit` coroutines run at once. Suspended ones do not count, so it
@@ -303,10 +303,10 @@ suspend_core::__element_plus!(Dispatcher);
 
 struct Threads {
     name: String,
-    source: Source,
+    kind: PoolKind,
 }
 
-enum Source {
+enum PoolKind {
     Fixed(Pool),
     /// Pools of one thread, and how many coroutines they have been given.
     Pinned(Vec<Pool>, AtomicUsize),
@@ -315,20 +315,20 @@ enum Source {
 
 impl ContinuationInterceptor for Threads {
     fn intercept(&self, resumption: Resumption) {
-        match &self.source {
-            Source::Fixed(pool) => send_to_pool(resumption, || pool),
-            Source::Pinned(pools, given) => send_to_pool(resumption, || {
+        match &self.kind {
+            PoolKind::Fixed(pool) => send_to_pool(resumption, || pool),
+            PoolKind::Pinned(pools, given) => send_to_pool(resumption, || {
                 &pools[given.fetch_add(1, Ordering::Relaxed) % pools.len()]
             }),
-            Source::Elastic(pool) => pool.intercept(resumption),
+            PoolKind::Elastic(pool) => pool.intercept(resumption),
         }
     }
 
     fn route(&self) -> u8 {
-        match &self.source {
-            Source::Fixed(pool) if pool.threads() > 1 => Route::Pool as u8,
-            Source::Fixed(_) | Source::Pinned(..) => Route::Home as u8,
-            Source::Elastic(_) => Route::Intercept as u8,
+        match &self.kind {
+            PoolKind::Fixed(pool) if pool.threads() > 1 => Route::Pool as u8,
+            PoolKind::Fixed(_) | PoolKind::Pinned(..) => Route::Home as u8,
+            PoolKind::Elastic(_) => Route::Intercept as u8,
         }
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Only coroutines that may move are in these queues. The others wait in their own thread's.
 //!
-//! Whoever queues a coroutine wakes an idle worker, unless one is waking already, which passes that on.
-//! The exception is a worker's only coroutine, which that will mostly run next itself: two that trade
-//! messages then share a core. In case the worker computes for long instead, an idle colleague
-//! *watches*, and looks again every millisecond. Likewise a worker keeps what its own wait for I/O has
-//! woken, until that has taken longer than waking a colleague would.
+//! Whoever queues a coroutine wakes an idle worker. If a worker is waking already, that worker wakes the next
+//! instead. The exception is the only coroutine in a worker's own queue, which the worker will mostly run next:
+//! two coroutines that trade messages then share a core. In case the worker computes for long instead, an idle
+//! colleague *watches*: it looks at the queues every millisecond. Likewise a worker keeps the coroutines that
+//! its own wait for I/O has woken, until running them has taken longer than waking a colleague would.
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -21,7 +21,7 @@ use suspend_core::raw::sync::{Mutex, thread};
 
 use super::queues::{OwnQueue, Queues};
 use crate::Resumption;
-use crate::event_loop::{Blocking, EventLoop, ROUND, Source, run_queued};
+use crate::event_loop::{Blocking, EventLoop, ROUND, WorkSource, run_queued};
 use crate::task::thread::{here, per_thread};
 use crate::task::{Home, Mailbox, Running, SharedQueue, Urgency};
 
@@ -34,17 +34,17 @@ const WAKE_COST: Duration = Duration::from_micros(50);
 /// How often a thread whose pool is gone looks whether its last coroutine has left.
 const LINGER_INTERVAL: Duration = Duration::from_millis(100);
 
-struct Shared {
+struct PoolShared {
     queues: Queues,
     mailboxes: Box<[Arc<Mailbox>]>,
-    /// The workers that are asleep or about to be. The last is the warmest.
+    /// The workers that are asleep or about to be. The last has slept the shortest time, and is woken first.
     sleepers: Mutex<Vec<usize>>,
-    idle: CachePadded<Idle>,
+    idle: CachePadded<IdleWorkers>,
     is_closed: AtomicBool,
 }
 
 #[derive(Default)]
-struct Idle {
+struct IdleWorkers {
     /// The length of `sleepers`.
     count: AtomicUsize,
     /// A worker has been woken, and has yet to look at the queues.
@@ -55,29 +55,31 @@ struct Idle {
     watches_left: AtomicUsize,
 }
 
-struct Worker {
-    shared: Arc<Shared>,
+struct PoolWorker {
+    shared: Arc<PoolShared>,
     index: usize,
     queue: OwnQueue,
-    /// It is in `Source::idle`, where tokio's driver may wake coroutines. It will run those next.
+    /// The worker is in `WorkSource::idle`, where tokio's driver may wake coroutines. The worker will run those
+    /// next.
     is_idle: Cell<bool>,
-    /// When it began on the coroutines that the driver has woken, until it has shared or finished them.
+    /// When the worker began to run the coroutines that the driver has woken. `None` once it has shared or
+    /// finished them.
     batch_start: Cell<Option<Instant>>,
 }
 
 per_thread! {
     /// Set while the thread serves a pool, so it needs no destructor.
-    static WORKER: ManuallyDrop<RefCell<Option<Rc<Worker>>>> = ManuallyDrop::new(RefCell::new(None));
+    static WORKER: ManuallyDrop<RefCell<Option<Rc<PoolWorker>>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
-/// Dropping it ends each thread as soon as that has no coroutine left.
-pub(super) struct Pool(Arc<Shared>);
+/// After the pool is dropped, each thread ends as soon as it has no coroutine left.
+pub(super) struct Pool(Arc<PoolShared>);
 
 impl Pool {
     /// With one thread, nothing ever moves.
     pub fn start(threads: usize, name: impl Fn(usize) -> String) -> Self {
         let (queues, own_queues) = Queues::new(threads);
-        let pool = Self(Arc::new(Shared {
+        let pool = Self(Arc::new(PoolShared {
             queues,
             mailboxes: (0..threads).map(|_| Mailbox::opened()).collect(),
             sleepers: Mutex::default(),
@@ -87,7 +89,7 @@ impl Pool {
         for (index, queue) in own_queues.into_iter().enumerate() {
             let shared = pool.0.clone();
             let work = move || {
-                Worker {
+                PoolWorker {
                     shared,
                     index,
                     queue,
@@ -123,7 +125,7 @@ impl Drop for Pool {
     }
 }
 
-impl SharedQueue for Shared {
+impl SharedQueue for PoolShared {
     fn push(&self, resumption: Resumption, urgency: Urgency) {
         let is_lone = WORKER.with(|worker| {
             let worker = worker.borrow();
@@ -134,7 +136,7 @@ impl SharedQueue for Shared {
             let is_lone = urgency != Urgency::Launch && worker.queue.is_empty();
             worker.queue.push(resumption);
             if worker.is_idle.get() {
-                here(|here| here.rouse());
+                here(|here| here.wake_own_loop());
                 return None;
             }
             Some(is_lone)
@@ -145,11 +147,12 @@ impl SharedQueue for Shared {
     }
 }
 
-impl Shared {
-    /// Wakes a worker for what has been queued. If that `can_wait`, one that watches is enough.
+impl PoolShared {
+    /// Wakes a worker for what has been queued. If the work `can_wait`, a worker that watches is enough.
     #[inline]
     fn call_for_help(&self, can_wait: bool) {
-        // Pairs with the fence in `idle`: either this sees a worker asleep, or that sees the queue.
+        // Pairs with the fence in `idle`: either this thread sees that a worker sleeps, or that worker sees the
+        // queue.
         fence(SeqCst);
         if self.idle.count.load(Relaxed) == 0 {
             return;
@@ -162,7 +165,7 @@ impl Shared {
         }
     }
 
-    /// It follows a fence.
+    /// Wakes a sleeping worker, unless one is waking already. The caller has issued a `SeqCst` fence.
     fn wake_one(&self) {
         if self.idle.count.load(Relaxed) == 0 || self.idle.is_one_waking.load(Relaxed) {
             return;
@@ -179,7 +182,7 @@ impl Shared {
     }
 }
 
-impl Worker {
+impl PoolWorker {
     fn work(self) {
         let (shared, index) = (self.shared.clone(), self.index);
         let home = Home {
@@ -237,13 +240,14 @@ impl Worker {
     }
 }
 
-impl Source for Worker {
+impl WorkSource for PoolWorker {
     fn has_work(&self) -> bool {
         self.shared.queues.has_any()
     }
 
     fn run_some(&self) -> usize {
-        // A round ends after as many as were queued, so that one which yields lets the pinned ones run.
+        // A round ends after as many runs as were queued, so that a coroutine which keeps yielding lets the
+        // pinned ones run.
         let count = self.queue.len().clamp(1, ROUND);
         (0..count)
             .take_while(|&index| self.run_one(index == 0, false))
@@ -251,7 +255,7 @@ impl Source for Worker {
     }
 
     fn idle(&self, sleep: &dyn Fn(Option<Duration>)) {
-        let Shared {
+        let PoolShared {
             sleepers,
             idle,
             is_closed,

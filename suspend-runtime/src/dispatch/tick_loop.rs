@@ -14,7 +14,7 @@ use super::Dispatcher;
 use crate::job::cancellation::check;
 use crate::task::thread::here;
 use crate::task::{Route, Running, route};
-use crate::time::{Alarm, AlarmKey, Key, TickClock, Unit};
+use crate::time::{Alarm, AlarmKey, AnyAlarmKey, TickClock, Unit};
 use crate::{CompletableJob, Cont, ContinuationInterceptor, CoroutineScope, Outcome, Resumption};
 
 /// How often the queue is run through at one time of the clock. That ends a tick in which coroutines
@@ -244,8 +244,8 @@ pub fn next_tick<'c>(cont: Cont<'c>) -> Outcome<'c, Duration> {
         return fail(cont, cancellation);
     }
     let (target, ring) = (this.coroutine.reference().clone(), route::wake);
-    let place = clock.insert(Unit::Ticks, 1, Alarm { target, ring });
-    let key = Key::Ticked(clock.clone(), Unit::Ticks, place);
+    let position = clock.insert(Unit::Ticks, 1, Alarm { target, ring });
+    let key = AnyAlarmKey::Ticked(clock.clone(), Unit::Ticks, position);
     wait(cont, FirstPoll::WhenWoken, move |this| {
         check(this).inspect_err(|_| key.unset(&this.reference()))?;
         match key.is_set(&this.reference()) {

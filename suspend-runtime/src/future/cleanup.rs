@@ -77,17 +77,17 @@ impl Runner {
         host::with_active(|active| active.rules.is_send = false);
         tokio_runtime::starting_cleanup(|| self.run_round());
         let home = active_home();
-        if root.is_completed() && !home.is_some_and(|it| it.as_host().has_runs_abroad()) {
+        if root.is_completed() && !home.is_some_and(|it| it.as_host().has_gated_runs()) {
             return;
         }
         let (home, start, mut has_reported) = (host::active_home(), Instant::now(), false);
         let host = home.as_host();
         drop(root.listen(Listener::Waker(home.mailbox.clone().into())));
-        // The scheduler that is about to be blocked may be keeping back a wake.
+        // tokio's scheduler defers the wake of a future that has yielded, and is about to be blocked.
         for_each_job(root, host, route::wake);
         self.block(Blocking::Cleanup, &home, || {
             if root.is_completed() {
-                return (!host.has_runs_abroad(), None);
+                return (!host.has_gated_runs(), None);
             }
             if let Some(left) = CLEANUP_LIMIT.checked_sub(start.elapsed()) {
                 return (false, Some(left));
@@ -103,7 +103,8 @@ impl Runner {
                 job.state.set(state::ORPHANED);
                 route::wake(job);
             });
-            // What borrows nothing, and is stuck on another thread, can be left to it.
+            // If the future borrows nothing, a coroutine that is stuck on another thread can be left running
+            // there.
             let may_leave = !host.borrows && start.elapsed() > 2 * CLEANUP_LIMIT;
             (may_leave, Some(ABANDON_INTERVAL))
         });

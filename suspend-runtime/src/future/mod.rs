@@ -92,9 +92,9 @@ impl<T> Future for WaitFuture<T> {
 /// assert_eq!(futures::executor::block_on(future), 1);
 /// ```
 #[must_use = "futures do nothing unless they are awaited"]
-pub struct CoroutineFuture<T>(Running<T>);
+pub struct CoroutineFuture<T>(Execution<T>);
 
-enum Running<T> {
+enum Execution<T> {
     OnDispatcher {
         _job: CancelOnDrop,
         result: WaitFuture<T>,
@@ -132,13 +132,13 @@ pub fn to_future<T: Send + 'static>(
     let context = context.into();
     if context.get() == Some(&Dispatchers::Unconfined) {
         let context = context.minus_key::<Dispatchers>();
-        return CoroutineFuture(Running::InPolls(polled::owning(context, body)));
+        return CoroutineFuture(Execution::InPolls(polled::owning(context, body)));
     }
     let deferred = GlobalScope
         .with(context)
         .start(CoroutineStart::Lazy)
         .spawn_unsupervised(body);
-    CoroutineFuture(Running::OnDispatcher {
+    CoroutineFuture(Execution::OnDispatcher {
         _job: CancelOnDrop(Job::clone(&deferred)),
         result: deferred.into_future(),
     })
@@ -149,8 +149,8 @@ impl<T> Future for CoroutineFuture<T> {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<T> {
         match &mut self.0 {
-            Running::InPolls(polled) => Pin::new(polled).poll(context),
-            Running::OnDispatcher { result, .. } => {
+            Execution::InPolls(polled) => Pin::new(polled).poll(context),
+            Execution::OnDispatcher { result, .. } => {
                 let result = ready!(Pin::new(result).poll(context));
                 Poll::Ready(result.unwrap_or_else(|failure| failure.resume_unwind()))
             }

@@ -14,11 +14,12 @@ use crate::flag;
 use crate::job::spawn::Plan;
 use crate::scope::block::unless_cancelled;
 use crate::scope::split_job;
-use crate::task::host::Rules;
+use crate::task::host::FutureRules;
 use crate::task::{self, Placement, Route};
 use crate::{Block, Cont, CoroutineContext, Deferred, Job, Outcome};
 
-/// It gives a `T`, and borrows as a `Captures` would. It is `Send` if that is.
+/// The future of a coroutine that gives a `T`. It borrows as a `Captures` would, and is `Send` if `Captures`
+/// is.
 #[must_use = "futures do nothing unless they are awaited"]
 pub struct Polled<T, Captures> {
     /// `None` once it has given its result.
@@ -27,12 +28,12 @@ pub struct Polled<T, Captures> {
     _captures: PhantomData<Captures>,
 }
 
-// SAFETY: if `Captures` is `Send`, the rules are those of a future that is. Between polls its
-// coroutines then hold only what is `Send`, and none has left a value that is not.
+// SAFETY: if `Captures` is `Send`, `FutureRules::is_send` is set. Between polls, the future's coroutines then hold
+// only what is `Send`, and none has left a value that is not.
 unsafe impl<T, Captures: Send> Send for Polled<T, Captures> {}
-// SAFETY: a shared one offers nothing.
+// SAFETY: no method takes `&self`.
 unsafe impl<T, Captures: Sync> Sync for Polled<T, Captures> {}
-/// What it points to is on the heap.
+/// The coroutines are on the heap, and do not point into the future.
 impl<T, Captures> Unpin for Polled<T, Captures> {}
 
 impl<T, Captures> Polled<T, Captures> {
@@ -44,7 +45,7 @@ impl<T, Captures> Polled<T, Captures> {
     #[track_caller]
     unsafe fn new(context: CoroutineContext, borrows: bool, body: impl Body<Output = T>) -> Self {
         // Should the probe ever fail, every future counts as `Send`, which is the safe side.
-        let rules = Rules {
+        let rules = FutureRules {
             is_send: is_send::<Captures>() || !is_send::<()>(),
             borrows,
         };
@@ -60,8 +61,8 @@ impl<T, Captures> Polled<T, Captures> {
             flags: flag::SCOPED | flag::DEFERRED,
             site: Location::caller(),
         };
-        // SAFETY: it runs only in polls and in `drop`, which returns when it is complete unless it borrows
-        // nothing. If this is leaked, it and its descendants never run again.
+        // SAFETY: the root runs only in polls and in `drop`. If the body borrows, `drop` returns only when the
+        // root is complete. If the future is leaked, the root and its descendants never run again.
         let (root, next) = unsafe {
             let (job, resumption) = plan.create(body, false);
             (Some(Deferred::new(job)), resumption)

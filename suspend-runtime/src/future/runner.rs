@@ -11,7 +11,7 @@ use crate::event_loop::{Blocking, EventLoop, ROUND};
 use crate::flag;
 use crate::job::Listener;
 use crate::scope::blocking::AbortOnUnwind;
-use crate::task::host::{self, Active, Rules};
+use crate::task::host::{self, FutureRules, PolledFuture};
 use crate::task::thread::{deferring, here};
 use crate::task::{self, After, Home, Route, Running, route, trampoline};
 use crate::time::Instant;
@@ -23,8 +23,9 @@ const BLOCKED_POLL_PATIENCE: Duration = Duration::from_secs(3);
 /// The part of a future that does not depend on types.
 #[derive(Default)]
 pub(super) struct Runner {
-    /// While it is lent to the thread, this is the future that polls this one, if any.
-    pub active: Option<Active>,
+    /// The state of this future. During a poll it is exchanged with the thread's, which is that of the outer
+    /// future, if any.
+    pub active: Option<PolledFuture>,
     /// What can run next. Only the root is ever here before there is a home.
     next: Option<Resumption>,
     ready: VecDeque<Resumption>,
@@ -42,8 +43,8 @@ fn is_violated() -> bool {
 
 impl Runner {
     #[inline(always)]
-    pub fn new(rules: Rules, root: Option<Resumption>) -> Self {
-        let active = Active {
+    pub fn new(rules: FutureRules, root: Option<Resumption>) -> Self {
+        let active = PolledFuture {
             rules,
             home: None,
             violation: None,
@@ -72,8 +73,8 @@ impl Runner {
         })
     }
 
-    /// It is ready when the root is complete. That may have succeeded although it broke the future's rules,
-    /// and this then gives the failure.
+    /// Ready when the root is complete. If the root has succeeded although a coroutine broke the future's
+    /// rules, this gives the failure.
     pub fn poll(
         &mut self,
         root: &Job,
@@ -131,7 +132,7 @@ impl Runner {
         true
     }
 
-    /// It gives none after a violation, which the coroutine must not get past.
+    /// The next coroutine to run. After a violation there is none, so that the offender does not continue.
     #[inline]
     fn take_next(&mut self) -> Option<Resumption> {
         host::with_active(|active| {
@@ -148,10 +149,10 @@ impl Runner {
     pub fn settle_before_return(&mut self, root: &Job, home: &Home, is_output_send: bool) {
         let host = home.as_host();
         loop {
-            if host.has_runs_abroad() {
+            if host.has_gated_runs() {
                 let mut report_at = Some(Instant::now() + BLOCKED_POLL_PATIENCE);
                 let is_done = || {
-                    let is_done = !host.has_runs_abroad() || is_violated();
+                    let is_done = !host.has_gated_runs() || is_violated();
                     if !is_done && report_at.take_if(|it| *it <= Instant::now()).is_some() {
                         report_blocked_poll(root);
                     }
@@ -184,8 +185,8 @@ impl Runner {
         }
     }
 
-    /// Runs coroutines, and blocks the thread between them, until `check` gives true. That also gives the
-    /// longest sleep.
+    /// Runs coroutines, and sleeps between them, until `check` gives true. `check` also gives the longest time
+    /// to sleep.
     pub fn block(
         &mut self,
         kind: Blocking,
@@ -236,7 +237,7 @@ fn run_hosted(mut resumption: Resumption) -> Option<Resumption> {
         }
     }
     loop {
-        resumption = match task::step(resumption) {
+        resumption = match task::run_once(resumption) {
             After::Requeue(next) => return Some(next),
             after => route::follow_up(after)?,
         };

@@ -15,7 +15,8 @@ use crate::Failure;
 use crate::flag;
 use crate::task::{Running, RunningChain, with_running_chain};
 
-/// A check looks at each coroutine that is outside the tree, so a longer chain of them joins it.
+/// A check for cancellation walks the chain of unattached callers. A chain of this length joins the tree, which
+/// bounds the walk.
 const MOST_UNATTACHED: u32 = 16;
 
 /// Why a coroutine asks whether it is cancelled.
@@ -84,7 +85,8 @@ pub(super) fn attach_if_running(job: &Job) {
     })
 }
 
-/// Has the first coroutine join the tree, after those that it runs under. It never unwinds.
+/// Has the innermost coroutine of `chain` join the tree, after the unattached ones that it runs under. It never
+/// unwinds.
 #[inline(never)]
 fn attach(chain: RunningChain<'_>) {
     let pairs = chain.clone().zip(chain.skip(1));
@@ -92,7 +94,7 @@ fn attach(chain: RunningChain<'_>) {
         .take_while(|((this, _), _)| this.coroutine.state.has(flag::UNATTACHED))
         .collect();
     for ((this, on_attach), (caller, _)) in outside.into_iter().rev() {
-        // The cancellation of an outer one may have run code that attached this.
+        // Attaching an outer coroutine may have cancelled it, and so run code that has attached this one.
         let Some(job) = Job::of(this.coroutine).filter(|it| it.has(flag::UNATTACHED)) else {
             continue;
         };

@@ -234,7 +234,8 @@ fn end_wait(this: Current<'_>) -> (Vec<Hook>, Option<Failure>) {
     )
 }
 
-/// The coroutine's side. Dropping it withdraws the hooks, also if the registering block panics.
+/// The waiting coroutine's side of a cancellable continuation. Dropping it withdraws the hooks, also if the
+/// registering block panics.
 struct CancellableWait<T> {
     receiver: Receiver<T>,
     has_ended: bool,
@@ -287,7 +288,8 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
         receiver,
         has_ended: false,
     };
-    // `cancel` leaves the hooks to a coroutine that has been woken, and the block may be blocked.
+    // `cancel` leaves the hooks to a coroutine that is marked as woken. Without that mark it runs them itself,
+    // which matters if `block` blocks the thread until a hook has run.
     this.state.absorb_wakes();
     block(CancellableContinuation(continuation.intercepted()));
     wait_outside(cont, first_poll(), move |this| {

@@ -39,7 +39,7 @@ impl CompletableJob {
             flags: flags | flag::MANUAL,
             site: Location::caller(),
         };
-        Self(plan.create_idle())
+        Self(plan.create_bodiless())
     }
 
     /// A job without a parent. A child's panic cancels it and the other children.

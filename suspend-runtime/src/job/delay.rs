@@ -8,7 +8,7 @@ use suspend_core::raw::{FirstPoll, fail, wait};
 use super::budget::ready_unless_greedy;
 use super::cancellation::check;
 use crate::task::{Running, route};
-use crate::time::{Alarm, AlarmKey, Clock, Instant, Key, Purpose, now};
+use crate::time::{Alarm, AlarmKey, AnyAlarmKey, Clock, Instant, Purpose, now};
 use crate::{Cont, Outcome};
 
 /// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable, except that a
@@ -70,8 +70,8 @@ fn sleep<'c, X, T: Send + 'c>(
             ring: route::wake,
         },
     ) {
-        // Alone, this key fits the coroutine's own word.
-        Key::Real(key) => wait_for_alarm(key, cont, then),
+        // Without the enum around it, this key fits in the coroutine's word, and so needs no allocation.
+        AnyAlarmKey::Real(key) => wait_for_alarm(key, cont, then),
         key => wait_for_alarm(key, cont, then),
     }
 }

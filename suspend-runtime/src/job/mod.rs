@@ -320,7 +320,7 @@ impl Job {
 
     /// Whether its body has started and not ended.
     pub(crate) fn has_running_body(&self) -> bool {
-        !self.has(flag::IDLE | flag::LAZY | flag::BODY_ENDED)
+        !self.has(flag::BODILESS | flag::LAZY | flag::BODY_ENDED)
     }
 
     pub(crate) fn state_name(&self) -> &'static str {

@@ -1,11 +1,12 @@
 //! What a job is made of. Every job is a coroutine whose role is a [`Node`]; a manual one never runs.
 //!
-//! No user code runs, and no `Job` is dropped, under a node's lock. A thread that holds two took that of
-//! the parent first.
+//! No user code runs, and no `Job` is dropped, under a node's lock. A thread that holds two locks has taken the
+//! parent's first.
 //!
-//! The links of the tree are not counted. Instead a job counts itself, from when it is made if it has
-//! a body and from when it is attached if not, until it is complete and has left its parent. A parent
-//! with a body therefore outlives its children, and one without is counted by each of them.
+//! The links of the tree are not counted references. Instead each job holds a reference to itself until it is
+//! complete and has left its parent. A job with a body takes that reference when it is made, and any other when
+//! it is attached. A parent with a body thus outlives its children. To a parent without a body, each child
+//! holds a reference.
 
 #![allow(unsafe_code)]
 
@@ -33,7 +34,7 @@ pub(crate) struct Node {
 }
 
 pub(super) struct Guarded {
-    /// Set while it is among that job's children.
+    /// Set while this job is among the parent's children.
     pub parent: Option<Uncounted>,
     /// The first panic, or else the first cancellation.
     pub cause: Option<Failure>,
@@ -53,9 +54,10 @@ pub(super) struct Extras {
     pub children: Children,
     pub listeners: Listeners,
     pub unfinished: Unfinished,
-    /// Those of the cancellable continuation that the body is waiting on.
+    /// The cancellation hooks of the continuation that the body is waiting on.
     pub hooks: Vec<Hook>,
-    /// Tells that wait from earlier ones, which ended without a cancellation.
+    /// Counts the body's cancellable waits that have ended, so that a hook which comes late is not added to the
+    /// next.
     pub wait: u64,
     /// The context with the job in it, once somebody has asked.
     pub context: Option<CoroutineContext>,
@@ -159,7 +161,7 @@ impl Job {
         unsafe { self.0.role::<Task, Node>() }
     }
 
-    /// Whether its dispatcher only queues it, and so runs no user code.
+    /// Whether the job's dispatcher only queues it, and so runs no user code.
     #[inline(always)]
     pub(super) fn is_only_queued(&self) -> bool {
         // SAFETY: the scheduler of a job is a `Task`, whose route never changes.
@@ -172,13 +174,13 @@ impl Job {
         self.node().guarded.lock()
     }
 
-    /// Sets flags of its progress.
+    /// Sets flags of the job's progress.
     #[inline(always)]
     pub(super) fn advance(&self, _: &Locked<'_>, flags: u32) {
         self.0.state.change_guarded(flags, 0);
     }
 
-    /// Cancels this job alone. It has no cause, or that has been taken.
+    /// Marks this job as cancelled, but not its children. It must have no cause at present.
     #[inline(always)]
     pub(super) fn set_cause(&self, locked: &mut Locked<'_>, cause: Failure, flags: u32) {
         locked.cause = Some(cause);
@@ -233,8 +235,11 @@ impl Job {
         let state = parent.0.state.among(flag::SEALED | flag::CANCELLED);
         if state & flag::SEALED == 0 {
             // A job without a body does not count itself yet. `leave` takes these back.
-            for idle in [self, parent].into_iter().filter(|job| job.has(flag::IDLE)) {
-                mem::forget(idle.clone());
+            for bodiless in [self, parent]
+                .into_iter()
+                .filter(|job| job.has(flag::BODILESS))
+            {
+                mem::forget(bodiless.clone());
             }
             // SAFETY: the job is new, and counts itself until it has left.
             unsafe { locked.extras().children.push(self) };
@@ -268,7 +273,8 @@ impl Job {
     /// Completes a branch that only its owner knows of, without a lock. Any other job is given back.
     #[inline(always)]
     fn end_unshared(self, flags: u32) -> Result<(), Self> {
-        // Whoever could wait for it, or start a child of it, holds a count or has attached it.
+        // Anyone else who could wait for the job, or start a child of it, holds a third reference or has
+        // attached it.
         if self.0.count() != 2 || !self.has(flag::UNATTACHED) {
             return Err(self);
         }
@@ -279,8 +285,8 @@ impl Job {
         Ok(())
     }
 
-    /// Takes the job's own count. Returns the caller of a scope, if the job completed and that can
-    /// continue on this thread.
+    /// Records the end of the body. `self` is the job's reference to itself. Returns the caller of a scope, if
+    /// the job has completed and the caller can continue on this thread.
     pub(super) fn end_body(self, flags: u32) -> Option<Resumption> {
         // Unless it completes here, its last child may free it as soon as the lock is released.
         let this = ManuallyDrop::new(self);
@@ -301,20 +307,21 @@ impl Job {
         true
     }
 
-    /// Takes a job that this thread has just completed out of `parent`, gives up its own count, and
-    /// does the same for the ancestors that waited only for it.
+    /// Takes a job that this thread has just completed out of `parent`, and drops the job's reference to
+    /// itself. Each ancestor that waited only for this descendant completes, and leaves in the same way.
     #[inline]
     fn leave(&self, mut parent: Option<Uncounted>) {
         let own_count = |job: &Job, attached| {
             // SAFETY: these are the counts that `create` and `attach` left for this moment.
-            (attached || !job.has(flag::IDLE)).then(|| unsafe { job.reclaim() })
+            (attached || !job.has(flag::BODILESS)).then(|| unsafe { job.reclaim() })
         };
         let mut child = own_count(self, parent.is_some());
         while let (Some(job), Some(leaving)) = (parent, &child) {
             // SAFETY: as above.
-            let _childs_count = job.has(flag::IDLE).then(|| unsafe { job.reclaim() });
+            let _childs_count = job.has(flag::BODILESS).then(|| unsafe { job.reclaim() });
             let mut locked = job.lock();
-            // SAFETY: a job has a parent exactly while it is in that ring, and it was just taken.
+            // SAFETY: a job is in its parent's ring exactly while `parent` is set, and the caller has just
+            // taken that field.
             unsafe { locked.extras().children.remove(leaving) };
             if job.has(flag::CANCELLED) {
                 job.note_leaving(&mut locked, leaving);
@@ -342,7 +349,8 @@ impl Job {
         let _locked = self.lock();
         self.has(flag::LAZY).then(|| {
             self.0.state.change_guarded(0, flag::LAZY);
-            // SAFETY: the flag stood for the resumption.
+            // SAFETY: no resumption exists while `LAZY` is set, and this thread has just cleared it under the
+            // lock.
             unsafe { Resumption::new(self.0.as_ptr()) }
         })
     }
@@ -362,7 +370,8 @@ impl Drop for Job {
 
 #[cold]
 fn release_lazy(coroutine: CoroutineRef) {
-    // SAFETY: `coroutine` keeps it alive, and where that is dropped early, the job's own count does.
+    // SAFETY: `coroutine` keeps the job alive. Where `coroutine` is dropped early, the job is lazy, and so
+    // holds a reference to itself.
     let job = unsafe { Job::borrow(coroutine.as_ptr()) };
     let locked = job.lock();
     if !job.has(flag::LAZY) {
@@ -370,7 +379,8 @@ fn release_lazy(coroutine: CoroutineRef) {
     }
     // One count is the job's own, and one is this handle.
     if coroutine.count() > 2 + u32::from(job.has(flag::TETHERED)) {
-        // Under the lock, so that of two last handles one sees that it is alone.
+        // The handle is dropped under the lock. Of two handles that are dropped at once, the second thus sees
+        // that it is the last.
         drop(coroutine);
         return;
     }
@@ -384,7 +394,7 @@ fn release_lazy(coroutine: CoroutineRef) {
 #[derive(Default)]
 pub(super) struct Children {
     first: Option<NonNull<Coroutine>>,
-    /// The first and the last of those that a cancellation has yet to reach.
+    /// The first and the last of the children that a cancellation has yet to reach.
     unvisited: Option<(NonNull<Coroutine>, NonNull<Coroutine>)>,
 }
 
@@ -471,8 +481,8 @@ impl Children {
         self.unvisited.is_some()
     }
 
-    /// Whether every child is, or stands for, a lazy one that has not started. It turns the ring to
-    /// the first that is not, so that asking again is cheap.
+    /// Whether every child is a lazy job that has not started, or the tether of one. The ring is rotated to the
+    /// first child that is not, so that asking again is cheap.
     #[inline]
     pub fn are_all_lazy(&mut self) -> bool {
         let start = self.first;

@@ -20,7 +20,8 @@ use crate::{Cont, CoroutineContext, Failure, Outcome, Resumption};
 
 /// Everything about a new job but its body.
 pub(crate) struct Plan<'a> {
-    /// Without a job. If it is lent, it is the parent's, which is not sealed, and the job has no `Deferred`.
+    /// The context, without a job. A lent one must be that of the parent, which must not be sealed, and the job
+    /// must then have no `Deferred`.
     pub context: Inherited<'a>,
     pub parent: Option<&'a Job>,
     pub placement: &'a Placement,
@@ -49,12 +50,12 @@ impl Plan<'_> {
     }
 
     /// A job without a body: `flags` include `MANUAL` or `TETHER`.
-    pub fn create_idle(self) -> Job {
+    pub fn create_bodiless(self) -> Job {
         let parent = self.parent;
         // SAFETY: without its resumption the body never runs or ends, so the count that the
         // coroutine holds until then is given up. The job is new.
         unsafe {
-            let (job, resumption) = self.allocate(Idle);
+            let (job, resumption) = self.allocate(NoBody);
             mem::forget(resumption);
             drop(job.reclaim());
             if let Some(parent) = parent {
@@ -92,13 +93,14 @@ pub(crate) struct Unattached<'a> {
 #[derive(Clone, Copy)]
 pub(crate) enum BlockOrBranch<'a> {
     Block(Option<&'a OnAttach<'a>>),
-    /// With its number.
+    /// A member of this group, with its number there.
     Branch(&'a Members, u32),
 }
 
 pub(crate) enum Started<T> {
     Finished(Result<T, Failure>),
-    /// It has a job, which may be complete, and its first run has left this to do.
+    /// The block or branch has become a job, which may be complete. The `After` is what its first run has left
+    /// to do.
     AsJob(Deferred<T>, After),
 }
 
@@ -152,7 +154,8 @@ impl Unattached<'_> {
                 fn after_run(this: Running<'_>, progress: Progress) -> After {
                     task::after_run(this, progress)
                 }
-                // SAFETY: it has the flag, and this is the maker's only reference.
+                // SAFETY: the job has the flag `DEFERRED`, its body returns a `B::Output`, and no other
+                // `Deferred` is made.
                 let deferred = unsafe { Deferred::new(Job::from_coroutine(job)) };
                 Started::AsJob(deferred, after_run(this, progress))
             }
@@ -160,9 +163,9 @@ impl Unattached<'_> {
     }
 }
 
-struct Idle;
+struct NoBody;
 
-impl Body for Idle {
+impl Body for NoBody {
     type Output = ();
 
     unsafe fn call<'c>(_: *mut Self, _: Cont<'c>) -> Outcome<'c, ()> {
@@ -185,7 +188,7 @@ impl Job {
         }
 
         let resumption = if self.has(flag::LAZY) {
-            // The flag stands for it from here on.
+            // Whoever clears `LAZY` makes a new resumption.
             mem::forget(resumption);
             None
         } else {
@@ -210,7 +213,7 @@ impl Job {
             site: Location::caller(),
         };
         job.0.state.set(flag::TETHERED);
-        let tether = plan.create_idle();
+        let tether = plan.create_bodiless();
         let release = Listener::Handler(Box::new(move |_| _ = tether.end_manually()));
         if let Err(release) = job.listen(release) {
             release.notify(None);
@@ -218,7 +221,7 @@ impl Job {
     }
 }
 
-/// Keeps the body of a job from starting if that is cancelled and not atomic.
+/// Keeps the body of a job from starting if the job is cancelled and not atomic.
 #[inline(always)]
 pub(crate) fn check_start(this: Current<'_>) -> Result<(), Failure> {
     if this.state.has(flag::ATOMIC) {
@@ -264,8 +267,9 @@ impl<T> Deferred<T> {
 
 impl<T> Drop for Deferred<T> {
     fn drop(&mut self) {
-        // SAFETY: of the jobs with a `Deferred`, only a block or a branch borrows a context. Its caller
-        // holds this until it is complete, and it counts itself until it has left its parent.
+        // SAFETY: of the jobs with a `Deferred`, only a block or a branch borrows a context. The lender is its
+        // caller, which holds this handle until the job is complete. The job keeps itself alive until it has
+        // left its parent.
         unsafe { self.job.0.end_loan_of_context() };
         let before = self.job.0.state.set(flag::ABANDONED);
         if before & flag::UNREPORTED != 0

@@ -18,12 +18,13 @@ use crate::{CoroutineName, Failure, Resumption};
 /// How many children a cancellation reaches each time that it holds their parent's lock.
 const BATCH: usize = 32;
 
-/// A step of the walk that cancels a subtree.
+/// A entry of the walk that cancels a subtree.
 enum Visit {
     Mark(Job),
-    /// The next batch of its children.
+    /// Visit the next batch of the job's children.
     Children(Job),
-    /// After its children, so that they see the cancellation first.
+    /// Wake the job's body. This comes after the visits of its children, so that they see the cancellation
+    /// first.
     Interrupt(Job),
     /// All that is left to do for a child that `cancel_without_user_code` has cancelled.
     Dispatch(Resumption),
@@ -47,7 +48,8 @@ impl Job {
         }
     }
 
-    /// As `cancel_tree`, for a call of `cancel` on this job. That counts even if it has a cause already.
+    /// As `cancel_tree`, for a call of `cancel` on this job. The job is marked `DISMISSED` even if it has a
+    /// cause already.
     pub(super) fn dismiss(&self, cause: Failure) {
         let locked = self.lock();
         match self.has(flag::CANCELLED | flag::SEALED) {
@@ -93,10 +95,10 @@ impl Job {
         self.interrupt(self.lock(), &cause);
     }
 
-    /// Has the walk continue with a batch of the children, the first of them first.
+    /// Adds a batch of the job's children to the walk, so that they are visited in their order.
     ///
-    /// Those before the first that could run user code are cancelled on the spot, where the parent's
-    /// lock keeps them alive without a count.
+    /// Up to the first child whose cancellation could run user code, children are cancelled on the spot. The
+    /// parent's lock keeps them alive, so they need no counted reference.
     fn visit_children(
         &self,
         locked: &mut Locked<'_>,
@@ -123,11 +125,11 @@ impl Job {
         walk[start..].reverse();
     }
 
-    /// Whether a wake is all that its cancellation takes.
+    /// Whether a wake is all that it takes to cancel the job.
     #[inline]
     fn needs_only_a_wake(&self, locked: &Locked<'_>) -> bool {
         let is_bare = |extras: &Extras| extras.children.is_empty() && extras.hooks.is_empty();
-        !self.has(flag::IDLE | flag::LAZY) && locked.extras.as_deref().is_none_or(is_bare)
+        !self.has(flag::BODILESS | flag::LAZY) && locked.extras.as_deref().is_none_or(is_bare)
     }
 
     /// Cancels a job that has no children, if that takes no user code. Returns whether it did.
@@ -145,7 +147,7 @@ impl Job {
         needs_only_a_wake
     }
 
-    /// Has the body of a job that was just cancelled notice.
+    /// Runs the hooks of a job that was just cancelled, and wakes its body.
     fn interrupt(&self, mut locked: Locked<'_>, cause: &Failure) {
         let has_hooks = locked
             .extras
@@ -158,7 +160,7 @@ impl Job {
                 crate::dispatch::run_aside(move || job.interrupt(job.lock(), &cause))
             });
         }
-        // A coroutine that is about to look runs its hooks itself.
+        // A coroutine that has been woken runs its hooks itself, when it polls its wait.
         let extras = locked.extras.as_mut().filter(|_| !self.0.state.is_woken());
         let hooks = extras.map(|extras| mem::take(&mut extras.hooks));
         drop(locked);
@@ -181,13 +183,15 @@ impl Job {
                 return;
             }
             if let Some(first) = locked.cause.clone().filter(Failure::is_panic) {
-                // That one has gone up already, and takes this one with it.
+                // The first panic has reached the ancestors already, and shares its list of suppressed ones
+                // with them.
                 first.suppress(panic.clone());
                 return drop(locked);
             }
             next = job.parent_that_fails_too(&locked);
             if job.has(flag::CANCELLED) {
-                // It may own the payload of a panic, whose destructor is user code.
+                // The cancellation may own the payload of a panic, whose destructor must not run under the
+                // lock.
                 let cancellation = locked.cause.take();
                 job.set_cause(&mut locked, panic.clone(), 0);
                 drop((locked, cancellation));
@@ -215,11 +219,11 @@ impl Job {
     pub(super) fn end_body_with(self, failure: Failure) -> Option<Resumption> {
         if failure.is_panic() {
             let name = self.0.context.get().map(CoroutineName::to_string);
-            let step = TraceEntry::Coroutine {
+            let entry = TraceEntry::Coroutine {
                 name,
                 site: self.0.site,
             };
-            failure.extend_trace([step].into_iter());
+            failure.extend_trace([entry].into_iter());
             if !self.has(flag::SCOPED) {
                 failure.leave_coroutine();
             }
@@ -347,7 +351,8 @@ fn drop_unstarted(resumption: Resumption) {
     contain(|| resumption.run());
 }
 
-/// Nothing inside a job can start these children any more, and it would wait for them for ever.
+/// Cancels the lazy children of a job whose body has ended. Nothing can start them any more, and the job would
+/// wait for ever.
 #[cold]
 fn cancel_lazy_children(locked: Locked<'_>) {
     let mut children = Vec::new();

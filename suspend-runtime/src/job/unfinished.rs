@@ -1,8 +1,8 @@
 //! Whether a job that was cancelled has finished its work all the same.
 //!
-//! A timeout or a `select!` keeps the value of a block that has. The value is not the whole result if the
-//! cancellation has stopped a child that the block counted on, as in a scope that only launches. These children
-//! do not count:
+//! A timeout or a `select!` keeps the value of a block that has finished its work. A block has not if the
+//! cancellation has stopped a child that it counted on, as in a scope that only launches. These children do not
+//! count:
 //!
 //! - A block or a branch. Its caller has seen how it ended, and has gone on to return.
 //! - A child on which `cancel` is called before the parent completes, even after the child has ended.
@@ -31,7 +31,8 @@ impl Job {
     /// Notes how a child of this job, which is cancelled, has ended.
     #[inline]
     pub(super) fn note_leaving(&self, locked: &mut Locked<'_>, child: &Job) {
-        // The count comes first: once the last handle is gone, a `cancel` through that is seen.
+        // The count is read before the flags. If the last handle is gone, any `cancel` through that handle is
+        // then visible.
         let child = child.tethered();
         let has_handle = child.0.count() > 1;
         if self.has(flag::CUT_SHORT) || !child.is_missed() {
@@ -67,7 +68,7 @@ impl Job {
         }
     }
 
-    /// Forgives the children that have left unfinished so far.
+    /// Stops counting the children that have left unfinished so far.
     pub(super) fn dismiss_former_children(&self) {
         let mut locked = self.lock();
         if !self.has(flag::SEALED) {

@@ -80,7 +80,7 @@ fn real_work_in(block: &CoroutineRef) -> RealWork {
                 false => RealWork::Nothing,
             }
         });
-        // Whoever waits for it may not have been woken yet.
+        // The job is about to complete, and whoever waits for it may not have been woken yet.
         let is_ending = job.has(flag::BODY_ENDED) && children.is_empty();
         most = most.max(parked.unwrap_or(if job.has_running_body() || is_ending {
             RealWork::Running
@@ -115,7 +115,7 @@ pub(super) fn drive(event_loop: &EventLoop<'_>, root: &Job, resumption: Option<R
             && let Err(Stuck { depth }) = event_loop.sleep(None)
         {
             if root.is_cancelled() {
-                // Even its cleanup waits for others.
+                // The cleanup is stuck too, so the loop runs the outer loops' work after all.
                 event_loop.end_exclusion();
                 continue;
             }

@@ -25,7 +25,7 @@ use super::block::{as_body, listen_to_block, unless_cancelled};
 use super::blocking::drive;
 use super::setup::BlockSetup;
 use super::{CoroutineStart, Launcher, Scope};
-use crate::branches::driver::{Branches, Driver, Owner};
+use crate::branches::driver::{BranchDriver, Branches, Owner};
 use crate::dispatch::{ThisThread, lend_permits};
 use crate::event_loop::{Blocking, EventLoop};
 use crate::flag;
@@ -41,7 +41,7 @@ impl<'c> BlockSetup<'c> {
     #[track_caller]
     pub fn create<B: Body + 'c>(self, body: B) -> UnstartedBlock<'c, B> {
         assert!(!self.moves, "only `with_context` can change the dispatcher");
-        // SAFETY: it does not move.
+        // SAFETY: the block keeps its dispatcher, as asserted above, and so needs no `Send`.
         unsafe { self.create_unchecked(body) }
     }
 
@@ -132,7 +132,7 @@ pub(super) struct UnstartedBlock<'c, B: Body> {
     resumption: Resumption,
     deferred: Deferred<B::Output>,
     moves: bool,
-    /// Also keeps it on this thread.
+    /// `Cont` also keeps this type from being `Send`.
     _borrows: PhantomData<(Cont<'c>, B)>,
 }
 
@@ -150,7 +150,7 @@ impl<'c, B: Body + 'c> UnstartedBlock<'c, B> {
     }
 }
 
-/// It never unwinds.
+/// Starts the job of a block: here, or on its dispatcher if it `moves`. It never unwinds.
 fn start(mut resumption: Resumption, moves: bool, is_output_send: bool, caller: Running<'_>) {
     if moves {
         return contain(|| route::dispatch(resumption, Urgency::Launch));
@@ -161,7 +161,8 @@ fn start(mut resumption: Resumption, moves: bool, is_output_send: bool, caller: 
         block.pin_where_it_starts();
     }
     if let Some(members) = caller.members() {
-        // SAFETY: the caller is one of them, and ends after its block.
+        // SAFETY: the caller is a member of the group, which thus outlasts it, and the caller ends after its
+        // block.
         unsafe { block.become_member(members, None) };
     } else if caller.task().route == Route::Gated {
         // SAFETY: it runs inside the caller's run, which has been admitted.
@@ -172,8 +173,8 @@ fn start(mut resumption: Resumption, moves: bool, is_output_send: bool, caller: 
 
 /// Runs a block under the caller, with the same dispatcher, and makes it a job only if it needs one.
 ///
-/// `without_job` gets its result if it does not. Otherwise `on_attach` is called as it becomes one, and
-/// `finish` gets what that has left when the job is complete.
+/// If the block returns without a job, `without_job` gets its value. Otherwise `on_attach` is called when the
+/// block joins the tree. Once the job is complete, `finish` gets its handle and the result of `on_attach`.
 #[cfg_attr(not(debug_assertions), inline(always))]
 #[track_caller]
 pub(super) fn run_block<'c, X, B: Block<T> + 'c, T: 'c, K: 'c, R>(
@@ -230,8 +231,9 @@ struct BlockWait<B, T, F> {
     _block: PhantomData<B>,
 }
 
-// SAFETY: the caller stays with a block that is not `Send`, since that may borrow from it or leave it a
-// value. A future instead lists a block with such a value, and has that taken before it can move.
+// SAFETY: the caller does not move while its block or the block's value is not `Send`, since the block may
+// borrow from it. In a future, a block with such a value is listed instead, and the poll does not return before
+// the value is taken.
 unsafe impl<B, T, R, F: FnOnce(Deferred<T>) -> Result<R, Failure>> Wait for BlockWait<B, T, F> {
     type Output = R;
 
@@ -297,9 +299,10 @@ impl<'c> BranchLifetime<'c> {
     }
 }
 
-struct BranchWait<B>(Driver<B>);
+struct BranchWait<B>(BranchDriver<B>);
 
-// SAFETY: the driver asks the branches, both those that are suspended and what it holds for the others.
+// SAFETY: `is_send` covers the branches that are suspended, the closures of those that have not started, and
+// the values of those that have finished.
 unsafe impl<B: Branches> Wait for BranchWait<B> {
     type Output = B::Output;
 
@@ -331,9 +334,9 @@ pub(crate) fn run_branches<'c, B: Branches + 'c>(
     cont: Cont<'c>,
     make: impl FnOnce(BranchLifetime<'c>) -> B,
 ) -> Outcome<'c, B::Output> {
-    // SAFETY: it goes with the wait, which is that of the owner.
+    // SAFETY: the reference is stored in the owner's own wait, which ends before the owner does.
     let owner = unsafe { OwnerRef::new(Running::calling(&cont)) };
-    let driver = Driver::new(owner, make(BranchLifetime(PhantomData)));
+    let driver = BranchDriver::new(owner, make(BranchLifetime(PhantomData)));
     suspend_on(cont, first_poll(), BranchWait(driver))
 }
 

@@ -319,7 +319,8 @@ impl<'scope> Launcher<'scope> {
         );
     }
 
-    /// Panics unless a local child can stay with whoever launches it, and keeps that from moving away.
+    /// Panics unless a local child can stay with the coroutine that launches it. Pins that coroutine if the
+    /// child is not `Send`.
     #[track_caller]
     pub(super) fn prepare_to_stay(&self, is_block_send: bool, is_value_send: bool) {
         self.check_can_stay();

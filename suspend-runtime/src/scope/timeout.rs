@@ -12,7 +12,7 @@ use super::setup::context_of_block;
 use crate::flag;
 use crate::job::budget::first_poll;
 use crate::task::Running;
-use crate::time::{Alarm, AlarmKey, Clock, Instant, Key, Purpose, TICK, now, now_for};
+use crate::time::{Alarm, AlarmKey, AnyAlarmKey, Clock, Instant, Purpose, TICK, now, now_for};
 use crate::{Block, Cont, Failure, Job, Outcome};
 
 /// The error of [`with_timeout`]. It converts to an `io::Error` of the kind `TimedOut`.
@@ -118,10 +118,11 @@ fn limited<'c, X, T: 'c>(
 
 /// Sets the alarm of a block that has begun at `start`, or cancels it if that time has come.
 #[inline(never)]
-fn set_limit(block: Running<'_>, start: Instant, limit: Duration) -> Option<Key> {
+fn set_limit(block: Running<'_>, start: Instant, limit: Duration) -> Option<AnyAlarmKey> {
     let (clock, job) = (Clock::of(block), block.coroutine.reference());
     let now = match clock {
-        // It stays parked until the timer thread has rung an alarm that is overdue.
+        // The clock need not be read again. If the limit has passed, the block stays parked until the timer
+        // thread rings the overdue alarm.
         Clock::Real if block.coroutine.has_stopped_to_wait() => start,
         _ => now_for(block),
     };

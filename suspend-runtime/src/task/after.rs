@@ -6,12 +6,12 @@ use super::thread::here;
 use super::{Route, Running, host};
 use crate::Resumption;
 
-/// What is left to do after a step.
+/// What is left to do after a run of a coroutine.
 pub enum After {
     Nothing,
     /// The coroutine has yielded, or was woken while it ran.
     Requeue(Resumption),
-    /// It has ended, and this one waited for it on the same dispatcher.
+    /// The coroutine has ended. This is its caller, which waited for it on the same dispatcher.
     Continue(Resumption),
     /// It did not run, because it belongs elsewhere.
     Elsewhere(Resumption),

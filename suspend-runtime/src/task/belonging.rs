@@ -18,7 +18,7 @@ impl Running<'_> {
         result
     }
 
-    /// Zero if it has no home.
+    /// The address of the coroutine's home, or zero if it has none.
     #[inline(always)]
     pub fn home_address(self) -> usize {
         self.with_home(|home| home.map_or(0, |home| Arc::as_ptr(home).addr()))
@@ -37,7 +37,7 @@ impl Running<'_> {
             .then(|| self.task().number.get())
     }
 
-    /// Tells the owner of a member whether it may take that to another thread.
+    /// Records in the member's group whether the member keeps its owner from moving to another thread.
     pub(super) fn note_held_member(self, has_ended: bool) {
         let is_held = !has_ended
             && match self.task().route {
@@ -51,6 +51,7 @@ impl Running<'_> {
             .inspect(|it| it.change_held(was_held, is_held));
     }
 
+    /// How many event loops were in progress on its thread when the coroutine settled there.
     pub fn level(self) -> u16 {
         self.task().number.get() as u16
     }
@@ -132,14 +133,15 @@ impl Running<'_> {
         }
         let home = self.home_address();
         match self.task().route {
-            // Without a home it is the root, whose resumption only its future has had.
+            // A coroutine without a home is the root, and nobody but its future has had its resumption.
             Route::Host => home == 0 || host::is_active(home),
             Route::Gated if !self.task().has(Mark::Admitted) => false,
             _ => home == 0 || here(|here| here.is_home(home)),
         }
     }
 
-    /// If `block` has lent to a local child, so has the caller that waited for it. See [`pin_lender`].
+    /// If `block` has lent to a local child, this pins its caller too, whose locals the loan may be of. See
+    /// [`pin_lender`].
     #[inline]
     pub fn inherit_loans(self, block: &CoroutineRef) {
         if block.state.has(HAS_LENT) {
@@ -151,8 +153,9 @@ impl Running<'_> {
 
 /// Pins the running coroutine, which is about to lend something that is not `Sync` to a local child.
 ///
-/// Its own frames may all be `Send`, as when it owns a `Cell`. If it is the block of the child's `scope`,
-/// the loan ends before its caller continues. Otherwise the callers that wait for it are pinned too.
+/// The lender's own frames may all be `Send`, as when it owns a `Cell`. If the lender is the block of the
+/// child's `scope`, the loan ends before the block's caller continues. Otherwise the callers that wait for the
+/// lender are pinned too.
 pub(crate) fn pin_lender(scope: Option<&CoroutineRef>) {
     with_running(|lender| {
         lender.task().mark(Mark::Pinned, true);

@@ -29,8 +29,8 @@ impl Cleanup {
         Self(())
     }
 
-    /// For a cleanup in the running coroutine, if that is on a dispatcher's thread. Any other thread
-    /// waits for its coroutines or reports them.
+    /// Begins a cleanup of the running coroutine, if it is on a dispatcher's thread. Any other thread waits for
+    /// its coroutines, or reports them.
     pub fn begin_here() -> Option<Self> {
         let is_awaited = with_running(|this: Running<'_>| this.task().has(Mark::Awaited))?;
         (!is_awaited && here(|here| here.is_worker())).then(Self::begin)
@@ -72,8 +72,8 @@ pub(super) fn watch_this_thread() {
 
 #[cfg(not(all(unix, not(suspend_loom))))]
 pub(super) fn watch_this_thread() {
-    struct Watch;
-    impl Drop for Watch {
+    struct EndOfThread;
+    impl Drop for EndOfThread {
         fn drop(&mut self) {
             // The main thread ends with the process, and may hold locks that a destructor would take.
             let is_main = std::thread::current().name() == Some("main");
@@ -82,9 +82,9 @@ pub(super) fn watch_this_thread() {
             }
         }
     }
-    thread_local!(static WATCH: Watch = const { Watch });
+    thread_local!(static END_OF_THREAD: EndOfThread = const { EndOfThread });
     watch_the_program();
-    let _ = WATCH.try_with(|_| ());
+    let _ = END_OF_THREAD.try_with(|_| ());
 }
 
 /// Has `end_program` called when `main` returns or the process exits.
@@ -104,8 +104,8 @@ pub(crate) fn watch_the_program() {
     }
 }
 
-/// Has the wait of each coroutine that is left fail, so that it drops its locals and ends. That does
-/// not happen to one whose resumption is kept elsewhere, or that lends to code on another thread.
+/// Has the wait of each coroutine that is left fail, so that it drops its locals and ends. A coroutine stays if
+/// its resumption is kept elsewhere, or if it lends to code on another thread.
 fn end_thread() {
     let mut idle_rounds = 0;
     while let residents @ 1.. = here(|here| here.residents())
@@ -134,7 +134,8 @@ fn end_thread() {
     here(|here| here.release());
 }
 
-/// Their frames may lend to children on other threads, so they stay as they are.
+/// Reports the coroutines that are left on this thread. They are leaked, because children on other threads may
+/// borrow from their frames.
 fn report_residents() {
     if let left @ 1.. = here(|here| here.residents()) {
         report(format_args!(

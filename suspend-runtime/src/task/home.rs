@@ -11,15 +11,15 @@ use suspend_core::raw::{CoroutineRef, contain};
 use super::host::Host;
 use crate::Resumption;
 
-/// Each coroutine that lives here holds a count of it, and so does its thread.
+/// Each resident coroutine holds a reference to its home, and so does the home's thread.
 #[derive(Default)]
 pub(crate) struct Home {
     pub mailbox: Arc<Mailbox>,
-    /// The residents that a thread may end under.
+    /// The residents that no blocking call waits for, so that the thread may end before they do.
     pub detached: Mutex<HashSet<CoroutineRef>>,
     /// The queue of the pool, if this is a thread from which colleagues may take coroutines.
     pub pool: Option<Arc<dyn SharedQueue>>,
-    /// If this is a future.
+    /// Set if this home is a future.
     pub host: Option<Host>,
 }
 
@@ -103,8 +103,8 @@ impl Mailbox {
         inner.posted.shrink_to(KEPT);
     }
 
-    /// Returns false if there is mail. Otherwise `waker` is woken as soon as there is, and one that
-    /// it replaces is woken now.
+    /// Returns false if there is mail. Otherwise `waker` is woken as soon as mail comes. A waker that it
+    /// replaces is woken now.
     pub fn may_sleep(&self, waker: &Waker) -> bool {
         let waker = waker.clone();
         let mut inner = self.inner.lock();

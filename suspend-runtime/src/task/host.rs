@@ -20,47 +20,47 @@ use crate::{ContinuationInterceptor, CoroutineContext, Resumption, context_eleme
 
 /// What the type of a future promises.
 #[derive(Clone, Copy)]
-pub(crate) struct Rules {
+pub(crate) struct FutureRules {
     pub is_send: bool,
     /// Its coroutines may borrow from its caller.
     pub borrows: bool,
 }
 
 pub(crate) struct Host {
-    /// As in the future's [`Rules`].
+    /// As in the future's [`FutureRules`].
     pub borrows: bool,
     /// How many gated coroutines are running or queued on their dispatchers.
-    abroad: AtomicUsize,
-    /// Its dispatcher, as the context of the root's children.
+    gated_runs: AtomicUsize,
+    /// The context for the root's children, which holds only the future's dispatcher.
     context: OnceLock<CoroutineContext>,
-    /// The jobs that it waits for, but that are not in the root's tree. Some may be complete.
+    /// The jobs that the future waits for, but that are not in the root's tree. Some may be complete.
     pub outsiders: Mutex<Vec<CoroutineRef>>,
     /// The blocks whose values are not `Send`, and have not been taken.
     pub unsendable_blocks: Mutex<Vec<CoroutineRef>>,
 }
 
-/// What a future lends to its thread for one poll.
-pub(crate) struct Active {
-    pub rules: Rules,
+/// The state of a future that is in a thread-local during each of its polls.
+pub(crate) struct PolledFuture {
+    pub rules: FutureRules,
     /// It is made only when the root waits or has a child.
     pub home: Option<Arc<Home>>,
-    /// Why the future is not `Send` after all.
+    /// The message to fail with, if a coroutine has broken the promise that the future is `Send`.
     pub violation: Option<String>,
 }
 
 per_thread! {
     /// It is empty between polls, and so needs no destructor.
-    static ACTIVE: ManuallyDrop<RefCell<Option<Active>>> = ManuallyDrop::new(RefCell::new(None));
+    static ACTIVE: ManuallyDrop<RefCell<Option<PolledFuture>>> = ManuallyDrop::new(RefCell::new(None));
 }
 
 /// Exchanges `active` with the future that this thread is polling.
 #[inline(always)]
-pub(crate) fn swap_active(active: &mut Option<Active>) {
+pub(crate) fn swap_active(active: &mut Option<PolledFuture>) {
     ACTIVE.with(|slot| std::mem::swap(&mut *slot.borrow_mut(), active));
 }
 
 #[inline(always)]
-pub(crate) fn with_active<R>(operation: impl FnOnce(&mut Active) -> R) -> R {
+pub(crate) fn with_active<R>(operation: impl FnOnce(&mut PolledFuture) -> R) -> R {
     ACTIVE.with(|slot| {
         operation(
             slot.borrow_mut()
@@ -72,17 +72,17 @@ pub(crate) fn with_active<R>(operation: impl FnOnce(&mut Active) -> R) -> R {
 
 #[inline]
 pub(super) fn is_active(home: usize) -> bool {
-    let address = |active: &Active| Some(Arc::as_ptr(active.home.as_ref()?).addr());
+    let address = |active: &PolledFuture| Some(Arc::as_ptr(active.home.as_ref()?).addr());
     ACTIVE.with(|slot| slot.borrow().as_ref().and_then(address) == Some(home))
 }
 
 /// The home of the future that is being polled.
 pub(crate) fn active_home() -> Arc<Home> {
-    with_active(|Active { rules, home, .. }| {
+    with_active(|PolledFuture { rules, home, .. }| {
         let make = || {
             let host = Host {
                 borrows: rules.borrows,
-                abroad: AtomicUsize::new(0),
+                gated_runs: AtomicUsize::new(0),
                 context: OnceLock::new(),
                 outsiders: Mutex::default(),
                 unsendable_blocks: Mutex::default(),
@@ -104,7 +104,7 @@ pub(super) fn home_of(this: Running<'_>) -> Arc<Home> {
         let element = this.coroutine.context.get::<BorrowsFromFuture>();
         return element.expect("a gated coroutine has it").0.clone();
     }
-    // A member has none, and only runs while its future is being polled.
+    // A member has no home, and runs only while its future is being polled.
     if this.members().is_some() {
         return active_home();
     }
@@ -138,7 +138,8 @@ pub(crate) fn context_for_children(this: Running<'_>) -> CoroutineContext {
     }
 }
 
-/// Notes it if a coroutine of a future that is `Send` has suspended with something that is not.
+/// Records a violation if the future is `Send`, and its coroutine has suspended while it holds a value that is
+/// not.
 #[inline]
 pub(super) fn check_suspended(this: Running<'_>) {
     if with_active(|active| active.rules.is_send)
@@ -193,12 +194,12 @@ impl Host {
         drop((outsiders, complete));
     }
 
-    pub fn has_runs_abroad(&self) -> bool {
-        self.abroad.load(Ordering::Acquire) > 0
+    pub fn has_gated_runs(&self) -> bool {
+        self.gated_runs.load(Ordering::Acquire) > 0
     }
 }
 
-/// In the context of a gated coroutine, its future.
+/// The context element that names the future of a gated coroutine.
 pub(super) struct BorrowsFromFuture(pub Arc<Home>);
 context_element!(BorrowsFromFuture);
 
@@ -209,26 +210,26 @@ impl fmt::Debug for BorrowsFromFuture {
 }
 
 /// Stands for one run of a gated coroutine on its dispatcher, and keeps the poll of its future from returning.
-pub(super) struct RunAbroad(Arc<Home>);
+pub(super) struct GatedRun(Arc<Home>);
 
 /// # Panics
 ///
 /// Unless this thread is polling the future of the gated coroutine.
-pub(super) fn permit_for(this: Running<'_>) -> RunAbroad {
+pub(super) fn permit_for(this: Running<'_>) -> GatedRun {
     let home = home_of(this);
     assert!(is_active(Arc::as_ptr(&home).addr()));
-    home.as_host().abroad.fetch_add(1, Ordering::Relaxed);
-    RunAbroad(home)
+    home.as_host().gated_runs.fetch_add(1, Ordering::Relaxed);
+    GatedRun(home)
 }
 
-impl Drop for RunAbroad {
+impl Drop for GatedRun {
     fn drop(&mut self) {
-        self.0.as_host().abroad.fetch_sub(1, Ordering::Release);
+        self.0.as_host().gated_runs.fetch_sub(1, Ordering::Release);
         self.0.mailbox.notify();
     }
 }
 
-/// The dispatcher of a future. Once that has ended, a coroutine that is sent there fails.
+/// The dispatcher of a future. A coroutine that is sent to it fails once the future has ended.
 struct InFuture(Arc<Mailbox>);
 
 impl ContinuationInterceptor for InFuture {

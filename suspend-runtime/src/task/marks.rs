@@ -1,4 +1,4 @@
-//! What the scheduler notes about a coroutine. Only the holder of the right to run that reads or writes it.
+//! What the scheduler notes about a coroutine. Only the holder of the coroutine's resumption uses these marks.
 
 use super::Task;
 

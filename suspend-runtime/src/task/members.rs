@@ -15,15 +15,16 @@ use crate::Resumption;
 
 type Mail = SmallVec<[Resumption; 2]>;
 
+/// The group of members of one wait.
 pub(crate) struct Members {
     owner: OwnerRef,
-    /// Those that were woken from outside a poll of the owner.
+    /// The members that were woken from outside a poll of the owner.
     mail: BriefLock<Mail>,
     /// The mail is not empty, and the owner has been woken for it.
     has_mail: AtomicBool,
     ready: RefCell<Ready>,
     is_being_polled: Cell<bool>,
-    /// How many of them are suspended with something that keeps them on the thread.
+    /// How many members are suspended with something that keeps them on the thread.
     held: Cell<usize>,
 }
 
@@ -57,8 +58,8 @@ impl Members {
         is_one_of_us == Some(true) && self.is_being_polled.get()
     }
 
-    /// Queues a member from anywhere. Once the guard is dropped, `self` may be freed, and the caller is
-    /// to dispatch the owner if it got that.
+    /// Queues a member from any thread. Once the guard is dropped, `self` may be freed. If the owner's
+    /// resumption is returned too, the caller has to dispatch it then.
     #[inline]
     pub(super) fn post(&self, member: Resumption) -> (BriefGuard<'_, Mail>, Option<Resumption>) {
         let mut mail = self.mail.lock();

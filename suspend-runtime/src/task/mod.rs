@@ -47,14 +47,14 @@ use thread::per_thread;
 use crate::flag::IS_TASK;
 use crate::{Cont, CoroutineContext, Resumption, tokio_runtime};
 
-/// What the scheduler keeps in each coroutine. Only the holder of the right to run that uses it.
+/// What the scheduler keeps in each coroutine. Only the holder of the coroutine's resumption uses it.
 pub struct Task {
     home: Cell<Option<Arc<Home>>>,
     pub(crate) route: Route,
     marks: Cell<u8>,
-    /// If it is a member, those that it belongs to. It then has no home.
+    /// The group that the coroutine belongs to, if it is a member of one. It then has no home.
     members: Cell<Option<NonNull<Members>>>,
-    /// For a branch, its number. For any other, how many event loops were in progress on its thread
+    /// For a branch, its number. For any other coroutine, how many event loops were in progress on its thread
     /// when it settled there.
     number: Cell<u32>,
 }
@@ -83,7 +83,7 @@ impl<'a> Running<'a> {
 
     #[inline(always)]
     pub fn task(self) -> &'a Task {
-        // SAFETY: only `new` makes one.
+        // SAFETY: only `new` makes a `Running`, and its caller has promised that the scheduler is a `Task`.
         unsafe { self.coroutine.scheduler() }
     }
 
@@ -133,10 +133,10 @@ impl<'a> Running<'a> {
         self.task().mark(Mark::Admitted, true);
     }
 
-    /// Those that it is a member of.
+    /// The group that the coroutine is a member of, if any.
     #[inline(always)]
     pub fn members(self) -> Option<&'a Members> {
-        // SAFETY: they last until each has ended, which one cannot while it is borrowed from its runner.
+        // SAFETY: a group lasts until all its members have ended, and this member is borrowed from its runner.
         self.task().members.get().map(|it| unsafe { it.as_ref() })
     }
 
@@ -224,7 +224,7 @@ impl Task {
         this
     }
 
-    /// That of a block or a branch, which runs where its caller does.
+    /// The task of a block or a branch, which runs where its caller does.
     #[inline(always)]
     pub(crate) fn under(caller: Running<'_>) -> Self {
         const INHERITED: u8 = Mark::Awaited as u8 | Mark::HasRuntime as u8 | Mark::Pinned as u8;
@@ -238,8 +238,9 @@ impl Task {
     }
 }
 
-// SAFETY: a coroutine is entered by its maker, or by `step` after `may_enter`. A home is set on the thread that has run
-// or pinned the coroutine, and cleared only by `leave_home` or at the end. `host` answers for futures.
+// SAFETY: a coroutine is entered by its maker, or by `run_once` after `may_enter`. A home is set on the thread
+// that has run or pinned the coroutine, and cleared only by `leave_home` or at the end. The module `host` has
+// the argument for futures.
 unsafe impl Scheduler for Task {
     const FLAGS: u32 = IS_TASK;
 
@@ -264,7 +265,7 @@ unsafe impl Scheduler for Task {
     }
 }
 
-/// A coroutine that is being run, and those that this run is nested in.
+/// A run of a coroutine, linked to the run that it is nested in on this thread's native stack.
 struct Run {
     coroutine: NonNull<Coroutine>,
     outer: *const Run,
@@ -337,7 +338,7 @@ pub(crate) fn with_running_chain<R>(read: impl FnOnce(RunningChain<'_>) -> R) ->
     read(RunningChain(unsafe { INNERMOST.with(Cell::get).as_ref() }))
 }
 
-/// Runs `code`, which runs unrelated coroutines, outside the spans of those that are running now.
+/// Runs `code`, which runs unrelated coroutines, outside the spans of the coroutines that are running now.
 #[inline]
 pub(crate) fn outside_running(code: impl FnOnce()) {
     struct Restore(*const Run, Vec<NonNull<Coroutine>>);
@@ -365,7 +366,7 @@ pub(crate) fn outside_running(code: impl FnOnce()) {
 
 /// Runs a coroutine of this scheduler until it stops. Only a completion's panic comes out.
 #[inline(always)]
-pub(crate) fn step(mut resumption: Resumption) -> After {
+pub(crate) fn run_once(mut resumption: Resumption) -> After {
     let pointer = resumption.current().as_ptr();
     // SAFETY: this function holds the right to run it, and uses `this` only for as long.
     let this = Running::expect(unsafe { Current::new(pointer) });
@@ -392,7 +393,7 @@ pub(crate) fn queue_if_member(mut resumption: Resumption) -> Result<(), Resumpti
     else {
         return Err(resumption);
     };
-    // SAFETY: they last until this one has run, which it cannot before their lock is released.
+    // SAFETY: the group lasts until this member has run, which it cannot before the group's lock is released.
     let members = unsafe { members.as_ref() };
     if members.is_being_polled_here() {
         members.push_ready(resumption);
@@ -404,7 +405,7 @@ pub(crate) fn queue_if_member(mut resumption: Resumption) -> Result<(), Resumpti
     Ok(())
 }
 
-/// The coroutine that runs some members, without a count.
+/// An uncounted reference to the coroutine that runs a group of members.
 pub(crate) struct OwnerRef(ManuallyDrop<CoroutineRef>);
 
 impl OwnerRef {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use suspend_core::raw::{CoroutineRef, contain, report};
 
 use super::thread::{deferring, here};
-use super::{After, Home, Mark, Running, Urgency, host, queue_if_member, step, trampoline};
+use super::{After, Home, Mark, Running, Urgency, host, queue_if_member, run_once, trampoline};
 use crate::{CoroutineContext, Resumption, tokio_runtime};
 
-/// What a coroutine's dispatcher does with it. The runtime skips the call of one that it knows.
+/// What a coroutine's dispatcher does with it. For a built-in dispatcher, the runtime does that without a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Route {
     /// Its interceptor decides, if it has one.
@@ -17,11 +17,11 @@ pub(crate) enum Route {
     Home,
     /// Once it has started, it is queued in the pool if it may move, and else on its own thread.
     Pool,
-    /// As `Intercept`, and it follows the clock of that interceptor, which is a tick loop's.
+    /// As `Intercept`, where the interceptor is a `TickLoop`, whose clock the coroutine follows.
     Ticked,
     /// It runs only inside the polls of a future.
     Host,
-    /// It runs on its dispatcher, but borrows from a future, and so only while that is being polled.
+    /// It runs on its dispatcher, but borrows from a future, and so runs only while the future is being polled.
     Gated,
 }
 
@@ -35,14 +35,14 @@ pub(crate) struct Placement {
 }
 
 impl Placement {
-    /// That of a job without a body.
+    /// The placement of a job without a body.
     pub const NOWHERE: Self = Self {
         route: Route::Intercept,
         is_awaited: false,
         host: None,
     };
 
-    /// That of a coroutine with this context, for which nobody waits.
+    /// The placement of a coroutine with this context, for which no blocking call waits.
     pub fn by(context: &CoroutineContext) -> Self {
         let known = |code| {
             [Route::Home, Route::Pool, Route::Ticked]
@@ -57,7 +57,7 @@ impl Placement {
         }
     }
 
-    /// That of a running coroutine.
+    /// The placement of a running coroutine.
     #[inline]
     pub fn of(this: Running<'_>) -> Self {
         let host = match this.task().route {
@@ -134,7 +134,7 @@ pub(crate) fn dispatch(resumption: Resumption, urgency: Urgency) {
     }
 }
 
-/// Queues a coroutine that has started on a dispatcher of ours, and gives back one that has not.
+/// Queues a coroutine that has started on a built-in dispatcher. Gives back one that has yet to start there.
 pub(crate) fn to_own_thread_or_pool(
     mut resumption: Resumption,
     urgency: Urgency,
@@ -143,7 +143,7 @@ pub(crate) fn to_own_thread_or_pool(
         return Some(resumption);
     };
     let is_in_pool = this.with_home(|home| home.is_some_and(|home| home.pool.is_some()));
-    // One that was started past its dispatcher goes there now.
+    // A coroutine of a pool that was started on another thread goes to the pool now.
     if !is_in_pool && this.task().route == Route::Pool && this.leave_home() {
         return Some(resumption);
     }
@@ -170,7 +170,7 @@ pub(crate) fn to_own_thread(mut resumption: Resumption) {
     }
 }
 
-/// Posts a coroutine that has a thread to that. Gives it back if no event loop is running there.
+/// Posts a coroutine to the thread that is its home. Gives it back if no event loop is running there.
 fn offer(mut resumption: Resumption) -> Result<(), Resumption> {
     let this = Running::expect(resumption.current());
     match this.with_home(|home| Some(home?.mailbox.clone())) {
@@ -218,12 +218,12 @@ pub(crate) fn run_in_place(mut resumption: Resumption) {
     if Running::behind(&mut resumption).is_none() {
         return resumption.run();
     }
-    while let Some(next) = follow_up(step(resumption)) {
+    while let Some(next) = follow_up(run_once(resumption)) {
         resumption = next;
     }
 }
 
-/// Returns a coroutine that this thread is to run next.
+/// Acts on the end of a run. Returns a coroutine that this thread is to run next.
 #[inline(always)]
 pub(crate) fn follow_up(after: After) -> Option<Resumption> {
     match after {
@@ -266,7 +266,7 @@ fn send_home(mut resumption: Resumption) -> Option<Resumption> {
         return None;
     }
     let mut resumption = offer(resumption).err()?;
-    // One that its thread's loop dispatches has its alarms there too.
+    // With the route `Home`, a coroutine has its alarms in its thread's loop, and so cannot leave.
     if route != Route::Home && Running::expect(resumption.current()).leave_home() {
         return Some(resumption);
     }
@@ -274,7 +274,7 @@ fn send_home(mut resumption: Resumption) -> Option<Resumption> {
     None
 }
 
-/// Queues a coroutine that would have run in place: on this thread if that will get to it, and else
+/// Queues a coroutine that may not run in place: on this thread if something here will run the queue, and else
 /// on `Default`.
 #[cold]
 fn defer(resumption: Resumption) {

@@ -42,7 +42,7 @@ pub(crate) struct Here {
 }
 
 per_thread! {
-    /// It has no destructor, so that those of other thread-locals can use it. `exit` empties it.
+    /// This has no destructor, so that the destructors of other thread-locals can use it. `exit` empties it.
     static HERE: ManuallyDrop<Here> = ManuallyDrop::new(Here {
         home: RefCell::new(None),
         address: Cell::new(0),
@@ -97,7 +97,7 @@ impl Here {
         exit::watch_this_thread();
     }
 
-    /// Makes a new thread one of a dispatcher, which does not end while it has residents.
+    /// Makes a new thread the worker of a dispatcher. A worker does not end while it has residents.
     pub fn become_worker(&self, home: Home) {
         self.is_worker.set(true);
         self.set_home(home);
@@ -158,7 +158,7 @@ impl Here {
     #[inline(always)]
     pub fn push(&self, resumption: Resumption) {
         self.ready.borrow_mut().push_back(resumption);
-        self.rouse();
+        self.wake_own_loop();
     }
 
     /// Queues a coroutine in the pool that this thread belongs to.
@@ -169,9 +169,10 @@ impl Here {
         pool.expect("it is a worker").push(resumption, urgency);
     }
 
-    /// Has the loop take another turn, if the caller is running while that sleeps.
+    /// Has this thread's loop take another turn, if the caller is a waker or a task that runs while the loop
+    /// sleeps in tokio's driver.
     #[inline(always)]
-    pub fn rouse(&self) {
+    pub fn wake_own_loop(&self) {
         if self.is_asleep.get() {
             self.is_asleep.set(false);
             self.mailbox().notify();
@@ -192,7 +193,7 @@ impl Here {
         self.ready.take()
     }
 
-    /// Puts `earlier` before those that are ready now.
+    /// Puts `earlier` at the front of the queue.
     pub fn restore_ready(&self, mut earlier: VecDeque<Resumption>) {
         earlier.append(&mut self.ready.borrow_mut());
         self.ready.replace(earlier);
@@ -235,7 +236,8 @@ impl Here {
         self.budget.set(BUDGET);
     }
 
-    /// Counts a wait. Returns false if the coroutine has to yield first, as do all until one has.
+    /// Counts a wait against the thread's budget. Returns false once that has run out, until a coroutine
+    /// yields.
     #[inline(always)]
     pub fn spend_budget(&self) -> bool {
         let left = self.budget.get().checked_sub(1);

@@ -13,13 +13,14 @@ use crate::Resumption;
 /// After this many runs in a row, the rest go to the thread's event loop, where others get a turn.
 const MOST_RUNS: usize = 128;
 
-/// `None` if nobody will run them, so it needs no destructor, and other thread-locals' can use it.
+/// `None` while no caller up the stack will run the queue. It thus needs no destructor, and the destructors of
+/// other thread-locals can use it.
 type Queue = ManuallyDrop<RefCell<Option<VecDeque<Resumption>>>>;
 
 per_thread! {
     /// The unconfined coroutines that wait for the one that is running.
     static WAITING: Queue = ManuallyDrop::new(RefCell::new(None));
-    /// Those that a waker has woken during a run on a thread without an event loop.
+    /// The coroutines that a waker has woken during a run on a thread without an event loop.
     static DEFERRED: Queue = ManuallyDrop::new(RefCell::new(None));
 }
 
@@ -31,7 +32,7 @@ fn offer(queue: &Queue, resumption: Resumption) -> Result<(), Resumption> {
     Ok(())
 }
 
-/// Runs what comes into an open queue when it is dropped, and closes that.
+/// Keeps a queue open. Dropping it runs the coroutines in the queue, and closes it.
 struct Drain(&'static LocalKey<Queue>);
 
 impl Drain {
@@ -77,7 +78,7 @@ pub(super) fn defer(resumption: Resumption) -> Result<(), Resumption> {
     DEFERRED.with(|queue| offer(queue, resumption))
 }
 
-/// Runs `resumption` now, or as soon as the one that this call is nested in has stopped.
+/// Runs `resumption` now. Inside another such call, it is queued until the coroutine of that call has stopped.
 pub(crate) fn run(resumption: Resumption) {
     if here(|here| here.defers()) {
         return resumption.run();
@@ -89,20 +90,20 @@ pub(crate) fn run(resumption: Resumption) {
 }
 
 /// Restores the trampoline that an event loop is nested in.
-pub(crate) struct Suspended(bool);
+pub(crate) struct OuterTrampoline(bool);
 
-/// Hands those that wait to an event loop that is about to block the one that is running.
-pub(crate) fn suspend() -> Suspended {
+/// Moves the waiting coroutines to the thread's queue, because an event loop is about to block the running one.
+pub(crate) fn hand_over_to_loop() -> OuterTrampoline {
     let waiting = WAITING.with(|waiting| waiting.take());
     let nested = waiting.is_some();
     let deferred = DEFERRED.with(|queue| queue.borrow_mut().as_mut().map(std::mem::take));
     for resumption in waiting.into_iter().chain(deferred).flatten() {
         here(|here| here.push(resumption));
     }
-    Suspended(nested)
+    OuterTrampoline(nested)
 }
 
-impl Drop for Suspended {
+impl Drop for OuterTrampoline {
     fn drop(&mut self) {
         if self.0 {
             WAITING.with(|waiting| waiting.replace(Some(VecDeque::new())));

@@ -18,14 +18,14 @@ use crate::tokio_runtime::PausedAlarm;
 /// Real deadlines are rounded up to this, so that close ones share a bucket and a wake-up.
 pub(crate) const TICK: Time = 1_000_000;
 
-/// Stands for an alarm, together with its target.
+/// Finds an alarm again, given the alarm's target.
 pub(crate) trait AlarmKey: Send {
     fn is_set(&self, target: &CoroutineRef) -> bool;
     /// Does nothing if the alarm has rung.
     fn unset(&self, target: &CoroutineRef);
 }
 
-pub(crate) enum Key {
+pub(crate) enum AnyAlarmKey {
     Real(RealKey),
     Virtual(Arc<VirtualClock>, Purpose, AlarmPosition),
     Ticked(Arc<TickClock>, Unit, AlarmPosition),
@@ -36,7 +36,7 @@ pub(crate) enum Key {
 /// Without a shard, the alarm is in the thread's event loop, and the key is valid only there.
 #[derive(Clone, Copy)]
 pub(crate) struct RealKey {
-    place: AlarmPosition,
+    position: AlarmPosition,
     shard: Option<Shard>,
 }
 
@@ -79,39 +79,47 @@ impl Clock {
         now: Option<Instant>,
         after: Duration,
         alarm: Alarm,
-    ) -> Key {
+    ) -> AnyAlarmKey {
         match self {
             Self::Real => {
                 let now = now.map_or_else(real_now, real_time);
                 set_real_alarm(this, purpose, now.saturating_add(nanoseconds(after)), alarm)
             }
             Self::Virtual(clock) => {
-                let place = clock.insert(purpose, after, alarm);
-                Key::Virtual(clock, purpose, place)
+                let position = clock.insert(purpose, after, alarm);
+                AnyAlarmKey::Virtual(clock, purpose, position)
             }
             Self::Ticked(clock) => {
-                let place = clock.insert_after(after, alarm);
-                Key::Ticked(clock, Unit::Nanoseconds, place)
+                let position = clock.insert_after(after, alarm);
+                AnyAlarmKey::Ticked(clock, Unit::Nanoseconds, position)
             }
-            Self::Paused => Key::Paused(PausedAlarm::set(after, alarm)),
+            Self::Paused => AnyAlarmKey::Paused(PausedAlarm::set(after, alarm)),
         }
     }
 }
 
 #[inline(always)]
-fn set_real_alarm(this: Running<'_>, purpose: Purpose, deadline: Time, alarm: Alarm) -> Key {
+fn set_real_alarm(
+    this: Running<'_>,
+    purpose: Purpose,
+    deadline: Time,
+    alarm: Alarm,
+) -> AnyAlarmKey {
     let deadline = deadline.checked_next_multiple_of(TICK).unwrap_or(Time::MAX);
-    Key::Real(match (purpose, this.task().route) {
+    AnyAlarmKey::Real(match (purpose, this.task().route) {
         (Purpose::Delay, Route::Home) => here(|here| {
-            let place = here.timers.borrow_mut().insert(deadline, alarm);
+            let position = here.timers.borrow_mut().insert(deadline, alarm);
             // A coroutine can run outside the loop's turn, while that sleeps until a later time.
-            here.rouse();
-            RealKey { place, shard: None }
+            here.wake_own_loop();
+            RealKey {
+                position,
+                shard: None,
+            }
         }),
         _ => {
             let shard = Shard::of_this_thread();
             RealKey {
-                place: shard.insert(deadline, alarm),
+                position: shard.insert(deadline, alarm),
                 shard: Some(shard),
             }
         }
@@ -131,21 +139,21 @@ impl RealKey {
 impl AlarmKey for RealKey {
     #[inline]
     fn is_set(&self, target: &CoroutineRef) -> bool {
-        self.with_timers(|timers| timers.contains(self.place, target))
+        self.with_timers(|timers| timers.contains(self.position, target))
     }
 
     #[inline]
     fn unset(&self, target: &CoroutineRef) {
-        drop(self.with_timers(|timers| timers.remove(self.place, target)));
+        drop(self.with_timers(|timers| timers.remove(self.position, target)));
     }
 }
 
-impl AlarmKey for Key {
+impl AlarmKey for AnyAlarmKey {
     fn is_set(&self, target: &CoroutineRef) -> bool {
         match self {
             Self::Real(key) => key.is_set(target),
-            Self::Virtual(clock, _, place) => clock.contains(*place, target),
-            Self::Ticked(clock, unit, place) => clock.contains(*unit, *place, target),
+            Self::Virtual(clock, _, position) => clock.contains(*position, target),
+            Self::Ticked(clock, unit, position) => clock.contains(*unit, *position, target),
             Self::Paused(alarm) => alarm.is_set(),
         }
     }
@@ -154,8 +162,8 @@ impl AlarmKey for Key {
     fn unset(&self, target: &CoroutineRef) {
         match self {
             Self::Real(key) => key.unset(target),
-            Self::Virtual(clock, purpose, place) => clock.remove(*purpose, *place, target),
-            Self::Ticked(clock, unit, place) => clock.remove(*unit, *place, target),
+            Self::Virtual(clock, purpose, position) => clock.remove(*purpose, *position, target),
+            Self::Ticked(clock, unit, position) => clock.remove(*unit, *position, target),
             Self::Paused(alarm) => alarm.unset(),
         }
     }

@@ -15,12 +15,12 @@ use std::time::Duration;
 #[cfg(not(all(target_arch = "wasm32", target_os = "unknown")))]
 pub(crate) use std::time::Instant;
 
-pub(crate) use clock::{AlarmKey, Clock, Key, Purpose, TICK, ring_due, time_to_sleep};
+pub(crate) use clock::{AlarmKey, AnyAlarmKey, Clock, Purpose, TICK, ring_due, time_to_sleep};
 pub(crate) use tick_clock::{TickClock, Unit};
 use timers::Time;
 pub(crate) use timers::{Alarm, Timers};
 pub(crate) use virtual_clock::{RealWork, VirtualClock, VirtualTime};
-// That of the standard library panics there.
+// The `Instant` of the standard library panics on `wasm32-unknown-unknown`.
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
 pub(crate) use web_time::Instant;
 

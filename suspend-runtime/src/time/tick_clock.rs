@@ -58,7 +58,7 @@ impl TickClock {
         self.state.lock().elapsed
     }
 
-    /// Zero if there is none.
+    /// The time until the next alarm, or zero if there is none.
     pub fn time_to_next_alarm(&self) -> Duration {
         Duration::from_nanos(self.counter(Unit::Nanoseconds, |now, timers| {
             let deadline = timers.next_deadline().filter(|&it| it != Time::MAX);
@@ -66,28 +66,33 @@ impl TickClock {
         }))
     }
 
-    /// Rounding up bounds how often a loop of delays runs in one tick.
+    /// Sets an alarm, rounded up to a millisecond. That bounds how often a loop of delays runs in one tick.
     pub(super) fn insert_after(&self, after: Duration, alarm: Alarm) -> AlarmPosition {
         let after = nanoseconds(after).checked_next_multiple_of(MILLISECOND);
         self.insert(Unit::Nanoseconds, after.unwrap_or(Time::MAX), alarm)
     }
 
     pub fn insert(&self, unit: Unit, after: Time, alarm: Alarm) -> AlarmPosition {
-        let place = self.counter(unit, |now, timers| {
+        let position = self.counter(unit, |now, timers| {
             timers.insert(now.saturating_add(after), alarm)
         });
         if self.state.lock().is_stopped {
             self.ring_until(unit, Time::MAX);
         }
-        place
+        position
     }
 
-    pub(super) fn contains(&self, unit: Unit, place: AlarmPosition, target: &CoroutineRef) -> bool {
-        self.counter(unit, |_, timers| timers.contains(place, target))
+    pub(super) fn contains(
+        &self,
+        unit: Unit,
+        position: AlarmPosition,
+        target: &CoroutineRef,
+    ) -> bool {
+        self.counter(unit, |_, timers| timers.contains(position, target))
     }
 
-    pub(super) fn remove(&self, unit: Unit, place: AlarmPosition, target: &CoroutineRef) {
-        drop(self.counter(unit, |_, timers| timers.remove(place, target)));
+    pub(super) fn remove(&self, unit: Unit, position: AlarmPosition, target: &CoroutineRef) {
+        drop(self.counter(unit, |_, timers| timers.remove(position, target)));
     }
 
     fn ring_until(&self, unit: Unit, end: Time) {

@@ -1,4 +1,5 @@
-//! The thread that rings alarms for those that have no event loop, or may be too busy to turn it.
+//! The thread that rings the alarms of coroutines whose threads have no event loop, or may be too busy to turn
+//! it.
 //!
 //! Most of these alarms are timeouts that never ring. So each thread keeps its own in a shard, which
 //! the timer thread looks at only when one may be due.
@@ -21,8 +22,9 @@ const SHARD_COUNT: u8 = 64;
 /// The alarms of all threads.
 struct Shards {
     timers: Box<[CachePadded<BriefLock<Timers>>]>,
-    /// When the timer thread next looks at them. It raises this before it looks, and whoever has
-    /// added an earlier alarm lowers it afterwards, so each alarm is seen by one of the two.
+    /// When the timer thread next looks at the shards. The timer thread raises this before it looks, and a
+    /// thread that has added an earlier alarm lowers it afterwards. So each alarm is either seen by the look or
+    /// wakes the timer thread.
     looks_at: AtomicU64,
 }
 
@@ -38,12 +40,12 @@ impl Shards {
     /// Also returns whether the timer thread has to be woken.
     #[inline]
     fn insert(&self, shard: Shard, deadline: Time, alarm: Alarm) -> (AlarmPosition, bool) {
-        let place = self.timers[usize::from(shard.0)]
+        let position = self.timers[usize::from(shard.0)]
             .lock()
             .insert(deadline, alarm);
         let is_first = deadline < self.looks_at.load(Relaxed)
             && deadline < self.looks_at.fetch_min(deadline, AcqRel);
-        (place, is_first)
+        (position, is_first)
     }
 
     /// Rings the alarms that are due, and returns when the next may be.
@@ -68,7 +70,7 @@ fn shards() -> &'static Shards {
     SHARDS.get_or_init(|| Shards::new(SHARD_COUNT))
 }
 
-/// It starts the thread on first use. If that fails it panics, and the next use tries again.
+/// The timer thread, which is started on first use. If that fails this panics, and the next use tries again.
 fn timer_thread() -> &'static std::thread::Thread {
     static THREAD: OnceLock<std::thread::Thread> = OnceLock::new();
     // No coroutine and no hook runs on this thread, where it would hold up other alarms.
@@ -108,11 +110,11 @@ impl Shard {
     #[inline]
     pub fn insert(self, deadline: Time, alarm: Alarm) -> AlarmPosition {
         let thread = timer_thread();
-        let (place, is_first) = shards().insert(self, deadline, alarm);
+        let (position, is_first) = shards().insert(self, deadline, alarm);
         if is_first {
             thread.unpark();
         }
-        place
+        position
     }
 }
 

@@ -16,8 +16,8 @@ pub(crate) struct Alarm {
     pub ring: fn(&CoroutineRef),
 }
 
-/// Where an alarm was put. The place is used again afterwards, so it counts only together with the
-/// alarm's target.
+/// Where an alarm was put. A position is used again after its alarm is gone, so it identifies one only together
+/// with the alarm's target.
 #[derive(Clone, Copy)]
 #[repr(C, packed(2))]
 pub(crate) struct AlarmPosition {
@@ -35,13 +35,13 @@ struct Bucket {
     live: usize,
 }
 
-/// A bucket is not let grow beyond this, so that little of its memory is unused.
+/// The most alarms in one bucket. The limit keeps the unused part of a bucket's memory small.
 const BUCKET_SIZE: usize = 256;
 
 pub(crate) struct Timers {
     buckets: Slab<Bucket>,
     by_rank: BTreeMap<Rank, usize>,
-    /// The bucket that took the last alarm, and is likely to take the next. No other is ever empty.
+    /// The bucket that took the last alarm, and is likely to take the next. No other bucket is ever empty.
     recent: usize,
     live: usize,
     /// The storage of the last bucket to go, so that a lone timer does not allocate.
@@ -76,14 +76,14 @@ impl Timers {
             self.turn_to(deadline);
         }
         let bucket = &mut self.buckets[self.recent];
-        let place = AlarmPosition {
+        let position = AlarmPosition {
             bucket: self.recent as u32,
             index: bucket.alarms.len() as u16,
         };
         bucket.alarms.push(Some(alarm));
         bucket.live += 1;
         self.live += 1;
-        place
+        position
     }
 
     /// Makes the last bucket with this deadline the recent one, or a new one if that is full.
@@ -106,9 +106,10 @@ impl Timers {
     }
 
     #[inline]
-    pub fn contains(&self, place: AlarmPosition, target: &CoroutineRef) -> bool {
-        let bucket = self.buckets.get(place.bucket as usize);
-        let alarm = bucket.and_then(|bucket| bucket.alarms.get(usize::from(place.index))?.as_ref());
+    pub fn contains(&self, position: AlarmPosition, target: &CoroutineRef) -> bool {
+        let bucket = self.buckets.get(position.bucket as usize);
+        let alarm =
+            bucket.and_then(|bucket| bucket.alarms.get(usize::from(position.index))?.as_ref());
         alarm.is_some_and(|alarm| alarm.target == *target)
     }
 
@@ -119,13 +120,13 @@ impl Timers {
     }
 
     #[inline]
-    pub fn remove(&mut self, place: AlarmPosition, target: &CoroutineRef) -> Option<Alarm> {
-        if !self.contains(place, target) {
+    pub fn remove(&mut self, position: AlarmPosition, target: &CoroutineRef) -> Option<Alarm> {
+        if !self.contains(position, target) {
             return None;
         }
-        let slot = place.bucket as usize;
+        let slot = position.bucket as usize;
         let bucket = &mut self.buckets[slot];
-        let alarm = bucket.alarms[usize::from(place.index)].take();
+        let alarm = bucket.alarms[usize::from(position.index)].take();
         bucket.live -= 1;
         self.live -= 1;
         while bucket.alarms.pop_if(|last| last.is_none()).is_some() {}

@@ -18,7 +18,7 @@ use crate::task::thread::{here, per_thread};
 /// How long a timeout first waits in real time for a future or a continuation. That may be a socket,
 /// or a channel that nobody will send to, so each wait in vain halves it.
 const FIRST_GRACE: Duration = Duration::from_secs(1);
-/// How often it looks whether a coroutine on another thread is still running.
+/// How often the clock checks whether a coroutine on another thread is still running.
 const LOOK_INTERVAL: Duration = Duration::from_millis(1);
 
 per_thread! {
@@ -47,8 +47,8 @@ struct State {
     timers: Timers,
     /// The deadline and the length of the timeout around each block.
     timeouts: HashMap<CoroutineId, (Time, Duration)>,
-    /// The deadline before which the clock stands, and since when.
-    stands: Option<(Time, Instant)>,
+    /// While the clock waits for real work: the deadline that it has not jumped to, and when the wait began.
+    waiting: Option<(Time, Instant)>,
     grace: Duration,
 }
 
@@ -72,18 +72,18 @@ impl VirtualClock {
         if let Purpose::Timeout = purpose {
             state.timeouts.insert(alarm.target.id(), (deadline, after));
         }
-        here(|here| here.rouse());
+        here(|here| here.wake_own_loop());
         state.timers.insert(deadline, alarm)
     }
 
-    pub(super) fn contains(&self, place: AlarmPosition, target: &CoroutineRef) -> bool {
-        self.state.lock().timers.contains(place, target)
+    pub(super) fn contains(&self, position: AlarmPosition, target: &CoroutineRef) -> bool {
+        self.state.lock().timers.contains(position, target)
     }
 
     /// The caller holds `target`, so the reference that goes is not the last.
-    pub(super) fn remove(&self, purpose: Purpose, place: AlarmPosition, target: &CoroutineRef) {
+    pub(super) fn remove(&self, purpose: Purpose, position: AlarmPosition, target: &CoroutineRef) {
         let mut state = self.state.lock();
-        state.timers.remove(place, target);
+        state.timers.remove(position, target);
         if let Purpose::Timeout = purpose {
             state.timeouts.remove(&target.id());
         }
@@ -130,9 +130,9 @@ impl VirtualClock {
             .unwrap_or((RealWork::Nothing, Duration::ZERO));
         if work != RealWork::Nothing || here(|here| here.has_mail()) {
             let mut state = self.state.lock();
-            state.stands.take_if(|(before, _)| *before != deadline);
+            state.waiting.take_if(|(before, _)| *before != deadline);
             let since = state
-                .stands
+                .waiting
                 .get_or_insert_with(|| (deadline, Instant::now()))
                 .1;
             // Work that ended while it was being looked at has left mail.
@@ -144,7 +144,7 @@ impl VirtualClock {
             }
         }
         let mut state = self.state.lock();
-        (state.now, state.stands) = (deadline.max(state.now), None);
+        (state.now, state.waiting) = (deadline.max(state.now), None);
         drop(state);
         self.ring_until(deadline);
         Some(Duration::ZERO)
@@ -160,7 +160,7 @@ impl VirtualTime {
             now: 0,
             timers: Timers::new(),
             timeouts: HashMap::new(),
-            stands: None,
+            waiting: None,
             grace: FIRST_GRACE,
         });
         let clock = Arc::new(VirtualClock {

@@ -8,9 +8,9 @@ use crate::CoroutineContext;
 use crate::event_loop::Blocking;
 use crate::time::{Alarm, Instant};
 
-pub(crate) struct Session;
+pub(crate) struct LoopSession;
 
-impl Session {
+impl LoopSession {
     #[inline(always)]
     pub fn count_runs(&self, _: usize) {}
 
@@ -19,8 +19,8 @@ impl Session {
     }
 }
 
-pub(crate) fn blocking<R>(_: Blocking, code: impl FnOnce(&Session) -> R) -> R {
-    code(&Session)
+pub(crate) fn blocking<R>(_: Blocking, code: impl FnOnce(&LoopSession) -> R) -> R {
+    code(&LoopSession)
 }
 
 #[inline(always)]

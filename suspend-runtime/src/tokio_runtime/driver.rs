@@ -35,7 +35,7 @@ pub(super) struct Driver {
 struct State {
     /// `None` once it is shutting down.
     runtime: Option<Arc<Runtime>>,
-    /// Whoever has the turn. Mail ends it.
+    /// The mailbox of the thread that has the turn. A notification ends the turn.
     holder: Option<Arc<Mailbox>>,
     is_held_in_background: bool,
     /// Rises when a turn begins or ends.
@@ -119,8 +119,9 @@ impl Driver {
         );
     }
 
-    /// Sleeps in the drivers until this thread has work or `limit` has passed, or less. Returns false
-    /// at once if another loop is sleeping there, unless that has not woken since this one last asked.
+    /// Sleeps in the drivers until this thread has work or `limit` has passed, or for less. Returns false at
+    /// once if another loop is sleeping there. If that loop has not woken since this one last asked, this one
+    /// takes over the turn.
     pub fn sleep(&self, seen_turn: &Cell<u64>, limit: Option<Duration>) -> bool {
         let wants_turn = |state: &State| {
             seen_turn.replace(state.turn) == state.turn

@@ -61,7 +61,8 @@ pub fn set_tokio_runtime(handle: Handle) -> Result<(), Handle> {
         .map_err(|_| handle)
 }
 
-/// `None` if it cannot be started now, as when there are no file descriptors. The next call tries again.
+/// The runtime in `place`, which is started on first use. `None` if that fails, as when there are no file
+/// descriptors. The next call tries again.
 fn started<T>(place: &OnceLock<T>, wrap: fn(Arc<Driver>) -> T) -> Option<&T> {
     static STARTING: Mutex<bool> = Mutex::new(false);
     if place.get().is_none() {
@@ -202,7 +203,7 @@ pub(crate) fn is_named_in(context: &CoroutineContext) -> bool {
     context.get::<TokioRuntime>().is_some()
 }
 
-/// It enters nothing on a thread that is ending, or that is blocking a runtime.
+/// Enters the runtime that `context` names, unless the thread is ending or is blocking a runtime.
 pub(crate) fn enter_named(context: &CoroutineContext) -> Option<EnterGuard<'_>> {
     let is_ending = Handle::try_current().is_err_and(|it| it.is_thread_local_destroyed());
     let runtime = context
@@ -225,8 +226,8 @@ pub(crate) fn note_pending(this: Current<'_>) {
     });
 }
 
-/// Whether this thread is running one of tokio's schedulers. Those keep back the wake of a task that
-/// yields until its poll returns, which it cannot while a loop of ours blocks it.
+/// Whether this thread is running one of tokio's schedulers. A scheduler defers the wake of a task that yields
+/// until the task's poll returns, which it cannot while an event loop of ours blocks the thread.
 fn is_on_a_scheduler() -> bool {
     struct Woken(AtomicBool);
     impl Wake for Woken {
@@ -242,10 +243,10 @@ fn is_on_a_scheduler() -> bool {
 
 /// What an event loop does for tokio.
 #[derive(Default)]
-pub(crate) struct Session {
-    /// It is the outermost loop of a thread that had no runtime, and takes turns at our driver.
+pub(crate) struct LoopSession {
+    /// The loop is the outermost of a thread that had no runtime, and takes turns at our driver.
     may_drive: bool,
-    /// It enters the runtime of the process as soon as that can be started.
+    /// The runtime of the process could not be started yet. The loop enters it as soon as it can be.
     lacks_runtime: Cell<bool>,
     entered: Cell<Option<EnterGuard<'static>>>,
     runs: Cell<usize>,
@@ -255,7 +256,7 @@ pub(crate) struct Session {
 }
 
 /// Runs an event loop that blocks the thread.
-pub(crate) fn blocking<R>(kind: Blocking, code: impl FnOnce(&Session) -> R) -> R {
+pub(crate) fn blocking<R>(kind: Blocking, code: impl FnOnce(&LoopSession) -> R) -> R {
     struct Repolling(Option<Vec<CoroutineRef>>);
     impl Drop for Repolling {
         fn drop(&mut self) {
@@ -263,7 +264,7 @@ pub(crate) fn blocking<R>(kind: Blocking, code: impl FnOnce(&Session) -> R) -> R
         }
     }
 
-    let mut session = Session::default();
+    let mut session = LoopSession::default();
     let _in_process = Restore::set(&IS_IN_PROCESS_RUNTIME, IS_IN_PROCESS_RUNTIME.get());
     let _budget = Budget::EachAwait.apply();
     let current = match Handle::try_current() {
@@ -300,7 +301,7 @@ pub(crate) fn blocking<R>(kind: Blocking, code: impl FnOnce(&Session) -> R) -> R
     }
 }
 
-impl Session {
+impl LoopSession {
     #[cold]
     fn enter_if_lacking(&self) {
         if self.lacks_runtime.get()
