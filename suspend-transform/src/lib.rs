@@ -34,15 +34,15 @@ use syn::{Expr, Stmt};
 
 use self::machine::Closures;
 use self::parse::function::Function;
-use self::parse::{Stop, cfg};
+use self::parse::{ParseError, cfg};
 #[cfg(feature = "pretty")]
 pub use self::pretty::{expand, expand_without_shadow};
 
-/// Every pass recurses, and unoptimised the deepest body allowed needs more stack than rustc has.
-/// Only the pages that are used cost anything.
+/// Runs `code` on a 128 MiB stack. Every pass recurses, and unoptimised the deepest body allowed needs more
+/// stack than rustc has. Only the pages that are used cost anything.
 ///
-/// Tokens cannot leave the compiler's thread, so this switches stacks. On a host for which corosensei
-/// cannot do that, a very deep body overflows the compiler's own.
+/// Tokens cannot leave the compiler's thread, so this switches stacks instead of spawning a thread. On a
+/// host where corosensei cannot switch stacks, a very deep body overflows the compiler's own stack.
 fn on_large_stack<R>(code: impl FnOnce() -> R) -> R {
     std::cfg_select! {
         any(target_arch = "x86_64", all(target_arch = "aarch64", not(windows))) => {
@@ -64,7 +64,7 @@ fn on_large_stack<R>(code: impl FnOnce() -> R) -> R {
 
 /// Which parts of an expansion are printed.
 #[derive(Clone, Copy, PartialEq)]
-enum Parts {
+enum OutputParts {
     All,
     /// Without the version for rustdoc.
     Compiled,
@@ -74,16 +74,17 @@ enum Parts {
     Source,
 }
 
-impl Parts {
-    /// What the program that runs the macro needs. rust-analyzer goes by the first copy of a token
-    /// in an expansion, and that would be in the switch. rustc would only discard the version for rustdoc.
+impl OutputParts {
+    /// The parts that the program which runs the macro needs. rust-analyzer goes by the first copy of a
+    /// token in an expansion, which would be the copy in the switch, so it gets the source. rustc would
+    /// only discard the version for rustdoc.
     fn for_host() -> Self {
-        static PARTS: LazyLock<Parts> = LazyLock::new(|| {
+        static PARTS: LazyLock<OutputParts> = LazyLock::new(|| {
             let host = std::env::current_exe().unwrap_or_default();
             match host.file_stem().unwrap_or_default().as_encoded_bytes() {
-                name if name.starts_with(b"rust-analyzer") => Parts::Source,
-                b"rustc" => Parts::Compiled,
-                _ => Parts::All,
+                name if name.starts_with(b"rust-analyzer") => OutputParts::Source,
+                b"rustc" => OutputParts::Compiled,
+                _ => OutputParts::All,
             }
         });
         *PARTS
@@ -92,7 +93,7 @@ impl Parts {
 
 /// Expands `#[suspend(options)] item`. Bad input gives a `compile_error!`.
 pub fn attribute(options: TokenStream, item: TokenStream) -> TokenStream {
-    on_large_stack(|| expand_attribute(options, item, Parts::for_host()))
+    on_large_stack(|| expand_attribute(options, item, OutputParts::for_host()))
 }
 
 /// Documents a function of the runtime, whose hidden parameter is written by hand, as if it were
@@ -111,8 +112,12 @@ pub fn by_hand(item: TokenStream) -> TokenStream {
     })
 }
 
-fn expand_attribute(options: TokenStream, mut item: TokenStream, parts: Parts) -> TokenStream {
-    if parts == Parts::Source {
+fn expand_attribute(
+    options: TokenStream,
+    mut item: TokenStream,
+    parts: OutputParts,
+) -> TokenStream {
+    if parts == OutputParts::Source {
         item = parse::repair::item(item);
     }
     let parse = |input: ParseStream| Function::parse(input, syn::parse2(options.clone())?);
@@ -128,12 +133,14 @@ fn expand_attribute(options: TokenStream, mut item: TokenStream, parts: Parts) -
         return item;
     }
     let expansion = match transform(&mut function, &item, parts) {
-        Ok(expansion) if parts == Parts::All && !function.options.blocking => {
+        Ok(expansion) if parts == OutputParts::All && !function.options.blocking => {
             emit::rustdoc::with_page(&function, expansion)
         }
         Ok(expansion) => expansion,
-        Err(Stop::Refused(error)) => refused(&mut function, &error, parts == Parts::Source),
-        Err(Stop::Undecided(predicate)) => {
+        Err(ParseError::Refused(error)) => {
+            refused(&mut function, &error, parts == OutputParts::Source)
+        }
+        Err(ParseError::Undecided(predicate)) => {
             let runtime = &function.options.runtime;
             let again = |item| quote!(#[#runtime::suspend(#options)] #item);
             return cfg::split(&predicate, &item, again);
@@ -144,7 +151,7 @@ fn expand_attribute(options: TokenStream, mut item: TokenStream, parts: Parts) -
     };
     let expansion = emit::async_fn::function(&function, &future, expansion);
     match parts {
-        Parts::All => emit::async_fn::with_stub(&function, &future, expansion),
+        OutputParts::All => emit::async_fn::with_stub(&function, &future, expansion),
         _ => expansion,
     }
 }
@@ -158,8 +165,8 @@ fn refused(function: &mut Function, error: &syn::Error, keep_body: bool) -> Toke
 fn transform(
     function: &mut Function,
     input: &TokenStream,
-    parts: Parts,
-) -> Result<TokenStream, Stop> {
+    parts: OutputParts,
+) -> Result<TokenStream, ParseError> {
     function.validate()?;
     let outer_attrs = function.attrs.len();
     let mut body = match function.parse_body() {
@@ -179,7 +186,7 @@ fn transform(
         false => function.body.to_token_stream(),
     };
     let unit = parse::function(function, body, signature.clone(), input.clone())?;
-    if parts == Parts::Source {
+    if parts == OutputParts::Source {
         return Ok(emit::editor::function(function, unit));
     }
     if !unit.body.value.suspends && !unit.body.value.has_bare_closure() {
@@ -197,12 +204,12 @@ fn transform(
 
 /// Expands `runtime; closure`: the path of `suspend_runtime`, and the input of `suspending!`.
 pub fn closure(input: TokenStream) -> TokenStream {
-    on_large_stack(|| expand_closure(input, Parts::for_host()))
+    on_large_stack(|| expand_closure(input, OutputParts::for_host()))
 }
 
-fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {
+fn expand_closure(input: TokenStream, parts: OutputParts) -> TokenStream {
     let (runtime, mut closure) = tokens::split_at(input, ';');
-    if parts == Parts::Source {
+    if parts == OutputParts::Source {
         closure = parse::repair::closure(closure);
     }
     if let Err(error) = syn::parse2::<Expr>(closure.clone())
@@ -211,7 +218,7 @@ fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {
         return emit::unparsed::closure(&runtime, closure, &error);
     }
     let expansion = parse::closure(&closure).and_then(|unit| {
-        if parts == Parts::Source {
+        if parts == OutputParts::Source {
             return Ok(emit::editor::closure(&runtime, unit));
         }
         let (hoisted, mut closures) = (unit.hoisted.clone(), Closures::new());
@@ -225,8 +232,8 @@ fn expand_closure(input: TokenStream, parts: Parts) -> TokenStream {
     });
     match expansion {
         Ok(expansion) => expansion,
-        Err(Stop::Refused(error)) => error.into_compile_error(),
-        Err(Stop::Undecided(predicate)) => {
+        Err(ParseError::Refused(error)) => error.into_compile_error(),
+        Err(ParseError::Undecided(predicate)) => {
             let again = |closure| quote!({ #runtime::suspending!(#closure) });
             let both = cfg::split(&predicate, &closure, again);
             quote!({ #both })

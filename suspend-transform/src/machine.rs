@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use proc_macro2::{Span, TokenStream};
 
 use crate::model::{Expr, ExprId, TargetId, VarId};
-use crate::normal::{Arm, Body, Flow, Let, Native, Slot};
+use crate::normal::{Arm, Body, Let, Native, Slot, Term};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Label(pub usize);
@@ -29,7 +29,7 @@ pub struct Machine<'a> {
     /// The states that have an arm, in source order.
     pub arms: Vec<Label>,
     pub sequences: Vec<Vec<(ContextId, Line<'a>)>>,
-    /// The first is empty.
+    /// Context 0 is the outermost: it has no items and is not `unsafe`.
     pub contexts: Vec<Context<'a>>,
     pub targets: HashMap<TargetId, Target<'a>>,
     pub is_function: bool,
@@ -52,7 +52,7 @@ pub struct Positions {
     pub futures: Vec<Slot>,
     /// The slots that have a position, the parameters among them. Any other is a capture of the switch.
     pub placed: HashSet<VarId>,
-    /// For each of `Machine::slots`, the lowest position of a slot that is declared in its scope.
+    /// For each of `Machine::slots`, the lowest position open to slots that are declared while it is in scope.
     pub floors: Vec<usize>,
 }
 
@@ -63,7 +63,7 @@ pub struct State {
     pub left: Vec<usize>,
     /// A suspending call continues here.
     pub is_resumed: bool,
-    /// The label of its arm. Resume points count up from 1, and other states down from -1.
+    /// The label of the state's arm. Resume points count up from 1, and other states down from -1.
     pub number: i32,
 }
 
@@ -98,11 +98,11 @@ pub enum Line<'a> {
     /// States the type that a `let` declares.
     Declare(&'a Let),
     Evaluate(Evaluation<'a>),
-    /// Never runs.
-    Typed(Dest<'a>, &'a Flow),
+    /// The first half of a `Term::Typed`, which only gives slots their types and never runs.
+    Typed(Dest<'a>, &'a Term),
     End(Vec<Slot>),
     Goto(Label),
-    Call(Call<'a>),
+    Call(SuspendingCall<'a>),
     If(&'a Expr, [SequenceId; 2]),
     Match(&'a Expr, &'a [Arm], Vec<SequenceId>),
 }
@@ -114,7 +114,7 @@ pub struct Evaluation<'a> {
     pub hidden: Option<Target<'a>>,
     /// By its syntax, the value ends in a jump.
     pub jumps: bool,
-    /// It is the last thing that a branch does.
+    /// The evaluation is the last thing that a branch of an `if` or a `match`, or a labelled block, does.
     pub ends_branch: bool,
 }
 
@@ -122,19 +122,19 @@ pub enum Value<'a> {
     Leaf(&'a Expr),
     /// A callee's result.
     Result(Slot),
-    Native(Tail<'a>),
+    Native(NativeTail<'a>),
 }
 
-pub struct Tail<'a> {
+pub struct NativeTail<'a> {
     pub code: &'a Native,
-    /// The slots that end among its locals: those that outlive its temporaries, and the others.
+    /// The slots that end with the native code: `outer` ones after its temporaries, `inner` ones before.
     pub outer: Vec<Slot>,
     pub inner: Vec<Slot>,
-    /// It has no tail, and the steps before it may be what gives it its type by diverging.
+    /// The code has no tail, so its type is left to inference: `()`, or any type if an earlier action diverges.
     pub is_open: bool,
 }
 
-pub struct Call<'a> {
+pub struct SuspendingCall<'a> {
     pub leaf: &'a Expr,
     pub marker: Span,
     /// Without a slot, the result is dropped.
@@ -145,8 +145,8 @@ pub struct Call<'a> {
 }
 
 impl Machine<'_> {
-    /// Whether rustc checks the switch for borrows that outlast an arm, as well as the shadow. That is
-    /// what lets the frame of a function move although its slots are used in place.
+    /// Whether rustc checks the switch, and not only the shadow, for borrows that outlast an arm. This
+    /// check lets the frame of a function move although its slots are used in place.
     pub fn is_checked(&self) -> bool {
         self.is_function && !self.is_pinned
     }
@@ -163,7 +163,7 @@ impl Machine<'_> {
             if slot.may_drop && (is_named || has_parts || is_param && has_local) {
                 special.push(index);
             }
-            // A parameter that is special has to outlast the later ones.
+            // Once a slot is ended by name, later parameters are too, since they have to be dropped before it.
             has_local |= !is_param || !special.is_empty();
         }
         special
@@ -177,7 +177,7 @@ impl Machine<'_> {
 }
 
 impl Line<'_> {
-    /// Whether control never goes on after it.
+    /// Whether control never reaches the line after this one.
     pub fn is_exit(&self) -> bool {
         match self {
             Self::Evaluate(it) => {

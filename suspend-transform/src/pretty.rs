@@ -8,7 +8,7 @@ use syn::parse::{Parse, ParseStream, Parser};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Attribute, Expr, Item, Meta};
 
-use crate::{Parts, on_large_stack};
+use crate::{OutputParts, on_large_stack};
 
 /// Expands each `#[suspend]` and `suspending!` in the text of a file, and formats the result.
 ///
@@ -26,7 +26,7 @@ use crate::{Parts, on_large_stack};
 ///
 /// If `source` is not valid Rust syntax.
 pub fn expand(source: &str) -> syn::Result<String> {
-    expand_parts(source, Parts::Compiled)
+    expand_parts(source, OutputParts::Compiled)
 }
 
 /// As [`expand`], with only the code that runs. The shadow, which rustc checks in its place, is left
@@ -43,10 +43,10 @@ pub fn expand(source: &str) -> syn::Result<String> {
 ///
 /// If `source` is not valid Rust syntax.
 pub fn expand_without_shadow(source: &str) -> syn::Result<String> {
-    expand_parts(source, Parts::Switch)
+    expand_parts(source, OutputParts::Switch)
 }
 
-fn expand_parts(source: &str, parts: Parts) -> syn::Result<String> {
+fn expand_parts(source: &str, parts: OutputParts) -> syn::Result<String> {
     let (mut file, result) = (syn::parse_file(source)?, Ok(()));
     let mut expander = Expander { parts, result };
     on_large_stack(|| expander.visit_file_mut(&mut file));
@@ -54,7 +54,7 @@ fn expand_parts(source: &str, parts: Parts) -> syn::Result<String> {
 }
 
 struct Expander {
-    parts: Parts,
+    parts: OutputParts,
     result: syn::Result<()>,
 }
 

@@ -153,8 +153,8 @@ pub fn is_2024(span: Span) -> bool {
     probe.to_string().contains(' ')
 }
 
-/// Tells apart names that differ only in hygiene. It is a hint: a slot's name keeps the span of
-/// the variable's, so rustc rejects a use that was matched with the wrong one.
+/// A key that tells apart names which differ only in hygiene. The key is only a hint: a slot's name keeps
+/// the span of the variable's name, so rustc rejects a use that was matched with the wrong variable.
 pub fn hygiene_of(span: Span) -> String {
     let mut text = format!("{span:?}");
     let end = text.starts_with('#').then(|| text.find(' ')).flatten();
@@ -166,14 +166,14 @@ pub fn hygiene_of(span: Span) -> String {
 pub const MAX_TUPLE: usize = 24;
 
 /// Renames `self`, which nothing but a method can bind, also where a format string names it.
-pub fn unselfed(tokens: TokenStream) -> TokenStream {
+pub fn rename_self(tokens: TokenStream) -> TokenStream {
     const NAME: &str = "__self";
     let tokens: Vec<_> = tokens.into_iter().collect();
     let rename = |(index, token): (usize, &TokenTree)| match token {
         TokenTree::Ident(it) if it == "self" && !is_path_separator(&tokens, index + 1) => {
             TokenTree::from(Ident::new(NAME, it.span())).into()
         }
-        TokenTree::Group(it) => group(it.delimiter(), it.span(), unselfed(it.stream())),
+        TokenTree::Group(it) => group(it.delimiter(), it.span(), rename_self(it.stream())),
         TokenTree::Literal(it) if let syn::Lit::Str(literal) = syn::Lit::new(it.clone()) => {
             let mut text = literal.value();
             let mut named = crate::format::captures(&text);

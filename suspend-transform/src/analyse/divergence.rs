@@ -3,11 +3,11 @@
 //! nothing but that lint.
 
 use crate::model::*;
-use crate::normal::{End, Flow, Op, Step};
+use crate::normal::{Action, End, Op, Term};
 use crate::tokens::{last_name, name_of, split_at};
 
 /// Whether the name of a function, a method or a macro suggests that it does not return.
-fn is_final(name: &str) -> bool {
+fn suggests_divergence(name: &str) -> bool {
     let words =
         "abort bail die exit fail fatal forever halt panic quit terminate unreachable unwind";
     let words: Vec<_> = words.split(' ').collect();
@@ -15,37 +15,37 @@ fn is_final(name: &str) -> bool {
 }
 
 impl Expr {
-    /// As a branch, any function may be there to give up. Elsewhere its name has to say so.
+    /// In a branch (`is_branch`), a call of any function may diverge. Elsewhere the name has to suggest it.
     pub fn may_diverge(&self, is_branch: bool) -> bool {
         match &self.kind {
-            Kind::Paren(inner) | Kind::Scoped(inner) => inner.may_diverge(is_branch),
-            Kind::Jump(_) => true,
-            Kind::Loop(it) => matches!(it.head, Head::Forever),
-            Kind::Operation(it) if matches!(it.form, Form::Panic | Form::Bail) => true,
-            Kind::Operation(it) if let Template::Macro(call) = &it.template => {
-                is_final(&split_at(call.clone(), '!').0.to_string())
+            ExprKind::Paren(inner) | ExprKind::Scoped(inner) => inner.may_diverge(is_branch),
+            ExprKind::Jump(_) => true,
+            ExprKind::Loop(it) => matches!(it.head, LoopHead::Forever),
+            ExprKind::Operation(it) if matches!(it.form, Form::Panic | Form::Bail) => true,
+            ExprKind::Operation(it) if let Template::Macro(call) = &it.template => {
+                suggests_divergence(&split_at(call.clone(), '!').0.to_string())
             }
-            Kind::Macro(it) => {
+            ExprKind::Macro(it) => {
                 let name = last_name(&it.call.path).map(name_of).unwrap_or_default();
-                it.diverges || !it.self_contained || is_final(&name)
+                it.diverges || !it.self_contained || suggests_divergence(&name)
             }
-            Kind::Call(it) => match &it.callee {
-                Callee::Function(it) if let Kind::Atom(path, _) = &it.kind => {
-                    is_branch || is_final(&path.to_string())
+            ExprKind::Call(it) => match &it.callee {
+                Callee::Function(it) if let ExprKind::Atom(path, _) = &it.kind => {
+                    is_branch || suggests_divergence(&path.to_string())
                 }
-                Callee::Method(_, method) => is_final(&name_of(&method.name)),
+                Callee::Method(_, method) => suggests_divergence(&name_of(&method.name)),
                 Callee::Bound(it) if let Some(Op::Receiver(it)) = it.op() => {
-                    (it.method.iter()).any(|method| is_final(&name_of(&method.name)))
+                    (it.method.iter()).any(|method| suggests_divergence(&name_of(&method.name)))
                 }
                 _ => false,
             },
-            Kind::Block(it) => it.may_diverge(is_branch),
-            Kind::If(it) => {
+            ExprKind::Block(it) => it.may_diverge(is_branch),
+            ExprKind::If(it) => {
                 it.then.may_diverge(is_branch)
                     && it.otherwise.iter().any(|it| it.may_diverge(is_branch))
             }
-            Kind::Match(it) => it.arms.iter().all(|arm| arm.body.may_diverge(is_branch)),
-            Kind::Op(op)
+            ExprKind::Match(it) => it.arms.iter().all(|arm| arm.body.may_diverge(is_branch)),
+            ExprKind::Op(op)
                 if let Op::Named(.., it) | Op::Alias(_, it) | Op::Copied(_, it) = &**op =>
             {
                 it.may_diverge(is_branch)
@@ -64,20 +64,20 @@ impl Block {
     }
 }
 
-impl Flow {
+impl Term {
     pub fn may_diverge(&self, is_branch: bool) -> bool {
         match self {
             Self::Leaf(leaf) => leaf.may_diverge(is_branch),
             Self::Call(..) => is_branch,
-            Self::Block(it) => match (&it.end, it.steps.last()) {
-                (End::Flow(flow), _) => flow.may_diverge(is_branch),
-                (End::Native(it), Some(Step::Run(flow))) if it.code.is_empty() => {
-                    flow.may_diverge(is_branch)
+            Self::Block(it) => match (&it.end, it.actions.last()) {
+                (End::Term(term), _) => term.may_diverge(is_branch),
+                (End::Native(it), Some(Action::Run(term))) if it.code.is_empty() => {
+                    term.may_diverge(is_branch)
                 }
                 (End::Native(it), _) => it.code.may_diverge(is_branch),
             },
             Self::If(_, branches, _) => branches.iter().all(|it| it.may_diverge(true)),
-            Self::Match(_, arms) => arms.iter().all(|it| it.flow.may_diverge(true)),
+            Self::Match(_, arms) => arms.iter().all(|it| it.term.may_diverge(true)),
             Self::Typed(both, _) => both[1].may_diverge(is_branch),
             Self::Loop(..) | Self::Labelled(..) | Self::Jump(..) => true,
         }

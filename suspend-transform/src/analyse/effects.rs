@@ -10,13 +10,13 @@ use crate::tokens::{is_capitalised, is_one_of};
 pub enum Constant {
     /// It is made of literals alone, so it has no destructor.
     Plain,
-    /// It is made of constructors and named constants, so that depends on their types.
+    /// It is made of constructors and named constants, so promotion depends on their types.
     Named,
     No,
 }
 
 fn last_word(expr: &Expr, words: &str) -> bool {
-    let Kind::Atom(path, _) = &expr.kind else {
+    let ExprKind::Atom(path, _) = &expr.kind else {
         return false;
     };
     let path = path.to_string();
@@ -42,14 +42,16 @@ pub fn constant(expr: &Expr) -> Constant {
         worst
     };
     match &expr.kind {
-        Kind::Atom(_, Atom::Literal) => Constant::Plain,
-        Kind::Atom(path, _) if is_one_of("Some None Ok Err", &path.to_string()) => Constant::Plain,
-        Kind::Atom(..) => Constant::Named,
-        Kind::Paren(inner) => constant(inner),
-        Kind::Call(it) if matches!(it.callee, Callee::Constructor(_)) => operands(),
-        Kind::Call(it) if last_word(it.callee.expr(), "align_of size_of") => Constant::Named,
-        Kind::Closure(it) if captures_nothing(it) => Constant::Named,
-        Kind::Operation(it)
+        ExprKind::Atom(_, Atom::Literal) => Constant::Plain,
+        ExprKind::Atom(path, _) if is_one_of("Some None Ok Err", &path.to_string()) => {
+            Constant::Plain
+        }
+        ExprKind::Atom(..) => Constant::Named,
+        ExprKind::Paren(inner) => constant(inner),
+        ExprKind::Call(it) if matches!(it.callee, Callee::Constructor(_)) => operands(),
+        ExprKind::Call(it) if last_word(it.callee.expr(), "align_of size_of") => Constant::Named,
+        ExprKind::Closure(it) if captures_nothing(it) => Constant::Named,
+        ExprKind::Operation(it)
             if (it.operands.iter()).all(|(how, _)| !matches!(how, Use::Unique | Use::Matched)) =>
         {
             let operands = operands();
@@ -68,13 +70,18 @@ pub fn constant(expr: &Expr) -> Constant {
 /// Whether `expr` only moves, copies and borrows, so that it runs no code and cannot panic.
 pub fn is_trivial(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Atom(..) | Kind::Local(..) | Kind::Closure(_) | Kind::Suspending(_) => true,
-        Kind::Op(_) => expr.moved_slot().is_some(),
-        Kind::Paren(inner) | Kind::Field(inner, _) | Kind::Deref(inner) => is_trivial(inner),
-        Kind::Call(it) => {
+        ExprKind::Atom(..)
+        | ExprKind::Local(..)
+        | ExprKind::Closure(_)
+        | ExprKind::Suspending(_) => true,
+        ExprKind::Op(_) => expr.moved_slot().is_some(),
+        ExprKind::Paren(inner) | ExprKind::Field(inner, _) | ExprKind::Deref(inner) => {
+            is_trivial(inner)
+        }
+        ExprKind::Call(it) => {
             matches!(it.callee, Callee::Constructor(_)) && it.args.iter().all(is_trivial)
         }
-        Kind::Operation(it)
+        ExprKind::Operation(it)
             if let Form::Aggregate | Form::Wrapper | Form::Borrow | Form::Struct(..) = it.form =>
         {
             it.operands.iter().all(|(_, operand)| is_trivial(operand))
@@ -86,14 +93,16 @@ pub fn is_trivial(expr: &Expr) -> bool {
 /// Whether `expr` may leave a temporary with a destructor in the scope around it.
 pub fn makes_temporary(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Closure(_) | Kind::Suspending(_) | Kind::Scoped(_) => return false,
-        Kind::And(..) | Kind::Or(..) if !expr.has_let() => return false,
-        Kind::Loop(_) => return false,
-        Kind::Macro(it) if it.meaning.is_none() => return !it.self_contained,
-        Kind::Operation(it) if matches!(it.form, Form::Pin) => return true,
-        Kind::Block(it) => return it.tail.as_deref().is_some_and(makes_temporary),
-        Kind::If(it) => return it.condition.has_let() && makes_temporary(&it.condition),
-        Kind::Match(it) => return is_temporary(&it.scrutinee) || makes_temporary(&it.scrutinee),
+        ExprKind::Closure(_) | ExprKind::Suspending(_) | ExprKind::Scoped(_) => return false,
+        ExprKind::And(..) | ExprKind::Or(..) if !expr.has_let() => return false,
+        ExprKind::Loop(_) => return false,
+        ExprKind::Macro(it) if it.meaning.is_none() => return !it.self_contained,
+        ExprKind::Operation(it) if matches!(it.form, Form::Pin) => return true,
+        ExprKind::Block(it) => return it.tail.as_deref().is_some_and(makes_temporary),
+        ExprKind::If(it) => return it.condition.has_let() && makes_temporary(&it.condition),
+        ExprKind::Match(it) => {
+            return is_temporary(&it.scrutinee) || makes_temporary(&it.scrutinee);
+        }
         _ => {}
     }
     let mut found = false;
@@ -108,11 +117,11 @@ pub fn makes_temporary(expr: &Expr) -> bool {
 pub fn drops_by_position(expr: &Expr) -> bool {
     let expr = expr.without_parens();
     let (mut waits, mut found) = (false, false);
-    if matches!(expr.kind, Kind::Call(_) | Kind::Operation(_)) {
+    if matches!(expr.kind, ExprKind::Call(_) | ExprKind::Operation(_)) {
         expr.kind.for_each_child(&mut |how, child| {
             found |= waits && (how != Use::Value && is_temporary(child) || makes_temporary(child));
-            let is_moved =
-                how == Use::Value || how == Use::Receiver && !matches!(child.kind, Kind::Atom(..));
+            let is_moved = how == Use::Value
+                || how == Use::Receiver && !matches!(child.kind, ExprKind::Atom(..));
             waits |= is_moved && !child.is_borrow() && constant(child) != Constant::Plain;
         });
     }
@@ -123,9 +132,9 @@ pub fn drops_by_position(expr: &Expr) -> bool {
 fn is_temporary(expr: &Expr) -> bool {
     let root = expr.root();
     match &root.kind {
-        Kind::Local(..) => false,
-        // Each use of a constant makes one, and by its name a constant cannot be told from a static.
-        Kind::Atom(path, Atom::Item) => (path.clone().into_iter().last())
+        ExprKind::Local(..) => false,
+        // Each use of a constant makes a temporary, and by its name a constant cannot be told from a static.
+        ExprKind::Atom(path, Atom::Item) => (path.clone().into_iter().last())
             .is_some_and(|last| matches!(last, TokenTree::Ident(it) if is_capitalised(&it))),
         _ => !root.is_borrow() && constant(root) != Constant::Plain,
     }

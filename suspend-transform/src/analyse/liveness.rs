@@ -1,8 +1,8 @@
 //! Which places are used again later.
 //!
-//! In valid Rust a place that is used again has not been moved, so such a use needs no machinery. A
-//! mistake here can cost only acceptance, since rustc refuses a move out of a slot that is used in
-//! place.
+//! In valid Rust a place that is used again has not been moved, so an earlier use needs no move out of its
+//! slot. A mistake here can only make a valid program fail to compile, since rustc refuses a move out of a
+//! slot that is used in place.
 
 use std::collections::{HashMap, HashSet};
 
@@ -11,9 +11,9 @@ use crate::model::*;
 /// What later code does with the place that an expression names.
 #[derive(Clone, Copy, Default)]
 pub struct Later {
-    /// It uses some of the place, so the place is not moved as a whole.
+    /// Later code uses some of the place, so the place is not moved as a whole.
     pub overlaps: bool,
-    /// It uses all of the place, so no part is moved.
+    /// Later code uses all of the place, so no part is moved.
     pub covers: bool,
     /// The variable is named again, on whatever path.
     pub is_named: bool,
@@ -29,9 +29,9 @@ pub struct Liveness {
 impl Liveness {
     pub fn of(unit: &Unit) -> Self {
         let vars = &unit.vars;
-        let mut walk = Walk {
+        let mut walk = BackwardWalk {
             vars,
-            ..Walk::default()
+            ..BackwardWalk::default()
         };
         walk.expr(&unit.body.value, Use::Value, &mut Live::default());
         walk.found
@@ -52,7 +52,7 @@ type Live = bit_set::BitSet;
 
 /// Walks backwards, turning what is live after a piece of code into what is live before it.
 #[derive(Default)]
-struct Walk<'a> {
+struct BackwardWalk<'a> {
     vars: &'a [Var],
     places: HashMap<VarId, Vec<(Vec<Projection>, usize)>>,
     next_bit: usize,
@@ -68,22 +68,22 @@ struct Walk<'a> {
 /// Whether the end of a branch may be a call that never returns, such as `exit(1)` or `bail!()`.
 fn may_diverge(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Macro(it) => it.meaning.as_ref().is_none_or(|(it, _)| may_diverge(it)),
-        Kind::Operation(it) => matches!(it.form, Form::Bail),
-        Kind::Call(it) => matches!(it.callee, Callee::Function(_)),
-        Kind::Block(it) => ends_in_doubt(it),
+        ExprKind::Macro(it) => it.meaning.as_ref().is_none_or(|(it, _)| may_diverge(it)),
+        ExprKind::Operation(it) => matches!(it.form, Form::Bail),
+        ExprKind::Call(it) => matches!(it.callee, Callee::Function(_)),
+        ExprKind::Block(it) => block_may_diverge(it),
         _ => false,
     }
 }
 
-fn ends_in_doubt(block: &Block) -> bool {
+fn block_may_diverge(block: &Block) -> bool {
     match (&block.tail, block.stmts.last()) {
         (Some(last), _) => may_diverge(last),
         (None, last) => matches!(last, Some(Stmt::Expr(last, _)) if may_diverge(last)),
     }
 }
 
-impl Walk<'_> {
+impl BackwardWalk<'_> {
     fn bit(&mut self) -> usize {
         self.next_bit += 1;
         self.next_bit - 1
@@ -152,7 +152,7 @@ impl Walk<'_> {
 
     /// The indices of a place, and its root if that is not a local.
     fn operands_of_place(&mut self, place: &Expr, live: &mut Live) {
-        if let Kind::Index(_, index) = &place.kind {
+        if let ExprKind::Index(_, index) = &place.kind {
             self.expr(index, Use::Value, live);
         }
         match place.base() {
@@ -181,7 +181,7 @@ impl Walk<'_> {
         expr.kind
             .for_each_child(&mut |how, child| children.push((how, child)));
         match &expr.kind {
-            Kind::Assign(place, value) => {
+            ExprKind::Assign(place, value) => {
                 match place.root_var() {
                     Some(var) if !place.is_indexed() => {
                         self.named.insert(var);
@@ -191,31 +191,31 @@ impl Walk<'_> {
                 }
                 self.expr(value, Use::Value, live);
             }
-            Kind::Operation(it) if matches!(it.form, Form::Compare) => {
+            ExprKind::Operation(it) if matches!(it.form, Form::AssertCompare) => {
                 let (compared, message) = children.split_at(2);
                 let mut failing = Live::default();
                 self.operands(message, &mut failing);
                 live.union_with(&failing);
                 self.operands(compared, live);
             }
-            Kind::And(left, right) | Kind::Or(left, right) => {
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 let skipped = live.clone();
                 self.expr(right, Use::Value, live);
                 live.union_with(&skipped);
                 self.expr(left, Use::Value, live);
             }
-            Kind::If(it) => {
+            ExprKind::If(it) => {
                 let mut otherwise = live.clone();
                 if let Some(branch) = &it.otherwise {
                     self.branch(branch, &mut otherwise);
                 }
-                if ends_in_doubt(&it.then) {
+                if block_may_diverge(&it.then) {
                     *live = Live::default();
                 }
                 self.block(&it.then, live);
                 self.condition(&it.condition, &otherwise, live);
             }
-            Kind::Match(it) => {
+            ExprKind::Match(it) => {
                 let after = std::mem::take(live);
                 let mut in_every_arm = None::<Live>;
                 for arm in it.arms.iter().rev() {
@@ -230,7 +230,8 @@ impl Walk<'_> {
                     }
                     live.union_with(&taken);
                 }
-                // Each arm moves its own bindings, so a use says something only if all go on to it.
+                // Each arm moves its own bindings, so a later use rules out a move only if every arm that
+                // binds something leads to that use.
                 if it.scrutinee.root_var().is_some() {
                     let mut common = in_every_arm.unwrap_or_default();
                     self.expr(&it.scrutinee, Use::Matched, &mut common);
@@ -239,14 +240,14 @@ impl Walk<'_> {
                     self.expr(&it.scrutinee, Use::Matched, live);
                 }
             }
-            Kind::Loop(it) => self.looping(it, live),
-            Kind::Block(it) => {
+            ExprKind::Loop(it) => self.looping(it, live),
+            ExprKind::Block(it) => {
                 if let Some((_, target)) = it.label {
                     self.exits.insert(target, (live.clone(), Live::default()));
                 }
                 self.block(it, live);
             }
-            Kind::Jump(it) => {
+            ExprKind::Jump(it) => {
                 match it.kind {
                     JumpKind::Break(target) => *live = self.exits[&target].0.clone(),
                     JumpKind::Continue(target) => *live = self.exits[&target].1.clone(),
@@ -254,9 +255,9 @@ impl Walk<'_> {
                 }
                 self.operands(&children, live);
             }
-            Kind::Closure(it) => self.closure(expr, &it.body, live),
-            Kind::Suspending(it) => self.closure(expr, &it.body.value, live),
-            Kind::Macro(it) if it.meaning.is_none() => {
+            ExprKind::Closure(it) => self.closure(expr, &it.body, live),
+            ExprKind::Suspending(it) => self.closure(expr, &it.body.value, live),
+            ExprKind::Macro(it) if it.meaning.is_none() => {
                 for one in super::uses_of(expr, how) {
                     self.named.insert(one.var);
                     if it.self_contained {
@@ -275,15 +276,15 @@ impl Walk<'_> {
         self.expr(branch, Use::Value, live);
     }
 
-    /// `live` is what holds when the condition does.
+    /// On entry `live` is what is live if the condition holds, and `otherwise` what is live if it fails.
     fn condition(&mut self, condition: &Expr, otherwise: &Live, live: &mut Live) {
         match &condition.kind {
-            Kind::And(left, right) => {
+            ExprKind::And(left, right) => {
                 self.condition(right, otherwise, live);
                 self.condition(left, otherwise, live);
             }
             // A pattern moves nothing when it fails, so only the success says what it may move.
-            Kind::Let(_, scrutinee)
+            ExprKind::Let(_, scrutinee)
                 if scrutinee.root_var().is_some() && !scrutinee.is_indexed() =>
             {
                 self.expr(scrutinee, Use::Matched, live);
@@ -299,18 +300,18 @@ impl Walk<'_> {
     fn looping(&mut self, it: &Loop, live: &mut Live) {
         let after = std::mem::take(live);
         let bit = self.bit();
-        if matches!(it.head, Head::For(..)) {
+        if matches!(it.head, LoopHead::For(..)) {
             live.union_with(&after);
         }
         live.insert(bit);
         self.exits.insert(it.target, (after.clone(), live.clone()));
         self.loops.push((bit, it.first_var));
         self.block(&it.body, live);
-        if let Head::While(condition) = &it.head {
+        if let LoopHead::While(condition) = &it.head {
             self.condition(condition, &after, live);
         }
         self.loops.pop();
-        if let Head::For(_, iterable) = &it.head {
+        if let LoopHead::For(_, iterable) = &it.head {
             live.union_with(&after);
             self.expr(iterable, Use::Value, live);
         }

@@ -1,4 +1,4 @@
-//! Which values are worth asking rustc whether they are guards. A wrong "no" loses only a warning.
+//! Which values may be lock guards, so that rustc is asked about their types. Missing one loses only a warning.
 
 use proc_macro2::Span;
 use quote::ToTokens;
@@ -17,8 +17,10 @@ const PLAIN: &str = "Arc BTreeMap BTreeSet Bytes BytesMut Cell Cow Duration Hash
 /// `unwrapped` it must be.
 pub fn takes_lock(expr: &Expr, unwrapped: bool) -> Option<Span> {
     match &expr.without_parens().kind {
-        Kind::Operation(it) if matches!(it.form, Form::Try) => takes_lock(&it.operands[0].1, false),
-        Kind::Call(call)
+        ExprKind::Operation(it) if matches!(it.form, Form::Try) => {
+            takes_lock(&it.operands[0].1, false)
+        }
+        ExprKind::Call(call)
             if let (Callee::Method(receiver, method), None) = (&call.callee, call.marker) =>
         {
             if is_like(method, "expect map_err unwrap unwrap_or_else") {
@@ -73,8 +75,8 @@ pub fn may_give_guard(value: &Expr, vars: &[Var]) -> bool {
     let mut may = false;
     value.for_each_result(&mut |result| {
         may |= match &result.kind {
-            Kind::Local(var, _) => !vars[var.0].owns_nothing() && !vars[var.0].has_no_guard,
-            Kind::Call(call) => match &call.callee {
+            ExprKind::Local(var, _) => !vars[var.0].owns_nothing() && !vars[var.0].has_no_guard,
+            ExprKind::Call(call) => match &call.callee {
                 Callee::Constructor(_) => call.args.iter().any(inner),
                 Callee::Function(path) => !is_of_plain_type(path) && !is_spawn(path),
                 Callee::Method(receiver, method) if is_like(method, "expect unwrap") => {
@@ -86,19 +88,22 @@ pub fn may_give_guard(value: &Expr, vars: &[Var]) -> bool {
                 }
                 _ => true,
             },
-            Kind::Operation(it) => match it.form {
+            ExprKind::Operation(it) => match it.form {
                 Form::Try | Form::Aggregate | Form::Plain => {
                     !matches!(it.template, Template::Macro(_))
                         && it.operands.iter().any(|(_, it)| inner(it))
                 }
                 _ => false,
             },
-            Kind::Macro(it) => match &it.meaning {
+            ExprKind::Macro(it) => match &it.meaning {
                 Some((meaning, _)) => inner(meaning),
                 None => !it.self_contained && !it.diverges,
             },
-            Kind::Field(base, _) | Kind::Deref(base) => inner(base),
-            kind => matches!(kind, Kind::Await(_) | Kind::Loop(_) | Kind::Op(_)),
+            ExprKind::Field(base, _) | ExprKind::Deref(base) => inner(base),
+            kind => matches!(
+                kind,
+                ExprKind::Await(_) | ExprKind::Loop(_) | ExprKind::Op(_)
+            ),
         }
     });
     may
@@ -107,7 +112,7 @@ pub fn may_give_guard(value: &Expr, vars: &[Var]) -> bool {
 /// Whether `path` is like `String::new`.
 fn is_of_plain_type(path: &Expr) -> bool {
     let mut first = None;
-    if let Kind::Atom(tokens, _) = &path.kind {
+    if let ExprKind::Atom(tokens, _) = &path.kind {
         for_each_ident(tokens.to_token_stream(), &mut |name| {
             first = first
                 .take()
@@ -119,5 +124,5 @@ fn is_of_plain_type(path: &Expr) -> bool {
 
 /// Whether `path` is like `thread::spawn`, which gives a handle.
 fn is_spawn(path: &Expr) -> bool {
-    matches!(&path.kind, Kind::Atom(tokens, _) if is_word(tokens.clone().into_iter().last().as_ref(), "spawn"))
+    matches!(&path.kind, ExprKind::Atom(tokens, _) if is_word(tokens.clone().into_iter().last().as_ref(), "spawn"))
 }

@@ -47,13 +47,15 @@ pub fn uses_of(expr: &Expr, how: Use) -> Vec<PlaceUse> {
 /// Whether `expr` may use `var`.
 pub fn mentions(expr: &Expr, var: VarId) -> bool {
     expr.any(&|it| match &it.kind {
-        Kind::Local(own, _) => *own == var,
-        Kind::Macro(it) => it.hidden.contains(&var) || it.mentions.iter().any(|it| it.var == var),
+        ExprKind::Local(own, _) => *own == var,
+        ExprKind::Macro(it) => {
+            it.hidden.contains(&var) || it.mentions.iter().any(|it| it.var == var)
+        }
         _ => false,
     })
 }
 
-/// The uses of each variable together, in the order of their first.
+/// Groups the uses by variable, in the order of each variable's first use.
 pub fn by_variable(uses: impl IntoIterator<Item = PlaceUse>) -> Vec<(VarId, Vec<PlaceUse>)> {
     let (mut groups, mut index) = (Vec::new(), HashMap::new());
     for it in uses {
@@ -72,7 +74,7 @@ fn collect(expr: &Expr, how: Use, uses: &mut Vec<PlaceUse>) {
     }
     let (start, mut receiver) = (uses.len(), Use::Receiver);
     match &expr.kind {
-        Kind::Macro(it) if it.meaning.is_none() => {
+        ExprKind::Macro(it) if it.meaning.is_none() => {
             let by_name = |var, fields, is_hidden| PlaceUse {
                 var,
                 fields,
@@ -85,7 +87,7 @@ fn collect(expr: &Expr, how: Use, uses: &mut Vec<PlaceUse>) {
             uses.extend(named.map(|it| by_name(it.var, it.fields.clone(), false)));
             uses.extend(it.hidden.iter().map(|var| by_name(*var, Vec::new(), true)));
         }
-        Kind::Call(it) if let Callee::Method(_, method) = &it.callee => {
+        ExprKind::Call(it) if let Callee::Method(_, method) = &it.callee => {
             if methods::borrows(method) {
                 receiver = Use::Shared;
             } else if methods::consumes(method) {
@@ -100,8 +102,8 @@ fn collect(expr: &Expr, how: Use, uses: &mut Vec<PlaceUse>) {
     });
     // A `move` closure inside uses by value what it captures.
     let closure = match &expr.kind {
-        Kind::Closure(it) if it.is_move => None,
-        Kind::Suspending(it) if it.is_move => Some(it),
+        ExprKind::Closure(it) if it.is_move => None,
+        ExprKind::Suspending(it) if it.is_move => Some(it),
         _ => return,
     };
     for it in &mut uses[start..] {
@@ -115,11 +117,11 @@ fn collect(expr: &Expr, how: Use, uses: &mut Vec<PlaceUse>) {
 
 fn collect_place(place: &Expr, how: Use, uses: &mut Vec<PlaceUse>) {
     let (mut fields, mut direct, mut indices) = (Vec::new(), true, Vec::new());
-    for step in place.steps() {
-        match &step.without_parens().kind {
-            Kind::Field(_, member) if direct => fields.push(member.clone()),
-            Kind::Deref(_) => direct = false,
-            Kind::Index(_, index) => {
+    for prefix in place.prefixes() {
+        match &prefix.without_parens().kind {
+            ExprKind::Field(_, member) if direct => fields.push(member.clone()),
+            ExprKind::Deref(_) => direct = false,
+            ExprKind::Index(_, index) => {
                 direct = false;
                 indices.push(index);
             }

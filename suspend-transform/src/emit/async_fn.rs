@@ -7,7 +7,7 @@
 //! ```
 //!
 //! The closure captures the parameters and nothing else. So its type says what the future borrows, and
-//! whether that is `Send`.
+//! whether the future is `Send`.
 
 use proc_macro2::{Delimiter, TokenStream};
 use quote::{ToTokens, quote};
@@ -17,8 +17,8 @@ use crate::parse::async_fn::{Future, HOLE};
 use crate::parse::function::Function;
 use crate::tokens::{code, group, hygienic, is_word, located, replace_tokens};
 
-/// `item` is the expansion of `function`, whose body makes its call with a `cont_` that nothing declares.
-/// That of a function which was refused makes no call.
+/// Wraps `item`, the expansion of `function`, in the closure that declares the `cont_` which its body uses.
+/// The expansion of a function that was refused makes no call, and gets no closure.
 pub fn function(function: &Function, future: &Future, item: TokenStream) -> TokenStream {
     let parse = |input: ParseStream| Function::parse(input, syn::parse2(TokenStream::new())?);
     let Ok(Function {
@@ -53,8 +53,8 @@ pub fn function(function: &Function, future: &Future, item: TokenStream) -> Toke
     quote!(#(#attrs)* #vis #sig #body)
 }
 
-/// `item`, with a stub for rustdoc. That checks the body of an `async fn` to learn whether its future is
-/// `Send`, and would find the calls in it at odds with the signatures that it is shown.
+/// `item`, with a stub for rustdoc. rustdoc checks the body of an `async fn` to learn whether its future is
+/// `Send`, and the calls in the body would not match the signatures that rustdoc is shown.
 pub fn with_stub(function: &Function, future: &Future, item: TokenStream) -> TokenStream {
     if future.wrapper.is_some() {
         return item;

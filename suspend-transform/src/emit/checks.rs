@@ -130,8 +130,8 @@ impl Printer<'_> {
                 let excuse = self.type_of(excuse);
                 code!(__rt::if_primitive(#excuse).derefs_(#ty).pure_().pure_().pure_();)
             }),
-            // A place in a variable that has been moved can still be named, unless reaching it takes a
-            // call. rustc's error shows the variable, if that has the user's span.
+            // A place in a variable that has been moved can still be named, unless reaching the place takes
+            // a call of `deref`. rustc's error shows the variable's name, if the name has the user's span.
             Check::OwnField(place, field) => about(place, &|ty| {
                 let it = quote_spanned!(place.span=> suspend_cannot_delay_this_deref);
                 code!(__rt::past_pointers!(#ty).boxed_(|#it| { __rt::drop(#it); let _ = #it.#field; });)

@@ -3,17 +3,17 @@
 use proc_macro2::{Delimiter, Span, TokenStream, TokenTree};
 use quote::quote;
 
-use super::code::{Printer, Side, never_runs, no_lints};
+use super::code::{PrintSide, Printer, never_runs, no_lints};
 use super::layout::{counts, tuple_tree};
 use super::templates::numbered;
-use crate::Parts;
+use crate::OutputParts;
 use crate::model::*;
 use crate::normal::{self, Capture, Owned, Ownership};
 use crate::tokens::{code, generated_at, group, is_2024, located};
 
 /// A block that makes a closure, with the closure's own span. rustc reports an unmet bound on a
 /// generated argument at the attribute. The parentheses lie elsewhere, or the block would get their span.
-fn as_written(label: TokenStream, block: TokenStream, span: Span) -> TokenStream {
+fn closure_block(label: TokenStream, block: TokenStream, span: Span) -> TokenStream {
     let block = group(Delimiter::Brace, span, block);
     group(
         Delimiter::Parenthesis,
@@ -22,7 +22,7 @@ fn as_written(label: TokenStream, block: TokenStream, span: Span) -> TokenStream
     )
 }
 
-/// `tokens`, which [`as_written`] has made, where a block needs no parentheses.
+/// `tokens`, which [`closure_block`] has made, where a block needs no parentheses.
 pub fn unparenthesised(tokens: TokenStream) -> TokenStream {
     match &*Vec::from_iter(tokens.clone()) {
         [TokenTree::Group(it)] if it.delimiter() == Delimiter::Parenthesis => it.stream(),
@@ -51,7 +51,7 @@ impl Printer<'_> {
     /// Gives a closure the slots that it captures, as native variables.
     pub fn with_captures(&self, captures: &[Capture], closure: &Expr) -> TokenStream {
         let (mut inner, mut before, mut whole) = (self.clone(), TokenStream::new(), Vec::new());
-        let is_macro = matches!(&closure.kind, Kind::Closure(it) if it.head.is_none());
+        let is_macro = matches!(&closure.kind, ExprKind::Closure(it) if it.head.is_none());
         let is_lent = |it: &Binding| self.lent.iter().any(|(var, _)| *var == it.var);
         for capture in captures {
             match capture {
@@ -69,7 +69,7 @@ impl Printer<'_> {
                     });
                     inner.lent.push((slot.var, name.clone()));
                 }
-                // Named inside a `move` closure, all of a variable is moved.
+                // Naming a variable inside a `move` closure makes the closure capture all of it.
                 Capture::Whole(binding, _)
                     if self.is_shadow() && !is_macro && !is_lent(binding) =>
                 {
@@ -81,7 +81,8 @@ impl Printer<'_> {
                     let (name, value) = (inner.written(&binding.ident), self.expr(value));
                     let keyword = binding.mutable.then(|| code!(mut));
                     let no_lints = self.is_shadow().then(no_lints);
-                    // What changes the new variable would have changed the old one.
+                    // The macro changes the new variable where it would have changed the old one, so that
+                    // needs `mut`.
                     if self.is_shadow() && binding.mutable && is_macro {
                         before.extend(code!(let _ = &mut #value;));
                     }
@@ -97,12 +98,12 @@ impl Printer<'_> {
         };
         let is_precise = captures.iter().any(|it| matches!(it, Capture::Lent(..)));
         let closure = match &closure.kind {
-            Kind::Closure(it) => inner.plain_closure(it, first, is_precise),
+            ExprKind::Closure(it) => inner.plain_closure(it, first, is_precise),
             _ => inner.expr(closure),
         };
         match before.is_empty() {
             true => closure,
-            false => as_written(TokenStream::new(), code!(#before #closure), span),
+            false => closure_block(TokenStream::new(), code!(#before #closure), span),
         }
     }
 
@@ -138,13 +139,14 @@ impl Printer<'_> {
         }
     }
 
-    /// The closure that is the type of a `Suspending`. It is in edition 2024, as its switch is.
+    /// The shadow of a suspending closure, which gives the `Suspending` its type. It is in edition 2024, as
+    /// its switch is.
     fn closure_shadow(&self, it: &normal::Suspending) -> TokenStream {
-        let mut inner = self.inner(Side::Shadow(&it.body), self.in_closure);
+        let mut inner = self.inner(PrintSide::Shadow(&it.body), self.in_closure);
         let names = inner.name_params(numbered("param", it.body.params.len()));
         let types = it.body.params.iter().map(|param| param.ty.iter());
         let params = (names.iter().zip(types)).map(|(name, ty)| quote!(#name #(: #ty)*));
-        let (output, flow) = (it.output.iter(), inner.unbraced(&it.body.flow));
+        let (output, term) = (it.output.iter(), inner.unbraced(&it.body.term));
         let captured = it.owned.iter().map(|it| self.capturing(it));
         let taken = self.all(&it.taken);
         let head = code!(|#(#params),*| #(-> #output)*);
@@ -152,9 +154,9 @@ impl Printer<'_> {
         match it.is_move {
             true => code!({
                 let unique_ = __rt::Anchor;
-                move #head { let anchor_ = __rt::anchor(&unique_); #captured #flow }
+                move #head { let anchor_ = __rt::anchor(&unique_); #captured #term }
             }),
-            false => code!(#head { let anchor_ = __rt::Anchor; #captured #flow }),
+            false => code!(#head { let anchor_ = __rt::Anchor; #captured #term }),
         }
     }
 
@@ -181,7 +183,7 @@ impl Printer<'_> {
             }
             Some(machine) => {
                 let captures = tuple_tree(it.owned.iter().map(|it| self.capture(it)).collect());
-                let inner = self.inner(Side::Switch(machine), false);
+                let inner = self.inner(PrintSide::Switch(machine), false);
                 let (switch, counts) = (inner.switch(machine, Some(it)), counts(machine));
                 let place = if machine.is_pinned {
                     code!(on_heap)
@@ -194,7 +196,7 @@ impl Printer<'_> {
                 };
                 let no_lints = no_lints();
                 let build = code!(make.#place(#counts, make.returns() #early, #captures, #switch));
-                if self.parts == Parts::Switch {
+                if self.parts == OutputParts::Switch {
                     return code!(({
                         #items
                         let make = unsafe { __rt::Closure::<_, (#(#params,)*), _, #is_move>::new() };
@@ -219,6 +221,6 @@ impl Printer<'_> {
                 }
             }
         });
-        as_written(quote!(#label:), block, span)
+        closure_block(quote!(#label:), block, span)
     }
 }

@@ -6,14 +6,15 @@ use syn::visit_mut::{self, VisitMut};
 use syn::{Lifetime, Pat};
 
 use super::closures::unparenthesised;
-use crate::Parts;
+use crate::OutputParts;
 use crate::machine::{Closures, Machine};
 use crate::model::*;
-use crate::normal::{self, Extract, Op, Receiver};
-use crate::tokens::{code, generated_at, group, is_punct, located, unselfed};
+use crate::normal::{self, BoundReceiver, Extract, Op};
+use crate::tokens::{code, generated_at, group, is_punct, located, rename_self};
 
+/// Which side of the table of pairs a `Printer` prints.
 #[derive(Clone, Copy)]
-pub enum Side<'a> {
+pub enum PrintSide<'a> {
     Shadow(&'a normal::Body),
     Switch(&'a Machine<'a>),
     /// Outside any body, in code that runs.
@@ -22,9 +23,9 @@ pub enum Side<'a> {
 
 #[derive(Clone)]
 pub struct Printer<'a> {
-    pub side: Side<'a>,
+    pub side: PrintSide<'a>,
     pub closures: &'a Closures<'a>,
-    pub parts: Parts,
+    pub parts: OutputParts,
     /// The names that the shadow has for the parameters.
     pub params: Vec<Ident>,
     /// The variables that a closure inside the switch has borrowed, with its names for them.
@@ -36,14 +37,15 @@ pub struct Printer<'a> {
     pub in_closure: bool,
     /// `self` is an ordinary local here, which cannot have that name.
     pub renames_self: bool,
-    /// The function returns `()` or `!`, which its switch can return too. So `return` and the tail stay as they are.
+    /// The function returns `()` or `!`, which its switch can return too. So `return` and the tail stay
+    /// as they are.
     pub returns_as_written: bool,
     /// Only in the shadow of a function.
     pub noted: Option<super::locks::Noted>,
 }
 
-/// Keeps repeated code from giving warnings. A crate may forbid any other lint than this one, so
-/// generated code has to avoid those, mostly by its spans.
+/// Keeps repeated code from giving warnings. A crate may forbid any lint but `warnings`, so generated code
+/// cannot allow the others and has to avoid them, mostly by its spans.
 pub fn no_lints() -> TokenStream {
     code!(#[allow(warnings)])
 }
@@ -62,7 +64,7 @@ pub fn reachable(value: TokenStream) -> TokenStream {
 pub fn is_unknown_macro(leaf: &Expr) -> bool {
     match leaf.op() {
         Some(Op::Named(_, _, call)) => is_unknown_macro(call),
-        _ => matches!(&leaf.kind, Kind::Macro(it) if !it.self_contained),
+        _ => matches!(&leaf.kind, ExprKind::Macro(it) if !it.self_contained),
     }
 }
 
@@ -113,7 +115,7 @@ pub fn concat<const N: usize>(parts: [TokenStream; N]) -> TokenStream {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(side: Side<'a>, closures: &'a Closures<'a>, parts: Parts) -> Self {
+    pub fn new(side: PrintSide<'a>, closures: &'a Closures<'a>, parts: OutputParts) -> Self {
         Self {
             side,
             closures,
@@ -130,7 +132,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A printer for a body inside this one, which no jump leaves.
-    pub fn inner(&self, side: Side<'a>, in_closure: bool) -> Self {
+    pub fn inner(&self, side: PrintSide<'a>, in_closure: bool) -> Self {
         let mut inner = self.clone();
         (inner.side, inner.in_closure, inner.targets) = (side, in_closure, Vec::new());
         inner.returns_as_written = false;
@@ -146,13 +148,13 @@ impl<'a> Printer<'a> {
     }
 
     pub fn is_shadow(&self) -> bool {
-        matches!(self.side, Side::Shadow(_))
+        matches!(self.side, PrintSide::Shadow(_))
     }
 
     /// The user's tokens, which may name `self`.
     pub fn written(&self, tokens: impl ToTokens) -> TokenStream {
         match self.renames_self {
-            true => unselfed(tokens.into_token_stream()),
+            true => rename_self(tokens.into_token_stream()),
             false => tokens.into_token_stream(),
         }
     }
@@ -165,7 +167,7 @@ impl<'a> Printer<'a> {
         concat([expr.attrs.clone(), self.bare(expr)])
     }
 
-    /// An expression where a name would be a place, and not be moved.
+    /// Prints `expr` where Rust expects a place. The shadow forces a move of a slot there with a block.
     pub fn base(&self, expr: &Expr) -> TokenStream {
         let tokens = self.expr(expr);
         match expr.moved_slot() {
@@ -185,35 +187,37 @@ impl<'a> Printer<'a> {
         let span = expr.span;
         let binary = |left, op, right| concat([self.expr(left), op, self.expr(right)]);
         match &expr.kind {
-            Kind::Atom(tokens, _) => tokens.clone(),
-            Kind::Local(_, ident) => self.written(ident),
-            Kind::Paren(inner) => group(Delimiter::Parenthesis, span, self.expr(inner)),
-            Kind::Field(base, member) => concat([self.base(base), quote_spanned!(span=> .#member)]),
-            Kind::Deref(base) => concat([quote_spanned!(span=> *), self.base(base)]),
-            Kind::Index(base, index) => {
+            ExprKind::Atom(tokens, _) => tokens.clone(),
+            ExprKind::Local(_, ident) => self.written(ident),
+            ExprKind::Paren(inner) => group(Delimiter::Parenthesis, span, self.expr(inner)),
+            ExprKind::Field(base, member) => {
+                concat([self.base(base), quote_spanned!(span=> .#member)])
+            }
+            ExprKind::Deref(base) => concat([quote_spanned!(span=> *), self.base(base)]),
+            ExprKind::Index(base, index) => {
                 let (base, index) = (self.base(base), self.expr(index));
                 quote_spanned!(span=> #base[#index])
             }
-            Kind::Operation(it) => located(span, || self.operation(it, span)),
-            Kind::Call(it) => self.call(it, span),
-            Kind::Assign(place, value) => binary(place, quote_spanned!(span=> =), value),
-            Kind::Compound(place, op, value) => binary(place, op.clone(), value),
-            Kind::And(left, right) => binary(left, quote_spanned!(span=> &&), right),
-            Kind::Or(left, right) => binary(left, quote_spanned!(span=> ||), right),
-            Kind::Let(pattern, scrutinee) => {
-                let (pattern, scrutinee) = match self.as_written(scrutinee) {
+            ExprKind::Operation(it) => located(span, || self.operation(it, span)),
+            ExprKind::Call(it) => self.call(it, span),
+            ExprKind::Assign(place, value) => binary(place, quote_spanned!(span=> =), value),
+            ExprKind::Compound(place, op, value) => binary(place, op.clone(), value),
+            ExprKind::And(left, right) => binary(left, quote_spanned!(span=> &&), right),
+            ExprKind::Or(left, right) => binary(left, quote_spanned!(span=> ||), right),
+            ExprKind::Let(pattern, scrutinee) => {
+                let (pattern, scrutinee) = match self.extract_in_shadow(scrutinee) {
                     Some(it) => (self.pattern(&it.cases[0].pattern), self.expr(&it.place)),
                     None => (self.pattern(pattern), self.base(scrutinee)),
                 };
                 quote_spanned!(span=> let #pattern = #scrutinee)
             }
-            Kind::Macro(it) => self.written(&it.call),
-            Kind::Scoped(inner) => self.expr(inner),
-            Kind::Closure(it) => self.plain_closure(it, TokenStream::new(), false),
-            Kind::Op(op) => located(span, || self.op(op, span)),
-            Kind::Jump(it) => self.jump(it, span),
+            ExprKind::Macro(it) => self.written(&it.call),
+            ExprKind::Scoped(inner) => self.expr(inner),
+            ExprKind::Closure(it) => self.plain_closure(it, TokenStream::new(), false),
+            ExprKind::Op(op) => located(span, || self.op(op, span)),
+            ExprKind::Jump(it) => self.jump(it, span),
             // The normaliser has replaced these.
-            Kind::Await(_) | Kind::Suspending(_) => code!(__rt::unreachable()),
+            ExprKind::Await(_) | ExprKind::Suspending(_) => code!(__rt::unreachable()),
             _ => self.control(expr),
         }
     }
@@ -243,7 +247,7 @@ impl<'a> Printer<'a> {
     }
 
     /// In the shadow, the patterns that an `Extract` stands for are matched where they were written.
-    fn as_written<'e>(&self, scrutinee: &'e Expr) -> Option<&'e Extract> {
+    fn extract_in_shadow<'e>(&self, scrutinee: &'e Expr) -> Option<&'e Extract> {
         match scrutinee.op() {
             Some(Op::Extract(it)) if self.is_shadow() => Some(it),
             _ => None,
@@ -251,13 +255,16 @@ impl<'a> Printer<'a> {
     }
 
     pub fn scrutinee(&self, scrutinee: &Expr) -> TokenStream {
-        self.base(self.as_written(scrutinee).map_or(scrutinee, |it| &it.place))
+        self.base(
+            self.extract_in_shadow(scrutinee)
+                .map_or(scrutinee, |it| &it.place),
+        )
     }
 
     /// The pattern and the guard of arm `index` of a `match` on `scrutinee`, and its `=>`.
     pub fn arm_head(&self, scrutinee: &Expr, index: usize, arm: &Arm) -> TokenStream {
         let Arm { pattern, guard, .. } = arm;
-        let case = self.as_written(scrutinee).map(|it| &it.cases[index]);
+        let case = self.extract_in_shadow(scrutinee).map(|it| &it.cases[index]);
         let (pattern, guard) = case.map_or((pattern, guard), |it| (&it.pattern, &it.guard));
         let (pattern, guard) = (self.pattern(pattern), self.all(guard));
         quote!(#pattern #(if #guard)* =>)
@@ -274,7 +281,7 @@ impl<'a> Printer<'a> {
                 Some(Op::Receiver(it)) if self.is_shadow() => {
                     self.callee(&it.place, it.method.as_ref())
                 }
-                Some(Op::Receiver(Receiver {
+                Some(Op::Receiver(BoundReceiver {
                     slot,
                     flag: None,
                     method: Some(method),
@@ -317,13 +324,13 @@ impl<'a> Printer<'a> {
     fn control(&self, expr: &Expr) -> TokenStream {
         let span = expr.span;
         match &expr.kind {
-            Kind::If(it) => {
+            ExprKind::If(it) => {
                 // The normaliser puts the body of a loop in a block of its own.
                 let then = match (&*it.then.stmts, it.then.tail.as_deref()) {
                     (
                         [],
                         Some(Expr {
-                            kind: Kind::Block(body),
+                            kind: ExprKind::Block(body),
                             attrs,
                             ..
                         }),
@@ -339,12 +346,12 @@ impl<'a> Printer<'a> {
                 let (condition, then) = (self.expr(&it.condition), self.block(then));
                 let otherwise = it.otherwise.iter().map(Expr::without_parens);
                 let otherwise = otherwise.map(|it| match (&it.kind, self.expr(it)) {
-                    (Kind::If(_) | Kind::Block(_), tokens) => tokens,
+                    (ExprKind::If(_) | ExprKind::Block(_), tokens) => tokens,
                     (_, tokens) => code!({ #tokens }),
                 });
                 quote_spanned!(span=> if #condition #then #(else #otherwise)*)
             }
-            Kind::Match(it) => {
+            ExprKind::Match(it) => {
                 let arms = it.arms.iter().enumerate().map(|(index, arm)| {
                     let head = self.arm_head(&it.scrutinee, index, arm);
                     concat([arm.attrs.clone(), head, self.expr(&arm.body), quote!(,)])
@@ -353,14 +360,14 @@ impl<'a> Printer<'a> {
                 let scrutinee = self.scrutinee(&it.scrutinee);
                 quote_spanned!(span=> match #scrutinee #arms)
             }
-            Kind::Loop(it) => {
+            ExprKind::Loop(it) => {
                 let inner = self.with_target(it.target, it.label.as_ref());
                 let head = match &it.head {
-                    Head::Forever => quote_spanned!(span=> loop),
-                    Head::While(condition) => {
+                    LoopHead::Forever => quote_spanned!(span=> loop),
+                    LoopHead::While(condition) => {
                         concat([quote_spanned!(span=> while), inner.expr(condition)])
                     }
-                    Head::For(pattern, iterable) => {
+                    LoopHead::For(pattern, iterable) => {
                         let pattern = self.pattern(pattern);
                         concat([quote_spanned!(span=> for #pattern in), self.expr(iterable)])
                     }
@@ -368,14 +375,14 @@ impl<'a> Printer<'a> {
                 let (label, body) = (it.label.iter(), inner.block(&it.body));
                 quote_spanned!(span=> #(#label:)* #head #body)
             }
-            Kind::Block(it) if let Some((label, target)) = &it.label => {
+            ExprKind::Block(it) if let Some((label, target)) = &it.label => {
                 let block = self.with_target(*target, Some(label)).block(it);
                 quote_spanned!(span=> #label: #block)
             }
-            Kind::Block(it) if it.is_unsafe => {
+            ExprKind::Block(it) if it.is_unsafe => {
                 concat([quote_spanned!(span=> unsafe), self.block(it)])
             }
-            Kind::Block(it) => self.block(it),
+            ExprKind::Block(it) => self.block(it),
             _ => TokenStream::new(),
         }
     }
@@ -386,20 +393,26 @@ impl<'a> Printer<'a> {
 
     /// What is between the braces of a block.
     pub fn contents(&self, block: &Block) -> TokenStream {
-        let tail = block.tail.as_deref().map(|tail| self.standing(tail));
+        let tail = block
+            .tail
+            .as_deref()
+            .map(|tail| self.statement_or_tail(tail));
         let stmts = block.stmts.iter().map(|it| self.statement(it));
         stmts.chain(tail).collect()
     }
 
     /// An expression that is a statement or a tail, where a macro may expand to statements.
-    pub fn standing(&self, expr: &Expr) -> TokenStream {
+    pub fn statement_or_tail(&self, expr: &Expr) -> TokenStream {
         match expr.op() {
             Some(Op::Named(slots, _, call)) => {
                 let checks = located(expr.span, || self.check_filled(slots));
                 concat([expr.attrs.clone(), checks, self.expr(call)])
             }
-            _ if let Kind::Paren(inner) = &expr.kind
-                && matches!(inner.kind, Kind::If(_) | Kind::Match(_) | Kind::Block(_))
+            _ if let ExprKind::Paren(inner) = &expr.kind
+                && matches!(
+                    inner.kind,
+                    ExprKind::If(_) | ExprKind::Match(_) | ExprKind::Block(_)
+                )
                 && expr.attrs.is_empty() =>
             {
                 self.expr(inner)
@@ -413,7 +426,7 @@ impl<'a> Printer<'a> {
             Stmt::Let(it) => {
                 let Let { attrs, span, .. } = &**it;
                 let (how, init) = (it.pattern.use_of_init(), it.init.as_ref());
-                let (pattern, ty, init) = match init.and_then(|it| self.as_written(it)) {
+                let (pattern, ty, init) = match init.and_then(|it| self.extract_in_shadow(it)) {
                     Some(it) => (&it.cases[0].pattern, &it.ty, Some(self.expr(&it.place))),
                     None => (&it.pattern, &it.ty, init.map(|it| self.operand(how, it))),
                 };
@@ -427,10 +440,17 @@ impl<'a> Printer<'a> {
             Stmt::Expr(expr, semi) => {
                 let is_block = matches!(
                     expr.kind,
-                    Kind::If(_) | Kind::Match(_) | Kind::Loop(_) | Kind::Block(_) | Kind::Macro(_)
+                    ExprKind::If(_)
+                        | ExprKind::Match(_)
+                        | ExprKind::Loop(_)
+                        | ExprKind::Block(_)
+                        | ExprKind::Macro(_)
                 );
                 let semi = semi.or((!is_block).then(Span::mixed_site));
-                let (tokens, semi) = (self.standing(expr), semi.map(|it| quote_spanned!(it=> ;)));
+                let (tokens, semi) = (
+                    self.statement_or_tail(expr),
+                    semi.map(|it| quote_spanned!(it=> ;)),
+                );
                 quote!(#tokens #semi)
             }
             Stmt::Item(it) => it.tokens.clone(),

@@ -5,16 +5,17 @@
 //! scope(make.shadow(|it| load(it, Anchor.cont()).suspend()), Anchor.cont()).suspend()
 //! ```
 //!
-//! To complete a name, rust-analyzer expands the code with and without a word at the cursor, and needs
-//! both to be alike up to there. So little is put in front of the user's tokens, and nothing is moved.
+//! To complete a name, rust-analyzer expands the code with and without a word at the cursor, and needs both
+//! expansions to be alike up to the cursor. So little is put in front of the user's tokens, and nothing is
+//! moved.
 
 use proc_macro2::TokenStream;
 use quote::{ToTokens, quote, quote_spanned};
 
-use super::code::{Printer, Side};
+use super::code::{PrintSide, Printer};
 use super::signature::Rewritten;
 use super::unparsed::{surrounded, without_markers};
-use crate::Parts;
+use crate::OutputParts;
 use crate::machine::Closures;
 use crate::model::template::hole;
 use crate::model::*;
@@ -47,19 +48,20 @@ pub fn closure(runtime: &TokenStream, unit: Unit) -> TokenStream {
 fn source(Unit { hoisted, body, .. }: Unit) -> TokenStream {
     let mut value = body.value;
     value.rewrite(&mut as_plain);
-    let value = Printer::new(Side::Outside, &Closures::new(), Parts::Source).expr(&value);
+    let value =
+        Printer::new(PrintSide::Outside, &Closures::new(), OutputParts::Source).expr(&value);
     quote!(#hoisted #value)
 }
 
 /// Makes plain Rust of `expr`, but not of the expressions inside it.
 fn as_plain(expr: &mut Expr) {
-    let suspends = |it: &Expr| it.suspends || matches!(it.kind, Kind::Suspending(_));
+    let suspends = |it: &Expr| it.suspends || matches!(it.kind, ExprKind::Suspending(_));
     let logs =
-        |it: &Expr| matches!(&it.kind, Kind::Operation(it) if matches!(it.form, Form::Logging));
+        |it: &Expr| matches!(&it.kind, ExprKind::Operation(it) if matches!(it.form, Form::Logging));
     let around = |inner: Expr, tokens| inner.inside(Template::Written(tokens));
     let (hole, span) = (hole(), expr.span);
     match &mut expr.kind {
-        Kind::Macro(it) => match it.meaning.take() {
+        ExprKind::Macro(it) => match it.meaning.take() {
             Some((meaning, _)) if meaning.any(&logs) => {
                 it.call.tokens = without_markers(it.call.tokens.clone());
             }
@@ -70,19 +72,19 @@ fn as_plain(expr: &mut Expr) {
             }
             _ => {}
         },
-        Kind::Await(future) => *expr = around(future.take(), code!(#hole.awaited_())),
-        Kind::Call(call) => match (call.marker.take(), &mut call.callee) {
+        ExprKind::Await(future) => *expr = around(future.take(), code!(#hole.awaited_())),
+        ExprKind::Call(call) => match (call.marker.take(), &mut call.callee) {
             (_, Callee::Closure(closure)) => {
                 call.callee = Callee::Function(around(closure.take(), code!((#hole.__call))));
             }
             (Some(marker), _) => {
-                let cont = Kind::Atom(code!(__rt::Anchor.cont()), Atom::Item);
+                let cont = ExprKind::Atom(code!(__rt::Anchor.cont()), Atom::Item);
                 call.args.push(Expr::new(span, cont));
                 *expr = around(expr.take(), quote_spanned!(marker=> #hole.suspend()));
             }
             (None, _) => {}
         },
-        Kind::Suspending(it) => {
+        ExprKind::Suspending(it) => {
             let params = it.body.params.iter().map(|Param { pattern, ty, .. }| {
                 let (pattern, ty) = (&pattern.syntax, ty.iter());
                 quote!(#pattern #(: #ty)*)

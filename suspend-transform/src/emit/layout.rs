@@ -10,7 +10,7 @@ use crate::machine::Machine;
 use crate::normal::Slot;
 use crate::tokens::{MAX_TUPLE, as_generated, code};
 
-/// The driver unrolls a switch of no more arms than this, in the order that `Counts` gives it.
+/// The core unrolls a switch of at most this many arms, in the order that `Counts` gives it.
 const MAX_UNROLLED: usize = 32;
 
 /// A tuple of `members`, nested if there are too many for one.
@@ -23,7 +23,7 @@ pub fn tuple_tree(mut members: Vec<TokenStream>) -> TokenStream {
 }
 
 /// The switch's name for a slot that has a position. With the span of generated code it gets no lint.
-pub fn name_of(slot: &Slot) -> Ident {
+pub fn handle_of(slot: &Slot) -> Ident {
     as_generated(&slot.handle)
 }
 
@@ -43,9 +43,9 @@ fn positions(machine: &Machine) -> Vec<TokenStream> {
     let shared = positions.shared.iter().map(Vec::as_slice);
     let slots = shared.chain(positions.futures.chunks(MAX_TUPLE));
     let slots = slots.map(|slots| match slots {
-        [only] => name_of(only).into_token_stream(),
+        [only] => handle_of(only).into_token_stream(),
         slots => {
-            let handles = slots.iter().map(name_of);
+            let handles = slots.iter().map(handle_of);
             code!((#(#handles),*))
         }
     });
@@ -91,7 +91,7 @@ impl Printer<'_> {
         let mut special = machine.ended_by_name();
         special.sort_by_key(|index| std::cmp::Reverse((floors[*index], *index)));
         let is_special: HashSet<_> = special.iter().collect();
-        // Where nothing with a destructor lies above a slot, there is no need to say so.
+        // `end_from` is needed only where a slot with a destructor lies above the slot that is ended.
         let is_above = |floor: usize, ceiling: usize| {
             let mut slots = machine.slots.iter().zip(floors).enumerate();
             let is_between = |(index, (slot, next)): (usize, (&Slot, &usize))| {

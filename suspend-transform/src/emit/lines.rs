@@ -9,8 +9,8 @@ use super::code::{
 use super::layout;
 use crate::analyse::drops_by_position;
 use crate::machine::*;
-use crate::model::{Expr, Jump, JumpKind, Kind};
-use crate::normal::{Flow, Op, Slot};
+use crate::model::{Expr, ExprKind, Jump, JumpKind};
+use crate::normal::{Op, Slot, Term};
 use crate::tokens::{code, group, here, located};
 
 impl Printer<'_> {
@@ -45,7 +45,13 @@ impl Printer<'_> {
     }
 
     fn line(&self, line: &Line, context: ContextId, is_tail: bool) -> TokenStream {
-        let exit = |step: TokenStream| if is_tail { step } else { code!(return #step;) };
+        let exit = |value: TokenStream| {
+            if is_tail {
+                value
+            } else {
+                code!(return #value;)
+            }
+        };
         match line {
             Line::Declare(it) => match (&*it.slots, &it.head.ty) {
                 ([slot], ty) if it.head.pattern.single_binding().is_some() => {
@@ -61,10 +67,10 @@ impl Printer<'_> {
                 Some(target) => self.catch_jumps(target, self.evaluation(it, false)),
                 None => self.evaluation(it, is_tail),
             },
-            Line::Typed(dest, flow) => {
-                let value = match flow {
-                    Flow::Call(leaf, _) => concat([self.expr(leaf), code!(.suspend())]),
-                    flow => self.flow(flow),
+            Line::Typed(dest, term) => {
+                let value = match term {
+                    Term::Call(leaf, _) => concat([self.expr(leaf), code!(.suspend())]),
+                    term => self.term(term),
                 };
                 let typed = self.deliver(*dest, value);
                 never_runs(code!(#typed;))
@@ -76,7 +82,7 @@ impl Printer<'_> {
             }
             Line::Call(it) => {
                 let (number, call) = (self.number(it.resume), self.expr(it.leaf));
-                let result = it.result.iter().map(layout::name_of);
+                let result = it.result.iter().map(layout::handle_of);
                 let method = match (it.result.is_some(), it.is_tail) {
                     (true, false) => "call",
                     (true, true) => "tail_call",
@@ -131,15 +137,20 @@ impl Printer<'_> {
                 let (this, number) = (self.this(), self.number(label));
                 code!(#this.goto(#number))
             }
-            Value::Leaf(leaf) if is_tail && jumps && leaf.attrs.is_empty() => self.standing(leaf),
-            // A macro that declares something would lose it here, so it has to be an expression.
+            Value::Leaf(leaf) if is_tail && jumps && leaf.attrs.is_empty() => {
+                self.statement_or_tail(leaf)
+            }
+            // What a macro declares would be lost to later code here, so the parentheses make it an expression.
             Value::Leaf(leaf) if matches!(dest, Dest::Discard) && is_unknown_macro(leaf) => {
                 let call = self.expr(leaf);
                 code!(#[allow(semicolon_in_expressions_from_macros)] if true { (#call); })
             }
-            Value::Leaf(leaf) if matches!(dest, Dest::Discard) => {
-                self.conclude(dest, self.standing(leaf), may_diverge(leaf), is_tail)
-            }
+            Value::Leaf(leaf) if matches!(dest, Dest::Discard) => self.conclude(
+                dest,
+                self.statement_or_tail(leaf),
+                may_diverge(leaf),
+                is_tail,
+            ),
             Value::Leaf(leaf) => self.conclude(dest, self.expr(leaf), may_diverge(leaf), is_tail),
             Value::Native(tail) => self.native(it, tail, is_tail),
         }
@@ -149,11 +160,11 @@ impl Printer<'_> {
     fn destination(&self, leaf: &Expr) -> Option<Label> {
         let targets = &self.machine().targets;
         match &leaf.kind {
-            Kind::Jump(Jump {
+            ExprKind::Jump(Jump {
                 kind: JumpKind::Continue(to),
                 ..
             }) => Some(targets[to].on_continue),
-            Kind::Jump(Jump {
+            ExprKind::Jump(Jump {
                 kind: JumpKind::Break(to),
                 value: None,
                 ..
@@ -188,11 +199,11 @@ impl Printer<'_> {
 
     /// The code after the last suspension of a block, once the slots that end with it have become
     /// native locals.
-    fn native(&self, it: &Evaluation, tail: &Tail, is_tail: bool) -> TokenStream {
+    fn native(&self, it: &Evaluation, tail: &NativeTail, is_tail: bool) -> TokenStream {
         let (mut printer, code, dest) = (self.clone(), tail.code, it.dest);
-        printer.renames_self |= code.revived.iter().any(|it| it.name == "self");
+        printer.renames_self |= code.made_native.iter().any(|it| it.name == "self");
         let leave = |slot: &Slot| match self.replay(slot) {
-            _ if code.revived.iter().any(|it| it.var == slot.var) => {
+            _ if code.made_native.iter().any(|it| it.var == slot.var) => {
                 let keyword = slot.mutable.then(|| code!(mut));
                 let (name, value) = (
                     printer.written(&slot.name),
@@ -223,16 +234,16 @@ impl Printer<'_> {
             && matches!(dest, Dest::Return)
             && let Some(last) = block.tail.as_deref()
         {
-            if let ([], [slot], Kind::Local(var, _)) = (&*block.stmts, &*tail.outer, &last.kind)
+            if let ([], [slot], ExprKind::Local(var, _)) = (&*block.stmts, &*tail.outer, &last.kind)
                 && slot.var == *var
                 && last.attrs.is_empty()
             {
                 return self.conclude(dest, self.on_slot(slot, "take", None), false, true);
             }
             let statements = block.stmts.iter().map(|it| printer.statement(it));
-            let last = match printer.standing(last) {
+            let last = match printer.statement_or_tail(last) {
                 tokens if last.diverges() => tokens,
-                // These are statements, or may expand to some.
+                // The tokens are statements, or may expand to statements, so they need braces.
                 tokens if is_unknown_macro(last) || matches!(last.op(), Some(Op::Named(..))) => {
                     self.conclude(dest, code!({ #tokens }), may_diverge, true)
                 }

@@ -1,8 +1,8 @@
 //! Has rustc warn of a guard that is held across a suspension.
 //!
-//! Most variables have their types where they are declared, and `held!(count.held())` asks there. A
-//! temporary, or a variable that is assigned later, only has its type noted for the end of the function.
-//! A lone `suspending!` has no such place, and leaves those out.
+//! Most variables have their types where they are declared, and `held!(count.held())` asks there. For a
+//! temporary, or a variable that is assigned later, the type is only noted, and is asked about at the end
+//! of the function. A lone `suspending!` has no function around it, and gives no warning for these two.
 //!
 //! ```text
 //! let (shadow_, (type1,)) = watched(());
@@ -16,7 +16,7 @@ use std::rc::Rc;
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{format_ident, quote_spanned};
 
-use super::code::{Printer, Side};
+use super::code::{PrintSide, Printer};
 use crate::normal::Slot;
 use crate::tokens::{code, contains_word, here};
 
@@ -49,7 +49,8 @@ pub fn watched(params: &TokenStream, body: &TokenStream, spans: &[Span]) -> Toke
 }
 
 impl Printer<'_> {
-    /// A printer for code under `attrs`. A lint level there would not reach the end of the function.
+    /// A printer for code under `attrs`. If they set the level of `deprecated`, no types are noted, since
+    /// that level would not apply to the warning at the end of the function.
     pub fn under(&self, attrs: &TokenStream) -> Self {
         let mut inner = self.clone();
         inner
@@ -58,9 +59,9 @@ impl Printer<'_> {
         inner
     }
 
-    /// What follows the declaration of `slots`.
+    /// The shadow's statements after the declaration of `slots`, which warn of each guard among them.
     pub fn watch<'s>(&self, slots: impl IntoIterator<Item = &'s Slot>) -> TokenStream {
-        let Side::Shadow(body) = self.side else {
+        let PrintSide::Shadow(body) = self.side else {
             return TokenStream::new();
         };
         let watch = |Slot { var, name, .. }: &Slot| {

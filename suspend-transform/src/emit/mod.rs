@@ -22,9 +22,9 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote};
 use syn::{ReceiverKind, ReturnType, Type};
 
-use self::code::{Printer, Side, no_lints};
+use self::code::{PrintSide, Printer, no_lints};
 use self::signature::Rewritten;
-use crate::Parts;
+use crate::OutputParts;
 use crate::machine::{Closures, Machine};
 use crate::model::Expr;
 use crate::normal::{Op, Slot};
@@ -72,7 +72,7 @@ pub fn declaration(function: &Function) -> TokenStream {
     item(function, &Rewritten::new(function), TokenStream::new())
 }
 
-/// A function that was refused. Its signature spares its callers an error, and its body editors working.
+/// A function that was refused. Its signature spares its callers an error, and its body keeps editors working.
 pub fn fallback(function: &Function, error: &syn::Error, keep_body: bool) -> TokenStream {
     let (no_lints, error) = (no_lints(), error.to_compile_error());
     let rewritten = Rewritten::new(function);
@@ -142,7 +142,7 @@ pub fn function(
     hoisted: &TokenStream,
     machine: &Machine,
     closures: &Closures,
-    parts: Parts,
+    parts: OutputParts,
 ) -> TokenStream {
     let mut rewritten = Rewritten::new(function);
     let named = &machine.body.facts.named;
@@ -170,18 +170,19 @@ pub fn function(
         (false, true) => code!(__rt::unit_on_stack(cont_, (#(#names,)*), #counts)),
     };
     let entry = code!(unsafe { #entry } #returning);
-    let mut printer = Printer::new(Side::Switch(machine), closures, parts);
+    let mut printer = Printer::new(PrintSide::Switch(machine), closures, parts);
     printer.returns_as_written = is_never || is_unit;
     let switch = printer.switch(machine, None);
     let run = |shadow| blocking(function, start(named, entry, switch, shadow));
 
     let layout = (machine.is_pinned).then(|| code!(let layout_ = __rt::hidden(#counts);));
-    let body = if parts == Parts::Switch {
+    let body = if parts == OutputParts::Switch {
         let run = run(TokenStream::new());
         code!(#tie #layout #run)
     } else {
         let (patterns, body, noted) = shadow_body(machine, names, closures, parts);
-        // `run` takes the shadow, unless that needs a `self` which the call has taken, or has a sequel.
+        // The shadow is an argument of `run`, unless it needs a `self` that the call has taken, or warnings
+        // about guards have to follow it.
         let shares_self = (function.sig.receiver())
             .is_none_or(|it| matches!(it.kind, ReceiverKind::Reference(_, _, None)));
         if shares_self && !names_self && noted.is_empty() {
@@ -201,16 +202,17 @@ pub fn function(
     )
 }
 
-/// The patterns of the shadow's parameters, its statements, and the spans of the types that those note.
+/// The patterns of the shadow's parameters, its statements, and the spans of the types that they note.
 fn shadow_body(
     machine: &Machine,
     names: &[Ident],
     closures: &Closures,
-    parts: Parts,
+    parts: OutputParts,
 ) -> (Vec<TokenStream>, TokenStream, Vec<Span>) {
-    let mut printer = Printer::new(Side::Shadow(machine.body), closures, parts);
+    let mut printer = Printer::new(PrintSide::Shadow(machine.body), closures, parts);
     let patterns = printer.name_params(names.to_vec());
-    // The captures of the switch hide any item of their name there, so nothing may use one.
+    // In the switch, a capture hides any item of its name. A stand-in hides the item in the shadow too, so
+    // that code which uses the item is rejected.
     let is_local = |slot: &&Slot| !machine.body.is_param(slot.var);
     let locals = machine
         .body
@@ -220,10 +222,10 @@ fn shadow_body(
         .filter(is_local)
         .map(|slot| &slot.name);
     let noted = printer.noted.insert(Default::default()).clone();
-    let flow = printer.unbraced(&machine.body.flow);
+    let term = printer.unbraced(&machine.body.term);
     (
         patterns,
-        code!(#(let mut #locals: __rt::Anchor;)* #flow),
+        code!(#(let mut #locals: __rt::Anchor;)* #term),
         noted.take(),
     )
 }
@@ -234,9 +236,9 @@ pub fn standalone(
     hoisted: &TokenStream,
     closure: &Expr,
     closures: &Closures,
-    parts: Parts,
+    parts: OutputParts,
 ) -> TokenStream {
-    let printer = Printer::new(Side::Outside, closures, parts);
+    let printer = Printer::new(PrintSide::Outside, closures, parts);
     let items = code!(use #runtime::expansion as __rt; #hoisted);
     match closure.op() {
         Some(Op::Suspending(it)) if closure.attrs.is_empty() => {

@@ -6,13 +6,15 @@ use proc_macro2::{Delimiter, Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::Lifetime;
 
-use super::code::{Printer, Side, concat, never_runs, no_lints, reachable};
+use super::code::{PrintSide, Printer, concat, never_runs, no_lints, reachable};
 use super::layout;
 use super::locks::no_guard;
 use super::templates::{case, numbered};
 use crate::machine::{Dest, Machine};
 use crate::model::*;
-use crate::normal::{self, Access, Check, Extract, Loan, Op, Part, Receiver, Slot, Update, View};
+use crate::normal::{
+    self, Access, BorrowKind, BoundReceiver, Check, Extract, Op, Part, Slot, Update, View,
+};
 use crate::tokens::{code, group, here, hygienic, located};
 
 /// The shadow's label for a loop or a block that the switch has cut into states.
@@ -20,7 +22,8 @@ pub fn label_of(target: TargetId) -> Lifetime {
     Lifetime::new(&format!("'state{}", target.0), here())
 }
 
-/// The first operand of a guard that ends in `&& break`. Without one, the arm would be called unreachable.
+/// The first operand of a guard that ends in `&& break`: the user's guard, or else `true`, without which
+/// rustc would call the arm unreachable.
 fn or_true(guard: &[TokenStream]) -> TokenStream {
     guard.first().map_or(code!(true), Clone::clone)
 }
@@ -65,7 +68,7 @@ impl Printer<'_> {
         if !self.is_placed(slot) {
             return quote_spanned!(span=> #handle.#method(#(#value)*));
         }
-        let (mut this, handle) = (self.machine().body.frame.clone(), layout::name_of(slot));
+        let (mut this, handle) = (self.machine().body.frame.clone(), layout::handle_of(slot));
         this.set_span(this.span().located_at(span));
         quote_spanned!(span=> #this.#method(#handle #(, #value)*))
     }
@@ -119,7 +122,7 @@ impl Printer<'_> {
                 }
             }
             Op::AssignPart(slot, place, value) => self.assign_part(slot, place, value, span),
-            Op::Keep(slot @ Slot { name, .. }, loan, value) => {
+            Op::Keep(slot @ Slot { name, .. }, borrow_kind, value) => {
                 let holder = if is_shadow {
                     code!(&mut #name)
                 } else {
@@ -130,10 +133,10 @@ impl Printer<'_> {
                 } else {
                     value
                 });
-                match loan {
-                    Loan::Shared => code!(__rt::lend(#holder, #value)),
-                    Loan::Unique => code!(__rt::lend_mut(#holder, #value)),
-                    Loan::Pinned => code!(__rt::lend_pinned(#holder, #value)),
+                match borrow_kind {
+                    BorrowKind::Shared => code!(__rt::lend(#holder, #value)),
+                    BorrowKind::Unique => code!(__rt::lend_mut(#holder, #value)),
+                    BorrowKind::Pinned => code!(__rt::lend_pinned(#holder, #value)),
                 }
             }
             Op::Clear(Slot { name, .. }) if is_shadow => code!(#name = __rt::Temporary::EMPTY),
@@ -197,15 +200,15 @@ impl Printer<'_> {
         }
     }
 
-    /// An assignment in place drops the old value. Where that may have been moved, the switch needs
-    /// its flag, or else the shadow has to prove that it is there.
+    /// An assignment in place drops the old value. If the old value may have been moved, the switch needs
+    /// its flag, or else the shadow has to prove that the value is still there.
     fn assign_part(&self, slot: &Slot, place: &Expr, value: &Expr, span: Span) -> TokenStream {
         let path = without_derefs(place.path());
         let mut moved: Vec<_> = match self.side {
-            Side::Shadow(body) | Side::Switch(&Machine { body, .. }) => {
+            PrintSide::Shadow(body) | PrintSide::Switch(&Machine { body, .. }) => {
                 body.facts.parts.iter().collect()
             }
-            Side::Outside => Vec::new(),
+            PrintSide::Outside => Vec::new(),
         };
         moved.retain(|it| it.var == slot.var && it.paths.iter().any(|it| overlap(it, &path)));
         let (tokens, value) = (self.expr(place), self.expr(value));
@@ -222,7 +225,7 @@ impl Printer<'_> {
 
     /// A macro writes a slot in place. So the shadow has to prove that the slot is not empty.
     pub fn check_filled(&self, slots: &[Slot]) -> TokenStream {
-        let Side::Shadow(body) = self.side else {
+        let PrintSide::Shadow(body) = self.side else {
             return TokenStream::new();
         };
         let may_be_empty =
@@ -235,7 +238,7 @@ impl Printer<'_> {
     /// The shadow's call of a macro whose operands use slots. Whatever the macro does with such an
     /// operand, it cannot borrow one that the switch moves, write one, or carry it off in a closure.
     pub fn confined(&self, it: &Operation, span: Span) -> TokenStream {
-        let uses_slot = |operand: &Expr| operand.any(&|it| matches!(it.kind, Kind::Op(_)));
+        let uses_slot = |operand: &Expr| operand.any(&|it| matches!(it.kind, ExprKind::Op(_)));
         let is_held = !matches!(it.form, Form::FormatArgs)
             && it.operands.iter().any(|(_, operand)| uses_slot(operand));
         let held = is_held.then(|| code!(__rt::drop(held_)));
@@ -258,7 +261,8 @@ impl Printer<'_> {
         }
     }
 
-    /// In the guard of a `match`, a binding is the matched place itself.
+    /// Evaluates `value` with a read-only name for each place. It does so in the guard of a `match`, where
+    /// a binding is the matched place itself.
     fn aliases(&self, names: &[(syn::Ident, Expr)], value: &Expr) -> TokenStream {
         let mut inner = self.clone();
         inner.renames_self |= names.iter().any(|(name, _)| name == "self");
@@ -272,7 +276,7 @@ impl Printer<'_> {
         })
     }
 
-    pub fn receiver(&self, it: &Receiver) -> TokenStream {
+    pub fn receiver(&self, it: &BoundReceiver) -> TokenStream {
         let args = numbered("arg", it.arity);
         let call = |root: Option<TokenStream>, place: &Expr| {
             let callee = self.rooted(root).callee(place, it.method.as_ref());
@@ -298,7 +302,8 @@ impl Printer<'_> {
         }
     }
 
-    /// A closure that only borrowed the switch's copy of the receiver could not leave its block.
+    /// The switch makes the call in a closure that leaves the block of its copy of the receiver. rustc
+    /// accepts that only if the call moves or copies the receiver.
     fn consume(&self, slot: &Slot, call: &Expr) -> TokenStream {
         if self.is_shadow() {
             return self.expr(call);
@@ -429,8 +434,10 @@ impl Printer<'_> {
     pub fn jump(&self, it: &Jump, span: Span) -> TokenStream {
         // Only the normaliser makes a jump with a scoped value, out of the user's arm.
         let value = it.value.as_deref().and_then(|value| match &value.kind {
-            Kind::Scoped(arm) if matches!(&arm.kind, Kind::Block(it) if it.is_empty()) => None,
-            Kind::Scoped(_) if value.may_diverge(true) => Some(reachable(self.expr(value))),
+            ExprKind::Scoped(arm) if matches!(&arm.kind, ExprKind::Block(it) if it.is_empty()) => {
+                None
+            }
+            ExprKind::Scoped(_) if value.may_diverge(true) => Some(reachable(self.expr(value))),
             _ => Some(self.expr(value)),
         });
         let has_value = value.is_some();
@@ -442,7 +449,7 @@ impl Printer<'_> {
         let native = self.targets.iter().rfind(|(own, _)| Some(*own) == target);
         let label = match (native, self.side) {
             (Some((_, label)), _) => it.label.clone().or(label.clone()),
-            (None, Side::Switch(machine)) if !self.in_closure => {
+            (None, PrintSide::Switch(machine)) if !self.in_closure => {
                 if target.is_none() && self.returns_as_written {
                     return quote!(#keyword #value);
                 }

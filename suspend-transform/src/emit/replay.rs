@@ -17,7 +17,7 @@ use crate::tokens::code;
 /// Whether the two parts are never both moved.
 fn exclude(a: &Part, b: &Part) -> bool {
     match (&a.replay, &b.replay) {
-        // Its flag is set even if it has only copied.
+        // The flag of a base is set even if the struct literal has only copied fields.
         (Replay::Base(..), _) | (_, Replay::Base(..)) => false,
         _ if let Some(are_alternatives) = are_alternatives(a, b) => are_alternatives,
         // One flag stands for all bindings of a group, of which some may only have been copied.
@@ -49,7 +49,7 @@ impl Printer<'_> {
         }
     }
 
-    /// The flags of the slot's parts and the closure that moves those again, if it has any.
+    /// The flags of the slot's parts, and the closure that moves the parts again. `None` if no part has a flag.
     pub fn replay(&self, slot: &Slot) -> Option<TokenStream> {
         let parts = self.machine().body.facts.flagged(slot.var);
         (!parts.is_empty()).then(|| self.replay_of(parts))
@@ -105,13 +105,16 @@ impl Printer<'_> {
     }
 
     /// rustc has to see that parts which exclude each other are moved on different paths.
+    ///
+    /// For parts `a` and `b` that exclude each other, and a third part `c`, this prints
+    /// `if a.is_set() { move a } else { if b.is_set() { move b } } if c.is_set() { move c }`.
     fn moves(&self, parts: &[&Part]) -> TokenStream {
         let Some((first, rest)) = parts.split_first() else {
             return TokenStream::new();
         };
         let (excluded, others): (Vec<&Part>, Vec<_>) =
             rest.iter().partition(|it| exclude(first, it));
-        // That a pattern is a variant is only a guess from its name.
+        // That a pattern is a variant is only a guess from its name, so the replay checks the excluded flags.
         let is_guessed = |it: &&&Part| are_alternatives(first, it).is_none();
         let unsure = excluded
             .iter()

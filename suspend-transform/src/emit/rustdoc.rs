@@ -1,7 +1,7 @@
 //! What rustdoc shows of a suspending function.
 //!
-//! A function with a visibility gets a second version, which only rustdoc sees. That checks the types
-//! in hardly any body, so callers accept the other signature. The guide lists the exceptions.
+//! A function with a visibility gets a second version, which only rustdoc sees. rustdoc checks the types in
+//! hardly any body, so callers accept the other signature. The guide lists the exceptions.
 //!
 //! ```text
 //! #[cfg(not(doc))] pub fn size<'_0, '_call>(&'_0 self, cont_: Cont<..>) -> Outcome<..> { .. }
@@ -17,7 +17,7 @@ use quote::{ToTokens, quote};
 use crate::parse::function::Function;
 use crate::tokens::{code, is_one_of};
 
-/// It starts the first paragraph, so that lists of items show it too.
+/// The note starts the first paragraph of the documentation, so that lists of items show it too.
 const NOTE: &str = " **Suspends** (call it with `.suspend`)";
 
 /// `item`, which is the compiled form of `function`, with what rustdoc needs.

@@ -5,22 +5,22 @@ use proc_macro2::{Delimiter, Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Pat;
 
-use super::code::{Printer, Side, declares_no_item, reachable, with_items};
+use super::code::{PrintSide, Printer, declares_no_item, reachable, with_items};
 use super::pairs::label_of;
-use crate::model::{Atom, Callee, Expr, Form, JumpKind, Kind, Template};
+use crate::model::{Atom, Callee, Expr, ExprKind, Form, JumpKind, Template};
 use crate::normal::*;
 use crate::tokens::{code, contains_word, group, here, located, name_of};
 
-/// Whether `flow`, as the initialiser of a `let`, may extend a temporary. A slot's `set` would not.
-fn may_extend(flow: &Flow) -> bool {
-    match flow {
-        Flow::Leaf(leaf) => leaf_may_extend(leaf),
-        Flow::Call(..) => false,
-        Flow::Block(it) => match &it.end {
-            End::Flow(end) => may_extend(end),
+/// Whether `term`, as the initialiser of a `let`, may extend a temporary. A slot's `set` would not.
+fn may_extend(term: &Term) -> bool {
+    match term {
+        Term::Leaf(leaf) => leaf_may_extend(leaf),
+        Term::Call(..) => false,
+        Term::Block(it) => match &it.end {
+            End::Term(end) => may_extend(end),
             End::Native(it) => it.code.tail.as_deref().is_some_and(leaf_may_extend),
         },
-        Flow::If(_, branches, _) => branches.iter().any(may_extend),
+        Term::If(_, branches, _) => branches.iter().any(may_extend),
         _ => true,
     }
 }
@@ -28,12 +28,12 @@ fn may_extend(flow: &Flow) -> bool {
 fn leaf_may_extend(leaf: &Expr) -> bool {
     match &leaf.kind {
         // A function may be the constructor of a tuple struct, whatever its name.
-        Kind::Call(it) => {
+        ExprKind::Call(it) => {
             !matches!(it.callee, Callee::Method(..) | Callee::Bound(_))
                 && it.args.iter().any(leaf_may_extend)
         }
-        Kind::Operation(it) if matches!(it.template, Template::Macro(_)) => true,
-        Kind::Operation(it) => {
+        ExprKind::Operation(it) if matches!(it.template, Template::Macro(_)) => true,
+        ExprKind::Operation(it) => {
             !matches!(it.form, Form::Try)
                 && !matches!(
                     it.template,
@@ -43,19 +43,22 @@ fn leaf_may_extend(leaf: &Expr) -> bool {
                         | Template::Checked(_)
                 )
         }
-        Kind::Op(op) if let Op::Closure(_, closure) = &**op => {
-            !matches!(&closure.kind, Kind::Closure(it) if it.head.is_some())
+        ExprKind::Op(op) if let Op::Closure(_, closure) = &**op => {
+            !matches!(&closure.kind, ExprKind::Closure(it) if it.head.is_some())
         }
         kind => {
-            !matches!(kind, Kind::Atom(..) | Kind::Local(..) | Kind::Closure(_))
-                && leaf.moved_slot().is_none()
+            !matches!(
+                kind,
+                ExprKind::Atom(..) | ExprKind::Local(..) | ExprKind::Closure(_)
+            ) && leaf.moved_slot().is_none()
         }
     }
 }
 
 /// Whether the parameters can be those of the shadow's closure, under their own names.
 fn has_plain_params(body: &Body) -> bool {
-    // The shadow begins with a stand-in for each local that macros name, which would hide its namesake.
+    // The shadow begins with a stand-in for each local that macros name, which would hide a parameter of
+    // that name.
     let hides_param = |local: &Slot| {
         (body.params.iter())
             .any(|it| it.slot.var != local.var && name_of(&it.slot.name) == name_of(&local.name))
@@ -63,17 +66,17 @@ fn has_plain_params(body: &Body) -> bool {
     if body.facts.named.iter().any(hides_param) {
         return false;
     }
-    let mut flow = &body.flow;
+    let mut term = &body.term;
     // The checks on the captures of a closure come first.
-    while let Flow::Block(it) = flow {
+    while let Term::Block(it) = term {
         let count = it
-            .steps
+            .actions
             .iter()
-            .take_while(|it| matches!(it, Step::Param(_)))
+            .take_while(|it| matches!(it, Action::Param(_)))
             .count();
         match &it.end {
-            End::Flow(inner) if it.steps.iter().all(|it| matches!(it, Step::Check(..))) => {
-                flow = inner
+            End::Term(inner) if it.actions.iter().all(|it| matches!(it, Action::Check(..))) => {
+                term = inner
             }
             _ => {
                 return count == body.params.len()
@@ -84,17 +87,17 @@ fn has_plain_params(body: &Body) -> bool {
     false
 }
 
-/// `flow` without the generated blocks that hold nothing else.
-fn bare(flow: &Flow) -> &Flow {
-    match flow {
-        Flow::Block(it)
-            if let End::Flow(inner) = &it.end
-                && it.steps.is_empty()
+/// `term` without the generated blocks that hold nothing else.
+fn bare(term: &Term) -> &Term {
+    match term {
+        Term::Block(it)
+            if let End::Term(inner) = &it.end
+                && it.actions.is_empty()
                 && is_generated(it) =>
         {
             bare(inner)
         }
-        flow => flow,
+        term => term,
     }
 }
 
@@ -103,23 +106,23 @@ fn is_generated(it: &Block) -> bool {
 }
 
 fn is_closure(expr: &Expr) -> bool {
-    matches!(expr.kind, Kind::Closure(_))
+    matches!(expr.kind, ExprKind::Closure(_))
         || matches!(expr.op(), Some(Op::Closure(..) | Op::Suspending(_)))
 }
 
 /// Whether `leaf` calls a path with names, literals and closures only, and so has no temporary to end.
 fn lends_no_temporary(leaf: &Expr) -> bool {
-    let is_path = |it: &Expr| matches!(it.kind, Kind::Atom(_, Atom::Item | Atom::Constructor));
+    let is_path = |it: &Expr| matches!(it.kind, ExprKind::Atom(_, Atom::Item | Atom::Constructor));
     let is_plain = |it: &Expr| match (&it.kind, it.op()) {
         (_, Some(Op::Cont | Op::Move(_))) => true,
         (_, Some(Op::Closure(_, closure))) => {
-            matches!(&closure.kind, Kind::Closure(it) if it.head.is_some())
+            matches!(&closure.kind, ExprKind::Closure(it) if it.head.is_some())
         }
         // A macro that counts as a literal may be anything.
-        (Kind::Atom(tokens, Atom::Literal), _) => tokens.clone().into_iter().count() == 1,
+        (ExprKind::Atom(tokens, Atom::Literal), _) => tokens.clone().into_iter().count() == 1,
         _ => is_path(it),
     };
-    let Kind::Call(call) = &leaf.kind else {
+    let ExprKind::Call(call) = &leaf.kind else {
         return false;
     };
     leaf.attrs.is_empty()
@@ -128,7 +131,7 @@ fn lends_no_temporary(leaf: &Expr) -> bool {
 }
 
 fn calls_closure(leaf: &Expr) -> bool {
-    matches!(&leaf.kind, Kind::Call(it) if matches!(it.callee, Callee::Closure(_)))
+    matches!(&leaf.kind, ExprKind::Call(it) if matches!(it.callee, Callee::Closure(_)))
 }
 
 fn binding(slot: &Slot) -> TokenStream {
@@ -138,12 +141,12 @@ fn binding(slot: &Slot) -> TokenStream {
 }
 
 impl Printer<'_> {
-    /// The patterns of the closure that takes the parameters. If those cannot be the user's own, they
-    /// are `names`, and the body binds the user's.
+    /// The patterns of the shadow's parameters. If they cannot be the user's own names, they are `names`,
+    /// and the body binds the user's names to them.
     pub fn name_params(&mut self, names: Vec<Ident>) -> Vec<TokenStream> {
         self.params = names;
         match self.side {
-            Side::Shadow(body) if has_plain_params(body) => {
+            PrintSide::Shadow(body) if has_plain_params(body) => {
                 self.params.clear();
                 body.params.iter().map(|it| binding(&it.slot)).collect()
             }
@@ -151,70 +154,72 @@ impl Printer<'_> {
         }
     }
 
-    /// `flow` as the end of a generated block, which needs no braces of its own there.
-    pub fn unbraced(&self, flow: &Flow) -> TokenStream {
-        match flow {
-            Flow::Leaf(leaf) if leaf.is_unit() => TokenStream::new(),
-            Flow::Leaf(leaf) if matches!(leaf.kind, Kind::Paren(_)) => self.standing(leaf),
-            Flow::Block(it)
+    /// `term` as the end of a generated block, which needs no braces of its own there.
+    pub fn unbraced(&self, term: &Term) -> TokenStream {
+        match term {
+            Term::Leaf(leaf) if leaf.is_unit() => TokenStream::new(),
+            Term::Leaf(leaf) if matches!(leaf.kind, ExprKind::Paren(_)) => {
+                self.statement_or_tail(leaf)
+            }
+            Term::Block(it)
                 if is_generated(it)
                     && !matches!(&it.end, End::Native(it) if !declares_no_item(&it.code)) =>
             {
                 self.inside(it)
             }
-            flow => self.flow(flow),
+            term => self.term(term),
         }
     }
 
-    pub fn flow(&self, flow: &Flow) -> TokenStream {
-        match flow {
-            Flow::Leaf(leaf) if leaf.is_unit() => code!({}),
-            Flow::Leaf(leaf) => self.expr(leaf),
-            Flow::Call(leaf, _) if calls_closure(leaf) => self.expr(leaf),
-            Flow::Call(leaf, marker) => {
+    pub fn term(&self, term: &Term) -> TokenStream {
+        match term {
+            Term::Leaf(leaf) if leaf.is_unit() => code!({}),
+            Term::Leaf(leaf) => self.expr(leaf),
+            Term::Call(leaf, _) if calls_closure(leaf) => self.expr(leaf),
+            Term::Call(leaf, marker) => {
                 let (call, wait) = (self.expr(leaf), Ident::new("suspend", *marker));
                 located(*marker, || match lends_no_temporary(leaf) {
                     true => code!(#call.#wait()),
                     false => code!({ #call }.#wait()),
                 })
             }
-            Flow::Block(block) => self.scope(block),
-            Flow::If(condition, branches, _) => {
+            Term::Block(block) => self.scope(block),
+            Term::If(condition, branches, _) => {
                 let condition = self.expr(condition);
                 let [then, otherwise] = branches.each_ref().map(|it| self.unbraced(it));
                 let otherwise = (!otherwise.is_empty()).then(|| code!(else { #otherwise }));
                 code!(if #condition { #then } #otherwise)
             }
-            Flow::Match(scrutinee, arms) => {
+            Term::Match(scrutinee, arms) => {
                 let arms = arms.iter().enumerate().map(|(index, arm)| {
                     let head = self.arm_head(scrutinee, index, &arm.head);
                     let names: Vec<_> = arm.rest.iter().map(|(slot, _)| &slot.name).collect();
                     let parts = arm.rest.iter().map(|(_, part)| part);
-                    let (attrs, flow) = (&arm.head.attrs, self.unbraced(&arm.flow));
+                    let (attrs, term) = (&arm.head.attrs, self.unbraced(&arm.term));
                     let held = self.watch(&arm.slots);
-                    code!(#attrs #head { #held #(#names = #parts; let _ = &#names;)* #flow })
+                    code!(#attrs #head { #held #(#names = #parts; let _ = &#names;)* #term })
                 });
                 let scrutinee = self.scrutinee(scrutinee);
                 code!(match #scrutinee { #(#arms)* })
             }
-            Flow::Loop(target, turn) => {
+            Term::Loop(target, turn) => {
                 let turn = self.next_item(turn).unwrap_or_else(|| self.unbraced(turn));
                 let label = label_of(*target);
                 code!(#label: loop { #turn })
             }
-            Flow::Labelled(target, inner) => {
+            Term::Labelled(target, inner) => {
                 let (label, inner) = (label_of(*target), self.unbraced(inner));
                 code!(#label: { #inner })
             }
-            Flow::Jump(kind, value) => match (kind, self.operand_flow(value, true)) {
+            Term::Jump(kind, value) => match (kind, self.operand_term(value, true)) {
                 (JumpKind::Return, value) => code!(return #value),
                 (JumpKind::Break(target) | JumpKind::Continue(target), value) => {
                     let label = label_of(*target);
                     code!(break #label #value)
                 }
             },
-            Flow::Typed(both, is_tied) => {
-                let [dead, live] = [self.flow(&both[0]), self.unbraced(&both[1])];
+            Term::Typed(both, is_tied) => {
+                let [dead, live] = [self.term(&both[0]), self.unbraced(&both[1])];
                 match is_tied {
                     true => code!(if false { __rt::impossible(); #dead } else { #live }),
                     false => code!({ if false { __rt::impossible(); let _ = #dead; } #live }),
@@ -224,11 +229,11 @@ impl Printer<'_> {
     }
 
     /// The turn of a `for` loop that gives each item a plain name.
-    fn next_item(&self, turn: &Flow) -> Option<TokenStream> {
-        let Flow::Match(next, arms) = bare(turn) else {
+    fn next_item(&self, turn: &Term) -> Option<TokenStream> {
+        let Term::Match(next, arms) = bare(turn) else {
             return None;
         };
-        let is_next = |it: &Expr| matches!(&it.kind, Kind::Operation(it) if matches!(it.template, Template::Next));
+        let is_next = |it: &Expr| matches!(&it.kind, ExprKind::Operation(it) if matches!(it.template, Template::Next));
         let ([some, none], None, true) = (&**arms, next.op(), next.any(&is_next)) else {
             return None;
         };
@@ -237,51 +242,53 @@ impl Printer<'_> {
         let is_named = matches!(&some.head.pattern.syntax, Pat::TupleStruct(it) if it.elems.iter().all(is_name));
         (is_named && some.rest.is_empty() && some.slots.len() == 1).then(|| {
             let (pattern, next) = (self.pattern(&some.head.pattern), self.expr(next));
-            let (leave, held) = (self.unbraced(&none.flow), self.watch(&some.slots));
-            let body = self.unbraced(&some.flow);
+            let (leave, held) = (self.unbraced(&none.term), self.watch(&some.slots));
+            let body = self.unbraced(&some.term);
             code!(let #pattern = #next else { #leave }; #held #body)
         })
     }
 
-    /// A flow in the middle of generated code, which no lint is to call unreachable if it diverges.
-    fn operand_flow(&self, flow: &Flow, is_branch: bool) -> TokenStream {
-        match flow.may_diverge(is_branch) {
-            true if let Flow::Call(..) = bare(flow) => {
-                let call = self.flow(bare(flow));
+    /// A term in the middle of generated code, which no lint is to call unreachable if it diverges.
+    fn operand_term(&self, term: &Term, is_branch: bool) -> TokenStream {
+        match term.may_diverge(is_branch) {
+            true if let Term::Call(..) = bare(term) => {
+                let call = self.term(bare(term));
                 code!(__rt::reachable!(#call))
             }
-            true => reachable(self.unbraced(flow)),
-            false => self.flow(flow),
+            true => reachable(self.unbraced(term)),
+            false => self.term(term),
         }
     }
 
     fn inside(&self, block: &Block) -> TokenStream {
-        let (mut inner, mut steps) = (block.items.clone(), &*block.steps);
-        while let [step, rest @ ..] = steps {
-            steps = rest;
-            inner.extend(match (step, rest) {
-                (Step::Declare(declared), [Step::Init(slot, value), rest @ ..])
+        let (mut inner, mut actions) = (block.items.clone(), &*block.actions);
+        while let [action, rest @ ..] = actions {
+            actions = rest;
+            inner.extend(match (action, rest) {
+                (Action::Declare(declared), [Action::Init(slot, value), rest @ ..])
                     if declared.var == slot.var && !may_extend(value) =>
                 {
-                    steps = rest;
-                    let (name, value) = (&slot.name, self.operand_flow(value, false));
+                    actions = rest;
+                    let (name, value) = (&slot.name, self.operand_term(value, false));
                     code!(let mut #name = #value;)
                 }
-                _ => self.step(step),
+                _ => self.action(action),
             });
-            inner.extend(match (step, self.side) {
-                (Step::Declare(slot) | Step::Reserve(slot), _) => self.watch([slot]),
-                (Step::Let(it), _) if !contains_word(it.head.attrs.clone(), "deprecated") => {
+            inner.extend(match (action, self.side) {
+                (Action::Declare(slot) | Action::Reserve(slot), _) => self.watch([slot]),
+                (Action::Let(it), _) if !contains_word(it.head.attrs.clone(), "deprecated") => {
                     self.watch(&it.slots)
                 }
-                (Step::Param(index), Side::Shadow(body)) => self.watch([&body.params[*index].slot]),
+                (Action::Param(index), PrintSide::Shadow(body)) => {
+                    self.watch([&body.params[*index].slot])
+                }
                 _ => TokenStream::new(),
             });
         }
         inner.extend(match &block.end {
             // Braces of the user's edition have to keep their own tail.
-            End::Flow(flow) if block.braces.is_some() => self.flow(flow),
-            End::Flow(flow) => self.unbraced(flow),
+            End::Term(term) if block.braces.is_some() => self.term(term),
+            End::Term(term) => self.unbraced(term),
             End::Native(native) => self.contents(&native.code),
         });
         inner
@@ -293,41 +300,41 @@ impl Printer<'_> {
         let inner = group(Delimiter::Brace, block.braces.unwrap_or_else(here), inner);
         let attrs = &block.attrs;
         let is_inner = matches!(&block.end, End::Native(it) if it.in_blocks == 2);
-        // The temporaries that outlive the user's braces end with the ones around those.
+        // A second pair of braces ends the temporaries that outlive the user's braces.
         match block.braces.is_some() && !is_inner || !attrs.is_empty() {
             true => code!({ #attrs #keyword #inner }),
             false => quote!(#keyword #inner),
         }
     }
 
-    fn step(&self, step: &Step) -> TokenStream {
-        match step {
-            Step::Param(index) => {
-                let Side::Shadow(body) = self.side else {
+    fn action(&self, action: &Action) -> TokenStream {
+        match action {
+            Action::Param(index) => {
+                let PrintSide::Shadow(body) = self.side else {
                     return TokenStream::new();
                 };
                 let Param { slot, attrs, .. } = &body.params[*index];
                 let (name, binding) = (&slot.name, binding(slot));
                 match self.params.get(*index) {
-                    // Named inside the closure, all of `self` is moved into it.
+                    // Naming `self` inside the closure makes the closure capture all of it.
                     _ if name == "self" && slot.may_drop => code!(let _ = &#name;),
                     Some(value) if name != "self" => code!(#attrs let #binding = #value;),
                     _ => TokenStream::new(),
                 }
             }
-            Step::Declare(Slot { name, .. }) => code!(let mut #name;),
-            Step::Reserve(Slot { name, .. }) => code!(let mut #name = __rt::Temporary::EMPTY;),
-            Step::Init(Slot { name, .. }, value) => {
-                let value = self.operand_flow(value, false);
+            Action::Declare(Slot { name, .. }) => code!(let mut #name;),
+            Action::Reserve(Slot { name, .. }) => code!(let mut #name = __rt::Temporary::EMPTY;),
+            Action::Init(Slot { name, .. }, value) => {
+                let value = self.operand_term(value, false);
                 code!(#name = #value;)
             }
-            Step::Let(it) => {
+            Action::Let(it) => {
                 let (attrs, span) = (&it.head.attrs, it.head.span);
-                let value = it.value.iter().map(|flow| {
-                    let value = self.flow(flow);
+                let value = it.value.iter().map(|term| {
+                    let value = self.term(term);
                     let is_moved =
-                        matches!(flow, Flow::Leaf(_)) && it.head.pattern.single_binding().is_none();
-                    match may_extend(flow) || is_moved || it.head.ty.is_some() {
+                        matches!(term, Term::Leaf(_)) && it.head.pattern.single_binding().is_none();
+                    match may_extend(term) || is_moved || it.head.ty.is_some() {
                         true => code!(__rt::value(#value)),
                         false => value,
                     }
@@ -335,9 +342,11 @@ impl Printer<'_> {
                 let (pattern, ty) = (self.pattern(&it.head.pattern), it.head.ty.iter());
                 quote_spanned!(span=> #attrs let #pattern #(: #ty)* #(= #value)*;)
             }
-            Step::Run(Flow::Leaf(leaf)) => TokenStream::from_iter([self.standing(leaf), code!(;)]),
+            Action::Run(Term::Leaf(leaf)) => {
+                TokenStream::from_iter([self.statement_or_tail(leaf), code!(;)])
+            }
             // With the user's span at both ends, an unused result is reported there.
-            Step::Run(Flow::Call(leaf, marker)) if !calls_closure(leaf) => {
+            Action::Run(Term::Call(leaf, marker)) if !calls_closure(leaf) => {
                 let call = self.expr(leaf);
                 let first = call.clone().into_iter().next();
                 let start = first.map_or(*marker, |it| marker.located_at(it.span()));
@@ -352,9 +361,9 @@ impl Printer<'_> {
                 };
                 quote_spanned!(*marker=> #outcome.suspend();)
             }
-            Step::Run(flow) => TokenStream::from_iter([self.flow(flow), code!(;)]),
-            Step::Macro(definition) => definition.clone(),
-            Step::Check(imports, check) => {
+            Action::Run(term) => TokenStream::from_iter([self.term(term), code!(;)]),
+            Action::Macro(definition) => definition.clone(),
+            Action::Check(imports, check) => {
                 let in_scope = |inner, items| with_items(items, inner);
                 match check {
                     Check::Freeze(..) | Check::Thaw(_) => self.check(check),

@@ -54,7 +54,7 @@ impl<F: FnMut(Span) -> Option<Lifetime>> VisitMut for Naming<F> {
     fn visit_expr_mut(&mut self, _: &mut syn::Expr) {}
 }
 
-/// The lifetimes in a type, outside function types and `impl Trait`, and whether it has the latter.
+/// The lifetimes in a type, outside function types and `impl Trait`, and whether it has an `impl Trait`.
 #[derive(Default)]
 struct Contents {
     lifetimes: Vec<Lifetime>,
@@ -386,8 +386,9 @@ fn require_sized(sig: &mut Signature, function: &Function) {
     }
 }
 
-/// From edition 2024 an `impl Trait` result captures every lifetime, and so would end with the
-/// caller's body. Where all generic parameters are in sight, it is told to leave that one out.
+/// From edition 2024 an `impl Trait` result captures every lifetime, `'_call` too, and so could not outlive
+/// the caller's body. If the signature shows all generic parameters, this adds a `use<..>` without
+/// `'_call`.
 fn capture_precisely(result: &mut Type, written: &Signature, sig: &Signature) {
     let tokens = written.to_token_stream();
     let is_free = written.receiver().is_none() && !contains_word(tokens, "Self");

@@ -3,7 +3,7 @@
 use proc_macro2::TokenStream;
 use quote::ToTokens;
 
-use super::code::{Printer, Side};
+use super::code::{PrintSide, Printer};
 use super::layout::{self, tuple_tree};
 use crate::machine::*;
 use crate::normal::{self, Slot};
@@ -12,7 +12,7 @@ use crate::tokens::{code, hygienic};
 impl<'a> Printer<'a> {
     pub fn machine(&self) -> &'a Machine<'a> {
         match self.side {
-            Side::Switch(machine) => machine,
+            PrintSide::Switch(machine) => machine,
             _ => unreachable!("only a switch has lines"),
         }
     }
@@ -22,7 +22,7 @@ impl<'a> Printer<'a> {
         let (body, mut first, mut entry) = (machine.body, TokenStream::new(), TokenStream::new());
         let (this, mut params) = (self.this(), Vec::new());
         for (index, normal::Param { slot, .. }) in body.params.iter().enumerate() {
-            let mut name = layout::name_of(slot);
+            let mut name = layout::handle_of(slot);
             if body.facts.is_named(slot.var) {
                 name = hygienic(&format!("param{index}"));
                 let handle = &slot.handle;

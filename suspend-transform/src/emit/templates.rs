@@ -4,7 +4,7 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 
 use super::code::{Printer, never_runs};
-use crate::model::template::{Branch, Select, fill};
+use crate::model::template::{BranchTest, Select, fill};
 use crate::model::*;
 use crate::normal::Check;
 use crate::tokens::{code, hygienic};
@@ -38,18 +38,18 @@ fn future_of(operands: &[TokenStream], call: impl FnOnce(&[Ident]) -> TokenStrea
 
 fn choice(select: &Select, names: &[Ident]) -> TokenStream {
     let (path, branches, biased) = (&select.path, &select.branches, select.biased.iter());
-    let is_conditional = |it: &&Branch| matches!(it, Branch::Future(_, true));
+    let is_conditional = |it: &&BranchTest| matches!(it, BranchTest::Future(_, true));
     let (conditions, futures) = names.split_at(branches.iter().filter(is_conditional).count());
     let (mut conditions, mut futures) = (conditions.iter(), futures.iter());
-    let arm = |(index, branch): (usize, &Branch)| match branch {
-        Branch::Future(test, has_condition) => {
+    let arm = |(index, branch): (usize, &BranchTest)| match branch {
+        BranchTest::Future(test, has_condition) => {
             let test = Some(test.clone()).filter(|it| !matches!(it, syn::Pat::Wild(_)));
             let pattern = pattern::name(hygienic("output"), false, test);
             let condition = conditions.by_ref().take(usize::from(*has_condition));
             let (future, chosen) = (futures.next(), case(index, branches.len(), code!(output)));
             code!(#pattern = __rt::value(#future) #(, if #condition)* => #chosen,)
         }
-        Branch::Otherwise(word) => {
+        BranchTest::Otherwise(word) => {
             let chosen = case(index, branches.len(), code!(()));
             code!(#word => #chosen,)
         }
@@ -93,7 +93,7 @@ impl Printer<'_> {
                 code!((match (#first) { #(#arms => case_,)* }))
             }
             Template::Hold => code!(__rt::hold!(#first)),
-            // Where there is no conversion, only the shadow says so.
+            // If the operand cannot be converted, only the shadow reports the error.
             Template::Iterator if self.is_shadow() => code!(__rt::iterator(#first)),
             Template::Iterator => code!(__rt::convert(#first).iterator()),
             Template::Future if self.is_shadow() => code!(__rt::future(#first)),

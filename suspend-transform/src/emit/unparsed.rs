@@ -26,7 +26,7 @@ pub fn without_markers(tokens: TokenStream) -> TokenStream {
     let before = |index, distance| before(&tokens, index, distance);
     let is_marker = |index, word| is_marker(&tokens, index, word);
     let rewrite = |(index, token): (usize, &TokenTree)| match token {
-        // Its own expansion takes care of it.
+        // A nested `suspending!` removes its own markers when it is expanded.
         TokenTree::Group(_) if is_word(before(index, 2), "suspending") => token.to_token_stream(),
         TokenTree::Group(it) => {
             let mut inner = without_markers(it.stream());

@@ -7,7 +7,7 @@ use crate::normal::{Access, Capture, Op};
 /// Where in a leaf an expression is.
 #[derive(Clone, Copy, Default)]
 pub struct Nesting {
-    /// The leaf can complete without evaluating it.
+    /// The leaf can complete without evaluating the expression.
     pub is_optional: bool,
     pub in_closure: bool,
     pub in_loop: bool,
@@ -15,7 +15,7 @@ pub struct Nesting {
 
 #[derive(Default)]
 pub struct Effects {
-    /// Each with the slots that are empty by then.
+    /// The jumps in the leaf, each with the slots that are empty by the time it is taken.
     pub jumps: Vec<(JumpKind, Vec<VarId>)>,
     /// A macro may hide a `break` or a `continue` of the innermost loop around the leaf.
     pub hides_jump: bool,
@@ -30,30 +30,31 @@ impl<'a> Lowerer<'a, '_> {
         // The nesting of the first child, if it is a condition.
         let mut head = None;
         match &expr.kind {
-            Kind::Op(op) => return self.scan_op(op, nesting, effects),
-            Kind::Jump(it) => effects.jumps.push((it.kind, effects.tested.clone())),
-            Kind::Macro(it) if !nesting.in_closure => {
+            ExprKind::Op(op) => return self.scan_op(op, nesting, effects),
+            ExprKind::Jump(it) => effects.jumps.push((it.kind, effects.tested.clone())),
+            ExprKind::Macro(it) if !nesting.in_closure => {
                 self.machine.exits_early |= it.may_return;
                 effects.hides_jump |= !it.self_contained && !nesting.in_loop;
             }
-            Kind::Operation(it) => {
+            ExprKind::Operation(it) => {
                 self.machine.has_try |= !nesting.in_closure && matches!(it.form, Form::Try);
                 self.machine.exits_early |=
                     !nesting.in_closure && matches!(it.form, Form::Try | Form::Bail);
                 // A macro may leave an argument out.
-                nesting.is_optional |= matches!(it.form, Form::Plain | Form::Compare | Form::Panic)
-                    && matches!(it.template, Template::Written(_) | Template::Macro(_));
+                nesting.is_optional |=
+                    matches!(it.form, Form::Plain | Form::AssertCompare | Form::Panic)
+                        && matches!(it.template, Template::Written(_) | Template::Macro(_));
             }
-            Kind::Closure(_) => (nesting.in_closure, nesting.is_optional) = (true, true),
-            Kind::Loop(_) => (nesting.in_loop, nesting.is_optional) = (true, true),
-            Kind::Block(it) => nesting.is_optional |= it.label.is_some() || it.has_let_else(),
-            Kind::If(_) | Kind::Match(_) | Kind::And(..) | Kind::Or(..) => {
+            ExprKind::Closure(_) => (nesting.in_closure, nesting.is_optional) = (true, true),
+            ExprKind::Loop(_) => (nesting.in_loop, nesting.is_optional) = (true, true),
+            ExprKind::Block(it) => nesting.is_optional |= it.label.is_some() || it.has_let_else(),
+            ExprKind::If(_) | ExprKind::Match(_) | ExprKind::And(..) | ExprKind::Or(..) => {
                 (head, nesting.is_optional) = (Some(nesting), true)
             }
             _ => {}
         }
         let tested = effects.tested.len();
-        if let Kind::If(it) = &expr.kind {
+        if let ExprKind::If(it) = &expr.kind {
             effects
                 .tested
                 .extend(it.condition.moved_slot().map(|slot| slot.var));
@@ -64,7 +65,7 @@ impl<'a> Lowerer<'a, '_> {
     }
 
     fn scan_op(&mut self, op: &'a Op, mut nesting: Nesting, effects: &mut Effects) {
-        // In a function that is not pinned rustc checks these two, and in a closure it cannot.
+        // rustc checks these two kinds of access in a function that is not pinned, but cannot in a closure.
         let is_checked = |access| {
             self.machine.is_function
                 && matches!(access, Access::LikelyTransient | Access::Reference)

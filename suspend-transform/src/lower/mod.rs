@@ -15,16 +15,17 @@ use proc_macro2::{Ident, Span};
 
 use self::leaves::{Effects, Nesting};
 use crate::machine::*;
-use crate::model::{Callee, Expr, JumpKind, Kind, Stmt, TargetId, Template, VarId};
-use crate::normal::{Block, Body, End, Flow, Native, Op, Slot, Step};
+use crate::model::{Callee, Expr, ExprKind, JumpKind, Stmt, TargetId, Template, VarId};
+use crate::normal::{Action, Block, Body, End, Native, Op, Slot, Term};
 use crate::tokens::{contains_word, generated_at};
 
-/// A flow, the slots that its pattern binds, and whether it needs a state of its own.
-type Branch<'a> = (&'a Flow, &'a [Slot], bool);
-type Hidden<'a> = Option<Target<'a>>;
+/// A term, the slots that its pattern binds, and whether it needs a state of its own.
+type ConditionalArm<'a> = (&'a Term, &'a [Slot], bool);
+/// The loop that a macro may leave by a `break` or a `continue` in its expansion.
+type MacroExitLoop<'a> = Option<Target<'a>>;
 
 /// A loop or a labelled block that is open.
-struct Open {
+struct OpenTarget {
     id: TargetId,
     is_loop: bool,
     /// How many slots are in scope around it.
@@ -40,7 +41,7 @@ struct Lowerer<'a, 'c> {
     context: ContextId,
     /// The slot of the future that the innermost block awaits.
     awaited: Option<VarId>,
-    /// The flow is the last thing that a branch does.
+    /// The term that is being lowered is the last thing that a branch does.
     ends_branch: bool,
     is_reachable: bool,
     /// For each state: how many jumps go to it, and whether a slot may be borrowed at one.
@@ -49,7 +50,7 @@ struct Lowerer<'a, 'c> {
     live: Vec<usize>,
     /// Where each open block begins in `live`.
     blocks: Vec<usize>,
-    open: Vec<Open>,
+    open: Vec<OpenTarget>,
     /// The slots that are certainly empty here, unless they are ever assigned.
     empty: HashSet<VarId>,
     /// Something may point into the frame here.
@@ -94,9 +95,9 @@ pub fn lower<'a>(body: &'a Body, name: Option<&Ident>, closures: &mut Closures<'
     let start = this.label();
     this.entries[0].0 = 1;
     this.start(start);
-    this.flow(&body.flow, Dest::Return, false);
+    this.term(&body.term, Dest::Return, false);
     this.number_arms();
-    unit_blocks::settle(&mut this.machine);
+    unit_blocks::resolve_types(&mut this.machine);
     this.machine
 }
 
@@ -109,18 +110,18 @@ pub fn closure<'a>(closure: &'a Op, closures: &mut Closures<'a>) {
 }
 
 impl<'a> Lowerer<'a, '_> {
-    /// Puts the value of `flow` in `dest`. If `is_sole`, nothing else gives `dest` a value or a type.
-    fn flow(&mut self, flow: &'a Flow, dest: Dest<'a>, is_sole: bool) {
-        match flow {
-            Flow::Leaf(leaf) => {
+    /// Puts the value of `term` in `dest`. If `is_sole`, nothing else gives `dest` a value or a type.
+    fn term(&mut self, term: &'a Term, dest: Dest<'a>, is_sole: bool) {
+        match term {
+            Term::Leaf(leaf) => {
                 let hidden = self.leaf(leaf);
                 self.evaluate(dest, Value::Leaf(leaf), hidden, is_jump(leaf));
             }
-            Flow::Call(leaf, at) => {
+            Term::Call(leaf, at) => {
                 self.call(leaf, *at, dest, is_sole, matches!(dest, Dest::Return))
             }
-            Flow::Block(block) => self.scoped(|this| this.block(block, dest, is_sole)),
-            Flow::If(condition, both, comes_after) => {
+            Term::Block(block) => self.scoped(|this| this.block(block, dest, is_sole)),
+            Term::If(condition, both, comes_after) => {
                 self.leaf(condition);
                 let sequences = [self.new_sequence(), self.new_sequence()];
                 self.push(Line::If(condition, sequences));
@@ -128,7 +129,7 @@ impl<'a> Lowerer<'a, '_> {
                     [0, 1].map(|at| (&both[at], &[][..], *comes_after && at == 1));
                 self.branches(vec![then, otherwise], &sequences, dest);
             }
-            Flow::Match(scrutinee, arms) => {
+            Term::Match(scrutinee, arms) => {
                 self.effects(|this, effects| {
                     this.scan(scrutinee, Nesting::default(), effects);
                     for guard in arms.iter().filter_map(|arm| arm.head.guard.as_ref()) {
@@ -138,14 +139,14 @@ impl<'a> Lowerer<'a, '_> {
                 });
                 let sequences: Vec<_> = arms.iter().map(|_| self.new_sequence()).collect();
                 self.push(Line::Match(scrutinee, arms, sequences.clone()));
-                let arms = arms.iter().map(|it| (&it.flow, &*it.slots, it.comes_after));
+                let arms = arms.iter().map(|it| (&it.term, &*it.slots, it.comes_after));
                 self.branches(arms.collect(), &sequences, dest);
             }
-            Flow::Loop(id, turn) => self.target(*id, true, dest, |this, target| {
+            Term::Loop(id, turn) => self.target(*id, true, dest, |this, target| {
                 let (calls, head) = (this.calls, this.label());
                 this.goto(head);
                 this.start(head);
-                this.ending_branch(false, |this| this.flow(turn, Dest::Discard, false));
+                this.ending_branch(false, |this| this.term(turn, Dest::Discard, false));
                 this.goto(head);
                 // The slots that a `continue` leaves end after the turn, where their types are known.
                 this.start(target.on_continue);
@@ -154,30 +155,36 @@ impl<'a> Lowerer<'a, '_> {
                 this.machine.is_pinned |= is_exposed && this.calls > calls;
                 this.entries[target.on_break.0].1 |= is_exposed;
             }),
-            Flow::Labelled(id, inner) => self.target(*id, false, dest, |this, target| {
-                this.ending_branch(true, |this| this.flow(inner, dest, false));
+            Term::Labelled(id, inner) => self.target(*id, false, dest, |this, target| {
+                this.ending_branch(true, |this| this.term(inner, dest, false));
                 this.goto(target.on_break);
             }),
-            Flow::Jump(JumpKind::Break(id) | JumpKind::Continue(id), value) => {
+            Term::Jump(JumpKind::Break(id) | JumpKind::Continue(id), value) => {
                 let target = self.machine.targets[id];
-                self.flow(value, target.dest, false);
+                self.term(value, target.dest, false);
                 if self.is_reachable {
                     self.leave(JumpKind::Break(*id));
                     self.push(Line::Goto(target.on_break));
                     self.is_reachable = false;
                 }
             }
-            Flow::Jump(JumpKind::Return, value) => self.flow(value, Dest::Return, false),
-            Flow::Typed(both, is_tied) => {
+            Term::Jump(JumpKind::Return, value) => self.term(value, Dest::Return, false),
+            Term::Typed(both, is_tied) => {
                 let tied = if *is_tied { dest } else { Dest::Discard };
                 self.push(Line::Typed(tied, &both[0]));
-                self.flow(&both[1], dest, is_sole);
+                self.term(&both[1], dest, is_sole);
             }
         }
     }
 
     /// `hidden` is the loop that a macro in the value may leave.
-    fn evaluate(&mut self, dest: Dest<'a>, value: Value<'a>, hidden: Hidden<'a>, jumps: bool) {
+    fn evaluate(
+        &mut self,
+        dest: Dest<'a>,
+        value: Value<'a>,
+        hidden: MacroExitLoop<'a>,
+        jumps: bool,
+    ) {
         let is_unit = matches!(&value, Value::Leaf(it) if it.is_unit());
         match dest {
             Dest::Discard if is_unit => {}
@@ -213,7 +220,7 @@ impl<'a> Lowerer<'a, '_> {
         };
         self.machine.targets.insert(id, target);
         let depth = self.live.len();
-        self.open.push(Open { id, is_loop, depth });
+        self.open.push(OpenTarget { id, is_loop, depth });
         let empty = self.empty.clone();
         inside(self, target);
         self.empty = empty;
@@ -221,10 +228,10 @@ impl<'a> Lowerer<'a, '_> {
         self.start(on_break);
     }
 
-    fn branches(&mut self, all: Vec<Branch<'a>>, sequences: &[SequenceId], dest: Dest<'a>) {
+    fn branches(&mut self, all: Vec<ConditionalArm<'a>>, sequences: &[SequenceId], dest: Dest<'a>) {
         let join = self.label();
         let before = (self.is_reachable, self.is_exposed, self.empty.clone());
-        for ((flow, slots, comes_after), sequence) in all.into_iter().zip(sequences) {
+        for ((term, slots, comes_after), sequence) in all.into_iter().zip(sequences) {
             (self.is_reachable, self.is_exposed, self.empty) = before.clone();
             self.sequence = *sequence;
             self.scoped(|this| {
@@ -236,7 +243,7 @@ impl<'a> Lowerer<'a, '_> {
                     this.goto(own);
                     this.start(own);
                 }
-                this.ending_branch(true, |this| this.flow(flow, dest, false));
+                this.ending_branch(true, |this| this.term(term, dest, false));
             });
             self.goto(join);
         }
@@ -253,13 +260,15 @@ impl<'a> Lowerer<'a, '_> {
         self.blocks.push(self.live.len());
         self.awaited = positions::awaited_by(block);
         let has_no_end = matches!(&block.end, End::Native(it) if it.code.is_empty());
-        for (index, step) in block.steps.iter().enumerate() {
-            let is_last = has_no_end && index + 1 == block.steps.len();
+        for (index, action) in block.actions.iter().enumerate() {
+            let is_last = has_no_end && index + 1 == block.actions.len();
             let returns = is_last && matches!(dest, Dest::Return);
-            self.ending_branch(self.ends_branch && is_last, |this| this.step(step, returns));
+            self.ending_branch(self.ends_branch && is_last, |this| {
+                this.action(action, returns)
+            });
         }
         match &block.end {
-            End::Flow(flow) => self.flow(flow, dest, is_sole),
+            End::Term(term) => self.term(term, dest, is_sole),
             End::Native(_)
                 if has_no_end && (!self.is_reachable || matches!(dest, Dest::Discard)) => {}
             End::Native(it) => self.native(it, dest, is_sole),
@@ -268,49 +277,50 @@ impl<'a> Lowerer<'a, '_> {
         self.context = outer;
     }
 
-    /// `is_last` if the function returns `()` after it.
-    fn step(&mut self, step: &'a Step, is_last: bool) {
-        match step {
-            Step::Param(index) => self.declare(&self.machine.body.params[*index].slot),
-            Step::Declare(slot) | Step::Reserve(slot) => self.declare(slot),
-            Step::Init(slot, flow) => self.init(slot, flow),
-            Step::Let(it) => {
+    /// Lowers an action. `is_last` says that the function returns `()` right after it.
+    fn action(&mut self, action: &'a Action, is_last: bool) {
+        match action {
+            Action::Param(index) => self.declare(&self.machine.body.params[*index].slot),
+            Action::Declare(slot) | Action::Reserve(slot) => self.declare(slot),
+            Action::Init(slot, term) => self.init(slot, term),
+            Action::Let(it) => {
                 it.slots.iter().for_each(|slot| self.declare(slot));
                 let is_single = it.head.pattern.single_binding().is_some();
                 if it.head.ty.is_some() && (is_single || it.value.is_none()) {
                     self.push(Line::Declare(it));
                 }
                 match (&it.value, &*it.slots) {
-                    (Some(flow), [slot]) if is_single && it.head.ty.is_some() => {
-                        self.flow(flow, Dest::Typed(slot), false)
+                    (Some(term), [slot]) if is_single && it.head.ty.is_some() => {
+                        self.term(term, Dest::Typed(slot), false)
                     }
-                    (Some(flow), [slot]) if is_single => self.init(slot, flow),
-                    (Some(flow), _) => self.flow(flow, Dest::Unpack(it), false),
+                    (Some(term), [slot]) if is_single => self.init(slot, term),
+                    (Some(term), _) => self.term(term, Dest::Unpack(it), false),
                     (None, _) => {}
                 }
             }
-            // Any other call keeps this frame, for the logical stack to show.
-            Step::Run(Flow::Call(leaf, marker)) if is_last && self.is_recursive(leaf) => {
+            // Only a recursive call becomes a tail call here. Any other keeps this frame, for the logical
+            // stack to show.
+            Action::Run(Term::Call(leaf, marker)) if is_last && self.is_recursive(leaf) => {
                 self.call(leaf, *marker, Dest::Discard, false, true)
             }
-            Step::Run(flow) => self.flow(flow, Dest::Discard, false),
-            Step::Macro(definition) => self.enter(Some(definition), false),
-            Step::Check(..) => {}
+            Action::Run(term) => self.term(term, Dest::Discard, false),
+            Action::Macro(definition) => self.enter(Some(definition), false),
+            Action::Check(..) => {}
         }
     }
 
-    fn init(&mut self, slot: &'a Slot, flow: &'a Flow) {
+    fn init(&mut self, slot: &'a Slot, term: &'a Term) {
         let is_sole = !self.machine.body.facts.typed.contains(&slot.var);
-        self.flow(flow, Dest::Slot(slot), is_sole);
+        self.term(term, Dest::Slot(slot), is_sole);
     }
 
     fn is_recursive(&self, leaf: &Expr) -> bool {
-        let (Kind::Call(call), Some(name)) = (&leaf.kind, self.name) else {
+        let (ExprKind::Call(call), Some(name)) = (&leaf.kind, self.name) else {
             return false;
         };
         match &call.callee {
             Callee::Method(_, method) => method.name == *name,
-            callee if let Kind::Atom(path, _) = &callee.expr().kind => {
+            callee if let ExprKind::Atom(path, _) = &callee.expr().kind => {
                 contains_word(path.clone(), &name.to_string())
             }
             _ => false,
@@ -329,7 +339,7 @@ impl<'a> Lowerer<'a, '_> {
                 Dest::Discard => (None, None),
                 Dest::Slot(slot) if is_direct(slot) => (Some(slot.clone()), None),
                 _ => {
-                    // It is taken as soon as the callee has finished, so nothing has to end it.
+                    // The result is taken as soon as the callee has finished, so nothing has to end its slot.
                     let name = Ident::new(&format!("result{}", this.calls), generated_at(marker));
                     let var = VarId(usize::MAX - this.calls);
                     let mut slot = Slot::generated(var, name);
@@ -339,14 +349,14 @@ impl<'a> Lowerer<'a, '_> {
                 }
             };
             let (resume, is_reachable) = (this.label(), this.is_reachable);
-            this.push(Line::Call(Call {
+            this.push(Line::Call(SuspendingCall {
                 leaf,
                 marker,
                 result,
                 resume,
                 is_tail,
             }));
-            // No other state stands for the one that a frame is resumed in.
+            // Counting two jumps keeps `number_arms` from merging a resume point into the state before it.
             this.entries[resume.0] = (2, this.is_exposed);
             this.machine.states[resume.0].is_resumed = true;
             this.start(resume);
@@ -359,14 +369,15 @@ impl<'a> Lowerer<'a, '_> {
 
     fn native(&mut self, code: &'a Native, dest: Dest<'a>, is_sole: bool) {
         let slot = |index: &usize| &self.machine.slots[*index];
-        let is_revived = |index: &usize| code.revived.iter().any(|it| it.var == slot(index).var);
+        let is_made_native =
+            |index: &usize| code.made_native.iter().any(|it| it.var == slot(index).var);
         let first_inner = match code.in_blocks {
             0 => self.live.len(),
             count => self.blocks[self.blocks.len() - count],
         };
         let (outer, inner) = self.live.split_at(first_inner);
-        let outer = &outer[outer.iter().position(is_revived).unwrap_or(first_inner)..];
-        let ends = |index: &&usize| is_revived(index) || self.may_be_full(**index);
+        let outer = &outer[outer.iter().position(is_made_native).unwrap_or(first_inner)..];
+        let ends = |index: &&usize| is_made_native(index) || self.may_be_full(**index);
         let [outer, inner]: [Vec<_>; 2] =
             [outer, inner].map(|all| all.iter().filter(ends).map(slot).cloned().collect());
         let (is_optional, top) = (code.code.has_let_else(), Nesting::default());
@@ -384,7 +395,7 @@ impl<'a> Lowerer<'a, '_> {
         };
         let is_open = code.code.tail.is_none()
             && (matches!(dest, Dest::Return) || code.code.stmts.is_empty() && !is_sole);
-        let tail = Tail {
+        let tail = NativeTail {
             code,
             outer,
             inner,
@@ -419,7 +430,7 @@ impl<'a> Lowerer<'a, '_> {
 
 fn is_jump(leaf: &Expr) -> bool {
     match &leaf.without_parens().kind {
-        Kind::Operation(it) => matches!(it.template, Template::Runtime("unreachable")),
-        kind => matches!(kind, Kind::Jump(_)),
+        ExprKind::Operation(it) => matches!(it.template, Template::Runtime("unreachable")),
+        kind => matches!(kind, ExprKind::Jump(_)),
     }
 }

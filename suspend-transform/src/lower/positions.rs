@@ -4,18 +4,18 @@
 //! what the positions hold, from the last to the first, drops the variables in Rust's order.
 
 use crate::machine::Positions;
-use crate::model::{Kind, VarId};
-use crate::normal::{Block, Body, End, Flow, Op, Slot, Step};
+use crate::model::{ExprKind, VarId};
+use crate::normal::{Action, Block, Body, End, Op, Slot, Term};
 use crate::tokens::MAX_TUPLE;
 
 /// The slot of the future that `block` awaits as its last act.
 pub fn awaited_by(block: &Block) -> Option<VarId> {
-    let (End::Flow(Flow::Call(call, _)), [Step::Declare(slot), Step::Init(_, Flow::Leaf(_))]) =
-        (&block.end, &*block.steps)
+    let (End::Term(Term::Call(call, _)), [Action::Declare(slot), Action::Init(_, Term::Leaf(_))]) =
+        (&block.end, &*block.actions)
     else {
         return None;
     };
-    let pins = |it: &_| matches!(it, Kind::Op(op) if matches!(**op, Op::Pinned(_)));
+    let pins = |it: &_| matches!(it, ExprKind::Op(op) if matches!(**op, Op::Pinned(_)));
     call.any(&|it| pins(&it.kind)).then_some(slot.var)
 }
 

@@ -1,16 +1,17 @@
 //! The type of a block that ends in a suspension and a semicolon, as `{ call().suspend; }`.
 //!
-//! It gives `()`, unless the call never returns, and then it takes the type of the other branches. The
-//! switch lets rustc infer which. If no other branch has a type, there is nothing to infer from.
+//! Such a block gives `()`, unless the call never returns, and then it takes the type of the other
+//! branches. The switch lets rustc infer which. If no other branch has a type, there is nothing to infer
+//! from.
 
 use std::collections::HashSet;
 
 use crate::machine::{Dest, Evaluation, Line, Machine, Value};
-use crate::model::{Callee, Expr, Kind, VarId};
+use crate::model::{Callee, Expr, ExprKind, VarId};
 use crate::tokens::contains_word;
 
-/// Has each such block give `()` if nothing else gives its slot a type.
-pub fn settle(machine: &mut Machine<'_>) {
+/// Has each block of that form give `()` if nothing else gives its slot a type.
+pub fn resolve_types(machine: &mut Machine<'_>) {
     let typed_by = |line: &Line<'_>| match line {
         Line::Evaluate(it) if gives_a_type(&it.value) => slot_of(it.dest),
         Line::Typed(dest, _) => slot_of(*dest),
@@ -51,14 +52,14 @@ fn gives_a_type(value: &Value<'_>) -> bool {
     }
 }
 
-/// By its syntax, it diverges or is the placeholder that `select!` puts beside a handler.
+/// Whether `expr` diverges by its syntax, or is the placeholder that `select!` puts beside a handler.
 fn fits_any_type(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Block(block) => block.tail.as_deref().is_some_and(fits_any_type),
-        Kind::Scoped(inner) => fits_any_type(inner),
-        Kind::Call(call) => matches!(
+        ExprKind::Block(block) => block.tail.as_deref().is_some_and(fits_any_type),
+        ExprKind::Scoped(inner) => fits_any_type(inner),
+        ExprKind::Call(call) => matches!(
             &call.callee,
-            Callee::Function(Expr { kind: Kind::Atom(path, _), .. })
+            Callee::Function(Expr { kind: ExprKind::Atom(path, _), .. })
                 if ["__rt", "any"].iter().all(|word| contains_word(path.clone(), word))
         ),
         _ => expr.diverges(),

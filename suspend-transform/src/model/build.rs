@@ -6,13 +6,13 @@ use super::*;
 use crate::tokens::generated_at;
 
 impl Expr {
-    pub fn new(span: Span, kind: Kind) -> Self {
+    pub fn new(span: Span, kind: ExprKind) -> Self {
         let mut suspends = match &kind {
-            Kind::Await(_) => true,
-            Kind::Call(call) => call.marker.is_some(),
+            ExprKind::Await(_) => true,
+            ExprKind::Call(call) => call.marker.is_some(),
             _ => false,
         };
-        if !matches!(kind, Kind::Closure(_) | Kind::Suspending(_)) {
+        if !matches!(kind, ExprKind::Closure(_) | ExprKind::Suspending(_)) {
             kind.for_each_child(&mut |_, child| suspends |= child.suspends);
         }
         Self {
@@ -25,7 +25,7 @@ impl Expr {
     }
 
     /// Generated syntax, which rustc reports at the user's `span`.
-    pub fn generated(span: Span, kind: Kind) -> Self {
+    pub fn generated(span: Span, kind: ExprKind) -> Self {
         Self::new(generated_at(span), kind)
     }
 
@@ -41,7 +41,7 @@ impl Expr {
             implicit: Vec::new(),
             form,
         };
-        Self::generated(span, Kind::Operation(operation))
+        Self::generated(span, ExprKind::Operation(operation))
     }
 
     /// An operation that takes its operands by value.
@@ -68,7 +68,7 @@ impl Expr {
     }
 
     pub fn local(var: VarId, ident: &Ident) -> Self {
-        Self::new(ident.span(), Kind::Local(var, ident.clone()))
+        Self::new(ident.span(), ExprKind::Local(var, ident.clone()))
     }
 
     pub fn borrowed(self, how: Use) -> Self {
@@ -88,8 +88,8 @@ impl Expr {
         Self { id, ..self }
     }
 
-    /// Puts `outer` of this expression in its place, and the attributes on that.
-    pub fn wrap(&mut self, outer: impl FnOnce(Self) -> Kind) {
+    /// Replaces this expression by `outer(self)`, and moves its attributes to the new expression.
+    pub fn wrap(&mut self, outer: impl FnOnce(Self) -> ExprKind) {
         let attrs = std::mem::take(&mut self.attrs);
         *self = Self::new(self.span, outer(self.take()));
         self.attrs = attrs;
@@ -101,20 +101,20 @@ impl Expr {
     }
 
     pub fn parenthesised(self) -> Self {
-        Self::generated(self.span, Kind::Paren(Box::new(self)))
+        Self::generated(self.span, ExprKind::Paren(Box::new(self)))
     }
 
     pub fn dereferenced(self) -> Self {
-        Self::generated(self.span, Kind::Deref(Box::new(self))).parenthesised()
+        Self::generated(self.span, ExprKind::Deref(Box::new(self))).parenthesised()
     }
 
     /// An expression whose temporaries end with it.
     pub fn scoped(self) -> Self {
-        Self::generated(self.span, Kind::Scoped(Box::new(self)))
+        Self::generated(self.span, ExprKind::Scoped(Box::new(self)))
     }
 
     pub fn block(block: Block) -> Self {
-        Self::new(block.braces, Kind::Block(Box::new(block)))
+        Self::new(block.braces, ExprKind::Block(Box::new(block)))
     }
 
     pub fn conditional(span: Span, condition: Expr, then: Block, otherwise: Option<Expr>) -> Self {
@@ -123,7 +123,7 @@ impl Expr {
             then,
             otherwise,
         };
-        Self::new(span, Kind::If(Box::new(it)))
+        Self::new(span, ExprKind::If(Box::new(it)))
     }
 
     /// `(if condition { statement; })`
@@ -139,12 +139,12 @@ impl Expr {
             braces: generated_at(span),
             arms,
         };
-        Self::generated(span, Kind::Match(Box::new(it))).parenthesised()
+        Self::generated(span, ExprKind::Match(Box::new(it))).parenthesised()
     }
 
     pub fn jump(span: Span, kind: JumpKind, value: Option<Expr>) -> Self {
         let (label, value) = (None, value.map(Box::new));
-        Self::generated(span, Kind::Jump(Jump { kind, label, value }))
+        Self::generated(span, ExprKind::Jump(Jump { kind, label, value }))
     }
 
     /// Takes the expression out of its tree.

@@ -41,7 +41,7 @@ pub struct Var {
     pub inferred_late: bool,
     /// Its declared type has no lock guard in it.
     pub has_no_guard: bool,
-    /// It is a reference or a `ManuallyDrop`, which the normaliser has made.
+    /// The normaliser made it for a guard that suspends: a reference or a `ManuallyDrop`, so it needs no drop.
     pub is_view: bool,
 }
 
@@ -104,7 +104,7 @@ pub struct Unit {
     pub words: HashSet<String>,
     /// The names that somewhere in the input mean something other than a local of the body.
     pub foreign: HashSet<String>,
-    /// Ids from this one on are free.
+    /// The first unused number for an `ExprId` or a `TargetId`.
     pub next_id: usize,
     pub body: Body,
 }
@@ -114,7 +114,7 @@ pub struct Unit {
 pub struct Body {
     pub params: Vec<Param>,
     pub value: Expr,
-    /// The variables from this one on are the body's own.
+    /// Variables with this id or a higher one are declared in the body.
     pub first_var: VarId,
 }
 
@@ -133,11 +133,11 @@ pub struct Expr {
     pub span: Span,
     /// It contains a suspension point, outside any closure.
     pub suspends: bool,
-    pub kind: Kind,
+    pub kind: ExprKind,
 }
 
 #[derive(Clone)]
-pub enum Kind {
+pub enum ExprKind {
     Atom(TokenStream, Atom),
     Local(VarId, Ident),
     Paren(Box<Expr>),
@@ -217,7 +217,7 @@ pub enum Form {
     Operator,
     /// A tuple or an array. In a `let`, it extends the temporaries that it borrows.
     Aggregate,
-    /// A cast or a range, which extends them too.
+    /// A cast or a range. Like an aggregate, it extends the temporaries that it borrows.
     Wrapper,
     /// `==`, `<` and the like.
     Comparison,
@@ -235,12 +235,12 @@ pub enum Form {
     /// `panic!` and its kin.
     Panic,
     /// `assert_eq!` or `assert_ne!`. The operands after the second are evaluated only to panic.
-    Compare,
+    AssertCompare,
     /// `bail!(error)`
     Bail,
     /// `format_args!`, whose value borrows its operands.
     FormatArgs,
-    /// A logging macro in a pinned `async` block, and a tuple that is evaluated if it asks for it.
+    /// A logging macro in a pinned `async` block, and a tuple of its arguments, evaluated only if it logs.
     Logging,
 }
 
@@ -260,7 +260,7 @@ pub enum Callee {
     Method(Expr, Method),
     /// A `Suspending`.
     Closure(Expr),
-    /// Only in a normal form: a method that has its receiver.
+    /// Only in a normal form: a method that is already bound to its receiver, by an `Op::Receiver`.
     Bound(Expr),
 }
 
@@ -296,14 +296,14 @@ pub struct Arm {
 pub struct Loop {
     pub target: TargetId,
     pub label: Option<Lifetime>,
-    pub head: Head,
+    pub head: LoopHead,
     pub body: Block,
-    /// The variables from this one on are declared in the loop.
+    /// Variables with this id or a higher one are declared in the loop.
     pub first_var: VarId,
 }
 
 #[derive(Clone)]
-pub enum Head {
+pub enum LoopHead {
     Forever,
     While(Expr),
     For(Pattern, Expr),
@@ -325,14 +325,14 @@ pub enum JumpKind {
 
 #[derive(Clone)]
 pub struct Closure {
-    /// Everything before the body. Without it, the body is a macro that makes the closure.
+    /// The tokens before the body. `None` if the body is a macro that makes the closure, such as `stream!`.
     pub head: Option<TokenStream>,
     pub has_untyped_params: bool,
     /// It is an `async` block, or looks like an argument that is called once.
     pub runs_once: bool,
     pub is_move: bool,
     pub body: Expr,
-    /// The variables from this one on are the closure's own.
+    /// Variables with this id or a higher one are declared in the closure.
     pub first_var: VarId,
 }
 
@@ -355,7 +355,7 @@ pub struct Macro {
     pub call: syn::Macro,
     /// The locals that its tokens may name.
     pub mentions: Vec<Mention>,
-    /// The locals named by the macros of the body that it may expand to.
+    /// The locals named by those `macro_rules!` of the body that this call may expand to.
     pub hidden: Vec<VarId>,
     /// Its name says that it is `panic!` or one of its kin.
     pub diverges: bool,
@@ -363,7 +363,7 @@ pub struct Macro {
     pub may_return: bool,
     /// Its name says that it hides no `break`, keeps no address and leaves no temporary behind.
     pub self_contained: bool,
-    /// What its name says that it does, and how rustc can confirm that.
+    /// The expression that the macro's name suggests it stands for, and how rustc can confirm the guess.
     pub meaning: Option<(Expr, Confirmation)>,
     /// The normaliser has changed the meaning, so the tokens no longer stand for it.
     pub is_rewritten: bool,
@@ -371,24 +371,24 @@ pub struct Macro {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Confirmation {
-    /// The meaning still calls the macro. Only the name says how that uses its arguments.
+    /// No check: the meaning still calls the macro, and only its name says how it uses its arguments.
     None,
     /// The macro is the standard one.
     Standard,
     /// It is no `macro_rules!` of the user's. An imported one, such as the `assert_eq!` of
     /// pretty_assertions, is taken to use its arguments as the standard one does.
     NotRedefined,
-    /// The same, for a name that the standard library does not have.
+    /// As `NotRedefined`, for a name that the standard library does not have.
     Imported,
     /// It is imported, and takes a `target:` as the macros of `log` and `tracing` do.
     Logs,
     /// It is imported, evaluates its condition once, and its message only to return.
     Ensures,
-    /// It awaits so many futures.
+    /// It awaits this many futures.
     Joins(usize),
     /// It moves a future that is given by name, as tokio's `select!` does.
     SelectMoves,
-    /// It borrows such a future, as the `select!` of `futures` does.
+    /// It borrows a future that is given by name, as the `select!` of `futures` does.
     SelectBorrows,
     /// As a statement, it shadows a variable with a `Pin` of it.
     Pins,
@@ -429,7 +429,7 @@ pub struct Let {
     pub ty: Option<TokenStream>,
     pub init: Option<Expr>,
     pub otherwise: Option<Expr>,
-    /// The bindings are declared again, and get their lints there.
+    /// An outer `let` declares the same bindings again, so their lints are reported there and not here.
     pub is_repeated: bool,
 }
 

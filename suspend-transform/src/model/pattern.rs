@@ -94,8 +94,8 @@ pub fn is_rest(pat: &Pat) -> bool {
     }
 }
 
-/// The step from `pat` to its child at `index`, if that is a part of it.
-pub fn step_to(pat: &Pat, index: usize) -> Option<Projection> {
+/// The projection from `pat` to its child at `index`. `None` if the child matches the same place as `pat`.
+pub fn projection_to(pat: &Pat, index: usize) -> Option<Projection> {
     let all = children(pat);
     let from_end = all.len() - index;
     Some(Projection::Field(match pat {
@@ -168,11 +168,12 @@ impl Pattern {
         Self::of(Pat::Path(path), Vec::new())
     }
 
-    /// The variables by value, also those that were bound by `ref` before.
+    /// The pattern that is just the name of this binding.
     pub fn binding(it: &Binding) -> Self {
         Self::of(name(it.ident.clone(), false, None), vec![it.clone()])
     }
 
+    /// A tuple of the variables, each bound by value even if it was bound by `ref` before.
     pub fn tuple(bindings: &[Binding]) -> Self {
         let by_value = |it: &Binding| Binding::new(it.var, it.ident.clone(), it.mutable);
         let name = |it: &Binding| name(it.ident.clone(), it.mutable, None);
@@ -223,8 +224,8 @@ impl Pattern {
         matches!(pat, Pat::Ident(it) if self.bindings.iter().any(|own| own.ident == it.ident))
     }
 
-    /// The bindings in `pat`, a part of this pattern, that move what they match unless that is
-    /// `Copy` or behind a reference. Each comes with the way to it.
+    /// The bindings in `pat`, a part of this pattern, that move what they match unless it is `Copy` or
+    /// behind a reference. Each binding comes with its path from `pat`.
     pub fn leaves(&self, pat: &Pat) -> Vec<(Ident, Vec<Projection>)> {
         match pat {
             Pat::Ident(it) if it.by_ref.is_none() && self.is_binding(pat) => {
@@ -236,7 +237,10 @@ impl Pattern {
         let mut all = Vec::new();
         for (index, child) in children(pat).into_iter().enumerate() {
             for (ident, path) in self.leaves(child) {
-                all.push((ident, step_to(pat, index).into_iter().chain(path).collect()));
+                all.push((
+                    ident,
+                    projection_to(pat, index).into_iter().chain(path).collect(),
+                ));
             }
         }
         all

@@ -2,10 +2,10 @@
 
 use syn::Member;
 
-use super::{Expr, Kind, VarId};
+use super::{Expr, ExprKind, VarId};
 use crate::tokens::name_of;
 
-/// One step from a place to a part of it.
+/// One link in the path from a place to a part of it.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Projection {
     Field(String),
@@ -25,11 +25,11 @@ impl Projection {
 
 /// `b.f` and `(*b).f` are one place.
 pub fn without_derefs(mut path: Vec<Projection>) -> Vec<Projection> {
-    path.retain(|step| *step != Projection::Deref);
+    path.retain(|projection| *projection != Projection::Deref);
     path
 }
 
-/// Whether one path leads through the other.
+/// Whether one path is a prefix of the other, so that the two places overlap.
 pub fn overlap(a: &[Projection], b: &[Projection]) -> bool {
     a.iter().zip(b).all(|(a, b)| a == b)
 }
@@ -37,7 +37,7 @@ pub fn overlap(a: &[Projection], b: &[Projection]) -> bool {
 impl Expr {
     pub fn without_parens(&self) -> &Expr {
         match &self.kind {
-            Kind::Paren(inner) => inner.without_parens(),
+            ExprKind::Paren(inner) => inner.without_parens(),
             _ => self,
         }
     }
@@ -45,7 +45,10 @@ impl Expr {
     /// What this is a field, an element or the target of, or what its parentheses hold.
     pub fn base(&self) -> Option<&Expr> {
         match &self.kind {
-            Kind::Paren(it) | Kind::Field(it, _) | Kind::Deref(it) | Kind::Index(it, _) => Some(it),
+            ExprKind::Paren(it)
+            | ExprKind::Field(it, _)
+            | ExprKind::Deref(it)
+            | ExprKind::Index(it, _) => Some(it),
             _ => None,
         }
     }
@@ -57,7 +60,10 @@ impl Expr {
 
     pub fn base_mut(&mut self) -> Option<&mut Expr> {
         match &mut self.kind {
-            Kind::Paren(it) | Kind::Field(it, _) | Kind::Deref(it) | Kind::Index(it, _) => Some(it),
+            ExprKind::Paren(it)
+            | ExprKind::Field(it, _)
+            | ExprKind::Deref(it)
+            | ExprKind::Index(it, _) => Some(it),
             _ => None,
         }
     }
@@ -69,13 +75,13 @@ impl Expr {
         }
     }
 
-    /// The way from the root to this place.
+    /// The projections from the root to this place.
     pub fn path(&self) -> Vec<Projection> {
         let mut path = self.base().map(Self::path).unwrap_or_default();
         path.extend(match &self.kind {
-            Kind::Field(_, member) => Some(Projection::field(member)),
-            Kind::Deref(_) => Some(Projection::Deref),
-            Kind::Index(..) => Some(Projection::Element),
+            ExprKind::Field(_, member) => Some(Projection::field(member)),
+            ExprKind::Deref(_) => Some(Projection::Deref),
+            ExprKind::Index(..) => Some(Projection::Element),
             _ => None,
         });
         path
@@ -84,11 +90,11 @@ impl Expr {
     /// The places that this one is a part of, from the root on.
     pub fn containers(&self) -> Vec<&Expr> {
         let base = self.without_parens().base();
-        base.map(Self::steps).unwrap_or_default()
+        base.map(Self::prefixes).unwrap_or_default()
     }
 
     /// The containers, and then the place itself.
-    pub fn steps(&self) -> Vec<&Expr> {
+    pub fn prefixes(&self) -> Vec<&Expr> {
         [self.containers(), vec![self]].concat()
     }
 
@@ -99,13 +105,13 @@ impl Expr {
     /// The variable, if this is a place in a local.
     pub fn root_var(&self) -> Option<VarId> {
         match self.root().kind {
-            Kind::Local(var, _) => Some(var),
+            ExprKind::Local(var, _) => Some(var),
             _ => None,
         }
     }
 
     pub fn is_place(&self) -> bool {
         let bare = self.without_parens();
-        bare.base().is_some() || matches!(bare.kind, Kind::Local(..))
+        bare.base().is_some() || matches!(bare.kind, ExprKind::Local(..))
     }
 }

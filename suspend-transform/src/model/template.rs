@@ -11,7 +11,7 @@ const HOLE: &str = "__suspend_hole";
 pub enum Template {
     /// The user's tokens, with a hole for each operand.
     Written(TokenStream),
-    /// The same for the call of a macro, of which only the name says how it uses its operands.
+    /// As `Written`, for the call of a macro. Only the macro's name says how it uses its operands.
     Macro(TokenStream),
     /// `__rt::name(operands)`
     Runtime(&'static str),
@@ -23,7 +23,7 @@ pub enum Template {
     Bool(bool),
     /// The operand as case `.0` of `.1`, in a balanced tree of `Ok` and `Err`.
     Case(usize, usize),
-    /// The value of whichever of so many cases the operand is.
+    /// The value inside the operand, which is one of this many cases.
     AnyCase(usize),
     /// A copy of a place if it is `Copy`, and else a borrow of it.
     Hold,
@@ -39,7 +39,7 @@ pub enum Template {
     Constructor,
     /// Only in a normal form: the operand, after these checks.
     Checked(Vec<crate::normal::Check>),
-    /// The second operand, whose type the first gets without being evaluated.
+    /// The value of the second operand. The first is never evaluated, but gets the same type.
     Tied,
     /// `const { operand }`
     Constant,
@@ -66,11 +66,11 @@ pub enum Template {
 pub struct Select {
     pub path: syn::Path,
     pub biased: Option<Ident>,
-    pub branches: Vec<Branch>,
+    pub branches: Vec<BranchTest>,
 }
 
 #[derive(Clone)]
-pub enum Branch {
+pub enum BranchTest {
     /// A pattern without its bindings, and whether the branch has a condition.
     Future(syn::Pat, bool),
     /// `else`, `default` or `complete`.

@@ -52,9 +52,10 @@ macro_rules! walk {
             }
         }
 
-        impl Kind {
-            /// The base of a place comes as `Inspect`: its use is that of the whole place. A macro
-            /// comes as its meaning. An operation on slots has no children here.
+        impl ExprKind {
+            /// Calls `visit` with each child. The base of a place is visited as `Inspect`, since its real
+            /// use is that of the whole place. The child of a macro is its meaning. An `Op` has no children
+            /// here.
             pub fn $name<'a>(&'a $($mut)? self, visit: &mut dyn FnMut(Use, &'a $($mut)? Expr)) {
                 match self {
                     Self::Atom(..) | Self::Local(..) | Self::Op(_) => {}
@@ -86,7 +87,7 @@ macro_rules! walk {
                         let how = match callee {
                             Callee::Closure(_) => Use::Shared,
                             Callee::Bound(_) | Callee::Constructor(_) => Use::Value,
-                            Callee::Function(it) if matches!(it.kind, Kind::Atom(..)) => Use::Value,
+                            Callee::Function(it) if matches!(it.kind, ExprKind::Atom(..)) => Use::Value,
                             _ => Use::Receiver,
                         };
                         visit(how, callee.$callee());
@@ -123,7 +124,7 @@ macro_rules! walk {
                     }
                     Self::Loop(it) => {
                         let Loop { head, body, .. } = &$($mut)? **it;
-                        if let Head::While(head) | Head::For(_, head) = head {
+                        if let LoopHead::While(head) | LoopHead::For(_, head) = head {
                             visit(Use::Value, head);
                         }
                         body.$name(visit);
@@ -146,7 +147,7 @@ walk!(for_each_child expr);
 walk!(for_each_child_mut expr_mut mut);
 
 fn is_unique_borrow(expr: &Expr) -> bool {
-    matches!(&expr.kind, Kind::Operation(it) if matches!(*it.operands, [(Use::Unique, _)]))
+    matches!(&expr.kind, ExprKind::Operation(it) if matches!(*it.operands, [(Use::Unique, _)]))
 }
 
 impl Closure {
@@ -181,12 +182,12 @@ impl Expr {
     /// the branches of an `if` and the arms of a `match`.
     pub fn for_each_result<'a>(&'a self, visit: &mut impl FnMut(&'a Expr)) {
         let results: Vec<_> = match &self.kind {
-            Kind::Paren(inner) | Kind::Scoped(inner) => vec![&**inner],
-            Kind::Block(it) => it.tail.as_deref().into_iter().collect(),
-            Kind::If(it) => {
+            ExprKind::Paren(inner) | ExprKind::Scoped(inner) => vec![&**inner],
+            ExprKind::Block(it) => it.tail.as_deref().into_iter().collect(),
+            ExprKind::If(it) => {
                 Vec::from_iter(it.then.tail.as_deref().into_iter().chain(&it.otherwise))
             }
-            Kind::Match(it) => it.arms.iter().map(|arm| &arm.body).collect(),
+            ExprKind::Match(it) => it.arms.iter().map(|arm| &arm.body).collect(),
             _ => return visit(self),
         };
         for result in results {
@@ -197,7 +198,9 @@ impl Expr {
     /// The operands of a chain of `&&`.
     pub fn into_conjuncts(self) -> Vec<Expr> {
         match self.kind {
-            Kind::And(left, right) => left.into_conjuncts().into_iter().chain([*right]).collect(),
+            ExprKind::And(left, right) => {
+                left.into_conjuncts().into_iter().chain([*right]).collect()
+            }
             _ => vec![self],
         }
     }
@@ -205,40 +208,40 @@ impl Expr {
     /// The variables that this condition declares.
     pub fn bindings(&self) -> Vec<Binding> {
         match &self.kind {
-            Kind::And(left, right) => [left.bindings(), right.bindings()].concat(),
-            Kind::Let(pattern, _) => pattern.bindings.clone(),
+            ExprKind::And(left, right) => [left.bindings(), right.bindings()].concat(),
+            ExprKind::Let(pattern, _) => pattern.bindings.clone(),
             _ => Vec::new(),
         }
     }
 
     pub fn has_let(&self) -> bool {
         match &self.kind {
-            Kind::And(left, right) => left.has_let() || right.has_let(),
-            kind => matches!(kind, Kind::Let(..)),
+            ExprKind::And(left, right) => left.has_let() || right.has_let(),
+            kind => matches!(kind, ExprKind::Let(..)),
         }
     }
 
     pub fn is_borrow(&self) -> bool {
-        matches!(&self.without_parens().kind, Kind::Operation(it) if matches!(it.form, Form::Borrow))
+        matches!(&self.without_parens().kind, ExprKind::Operation(it) if matches!(it.form, Form::Borrow))
     }
 
     /// Whether this is the path of a function, a constant or a static.
     pub fn is_item(&self) -> bool {
-        matches!(self.kind, Kind::Atom(_, Atom::Item))
+        matches!(self.kind, ExprKind::Atom(_, Atom::Item))
     }
 
     /// Whether this is a generated `()`.
     pub fn is_unit(&self) -> bool {
-        matches!(&self.kind, Kind::Operation(it) if it.operands.is_empty() && matches!(it.template, Template::Tuple))
+        matches!(&self.kind, ExprKind::Operation(it) if it.operands.is_empty() && matches!(it.template, Template::Tuple))
     }
 
     pub fn is_closure(&self) -> bool {
-        matches!(self.kind, Kind::Closure(_) | Kind::Suspending(_))
+        matches!(self.kind, ExprKind::Closure(_) | ExprKind::Suspending(_))
     }
 
     /// Whether it holds a suspending closure without `suspending!`, so that its own tokens would not compile.
     pub fn has_bare_closure(&self) -> bool {
-        self.any(&|it| matches!(&it.kind, Kind::Suspending(it) if it.is_bare))
+        self.any(&|it| matches!(&it.kind, ExprKind::Suspending(it) if it.is_bare))
     }
 
     /// Whether this is a closure that may need its signature from the call that it is
@@ -246,11 +249,11 @@ impl Expr {
     pub fn needs_signature(&self) -> bool {
         match &self.without_parens().kind {
             // Only a closure that is expected to be `FnOnce` can return a `&mut` to a capture.
-            Kind::Closure(it) => {
+            ExprKind::Closure(it) => {
                 it.has_untyped_params || !it.is_async_block() && it.body.any(&is_unique_borrow)
             }
-            Kind::Operation(it) if matches!(it.template, Template::Tied) => true,
-            Kind::Suspending(it) => it.body.params.iter().any(|it| it.ty.is_none()),
+            ExprKind::Operation(it) if matches!(it.template, Template::Tied) => true,
+            ExprKind::Suspending(it) => it.body.params.iter().any(|it| it.ty.is_none()),
             _ => false,
         }
     }
@@ -258,10 +261,10 @@ impl Expr {
     /// It never produces a value, if its macros are what their names say.
     pub fn diverges(&self) -> bool {
         match &self.kind {
-            Kind::Paren(inner) | Kind::Scoped(inner) => inner.diverges(),
-            Kind::Jump(_) => true,
-            Kind::Operation(it) => matches!(it.form, Form::Panic),
-            Kind::Macro(it) => it.diverges,
+            ExprKind::Paren(inner) | ExprKind::Scoped(inner) => inner.diverges(),
+            ExprKind::Jump(_) => true,
+            ExprKind::Operation(it) => matches!(it.form, Form::Panic),
+            ExprKind::Macro(it) => it.diverges,
             _ => false,
         }
     }

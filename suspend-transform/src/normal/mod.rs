@@ -1,6 +1,6 @@
 //! The normal form: a body in which the macro has nothing left to guess.
 //!
-//! It is structured Rust in which each suspension is a [`Flow::Call`] of its own, and each value that
+//! It is structured Rust in which each suspension is a [`Term::Call`] of its own, and each value that
 //! lives across one is a [`Slot`]. Code without a suspension is a *leaf*: an expression of the model
 //! in which every use of a slot has become an [`Op`]. The shadow and the switch are both printed from
 //! it, so a wrong guess gives a program that rustc checks like any other.
@@ -43,7 +43,7 @@ pub struct Body {
     /// error at a use of a slot is the same in the switch and in the shadow, and is printed once.
     pub frame: Ident,
     pub params: Vec<Param>,
-    pub flow: Flow,
+    pub term: Term,
     pub facts: Facts,
 }
 
@@ -61,12 +61,12 @@ pub struct Facts {
     pub typed: HashSet<VarId>,
     /// A slot may be given a borrow of a native local, which a frame that can move does not accept.
     pub prefers_pinned: bool,
-    pub held: Vec<Held>,
+    pub held: Vec<HeldGuard>,
 }
 
 /// A slot that lives across a suspension, and gets a warning at `span` if it holds a guard.
 #[derive(Clone)]
-pub struct Held {
+pub struct HeldGuard {
     pub var: VarId,
     pub span: Span,
     /// It is given its value where it is declared, so rustc can be asked about its type there.
@@ -81,25 +81,26 @@ pub struct Param {
     pub ty: Option<TokenStream>,
 }
 
-/// An expression that may suspend.
+/// An expression of the normal form, which may suspend.
 #[derive(Clone)]
-pub enum Flow {
+pub enum Term {
     Leaf(Expr),
     /// A suspending call, with the span of its marker. The temporaries of the leaf end before the
     /// callee is resumed.
     Call(Expr, Span),
     Block(Box<Block>),
-    /// If the flag is set, rustc has to see the first branch in full before the second, to infer its types.
-    If(Expr, Box<[Flow; 2]>, bool),
-    /// The scrutinee is a place in a variable, or else a value of which each arm leaves nothing.
+    /// With the flag set, rustc has to see the whole first branch before the second, to infer the second's
+    /// types.
+    If(Expr, Box<[Term; 2]>, bool),
+    /// The scrutinee is a place in a variable, or else a value of which no arm leaves a part to be dropped.
     Match(Expr, Vec<Arm>),
-    Loop(TargetId, Box<Flow>),
-    Labelled(TargetId, Box<Flow>),
-    Jump(JumpKind, Box<Flow>),
-    /// The first never runs. It is the last operation of the second, and comes before it so that the
-    /// slots of its operands have the types that it expects of them. If the flag is set, the same
-    /// type is expected of both.
-    Typed(Box<[Flow; 2]>, bool),
+    Loop(TargetId, Box<Term>),
+    Labelled(TargetId, Box<Term>),
+    Jump(JumpKind, Box<Term>),
+    /// `[copy, code]`. `copy` repeats the last operation of `code` and never runs. It is printed first, so
+    /// that the slots of the operands get the types that the operation expects. With the flag set, the same
+    /// type is expected of `copy` and of `code`.
+    Typed(Box<[Term; 2]>, bool),
 }
 
 #[derive(Clone)]
@@ -109,15 +110,15 @@ pub struct Arm {
     /// The bindings that are slots.
     pub slots: Vec<Slot>,
     pub rest: Rest,
-    /// rustc has to see the earlier arms in full before this one, to infer its types.
+    /// rustc has to see the earlier arms in full before it can infer the types in this arm.
     pub comes_after: bool,
-    pub flow: Flow,
+    pub term: Term,
 }
 
 /// Bindings for the rest of a scrutinee, each with the outer slot that it is moved to.
 pub type Rest = Vec<(Slot, Ident)>;
 
-/// A scope, whose slots end in the reverse of the order in which its steps declare them.
+/// A scope, whose slots end in the reverse of the order in which its actions declare them.
 #[derive(Clone)]
 pub struct Block {
     pub attrs: TokenStream,
@@ -127,13 +128,13 @@ pub struct Block {
     pub unsafety: Option<Span>,
     /// The items that mean the same however often they are repeated.
     pub items: TokenStream,
-    pub steps: Vec<Step>,
+    pub actions: Vec<Action>,
     pub end: End,
 }
 
 #[derive(Clone)]
 pub enum End {
-    Flow(Flow),
+    Term(Term),
     Native(Native),
 }
 
@@ -142,26 +143,27 @@ pub enum End {
 pub struct Native {
     /// Slots that become native locals too. Nothing has borrowed or emptied them, and their scopes
     /// end with this code.
-    pub revived: Vec<Slot>,
+    pub made_native: Vec<Slot>,
     /// How many blocks, from this one outwards, have the user's braces.
     pub in_blocks: usize,
     pub code: model::Block,
 }
 
+/// A statement of the normal form: one thing that a [`Block`] does before its end.
 #[derive(Clone)]
-pub enum Step {
+pub enum Action {
     /// The parameter with this index.
     Param(usize),
     /// A generated slot, which is empty for now.
     Declare(Slot),
-    /// The same, for an [`Op::Keep`].
+    /// As `Declare`, for a slot that an [`Op::Keep`] fills.
     Reserve(Slot),
-    Init(Slot, Flow),
+    Init(Slot, Term),
     Let(Box<Let>),
-    Run(Flow),
+    Run(Term),
     /// `macro_rules!`
     Macro(TokenStream),
-    /// With the imports that it may need.
+    /// A check, with the imports that it may need.
     Check(Vec<TokenStream>, Check),
 }
 
@@ -171,7 +173,7 @@ pub struct Let {
     /// The statement without its value.
     pub head: model::Let,
     pub slots: Vec<Slot>,
-    pub value: Option<Flow>,
+    pub value: Option<Term>,
 }
 
 /// Something that the normaliser has assumed, which only the shadow states. `Variable`,
@@ -193,11 +195,11 @@ pub enum Check {
     Variable(Ident),
     /// The path is a static, or a constant without a destructor.
     Lasting(Expr),
-    /// Nobody can observe when the first place is dereferenced, unless the second is a primitive.
+    /// Dereferencing the first place has no side effect. That is not required if the second is a primitive.
     PureDeref(Expr, Option<Expr>),
-    /// The same, for the pointers on the way from the place to this field.
+    /// As `PureDeref`, for the pointers on the way from the place to this field.
     OwnField(Expr, syn::Member),
-    /// The same, on the way to this method, which has so many arguments.
+    /// As `PureDeref`, for the pointers on the way to this method, which has this many arguments.
     OwnMethod(Expr, Ident, usize),
     /// Nobody can observe how often the place is indexed.
     PureIndex(Expr),
@@ -228,7 +230,7 @@ impl Facts {
         self.named.iter().any(|it| it.var == var)
     }
 
-    /// The parts of a slot that leave a rest when they are moved.
+    /// The parts of a slot that have a flag, because moving one leaves the rest of the slot to be dropped.
     pub fn flagged(&self, var: VarId) -> Vec<&Part> {
         let is_flagged = |it: &&Part| it.var == var && it.flag().is_some();
         self.parts.iter().filter(is_flagged).collect()
@@ -236,31 +238,31 @@ impl Facts {
 }
 
 impl Block {
-    pub fn new(steps: Vec<Step>, end: End) -> Self {
+    pub fn new(actions: Vec<Action>, end: End) -> Self {
         let (attrs, braces, unsafety, items) = Default::default();
         Self {
             attrs,
             braces,
             unsafety,
             items,
-            steps,
+            actions,
             end,
         }
     }
 }
 
-impl Flow {
-    /// The flow of some steps and their end.
-    pub fn sequence(steps: Vec<Step>, end: End) -> Self {
+impl Term {
+    /// A block of `actions` and `end`, or just `end` if it needs no block.
+    pub fn sequence(actions: Vec<Action>, end: End) -> Self {
         match end {
-            End::Flow(flow) if steps.is_empty() => flow,
-            end => Self::Block(Box::new(Block::new(steps, end))),
+            End::Term(term) if actions.is_empty() => term,
+            end => Self::Block(Box::new(Block::new(actions, end))),
         }
     }
 
-    /// This flow, after `steps`.
-    pub fn after(self, steps: Vec<Step>) -> Self {
-        Self::sequence(steps, End::Flow(self))
+    /// This term, after `actions`.
+    pub fn after(self, actions: Vec<Action>) -> Self {
+        Self::sequence(actions, End::Term(self))
     }
 
     pub fn unit() -> Self {

@@ -4,7 +4,9 @@ use proc_macro2::{Ident, Span, TokenStream};
 use syn::{Member, Pat};
 
 use super::{Body, Check, Slot};
-use crate::model::{Binding, Expr, ExprId, Kind, Method, Operation, Pattern, Projection, VarId};
+use crate::model::{
+    Binding, Expr, ExprId, ExprKind, Method, Operation, Pattern, Projection, VarId,
+};
 
 #[derive(Clone)]
 pub enum Op {
@@ -20,14 +22,13 @@ pub enum Op {
     /// Assigns the second expression to the first, a place in the slot.
     AssignPart(Slot, Expr, Expr),
     /// Puts a temporary in a slot, and borrows it.
-    Keep(Slot, Loan, Expr),
+    Keep(Slot, BorrowKind, Expr),
     /// Drops what an `Op::Keep` has put in the slot, if anything.
     Clear(Slot),
     /// Borrows an awaited future.
     Pinned(Slot),
-    Receiver(Receiver),
-    /// The expression is a call whose receiver is the slot. It does not compile unless it moves or
-    /// copies that.
+    Receiver(BoundReceiver),
+    /// The expression is a call whose receiver is the slot. It compiles only if it moves or copies the slot.
     Consume(Slot, Expr),
     Extract(Extract),
     Update(Update),
@@ -53,10 +54,10 @@ pub enum Op {
 /// Whether a use in place can leave a pointer into the frame behind.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Access {
-    /// Not by its syntax: it is an operand, a part of it is copied, or it is a reference and the use
-    /// is of what that points to.
+    /// The syntax rules a pointer out: the slot is an operand, a part of it is copied, or it is a reference
+    /// and only its target is used.
     Transient,
-    /// Not by the name of a method or macro.
+    /// The name of a method or a macro suggests that no pointer is left.
     LikelyTransient,
     /// The slot is an immutable reference, and a receiver or the base of an index.
     Reference,
@@ -64,7 +65,7 @@ pub enum Access {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Loan {
+pub enum BorrowKind {
     Shared,
     Unique,
     Pinned,
@@ -72,7 +73,7 @@ pub enum Loan {
 
 /// Makes a place the receiver of a call, which may move it. The arguments do not name its slot.
 #[derive(Clone)]
-pub struct Receiver {
+pub struct BoundReceiver {
     pub slot: Slot,
     pub place: Expr,
     /// The flag of the [`Part`], unless the place is the whole slot.
@@ -110,7 +111,7 @@ pub struct View {
     pub place: Expr,
     pub pattern: Pattern,
     pub guard: Option<Expr>,
-    /// Otherwise the bindings are to `value` what they are to a guard, and move nothing.
+    /// The bindings are real. If not, `value` sees them as a match guard would, and they move nothing.
     pub binds: bool,
     pub value: Expr,
 }
@@ -130,7 +131,7 @@ pub enum Capture {
     /// flag is set.
     Lent(Slot, Ident, bool),
     /// The closure has no `move`, runs once, and has the slot only as the receiver of one call.
-    Receiver(Receiver),
+    Receiver(BoundReceiver),
     /// A `move` closure takes the whole variable, which this expression moves.
     Whole(Binding, Expr),
     /// A `move` closure takes a field, which it has under a new name.
@@ -177,7 +178,7 @@ pub struct Part {
     pub var: VarId,
     /// The place that the move names.
     pub place: Expr,
-    /// The ways from the slot to what is moved.
+    /// The paths from the slot to what is moved.
     pub paths: Vec<Vec<Projection>>,
     pub replay: Replay,
     /// The imports that a replay may need.
@@ -188,7 +189,8 @@ pub struct Part {
 pub enum Replay {
     /// The move empties the whole slot, so there is nothing to replay.
     Nothing,
-    /// Without the flag set, the place is a field that may be where nothing can be moved from.
+    /// The place is moved as one value. If the `bool` is false, the place is a field that may not allow a
+    /// move, such as one behind a pointer.
     Value(Ident, bool),
     /// These bindings of a pattern, with the ids of its `match` and of its alternative in that. Of the
     /// alternatives of one `match`, only one is ever moved.
@@ -197,7 +199,7 @@ pub enum Replay {
     Base(Ident, TokenStream, Vec<Member>),
 }
 
-impl Receiver {
+impl BoundReceiver {
     pub fn into_expr(self) -> Expr {
         let span = self.span();
         Op::Receiver(self).at(span)
@@ -217,7 +219,7 @@ impl Part {
     }
 }
 
-impl From<Op> for Kind {
+impl From<Op> for ExprKind {
     fn from(op: Op) -> Self {
         Self::Op(Box::new(op))
     }
@@ -228,7 +230,7 @@ impl Op {
         Expr::new(span, self.into())
     }
 
-    /// The expressions that it holds, but for those of checks and of the body of a `Suspending`.
+    /// The expressions in this operation, except those in checks and in the body of a `Suspending`.
     pub fn children(&self) -> Vec<&Expr> {
         match self {
             Self::InPlace(..) | Self::Move(_) | Self::Pinned(_) | Self::Lent(_) => Vec::new(),
@@ -264,14 +266,14 @@ impl Op {
 impl Expr {
     pub fn op(&self) -> Option<&Op> {
         match &self.kind {
-            Kind::Op(op) => Some(op),
+            ExprKind::Op(op) => Some(op),
             _ => None,
         }
     }
 
     /// Whether this is a native local or a slot, as a place.
     pub fn is_variable(&self) -> bool {
-        matches!(self.kind, Kind::Local(..))
+        matches!(self.kind, ExprKind::Local(..))
             || matches!(self.op(), Some(Op::InPlace(..) | Op::Lent(_)))
     }
 

@@ -7,18 +7,18 @@ use syn::spanned::Spanned;
 
 use super::leaf::imports_of;
 use super::patterns::leaves_rest;
-use super::{Normaliser, Position, Residue, Sink, Touch};
+use super::{Normaliser, Residue, Sink, SlotUsage, Surroundings};
 use crate::analyse::{Constant, constant, drops_by_position, makes_temporary, uses_of};
 use crate::model::*;
-use crate::normal::{self, End, Flow, Native, Slot, Step};
-use crate::tokens::unselfed;
+use crate::normal::{self, Action, End, Native, Slot, Term};
+use crate::tokens::rename_self;
 
 /// Whether branches that end in `result` may have different types, which rustc coerces to one.
 fn may_be_coerced(result: &Expr) -> bool {
     match &result.kind {
-        Kind::Atom(path, Atom::Literal) => path.to_string().ends_with('"'),
-        Kind::Atom(_, Atom::Item) | Kind::Closure(_) => true,
-        Kind::Operation(it) => matches!(it.form, Form::Borrow | Form::Wrapper),
+        ExprKind::Atom(path, Atom::Literal) => path.to_string().ends_with('"'),
+        ExprKind::Atom(_, Atom::Item) | ExprKind::Closure(_) => true,
+        ExprKind::Operation(it) => matches!(it.form, Form::Borrow | Form::Wrapper),
         _ => false,
     }
 }
@@ -28,12 +28,12 @@ fn has_scope_around_value(expr: &Expr) -> bool {
     let mut has_value = false;
     expr.for_each_result(&mut |it| has_value |= !it.diverges());
     match &expr.without_parens().kind {
-        Kind::Macro(it) => (it.meaning.iter()).any(|(it, _)| has_scope_around_value(it)),
-        Kind::Scoped(inner) => has_scope_around_value(inner),
-        Kind::Block(it) => has_value || it.label.is_some(),
-        Kind::If(it) => has_value && it.otherwise.is_some(),
-        Kind::Loop(it) => matches!(it.head, Head::Forever),
-        kind => matches!(kind, Kind::Await(_) | Kind::Match(_)),
+        ExprKind::Macro(it) => (it.meaning.iter()).any(|(it, _)| has_scope_around_value(it)),
+        ExprKind::Scoped(inner) => has_scope_around_value(inner),
+        ExprKind::Block(it) => has_value || it.label.is_some(),
+        ExprKind::If(it) => has_value && it.otherwise.is_some(),
+        ExprKind::Loop(it) => matches!(it.head, LoopHead::Forever),
+        kind => matches!(kind, ExprKind::Await(_) | ExprKind::Match(_)),
     }
 }
 
@@ -44,19 +44,20 @@ fn up_to_suspension(code: &Block) -> usize {
 }
 
 impl Normaliser {
-    /// Turns the first `count` statements into steps.
+    /// Turns the first `count` statements into actions.
     fn statements(&mut self, code: &mut Block, count: usize) {
         for stmt in code.stmts.drain(..count) {
             self.statement(stmt);
         }
     }
 
-    pub fn block_residue(&mut self, mut code: Block, span: Span, at: Position) -> Residue {
+    pub fn block_residue(&mut self, mut code: Block, span: Span, at: Surroundings) -> Residue {
         let done = up_to_suspension(&code);
         let declares = |stmt: &Stmt| !matches!(stmt, Stmt::Expr(..));
         let is_bare =
             code.label.is_none() && !code.is_unsafe && !code.tail.iter().any(|it| it.suspends);
-        // As an operand, what follows its last suspension stays where its type is expected.
+        // If the block is an operand, the code after its last suspension stays in the operation, which
+        // tells rustc the type to expect of it.
         if at.keeps
             && is_bare
             && !code.stmts[..done].iter().any(declares)
@@ -69,15 +70,19 @@ impl Normaliser {
         self.in_unsafe |= code.is_unsafe;
         let (label, unsafety) = (code.label.take(), code.is_unsafe.then_some(span));
         let inner = |this: &mut Self| this.block(code, unsafety, at);
-        let flow = match label {
-            Some((_, target)) => Flow::Labelled(target, Box::new(self.target(target, inner))),
+        let term = match label {
+            Some((_, target)) => Term::Labelled(target, Box::new(self.target(target, inner))),
             None => inner(self),
         };
         self.in_unsafe = outer;
-        Residue::Flow(flow)
+        Residue::Term(term)
     }
 
-    fn block(&mut self, mut code: Block, unsafety: Option<Span>, at: Position) -> Flow {
+    /// Turns the statements up to the last suspension into actions, and the code after it into a [`Native`].
+    ///
+    /// `{ let a = f(); g().suspend; let b = h(a); b }` gives the actions `Let(a, f())` and `Run(Call(g()))`,
+    /// and ends in the native code `let b = h(a); b`. So `a` gets a slot, and `b` does not.
+    fn block(&mut self, mut code: Block, unsafety: Option<Span>, at: Surroundings) -> Term {
         let (depth, items) = (self.imports.len(), imports_of(&code.stmts));
         self.imports
             .extend((!items.is_empty()).then(|| items.clone()));
@@ -96,7 +101,7 @@ impl Normaliser {
         // Before edition 2024 the temporaries of a tail outlive the variables of its block.
         let outlive = !self.is_2024(code.braces, has_temporaries) && has_temporaries;
         let braces = (outlive && !at.keeps).then_some(code.braces);
-        let (steps, end) = self.steps_of(|this| {
+        let (actions, end) = self.actions_of(|this| {
             let Some(tail) = code.tail.take_if(|tail| tail.suspends) else {
                 let done = up_to_suspension(&code);
                 this.statements(&mut code, done);
@@ -104,55 +109,55 @@ impl Normaliser {
                 return End::Native(this.native(code, usize::from(braces.is_some()), at));
             };
             code.stmts.drain(..).for_each(|stmt| this.statement(stmt));
-            let is_block = matches!(tail.without_parens().kind, Kind::Block(_));
+            let is_block = matches!(tail.without_parens().kind, ExprKind::Block(_));
             let mut at = at.keeping(outlive && (at.keeps || is_block && has_variables));
             at.is_outermost = !outlive;
             if !outlive {
                 at.temps = this.depth();
             }
-            let (steps, end) = this.steps_of(|this| match this.residue(*tail, at) {
-                Residue::Flow(flow) => End::Flow(flow),
+            let (actions, end) = this.actions_of(|this| match this.residue(*tail, at) {
+                Residue::Term(term) => End::Term(term),
                 Residue::Expr(tail) => {
                     code.tail = Some(Box::new(tail));
                     End::Native(this.native(code, 2 * usize::from(outlive && !at.keeps), at))
                 }
             });
             let is_inner = matches!(end, End::Native(Native { in_blocks: 2, .. }));
-            let mut tail = Flow::sequence(steps, end);
-            if is_inner && let Flow::Block(it) = &mut tail {
+            let mut tail = Term::sequence(actions, end);
+            if is_inner && let Term::Block(it) = &mut tail {
                 it.braces = braces;
             }
-            End::Flow(tail)
+            End::Term(tail)
         });
         self.imports.truncate(depth);
-        let mut done = normal::Block::new(steps, end);
+        let mut done = normal::Block::new(actions, end);
         (done.unsafety, done.items) = (unsafety, items);
         let in_blocks = match &done.end {
             End::Native(it) => it.in_blocks,
-            End::Flow(Flow::Block(inner)) if let End::Native(it) = &inner.end => it.in_blocks / 2,
-            End::Flow(_) => 0,
+            End::Term(Term::Block(inner)) if let End::Native(it) = &inner.end => it.in_blocks / 2,
+            End::Term(_) => 0,
         };
         done.braces = braces.filter(|_| in_blocks > 0);
-        Flow::Block(Box::new(done))
+        Term::Block(Box::new(done))
     }
 
-    /// The flow of an expression that does not suspend.
-    pub fn last_leaf(&mut self, expr: Expr, at: Position) -> Flow {
+    /// The term of an expression that does not suspend.
+    pub fn last_leaf(&mut self, expr: Expr, at: Surroundings) -> Term {
         let mut code = Block::of(expr.span, Vec::new(), Some(expr));
-        if self.revivable(&code, at).is_empty() {
+        if self.slots_to_make_native(&code, at).is_empty() {
             let expr = code.tail.expect("it has been given one");
-            return Flow::Leaf(self.leaf(*expr, at.kept()));
+            return Term::Leaf(self.leaf(*expr, at.kept()));
         }
-        // It was no tail in the source.
+        // The expression was not a tail in the source. Inside a call, it keeps its order of drops.
         if let Some(expr) = code.tail.as_deref_mut().filter(|it| drops_by_position(it)) {
             *expr = Expr::runtime(expr.span, "value", [expr.take()]);
         }
-        Flow::sequence(Vec::new(), End::Native(self.native(code, 0, at)))
+        Term::sequence(Vec::new(), End::Native(self.native(code, 0, at)))
     }
 
     /// The variables that `code` uses, and that can leave their slots for it.
-    fn revivable(&mut self, code: &Block, at: Position) -> Vec<Slot> {
-        // Where names are not in their usual case, a binding may be a constant, which `let` cannot bind.
+    fn slots_to_make_native(&mut self, code: &Block, at: Surroundings) -> Vec<Slot> {
+        // If the input mentions `non_upper_case_globals`, a binding may be a constant, which `let` cannot bind.
         if at.keeps || self.words.contains("non_upper_case_globals") {
             return Vec::new();
         }
@@ -168,9 +173,9 @@ impl Normaliser {
         let can_leave = |slot: &&Slot| {
             let var = self.var(slot.var);
             let is_copied = matches!(var.class, Class::Scalar | Class::Shared);
-            let is_whole = match self.body.touched.get(&slot.var) {
+            let is_whole = match self.body.usage.get(&slot.var) {
                 None => true,
-                Some(touch) => is_copied && *touch < Touch::Exposed,
+                Some(usage) => is_copied && *usage < SlotUsage::Exposed,
             };
             // Nothing but a method can have a local named `self`.
             used.contains(&slot.var) && is_whole && !var.deferred && !(var.is_self() && names_self)
@@ -180,15 +185,16 @@ impl Normaliser {
         variables.filter(can_leave).cloned().collect()
     }
 
-    fn native(&mut self, mut code: Block, in_blocks: usize, at: Position) -> Native {
-        let mut revived = self.revivable(&code, at);
-        revived.retain(|_| self.guess(true));
-        // A cell cannot shorten the lifetimes that its slot gives it.
-        let is_open = revived.iter().any(|it| self.var(it.var).inferred_late);
+    fn native(&mut self, mut code: Block, in_blocks: usize, at: Surroundings) -> Native {
+        let mut made_native = self.slots_to_make_native(&code, at);
+        made_native.retain(|_| self.guess(true));
+        // A cell is invariant, so it cannot shorten the lifetimes that its slot gives it: prefer a pinned
+        // frame.
+        let is_open = made_native.iter().any(|it| self.var(it.var).inferred_late);
         let has_cell = ["Cell", "Mutex", "RefCell"].map(|it| self.words.contains(it));
         self.body.facts.prefers_pinned |= is_open && has_cell.contains(&true);
-        let homes: Vec<_> = (revived.iter())
-            .filter_map(|slot| self.body.homes.remove_entry(&slot.var))
+        let storage: Vec<_> = (made_native.iter())
+            .filter_map(|slot| self.body.storage.remove_entry(&slot.var))
             .collect();
         let tail = code.tail.take();
         self.native_block(&mut code, None);
@@ -197,9 +203,9 @@ impl Normaliser {
             self.refuse(name.span(), "#[suspend] cannot give this variable to a macro in the initialiser of a pattern: bind the macro's value with `let` first");
         }
         code.tail = tail.map(|tail| Box::new(self.leaf(*tail, at.kept())));
-        self.body.homes.extend(homes);
+        self.body.storage.extend(storage);
         Native {
-            revived,
+            made_native,
             in_blocks,
             code,
         }
@@ -210,29 +216,29 @@ impl Normaliser {
         match stmt {
             Stmt::Let(it) => self.declaration(*it),
             Stmt::Expr(expr, semi) => {
-                let flow = self.statement_scope(|this, at| match semi {
+                let term = self.statement_scope(|this, at| match semi {
                     Some(_) => this.dropped(expr, at),
-                    None => this.flow(expr, at),
+                    None => this.term(expr, at),
                 });
-                self.push(Step::Run(flow));
+                self.push(Action::Run(term));
             }
             Stmt::Item(it) => {
                 self.definition(&it);
-                self.push(Step::Macro(it.tokens));
+                self.push(Action::Macro(it.tokens));
             }
         }
     }
 
     /// An expression whose value is dropped, in whole or in part, after the scopes inside it have ended.
-    fn dropped(&mut self, mut expr: Expr, at: Position) -> Flow {
+    fn dropped(&mut self, mut expr: Expr, at: Surroundings) -> Term {
         if expr.suspends && has_scope_around_value(&expr) {
             expr = self.value(expr, at);
         }
-        self.flow(expr, at)
+        self.term(expr, at)
     }
 
     pub fn declaration(&mut self, mut it: Let) {
-        let source = self.source(it.init.as_ref(), it.ty.as_ref());
+        let origin = self.guard_origin(it.init.as_ref(), it.ty.as_ref());
         let (mut value, outer) = (None, std::mem::take(&mut self.body.extensions));
         if let Some(init) = it.init.take() {
             let scope = self.depth() - 1;
@@ -254,20 +260,22 @@ impl Normaliser {
         self.check_bindings(&it.pattern);
         let slots = self.declare_all(&it.pattern.bindings);
         match value {
-            Some(_) => self.watch(&slots, source),
+            Some(_) => self.watch(&slots, origin),
             None => (self.body.facts.emptied).extend(slots.iter().map(|slot| slot.var)),
         }
         let head = it;
-        self.push(Step::Let(Box::new(normal::Let { head, slots, value })));
+        self.push(Action::Let(Box::new(normal::Let { head, slots, value })));
     }
 
-    fn initialiser(&mut self, mut init: Expr, is_typed: bool) -> Flow {
+    fn initialiser(&mut self, mut init: Expr, is_typed: bool) -> Term {
         let mut results = Vec::new();
         init.for_each_result(&mut |it| {
             results.extend((!it.diverges()).then_some((it.id, may_be_coerced(it))))
         });
         let is_coerced = results.len() > 1 && results.iter().any(|it| it.1);
-        // A slot has the type of its first value, so the branches meet only in a `match` after them.
+        // A slot takes the type of its first value, so rustc could not coerce the branches to one type
+        // there. Each branch gives its own `Template::Case` instead, and a later `match` joins and coerces
+        // them.
         let are_written = results.iter().all(|it| it.0 != ExprId::default());
         if !is_typed && init.suspends && is_coerced && are_written {
             let count = results.len();
@@ -279,11 +287,11 @@ impl Normaliser {
             });
             init = init.inside(Template::AnyCase(count));
         }
-        self.temp_scope(Sink::Value, self.depth(), |this, at| this.flow(init, at))
+        self.temp_scope(Sink::Value, self.depth(), |this, at| this.term(init, at))
     }
 
     /// Turns `let pattern = init else ..` into a `let` of a tuple of the bindings, and gives its value.
-    fn destructuring(&mut self, it: &mut Let, mut init: Expr) -> Flow {
+    fn destructuring(&mut self, it: &mut Let, mut init: Expr) -> Term {
         let (span, bindings) = (it.span, it.pattern.bindings.clone());
         let pattern = std::mem::replace(&mut it.pattern, Pattern::tuple(&bindings));
         let locals = bindings.iter().map(|it| Expr::local(it.var, &it.ident));
@@ -291,8 +299,8 @@ impl Normaliser {
         let (ty, otherwise) = (it.ty.take(), it.otherwise.take());
         self.check_bindings(&pattern);
         // The temporaries of the initialiser end before the `else` block.
-        let is_stepped = |it: &Expr| it.suspends || init.suspends && makes_temporary(&init);
-        if let Some(otherwise) = otherwise.clone().filter(is_stepped) {
+        let is_split = |it: &Expr| it.suspends || init.suspends && makes_temporary(&init);
+        if let Some(otherwise) = otherwise.clone().filter(is_split) {
             if let Some(ty) = ty.filter(|_| !init.is_place()) {
                 let id = init.id;
                 init = Expr::apply(span, Template::Ascribed(ty), [init]).with_id(id);
@@ -300,7 +308,7 @@ impl Normaliser {
             let first = |this: &mut Self, target| {
                 let leave = Expr::jump(span, JumpKind::Break(target), Some(tuple));
                 let arms = vec![Arm::new(pattern, leave), Arm::rest(Expr::unit(span))];
-                this.statement_scope(|this, at| this.flow(Expr::matching(span, init, arms), at))
+                this.statement_scope(|this, at| this.term(Expr::matching(span, init, arms), at))
             };
             return self.either_way(first, |this| {
                 let otherwise = this.after_extensions(otherwise);
@@ -311,16 +319,16 @@ impl Normaliser {
             let mut inner = Let::new(pattern, this.value(init, at));
             (inner.ty, inner.otherwise, inner.is_repeated) = (ty, otherwise, true);
             let inner = Stmt::Let(Box::new(inner));
-            Flow::Leaf(this.leaf(Expr::block(Block::of(span, vec![inner], Some(tuple))), None))
+            Term::Leaf(this.leaf(Expr::block(Block::of(span, vec![inner], Some(tuple))), None))
         })
     }
 
     /// The `else` block of a `let`, before which the temporaries that the `let` extends are dropped.
     pub fn after_extensions(&mut self, otherwise: Expr) -> Expr {
         let span = otherwise.span;
-        let end = |step: &Step| match step {
-            Step::Reserve(slot) => Some(Stmt::of(normal::Op::Clear(slot.clone()).at(span))),
-            Step::Declare(slot) => Some(Stmt::of(Expr::runtime(span, "drop", [slot.moved()]))),
+        let end = |action: &Action| match action {
+            Action::Reserve(slot) => Some(Stmt::of(normal::Op::Clear(slot.clone()).at(span))),
+            Action::Declare(slot) => Some(Stmt::of(Expr::runtime(span, "drop", [slot.moved()]))),
             _ => None,
         };
         match Vec::from_iter(self.body.extensions.iter().rev().filter_map(end)) {
@@ -332,8 +340,10 @@ impl Normaliser {
     /// Notes the temporaries that live as long as the variables of a `let` with this initialiser.
     fn extend(&mut self, init: &Expr, scope: usize) {
         init.for_each_result(&mut |result| match &result.kind {
-            Kind::Macro(it) if let Some((meaning, _)) = &it.meaning => self.extend(meaning, scope),
-            Kind::Operation(it) => {
+            ExprKind::Macro(it) if let Some((meaning, _)) = &it.meaning => {
+                self.extend(meaning, scope)
+            }
+            ExprKind::Operation(it) => {
                 if matches!(it.form, Form::Pin) {
                     self.body.extended.insert(result.id, scope);
                 }
@@ -351,7 +361,7 @@ impl Normaliser {
                     }
                 }
             }
-            Kind::Call(it) if let Callee::Constructor(path) = &it.callee => {
+            ExprKind::Call(it) if let Callee::Constructor(path) = &it.callee => {
                 let before = self.body.extended.len();
                 it.args.iter().for_each(|arg| self.extend(arg, scope));
                 if self.body.extended.len() > before && constant(path) != Constant::Plain {
@@ -366,8 +376,8 @@ impl Normaliser {
     fn extend_operand(&mut self, place: &Expr, scope: usize) {
         let root = place.root();
         match &root.kind {
-            Kind::Local(..) => return,
-            Kind::Operation(it) if matches!(it.form, Form::Borrow) => {
+            ExprKind::Local(..) => return,
+            ExprKind::Operation(it) if matches!(it.form, Form::Borrow) => {
                 self.extend_operand(&it.operands[0].1, scope)
             }
             _ => {}
@@ -383,6 +393,6 @@ impl Normaliser {
 
 /// Whether a macro in `expr` has `self` among its tokens, or among those of its definition.
 fn macro_names_self(expr: &Expr, is_self: &dyn Fn(VarId) -> bool) -> bool {
-    let names_self = |it: &TokenStream| unselfed(it.clone()).to_string() != it.to_string();
-    expr.any(&|it| matches!(&it.kind, Kind::Macro(it) if names_self(&it.call.tokens) || it.hidden.iter().any(|var| is_self(*var))))
+    let names_self = |it: &TokenStream| rename_self(it.clone()).to_string() != it.to_string();
+    expr.any(&|it| matches!(&it.kind, ExprKind::Macro(it) if names_self(&it.call.tokens) || it.hidden.iter().any(|var| is_self(*var))))
 }

@@ -1,8 +1,8 @@
 //! What a `move` closure captures if it suspends and is written without `suspending!`.
 //!
-//! It has to capture what the plain closure would. Of a variable that it uses only by fields, that is
-//! those fields if it is a struct, and all of it if it is a pointer. The macro guesses which, and the
-//! shadow has rustc confirm the guess.
+//! Such a closure has to capture what the plain closure would. If it uses only fields of a variable, it
+//! captures those fields of a struct, but all of a pointer. The macro guesses which the variable is, and
+//! the shadow has rustc confirm the guess.
 //!
 //! ```text
 //! move || send(request.body).suspend
@@ -18,11 +18,11 @@ use crate::model::*;
 use crate::normal::Capture;
 
 impl Normaliser {
-    /// Makes the guess for each such closure in `expr`. Inner closures come first, since what they take
-    /// is what the outer ones use.
+    /// Guesses which variables each bare `move` closure in `expr` captures by field. Inner closures come
+    /// first, since what they take is what the outer ones use.
     pub fn guess_taken_fields(&mut self, expr: &mut Expr) {
         (expr.kind).for_each_child_mut(&mut |_, child| self.guess_taken_fields(child));
-        let Kind::Suspending(it) = &mut expr.kind else {
+        let ExprKind::Suspending(it) = &mut expr.kind else {
             return;
         };
         if !(it.is_bare && it.is_move) {

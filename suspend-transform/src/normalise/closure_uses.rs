@@ -35,7 +35,7 @@ pub fn is_place(expr: &Expr, var: VarId, path: &[Projection]) -> bool {
 /// Whether `body` gives this place in `var` to a call.
 pub fn is_passed(body: &Expr, var: VarId, path: &[Projection]) -> bool {
     let is_it = |it: &Expr| is_place(it, var, path);
-    body.any(&|it| matches!(&it.kind, Kind::Call(it) if it.args.iter().any(is_it)))
+    body.any(&|it| matches!(&it.kind, ExprKind::Call(it) if it.args.iter().any(is_it)))
 }
 
 /// Whether each use of `var` is against a pattern that reads nothing, so that a closure does not capture it.
@@ -87,14 +87,14 @@ fn for_each_test(expr: &Expr, visit: &mut impl FnMut(&Expr, &[&Pattern])) {
     };
     expr.any(&|it| {
         match &it.kind {
-            Kind::Match(it) => {
+            ExprKind::Match(it) => {
                 let patterns: Vec<_> = it.arms.iter().map(|arm| &arm.pattern).collect();
                 visit.borrow_mut()(&it.scrutinee, &patterns);
             }
-            Kind::Let(pattern, scrutinee) => visit.borrow_mut()(scrutinee, &[pattern]),
-            Kind::Block(it) => in_block(it),
-            Kind::If(it) => in_block(&it.then),
-            Kind::Loop(it) => in_block(&it.body),
+            ExprKind::Let(pattern, scrutinee) => visit.borrow_mut()(scrutinee, &[pattern]),
+            ExprKind::Block(it) => in_block(it),
+            ExprKind::If(it) => in_block(&it.then),
+            ExprKind::Loop(it) => in_block(&it.body),
             _ => {}
         }
         false

@@ -1,23 +1,23 @@
 //! What closures capture.
 //!
-//! A closure is first given the slots that it names, as native variables. After that rustc captures
-//! as it does for any closure. A suspending closure also makes slots of the captures that it may
-//! move, since its switch is called more than once and so cannot own them in rustc's sight.
+//! A closure is first given the slots that it names, as native variables. After that rustc captures as it
+//! does for any closure. A suspending closure also makes slots of the captures that it may move: its switch
+//! is called more than once, so rustc would not let the switch move a capture.
 
 use proc_macro2::Span;
 
 use super::closure_uses::*;
-use super::moves::leaves_or_lends;
+use super::moves::jumps_or_makes_temporary;
 use super::patterns::is_variant;
-use super::{Home, Normaliser, Progress, Touch};
+use super::{BodyInProgress, Normaliser, SlotUsage, Storage};
 use crate::analyse::{PlaceUse, by_variable, methods, uses_of};
 use crate::model::*;
-use crate::normal::{self, Capture, Check, Op, Owned, Ownership, Step};
+use crate::normal::{self, Action, Capture, Check, Op, Owned, Ownership};
 use crate::tokens::{here, name_of};
 
 fn with_fields(place: Expr, fields: &[syn::Member]) -> Expr {
     let field = |base: Expr, member: &syn::Member| {
-        Expr::generated(base.span, Kind::Field(Box::new(base), member.clone()))
+        Expr::generated(base.span, ExprKind::Field(Box::new(base), member.clone()))
     };
     fields.iter().fold(place, field)
 }
@@ -48,24 +48,24 @@ impl Normaliser {
     /// | `\|\| unknown!(text)` | The slot under its own name (`Op::Named`), since a macro cannot be rewritten |
     pub fn closure(&mut self, expr: &mut Expr) {
         let (id, span) = (expr.id, expr.span);
-        let runs_once = matches!(&expr.kind, Kind::Closure(it) if it.runs_once);
+        let runs_once = matches!(&expr.kind, ExprKind::Closure(it) if it.runs_once);
         let (mut captures, mut outer, mut named) = (Vec::new(), Vec::new(), Vec::new());
-        let is_bare = matches!(&expr.kind, Kind::Suspending(it) if it.is_bare);
-        if let Kind::Suspending(it) = &mut expr.kind
+        let is_bare = matches!(&expr.kind, ExprKind::Suspending(it) if it.is_bare);
+        if let ExprKind::Suspending(it) = &mut expr.kind
             && is_bare
             && it.is_move
         {
             captures = self.take_guessed_fields(it, span);
         }
         let (is_move, first_var, body, is_plain) = match &mut expr.kind {
-            Kind::Closure(it) => (it.is_move, it.first_var, &mut it.body, true),
-            Kind::Suspending(it) => (it.is_move, it.body.first_var, &mut it.body.value, false),
+            ExprKind::Closure(it) => (it.is_move, it.first_var, &mut it.body, true),
+            ExprKind::Suspending(it) => (it.is_move, it.body.first_var, &mut it.body.value, false),
             _ => return,
         };
         let inits =
             (!is_move && (is_plain || is_bare)).then(|| self.take_fields(id, body, first_var));
         for (var, uses) in self.uses_from_outside(body, first_var) {
-            let Some(home) = self.body.homes.get(&var).cloned() else {
+            let Some(storage) = self.body.storage.get(&var).cloned() else {
                 continue;
             };
             // A closure that moves a part of what a `Box` holds takes the whole `Box`.
@@ -74,7 +74,7 @@ impl Normaliser {
                 Use::Value => one.is_whole() || is_boxed && is_plain,
                 Use::Consumed if is_plain => one.is_whole(),
                 Use::Matched => {
-                    // Of a struct, it takes only the fields that the pattern binds.
+                    // Of a struct, the closure takes only the fields that the pattern binds.
                     let takes_all = |it: &Pattern| {
                         it.may_move()
                             && (is_boxed || is_variant(&it.syntax) || !has_unbound_part(&it.syntax))
@@ -92,20 +92,22 @@ impl Normaliser {
             let stays = if is_move { is_shared_self } else { !may_move };
             let needs_name = (uses.iter()).any(|one| one.is_hidden || one.id.is_none() && stays);
             let is_only_use = runs_once && is_last && !may_move && uses.len() == 1;
-            match &home {
+            match &storage {
                 _ if needs_name && let Some(slot) = self.name_slot(var) => named.push(slot),
                 _ if is_move && is_plain => {
                     captures.extend(self.take_used(&uses, is_last, body, span))
                 }
                 _ if is_move => captures.push(self.take_whole(var)),
-                Home::Lent(_) => continue,
-                Home::Slot(_) if is_only_use && let Some(it) = self.bind_only_call(body, var) => {
+                Storage::Lent(_) => continue,
+                Storage::Slot(_)
+                    if is_only_use && let Some(it) = self.bind_only_call(body, var) =>
+                {
                     captures.push(Capture::Receiver(it))
                 }
-                Home::Slot(slot) => {
+                Storage::Slot(slot) => {
                     let mut lent = slot.clone();
                     lent.handle = self.fresh_name(&name_of(&slot.name), slot.name.span());
-                    self.touch(var, Touch::Exposed);
+                    self.note_usage(var, SlotUsage::Exposed);
                     self.body.facts.prefers_pinned = true;
                     self.body.facts.emptied.extend(may_move.then_some(var));
                     if uses.iter().any(PlaceUse::is_value) && self.body.macros == 0 {
@@ -113,13 +115,13 @@ impl Normaliser {
                         self.unwatch(var);
                     }
                     captures.push(Capture::Lent(slot.clone(), lent.handle.clone(), may_move));
-                    self.body.homes.insert(var, Home::Lent(lent));
-                    outer.push((var, home));
+                    self.body.storage.insert(var, Storage::Lent(lent));
+                    outer.push((var, storage));
                     continue;
                 }
             }
-            outer.push((var, home));
-            self.body.homes.remove(&var);
+            outer.push((var, storage));
+            self.body.storage.remove(&var);
         }
 
         if is_plain {
@@ -131,7 +133,7 @@ impl Normaliser {
         } else {
             self.suspending(expr);
         }
-        self.body.homes.extend(outer);
+        self.body.storage.extend(outer);
         if !captures.is_empty() {
             *expr = Op::Closure(captures, expr.take()).at(span);
         }
@@ -163,15 +165,15 @@ impl Normaliser {
                 if path.len() != 1 || !is_moved {
                     continue;
                 }
-                // It is consumed at once or else `Copy`, so its scope only has to outlive the closure.
-                let slot = self.temporary(&whole, 0, Step::Declare);
+                // The field is consumed at once or else `Copy`, so its slot only has to outlive the closure.
+                let slot = self.temporary(&whole, 0, Action::Declare);
                 rewrite_with_meanings(body, var, &mut |it| {
                     if is_place(it, var, &path) {
                         *it = slot.local();
                     }
                 });
                 let mut field = with_fields(whole.clone(), &one.fields);
-                let check = Check::Shape("captured_by_field_", self.asked(&whole));
+                let check = Check::Shape("captured_by_field_", self.check_subject(&whole));
                 self.visit(&mut field, Use::Value, None);
                 let init = Op::Init(slot, field.inside(Template::Checked(vec![check])));
                 taken.push(Stmt::of(init.at(whole.span)));
@@ -181,11 +183,14 @@ impl Normaliser {
     }
 
     /// If `expr` calls a method on `var` at most once, which may consume it, gives that call its receiver.
-    fn bind_only_call(&mut self, expr: &mut Expr, var: VarId) -> Option<normal::Receiver> {
+    fn bind_only_call(&mut self, expr: &mut Expr, var: VarId) -> Option<normal::BoundReceiver> {
         match &mut expr.kind {
-            Kind::Loop(_) | Kind::Closure(_) | Kind::Suspending(_) | Kind::Macro(_) => return None,
-            Kind::Call(call)
-                if matches!(call.callee.expr().kind, Kind::Local(own, _) if own == var)
+            ExprKind::Loop(_)
+            | ExprKind::Closure(_)
+            | ExprKind::Suspending(_)
+            | ExprKind::Macro(_) => return None,
+            ExprKind::Call(call)
+                if matches!(call.callee.expr().kind, ExprKind::Local(own, _) if own == var)
                     && !call.args.iter().any(Expr::needs_signature)
                     && self.may_consume(call, None) =>
             {
@@ -206,12 +211,13 @@ impl Normaliser {
         let Callee::Method(receiver, method) = &call.callee else {
             return false;
         };
-        let Kind::Local(var, _) = receiver.kind else {
+        let ExprKind::Local(var, _) = receiver.kind else {
             return false;
         };
         let Var { class, mutable, .. } = *self.var(var);
-        methods::always_consumes(method, class, mutable || var < self.first_seen)
-            && (call.args.iter()).all(|it| it.is_closure() || !it.suspends && !leaves_or_lends(it))
+        methods::always_consumes(method, class, mutable || var < self.first_declared)
+            && (call.args.iter())
+                .all(|it| it.is_closure() || !it.suspends && !jumps_or_makes_temporary(it))
     }
 
     fn is_consumed_in(&self, body: &Expr, uses: &[PlaceUse]) -> bool {
@@ -219,7 +225,7 @@ impl Normaliser {
         let is_spawned = self.var(var).class == Class::Spawned;
         (is_spawned || uses.iter().any(|one| one.how == Use::Consumed))
             && body.any(&|it| match &it.kind {
-                Kind::Call(it) => {
+                ExprKind::Call(it) => {
                     it.callee.expr().root_var() == Some(var) && self.evidently_consumes(it)
                 }
                 _ => false,
@@ -234,8 +240,8 @@ impl Normaliser {
     }
 
     fn take_whole(&mut self, var: VarId) -> Capture {
-        let (it, is_unseen) = (self.var(var), var < self.first_seen);
-        let binding = Binding::new(var, it.ident.clone(), it.mutable || is_unseen);
+        let (it, is_outside) = (self.var(var), var < self.first_declared);
+        let binding = Binding::new(var, it.ident.clone(), it.mutable || is_outside);
         let mut value = Expr::local(var, &it.ident);
         self.visit(&mut value, Use::Value, None);
         Capture::Whole(binding, value)
@@ -260,8 +266,8 @@ impl Normaliser {
         (check.flatten().into_iter().chain([self.take_whole(var)])).collect()
     }
 
-    /// Has rustc confirm that a `move` closure takes all of `var`, though it uses only parts. It does
-    /// take all of an enum whose variant it tests.
+    /// Has rustc confirm that a `move` closure takes all of `var`, though it uses only parts. No check is
+    /// needed if the closure tests a variant of `var`, since it then takes the whole enum.
     pub fn confirm_whole(&mut self, var: VarId, body: &Expr, span: Span) -> Option<Capture> {
         let whole = self.named_at(var, span);
         if is_only_ignored(body, var) {
@@ -272,11 +278,11 @@ impl Normaliser {
             self.refuse(span, &message);
         }
         (!is_matched(body, var, &|it| is_variant(&it.syntax)))
-            .then(|| Capture::Check(Check::Shape("captured_whole_", self.asked(&whole))))
+            .then(|| Capture::Check(Check::Shape("captured_whole_", self.check_subject(&whole))))
     }
 
-    /// Gives a `move` closure a variable for each field that it uses. The `question` confirms that the
-    /// type around a field allows that.
+    /// Gives a `move` closure a variable for each field that it uses. `question` names the `Check::Shape`
+    /// which confirms that the type around a field lets the field be captured alone.
     pub fn take_each_field(
         &mut self,
         uses: &[PlaceUse],
@@ -299,19 +305,19 @@ impl Normaliser {
             for container in place.containers() {
                 captures.push(Capture::Check(Check::Shape(
                     question,
-                    self.asked(container),
+                    self.check_subject(container),
                 )));
             }
-            captures.push(Capture::Check(Check::Borrow(self.asked(place))));
+            captures.push(Capture::Check(Check::Borrow(self.check_subject(place))));
             if question == "captured_by_field_" {
-                let check = Check::TakenAlone(self.asked(&whole), one.fields.clone());
+                let check = Check::TakenAlone(self.check_subject(&whole), one.fields.clone());
                 captures.push(Capture::Check(check));
             }
             // The closure changes its own variable, which rustc would not count as a use of this `mut`.
             let may_write =
                 |one: &PlaceUse| matches!(one.how, Use::Write | Use::Unique | Use::Receiver);
             if self.var(var).mutable && uses.iter().any(may_write) {
-                let unique = self.asked(&place.clone().borrowed(Use::Unique));
+                let unique = self.check_subject(&place.clone().borrowed(Use::Unique));
                 captures.push(Capture::Check(Check::Borrow(unique)));
             }
         }
@@ -336,19 +342,21 @@ impl Normaliser {
     /// A variable that is used afterwards, as `count` may be, is left for rustc to capture by reference.
     fn suspending(&mut self, expr: &mut Expr) {
         let (id, span) = (expr.id, expr.span);
-        let Kind::Suspending(it) = expr.take().kind else {
+        let ExprKind::Suspending(it) = expr.take().kind else {
             return;
         };
-        let mut inner = Progress {
-            homes: self.body.homes.clone(),
+        let mut inner = BodyInProgress {
+            storage: self.body.storage.clone(),
             views: self.body.views.clone(),
-            ..Progress::default()
+            ..BodyInProgress::default()
         };
-        inner.homes.retain(|_, home| matches!(home, Home::Lent(_)));
+        inner
+            .storage
+            .retain(|_, storage| matches!(storage, Storage::Lent(_)));
         let (mut candidates, mut taken) = (Vec::new(), Vec::new());
         for (var, uses) in self.uses_from_outside(&it.body.value, it.body.first_var) {
             let declared = self.var(var).clone();
-            let source = self.asked(&self.named_at(var, span));
+            let source = self.check_subject(&self.named_at(var, span));
             let has_value = uses.iter().any(PlaceUse::is_value);
             let is_slot = match it.is_move {
                 _ if uses.iter().any(|one| one.is_hidden) => false,
@@ -362,7 +370,7 @@ impl Normaliser {
             };
             if self.guess(is_slot) {
                 let slot = self.slot_for(var);
-                inner.homes.insert(var, Home::Slot(slot.clone()));
+                inner.storage.insert(var, Storage::Slot(slot.clone()));
                 inner.captures.insert(var, it.is_move);
                 self.unwatch(var);
                 let may_write = |one: &&PlaceUse| match one.how {
@@ -385,7 +393,7 @@ impl Normaliser {
         let mut body = self.body_of(it.body);
         let inner = std::mem::replace(&mut self.body, outer);
         let own = |(slot, source, written): (normal::Slot, _, _)| {
-            let only_reads = inner.touched.get(&slot.var) == Some(&Touch::Read);
+            let only_reads = inner.usage.get(&slot.var) == Some(&SlotUsage::Read);
             let how = match it.is_move {
                 true => Ownership::Moved(inner.moved.contains(&slot.var)),
                 false if only_reads && inner.moved.contains(&slot.var) => Ownership::Used,
@@ -394,11 +402,12 @@ impl Normaliser {
             Owned { slot, source, how }
         };
         let owned: Vec<_> = candidates.into_iter().map(own).collect();
-        // A constant gives a new value at each use, where a slot has one.
-        let unseen = owned.iter().map(|it| &it.slot);
-        let unseen = unseen.filter(|it| it.var < self.first_seen && it.name != "self");
-        let checks = unseen.map(|it| Step::Check(Vec::new(), Check::Variable(it.name.clone())));
-        body.flow = body.flow.after(checks.collect());
+        // A name from outside a lone `suspending!` must be a variable: a constant gives a new value at each
+        // use, where a slot has one value.
+        let outside = owned.iter().map(|it| &it.slot);
+        let outside = outside.filter(|it| it.var < self.first_declared && it.name != "self");
+        let checks = outside.map(|it| Action::Check(Vec::new(), Check::Variable(it.name.clone())));
+        body.term = body.term.after(checks.collect());
         let closure = normal::Suspending {
             id: ExprId(self.fresh_id()),
             path: it.path,
@@ -412,11 +421,11 @@ impl Normaliser {
     }
 }
 
-/// Calls `change` with each expression in `body`, and makes the macros that name `var` use their
-/// meanings, which are all that it changes.
+/// Calls `change` with each expression in `body`. It reaches the meaning of a macro but not its tokens, so
+/// each macro that names `var` is marked to be replaced by its meaning.
 pub fn rewrite_with_meanings(body: &mut Expr, var: VarId, change: &mut impl FnMut(&mut Expr)) {
     body.rewrite(&mut |expr| {
-        if let Kind::Macro(it) = &mut expr.kind {
+        if let ExprKind::Macro(it) = &mut expr.kind {
             it.is_rewritten |= it.mentions.iter().any(|it| it.var == var);
         }
         change(expr);

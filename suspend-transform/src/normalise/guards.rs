@@ -1,7 +1,7 @@
 //! A `match` of which a guard suspends.
 //!
-//! Such a guard runs between two tests of its pattern. The first moves nothing, and gives the guard
-//! a view of each binding that it uses. The second binds for real.
+//! Such a guard runs between two tests of its pattern. The first test moves nothing, and gives the guard a
+//! view of each binding that it uses. The second test makes the real bindings.
 //!
 //! ```text
 //! match place { Some(x) if check(&x).suspend => body, rest }
@@ -15,24 +15,24 @@
 //! ```
 
 use super::closures::rewrite_with_meanings;
-use super::flow::Then;
-use super::{Normaliser, Position};
+use super::control::Then;
+use super::{Normaliser, Surroundings};
 use crate::analyse::mentions;
 use crate::model::*;
-use crate::normal::{Check, End, Flow, Op, Step, View};
+use crate::normal::{Action, Check, End, Op, Term, View};
 use crate::tokens::{is_one_of, name_of};
 
 /// Whether the guard suspends, or has a `let` whose bindings and temporaries live across a suspension.
-pub fn is_stepped(arm: &Arm) -> bool {
+pub fn guard_spans_suspension(arm: &Arm) -> bool {
     (arm.guard.as_ref()).is_some_and(|it| it.suspends || it.has_let() && arm.body.suspends)
 }
 
 impl Normaliser {
-    pub fn match_with_guards(&mut self, it: Match, at: Position) -> Flow {
+    pub fn match_with_guards(&mut self, it: Match, at: Surroundings) -> Term {
         let is_unique = self.looks_unique(&it.scrutinee);
         let mut place = self.value(it.scrutinee, at);
         self.settle(&mut place, at);
-        for check in super::derefs::pure_way(&place, |it| self.asked(it)) {
+        for check in super::derefs::pure_way(&place, |it| self.check_subject(it)) {
             self.check(check);
         }
         let is_total = |arms: &[Arm]| {
@@ -41,20 +41,29 @@ impl Normaliser {
         if !is_total(&it.arms) {
             let unguarded = it.arms.iter().filter(|arm| arm.guard.is_none());
             let patterns = unguarded.map(|arm| arm.pattern.clone()).collect();
-            let tested = self.asked(&place);
+            let tested = self.check_subject(&place);
             self.check(Check::Exhaustive(tested, patterns));
         }
 
         let (site, target) = (Some(ExprId(self.fresh_id())), TargetId(self.fresh_id()));
         let span = place.span;
         let tests = |this: &mut Self| {
-            let mut groups = (it.arms.chunk_by(|a, b| !is_stepped(a) && !is_stepped(b))).peekable();
+            let mut groups = (it
+                .arms
+                .chunk_by(|a, b| !guard_spans_suspension(a) && !guard_spans_suspension(b)))
+            .peekable();
             while let Some(group) = groups.next() {
                 let mut group = group.to_vec();
-                if is_stepped(&group[0]) {
-                    let flow =
-                        this.stepped_arm(site, &place, is_unique, group.remove(0), target, at);
-                    this.push(Step::Run(flow));
+                if guard_spans_suspension(&group[0]) {
+                    let term = this.arm_with_suspending_guard(
+                        site,
+                        &place,
+                        is_unique,
+                        group.remove(0),
+                        target,
+                        at,
+                    );
+                    this.push(Action::Run(term));
                     continue;
                 }
                 for arm in &mut group {
@@ -65,29 +74,29 @@ impl Normaliser {
                 if !is_last {
                     group.push(Arm::rest(Expr::unit(span)));
                 }
-                let flow = this.statement_scope(|this, at| match &mut *group {
+                let term = this.statement_scope(|this, at| match &mut *group {
                     [only] if is_last && only.attrs.is_empty() => {
                         this.full(only.body.take(), at.sink, at.ending)
                     }
-                    _ => this.match_flow(site, place.clone(), group, None, at),
+                    _ => this.match_term(site, place.clone(), group, None, at),
                 });
                 if is_last {
-                    return End::Flow(flow);
+                    return End::Term(term);
                 }
-                this.push(Step::Run(flow));
+                this.push(Action::Run(term));
             }
-            End::Flow(Flow::Leaf(Expr::unreachable(span)))
+            End::Term(Term::Leaf(Expr::unreachable(span)))
         };
         let tests = self.target(target, |this| this.scope(tests));
-        Flow::Labelled(target, Box::new(tests))
+        Term::Labelled(target, Box::new(tests))
     }
 
     /// Whether the bindings of a `match` on `scrutinee` are likely to be `&mut`s.
     fn looks_unique(&mut self, scrutinee: &Expr) -> bool {
         let is_unique = match &scrutinee.without_parens().kind {
-            Kind::Local(var, _) => self.var(*var).class == Class::Unique,
-            Kind::Operation(it) => matches!(*it.operands, [(Use::Unique, _)]),
-            Kind::Call(it) if let Callee::Method(_, method) = &it.callee => {
+            ExprKind::Local(var, _) => self.var(*var).class == Class::Unique,
+            ExprKind::Operation(it) => matches!(*it.operands, [(Use::Unique, _)]),
+            ExprKind::Call(it) if let Callee::Method(_, method) = &it.callee => {
                 let name = name_of(&method.name);
                 name.ends_with("_mut") || is_one_of("entry", &name)
             }
@@ -111,15 +120,15 @@ impl Normaliser {
     ///     break;
     /// }
     /// ```
-    fn stepped_arm(
+    fn arm_with_suspending_guard(
         &mut self,
         site: Option<ExprId>,
         place: &Expr,
         is_unique: bool,
         arm: Arm,
         target: TargetId,
-        outer: Position,
-    ) -> Flow {
+        outer: Surroundings,
+    ) -> Term {
         let (span, pattern) = (place.span, arm.pattern.clone());
         let mut guard = arm.guard.clone().unwrap_or_else(|| Expr::unit(span));
         let mut used = pattern.bindings.clone();
@@ -137,7 +146,7 @@ impl Normaliser {
                 value = Expr::apply(span, Template::Hold, [value.borrowed(Use::Shared)]);
             }
             rewrite_with_meanings(&mut guard, binding.var, &mut |it| {
-                if matches!(it.kind, Kind::Local(var, _) if var == binding.var) {
+                if matches!(it.kind, ExprKind::Local(var, _) if var == binding.var) {
                     *it = seen.clone();
                 }
             });
@@ -149,7 +158,7 @@ impl Normaliser {
         self.statement_scope(|this, at| {
             // rustc runs a guard once for each alternative that matches.
             let attempts = pattern.has_alternatives().then(|| {
-                let start = Flow::Leaf(Expr::runtime(span, "start_attempts", []));
+                let start = Term::Leaf(Expr::runtime(span, "start_attempts", []));
                 let slot = this.evaluate("attempts", span, start, at);
                 this.held_place(&slot.moved())
             });
@@ -169,7 +178,7 @@ impl Normaliser {
                     value: Expr::tuple(span, values),
                 });
                 let views = Pattern::tuple(&views).inside("Some");
-                let head = Expr::new(span, Kind::Let(views, Box::new(view.at(span))));
+                let head = Expr::new(span, ExprKind::Let(views, Box::new(view.at(span))));
                 let bind: Then = Box::new(|this, at| {
                     let views = &mut this.body.views;
                     views.retain(|var, _| !used.iter().any(|it| it.var == *var));
@@ -179,13 +188,13 @@ impl Normaliser {
                     // What the guard has used through a view is not unused.
                     let body: Then = Box::new(|this, at| {
                         for it in &used {
-                            let binding = this.asked(&Expr::local(it.var, &it.ident));
+                            let binding = this.check_subject(&Expr::local(it.var, &it.ident));
                             this.check(Check::Borrow(binding));
                         }
                         body(this, at)
                     });
                     let arms = vec![real, Arm::otherwise(span)];
-                    this.match_flow(site, place.clone(), arms, Some(body), at)
+                    this.match_term(site, place.clone(), arms, Some(body), at)
                 });
                 let Some(fail) = call("fail_attempt") else {
                     let conjuncts = [vec![head], guard.into_conjuncts()].concat();
@@ -196,19 +205,19 @@ impl Normaliser {
                     let tried = this.temp_scope(at.sink, at.ending, |this, at| {
                         this.chain(guard.into_conjuncts(), bind, at)
                     });
-                    let failed = Flow::Leaf(this.leaf(fail, None));
-                    let next = Flow::Leaf(Expr::jump(span, JumpKind::Continue(again), None));
-                    next.after(vec![Step::Run(tried), Step::Run(failed)])
+                    let failed = Term::Leaf(this.leaf(fail, None));
+                    let next = Term::Leaf(Expr::jump(span, JumpKind::Continue(again), None));
+                    next.after(vec![Action::Run(tried), Action::Run(failed)])
                 });
-                let found = Step::Run(this.chain(vec![head], guarded, at));
-                Flow::Leaf(Expr::jump(span, JumpKind::Break(again), None)).after(vec![found])
+                let found = Action::Run(this.chain(vec![head], guarded, at));
+                Term::Leaf(Expr::jump(span, JumpKind::Break(again), None)).after(vec![found])
             };
             if attempts.is_none() {
                 return turn(this, at);
             }
             let again = TargetId(this.fresh_id());
             let turn = this.target(again, |this| this.statement_scope(turn));
-            Flow::Loop(again, Box::new(turn))
+            Term::Loop(again, Box::new(turn))
         })
     }
 }

@@ -4,10 +4,10 @@
 use proc_macro2::TokenStream;
 use syn::Lifetime;
 
-use super::{Home, Kept, Normaliser, Touch};
+use super::{KeepScope, Normaliser, SlotUsage, Storage};
 use crate::analyse::{Constant, constant, locks, makes_temporary, methods, uses_of};
 use crate::model::*;
-use crate::normal::{Access, Check, Loan, Op, Slot, Step};
+use crate::normal::{Access, Action, BorrowKind, Check, Op, Slot};
 use crate::tokens::{generated_at, here};
 
 /// The items of `stmts` that can be repeated.
@@ -20,7 +20,7 @@ pub fn imports_of(stmts: &[Stmt]) -> TokenStream {
 }
 
 impl Normaliser {
-    pub fn leaf(&mut self, mut expr: Expr, kept: Kept) -> Expr {
+    pub fn leaf(&mut self, mut expr: Expr, kept: KeepScope) -> Expr {
         let kept = kept.filter(|_| self.guess(true));
         self.with_aliases(&mut expr, |this, it| this.visit(it, Use::Value, kept));
         expr
@@ -34,25 +34,25 @@ impl Normaliser {
         self.with_aliases(expr, |this, it| this.visit(it, Use::Value, None));
     }
 
-    pub fn visit(&mut self, expr: &mut Expr, how: Use, kept: Kept) {
+    pub fn visit(&mut self, expr: &mut Expr, how: Use, kept: KeepScope) {
         if expr.is_place() || how != Use::Value {
             return self.place(expr, how, kept);
         }
         match &mut expr.kind {
-            Kind::Macro(_) => self.macro_call(expr, kept),
-            Kind::Closure(_) | Kind::Suspending(_) => self.closure(expr),
-            Kind::Call(_) => self.call(expr, kept),
-            Kind::Operation(_) => self.operation(expr, kept),
-            Kind::Assign(..) => self.assignment(expr, kept),
-            Kind::Scoped(inner) => self.visit(inner, Use::Value, None),
-            Kind::And(left, right) | Kind::Or(left, right) => {
+            ExprKind::Macro(_) => self.macro_call(expr, kept),
+            ExprKind::Closure(_) | ExprKind::Suspending(_) => self.closure(expr),
+            ExprKind::Call(_) => self.call(expr, kept),
+            ExprKind::Operation(_) => self.operation(expr, kept),
+            ExprKind::Assign(..) => self.assignment(expr, kept),
+            ExprKind::Scoped(inner) => self.visit(inner, Use::Value, None),
+            ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 self.terminated(left);
                 self.terminated(right);
             }
-            Kind::Let(pattern, scrutinee) => {
+            ExprKind::Let(pattern, scrutinee) => {
                 self.matched_once(pattern, scrutinee, &mut None, true, kept)
             }
-            Kind::If(it) => {
+            ExprKind::If(it) => {
                 let outlives = kept.is_some()
                     && it.condition.has_let()
                     && !self.is_2024(expr.span, makes_temporary(&it.condition));
@@ -64,14 +64,14 @@ impl Normaliser {
                 // An `else` has to stay a block or an `if`.
                 (it.otherwise.iter_mut()).for_each(|it| self.visit(it, Use::Value, None));
             }
-            Kind::Match(it) => {
+            ExprKind::Match(it) => {
                 self.matched(None, &mut it.scrutinee, &mut it.arms, None, kept);
                 for arm in &mut it.arms {
                     self.terminated(&mut arm.body);
                 }
             }
-            Kind::Loop(it) => self.native_loop(it),
-            Kind::Block(it) => {
+            ExprKind::Loop(it) => self.native_loop(it),
+            ExprKind::Block(it) => {
                 let outer = self.in_unsafe;
                 self.in_unsafe |= it.is_unsafe;
                 self.native_block(it, kept);
@@ -83,9 +83,9 @@ impl Normaliser {
 
     fn native_loop(&mut self, it: &mut Loop) {
         let before = self.body.labelled;
-        if let Head::While(head) | Head::For(_, head) = &mut it.head {
+        if let LoopHead::While(head) | LoopHead::For(_, head) = &mut it.head {
             match head.kind {
-                Kind::Macro(_) => self.visit(head, Use::Value, None),
+                ExprKind::Macro(_) => self.visit(head, Use::Value, None),
                 _ => self.terminated(head),
             }
         }
@@ -96,7 +96,7 @@ impl Normaliser {
         }
     }
 
-    pub fn native_block(&mut self, block: &mut Block, kept: Kept) {
+    pub fn native_block(&mut self, block: &mut Block, kept: KeepScope) {
         let (depth, imports) = (self.imports.len(), imports_of(&block.stmts));
         self.imports
             .extend((!imports.is_empty()).then_some(imports));
@@ -136,7 +136,7 @@ impl Normaliser {
     }
 
     /// The scope for `value` as a temporary, if it needs a slot.
-    pub fn scope_to_keep(&self, value: &Expr, kept: Kept) -> Option<usize> {
+    pub fn scope_to_keep(&self, value: &Expr, kept: KeepScope) -> Option<usize> {
         let is_place = value.is_variable() || value.is_item();
         let extended = self.body.extended.get(&value.id).copied();
         (extended.or(kept)).filter(|_| !is_place && !self.body.never_runs)
@@ -147,34 +147,40 @@ impl Normaliser {
         &mut self,
         value: &Expr,
         scope: usize,
-        kept: Kept,
-        step: fn(Slot) -> Step,
+        kept: KeepScope,
+        action: fn(Slot) -> Action,
     ) -> (Slot, Expr) {
         let mut leaf = value.clone();
         self.visit(&mut leaf, Use::Value, kept);
-        let slot = self.temporary(value, scope, step);
+        let slot = self.temporary(value, scope, action);
         match locks::takes_lock(value, true) {
             Some(span) => leaf = Op::NoGuard(leaf).at(span),
-            None => self.watch([&slot], self.source(Some(value), None).later()),
+            None => self.watch([&slot], self.guard_origin(Some(value), None).later()),
         }
         (slot, leaf)
     }
 
-    fn keep(&mut self, value: &Expr, loan: Loan, scope: usize, kept: Kept) -> Expr {
-        let (slot, leaf) = self.kept_value(value, scope, kept, Step::Reserve);
-        Op::Keep(slot, loan, leaf).at(value.span)
+    fn keep(
+        &mut self,
+        value: &Expr,
+        borrow_kind: BorrowKind,
+        scope: usize,
+        kept: KeepScope,
+    ) -> Expr {
+        let (slot, leaf) = self.kept_value(value, scope, kept, Action::Reserve);
+        Op::Keep(slot, borrow_kind, leaf).at(value.span)
     }
 
     /// A place, or a value that is used as one.
-    pub fn place(&mut self, expr: &mut Expr, how: Use, kept: Kept) {
+    pub fn place(&mut self, expr: &mut Expr, how: Use, kept: KeepScope) {
         if how == Use::Value && self.moved(expr, kept) {
             return;
         }
         let (path, root) = (expr.path(), expr.root_mut());
-        // Only a constant can be changed without `unsafe`.
+        // `&mut PATH` outside `unsafe` cannot be of a static, so the path is a constant and makes a temporary.
         if root.is_item() && how == Use::Unique && path.is_empty() && !self.in_unsafe {
             let (id, span) = (root.id, root.span);
-            root.kind = Kind::Paren(Box::new(root.clone()));
+            root.kind = ExprKind::Paren(Box::new(root.clone()));
             *root = Expr::runtime(span, "value", [root.take()]).with_id(id);
         }
         let scope = self.scope_to_keep(root, kept);
@@ -183,7 +189,9 @@ impl Normaliser {
         match scope {
             Some(scope) if let Some(slot) = self.adopt(root, scope) => *root = slot.local(),
             Some(scope) if !is_plain && (!root.is_borrow() || is_borrowed) => {
-                *root = self.keep(root, Loan::Unique, scope, kept).dereferenced();
+                *root = self
+                    .keep(root, BorrowKind::Unique, scope, kept)
+                    .dereferenced();
                 return self.indices(expr, kept);
             }
             _ if root.is_item()
@@ -191,31 +199,31 @@ impl Normaliser {
             {
                 self.check(Check::Lasting(root.clone()))
             }
-            _ if !matches!(root.kind, Kind::Local(..)) => self.visit(root, Use::Value, kept),
+            _ if !matches!(root.kind, ExprKind::Local(..)) => self.visit(root, Use::Value, kept),
             _ => {}
         }
         self.in_place(expr, how, None);
         self.indices(expr, kept);
     }
 
-    fn indices(&mut self, place: &mut Expr, kept: Kept) {
+    fn indices(&mut self, place: &mut Expr, kept: KeepScope) {
         if let Some(base) = place.base_mut() {
             self.indices(base, kept);
         }
-        if let Kind::Index(_, index) = &mut place.kind {
+        if let ExprKind::Index(_, index) = &mut place.kind {
             self.visit(index, Use::Value, kept);
         }
     }
 
     /// If `place` is in a slot, uses that in place. `method` is the one that it is the receiver of.
     pub fn in_place(&mut self, place: &mut Expr, how: Use, method: Option<&Method>) {
-        let Kind::Local(id, ident) = &place.root().kind else {
+        let ExprKind::Local(id, ident) = &place.root().kind else {
             return;
         };
         let (var, path) = (&self.vars[id.0], place.path());
-        let slot = match self.body.homes.get(id) {
-            Some(Home::Slot(slot)) => slot.named(ident),
-            Some(Home::Lent(slot)) => {
+        let slot = match self.body.storage.get(id) {
+            Some(Storage::Slot(slot)) => slot.named(ident),
+            Some(Storage::Lent(slot)) => {
                 return *place.root_mut() = Op::Lent(slot.named(ident)).at(ident.span());
             }
             None => return,
@@ -236,21 +244,21 @@ impl Normaliser {
             _ if self.guesses.that(false) => Access::LikelyTransient,
             _ => Access::Borrowed,
         };
-        let touch = match access {
-            Access::Transient if how == Use::Write => Touch::Written,
-            Access::Transient => Touch::Read,
-            _ => Touch::Exposed,
+        let usage = match access {
+            Access::Transient if how == Use::Write => SlotUsage::Written,
+            Access::Transient => SlotUsage::Read,
+            _ => SlotUsage::Exposed,
         };
-        self.touch(slot.var, touch);
+        self.note_usage(slot.var, usage);
         self.body.facts.prefers_pinned |=
             access == Access::Borrowed && !self.body.params.contains(&slot.var);
         let span = slot.name.span();
         *place.root_mut() = Op::InPlace(slot, access).at(span);
     }
 
-    fn operation(&mut self, expr: &mut Expr, kept: Kept) {
+    fn operation(&mut self, expr: &mut Expr, kept: KeepScope) {
         let (id, span) = (expr.id, expr.span);
-        let Kind::Operation(it) = &mut expr.kind else {
+        let ExprKind::Operation(it) = &mut expr.kind else {
             return;
         };
         match (&it.form, &mut *it.operands) {
@@ -260,8 +268,8 @@ impl Normaliser {
             {
                 self.visit(value, Use::Value, kept);
                 let value = value.take();
-                let slot = self.temporary(expr, scope, Step::Reserve);
-                return *expr = Op::Keep(slot, Loan::Pinned, value).at(span);
+                let slot = self.temporary(expr, scope, Action::Reserve);
+                return *expr = Op::Keep(slot, BorrowKind::Pinned, value).at(span);
             }
             (Form::Borrow, [(how, value)]) => {
                 if let Some(borrow) = self.borrowed_value(value, *how, kept) {
@@ -281,26 +289,28 @@ impl Normaliser {
 
     /// `&value` or `&mut value`, where rustc may promote the value, or its type may depend on the
     /// one that is expected of the borrow.
-    fn borrowed_value(&mut self, value: &Expr, how: Use, kept: Kept) -> Option<Expr> {
+    fn borrowed_value(&mut self, value: &Expr, how: Use, kept: KeepScope) -> Option<Expr> {
         let scope = self.scope_to_keep(value.without_parens(), kept)?;
         let bare = value.without_parens();
-        let (loan, constant) = match how {
-            Use::Unique => (Loan::Unique, Constant::No),
-            _ => (Loan::Shared, constant(bare)),
+        let (borrow_kind, constant) = match how {
+            Use::Unique => (BorrowKind::Unique, Constant::No),
+            _ => (BorrowKind::Shared, constant(bare)),
         };
-        // The borrow is of a static copy, which lasts as long as it may have to. The slot runs any
-        // destructor on time.
-        if constant == Constant::Named && !bare.any(&|it| it.is_closure() && is_bare(bare, it)) {
+        // The borrow is of a static copy, so it lasts as long as a promoted borrow would. A second copy in
+        // a slot runs any destructor on time.
+        if constant == Constant::Named
+            && !bare.any(&|it| it.is_closure() && keeps_own_type(bare, it))
+        {
             let static_copy = value.clone().borrowed(how).inside(Template::Constant);
-            let kept = self.keep(value, loan, scope, None);
+            let kept = self.keep(value, borrow_kind, scope, None);
             return Some(Expr::runtime(value.span, "promoted", [kept, static_copy]));
         }
         // `if false { lend(any()) } else { lend(closure) }`: the first branch gives the slot the type
         // that is expected, from whose bounds the closure gets its signature.
         if bare.needs_signature() {
-            let (slot, leaf) = self.kept_value(value, scope, kept, Step::Reserve);
+            let (slot, leaf) = self.kept_value(value, scope, kept, Action::Reserve);
             let [typed, kept] = [Expr::runtime(value.span, "any", []), leaf].map(|it| {
-                let kept = Op::Keep(slot.clone(), loan, it).at(value.span);
+                let kept = Op::Keep(slot.clone(), borrow_kind, it).at(value.span);
                 Block::of(value.span, Vec::new(), Some(kept))
             });
             let never = Expr::apply(value.span, Template::Bool(false), []);
@@ -313,29 +323,29 @@ impl Normaliser {
             return Some(choice);
         }
         let is_aggregate =
-            matches!(&bare.kind, Kind::Operation(it) if matches!(it.form, Form::Aggregate));
+            matches!(&bare.kind, ExprKind::Operation(it) if matches!(it.form, Form::Aggregate));
         (constant != Constant::Plain && (is_aggregate || bare.is_closure()))
-            .then(|| self.keep(value, loan, scope, kept))
+            .then(|| self.keep(value, borrow_kind, scope, kept))
     }
 
-    fn assignment(&mut self, expr: &mut Expr, kept: Kept) {
-        let Kind::Assign(place, value) = &mut expr.kind else {
+    fn assignment(&mut self, expr: &mut Expr, kept: KeepScope) {
+        let ExprKind::Assign(place, value) = &mut expr.kind else {
             return;
         };
         let Some(slot) = self.slot_of(place).filter(|_| !self.body.never_runs) else {
             self.visit(value, Use::Value, kept);
             return self.place(place, Use::Write, kept);
         };
-        let is_native = |var| !self.body.homes.contains_key(&var);
+        let is_native = |var| !self.body.storage.contains_key(&var);
         let may_borrow = self.var(slot.var).class != Class::Scalar
             && (uses_of(value, Use::Value).iter()).any(|one| is_native(one.var));
         self.body.facts.prefers_pinned |= may_borrow && !self.body.params.contains(&slot.var);
-        let source = self.source(Some(value), None);
+        let origin = self.guard_origin(Some(value), None);
         self.visit(value, Use::Value, kept);
-        expr.kind = Kind::from(if place.path().is_empty() {
-            self.touch(slot.var, Touch::Written);
+        expr.kind = ExprKind::from(if place.path().is_empty() {
+            self.note_usage(slot.var, SlotUsage::Written);
             self.body.facts.reassigned.insert(slot.var);
-            self.watch([&slot], source.later());
+            self.watch([&slot], origin.later());
             Op::Assign(slot, value.take())
         } else {
             self.place(place, Use::Write, kept);
@@ -344,11 +354,11 @@ impl Normaliser {
     }
 }
 
-/// Whether `closure`, a part of `constant`, may keep its own type. Written twice it would have two.
-/// In a field of a struct it is taken to become a `fn` pointer.
-fn is_bare(constant: &Expr, closure: &Expr) -> bool {
+/// Whether `closure`, a part of `constant`, may keep its own type, so that writing `constant` twice would
+/// give two types. A closure in a field of a struct is taken to become a `fn` pointer.
+fn keeps_own_type(constant: &Expr, closure: &Expr) -> bool {
     !constant.any(&|it| match &it.kind {
-        Kind::Operation(it) if matches!(it.form, Form::Struct(..)) => {
+        ExprKind::Operation(it) if matches!(it.form, Form::Struct(..)) => {
             it.operands.iter().any(|(_, field)| field.id == closure.id)
         }
         _ => false,

@@ -6,20 +6,20 @@ use syn::FnArg;
 use super::Normaliser;
 use crate::analyse::locks::{is_plain_throughout, may_give_guard, may_name_guard, takes_lock};
 use crate::model::{self, Expr, VarId};
-use crate::normal::{Body, Held, Slot};
+use crate::normal::{Body, HeldGuard, Slot};
 
 /// What the syntax says of a value that slots are about to be given.
 #[derive(Clone, Copy)]
-pub enum Source {
+pub enum GuardOrigin {
     NoGuard,
     Unknown,
-    /// The same, for a slot that was declared earlier, without this value to give it a type.
+    /// As `Unknown`, for a slot that was declared earlier, without this value to give it a type.
     Later,
     /// `x.lock()` or one of its kin, with the span of `x`.
     Lock(Span),
 }
 
-impl Source {
+impl GuardOrigin {
     pub fn later(self) -> Self {
         match self {
             Self::NoGuard => Self::NoGuard,
@@ -29,17 +29,17 @@ impl Source {
 }
 
 impl Normaliser {
-    /// `ty` is the declared type of `value`.
-    pub fn source(&self, value: Option<&Expr>, ty: Option<&TokenStream>) -> Source {
+    /// Whether `value`, whose declared type is `ty`, may be a lock guard.
+    pub fn guard_origin(&self, value: Option<&Expr>, ty: Option<&TokenStream>) -> GuardOrigin {
         let ty = ty.and_then(|it| syn::parse2::<syn::Type>(it.clone()).ok());
         match value.and_then(|it| takes_lock(it, false)) {
-            Some(span) => Source::Lock(span),
+            Some(span) => GuardOrigin::Lock(span),
             None if value.is_none_or(|it| may_give_guard(it, &self.vars))
                 && ty.is_none_or(|it| matches!(it, syn::Type::Tuple(_)) || may_name_guard(&it)) =>
             {
-                Source::Unknown
+                GuardOrigin::Unknown
             }
-            None => Source::NoGuard,
+            None => GuardOrigin::NoGuard,
         }
     }
 
@@ -52,20 +52,20 @@ impl Normaliser {
         }
     }
 
-    /// Notes that `slots` have been given a value from `source`, or its parts.
-    pub fn watch<'a>(&mut self, slots: impl IntoIterator<Item = &'a Slot>, source: Source) {
+    /// Notes that `slots` have been given a value from `origin`, or its parts.
+    pub fn watch<'a>(&mut self, slots: impl IntoIterator<Item = &'a Slot>, origin: GuardOrigin) {
         for Slot { var, name, .. } in slots {
             self.unwatch(*var);
-            let (span, is_inferred) = match source {
+            let (span, is_inferred) = match origin {
                 _ if self.body.never_runs => continue,
                 _ if self.var(*var).owns_nothing() || name == "self" || name == "scope" => continue,
-                Source::NoGuard => continue,
-                Source::Unknown => (name.span(), true),
-                Source::Later => (name.span(), false),
-                Source::Lock(span) => (span, true),
+                GuardOrigin::NoGuard => continue,
+                GuardOrigin::Unknown => (name.span(), true),
+                GuardOrigin::Later => (name.span(), false),
+                GuardOrigin::Lock(span) => (span, true),
             };
             let var = *var;
-            self.body.guards.push(Held {
+            self.body.guards.push(HeldGuard {
                 var,
                 span,
                 is_inferred,
@@ -80,7 +80,7 @@ impl Normaliser {
         }
     }
 
-    /// `place` is all of `var`, used by value. If that is used again, it is `Copy` and so no guard.
+    /// `place` is all of `var`, used by value. If `var` is used again, it is `Copy` and so not a guard.
     pub fn note_if_copied(&mut self, var: VarId, place: &Expr) {
         if self.liveness.later(place.without_parens().id).overlaps && !self.var(var).is_assigned {
             self.body.facts.held.retain(|it| it.var != var);
@@ -94,7 +94,7 @@ impl Normaliser {
     }
 }
 
-/// Goes by the declared types of a function's parameters.
+/// Drops the warnings about parameters whose declared types cannot be guards.
 pub fn narrow_to_signature(body: &mut Body, sig: &syn::Signature) {
     for (param, arg) in body.params.iter().zip(&sig.inputs) {
         body.facts.held.retain(|held| match arg {

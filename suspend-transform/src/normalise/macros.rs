@@ -6,10 +6,10 @@
 
 use proc_macro2::{Ident, Span};
 
-use super::{Home, Kept, Normaliser, Position, Touch};
+use super::{KeepScope, Normaliser, SlotUsage, Storage, Surroundings};
 use crate::analyse::{PlaceUse, makes_temporary, uses_of};
 use crate::model::*;
-use crate::normal::{Check, End, Flow, Op};
+use crate::normal::{Check, End, Op, Term};
 use crate::tokens::{hygiene_of, is_one_of, name_of};
 
 impl Normaliser {
@@ -32,21 +32,21 @@ impl Normaliser {
         let is_taken =
             (self.body.facts.named.iter()).any(|it| it.var != var && name_of(&it.name) == name);
         self.body.is_function
-            && matches!(self.body.homes.get(&var), Some(Home::Slot(_)))
+            && matches!(self.body.storage.get(&var), Some(Storage::Slot(_)))
             && !is_taken
             && !self.foreign.contains(&name)
     }
 
     /// Stores `var` under its own name, if that can be done.
     pub fn name_slot(&mut self, var: VarId) -> Option<crate::normal::Slot> {
-        let slot = match self.body.homes.get(&var)? {
-            Home::Slot(slot) if self.can_name(var) => slot.clone(),
+        let slot = match self.body.storage.get(&var)? {
+            Storage::Slot(slot) if self.can_name(var) => slot.clone(),
             _ => return None,
         };
         if !self.body.facts.is_named(var) {
             self.body.facts.named.push(slot.clone());
         }
-        self.touch(var, Touch::Exposed);
+        self.note_usage(var, SlotUsage::Exposed);
         Some(slot)
     }
 
@@ -56,7 +56,7 @@ impl Normaliser {
             return;
         };
         for var in vars {
-            if self.body.homes.contains_key(var) && self.name_slot(*var).is_none() {
+            if self.body.storage.contains_key(var) && self.name_slot(*var).is_none() {
                 let name = self.var(*var).ident.clone();
                 let message = format!(
                     "#[suspend] cannot keep the name `{name}` for a macro that is defined in the body: pass it as an argument"
@@ -83,7 +83,7 @@ impl Normaliser {
 
     /// `if needs_arguments(block) { hand_in(arguments, block) }`. The block ends before the
     /// temporaries of the arguments, which it borrows.
-    pub fn logging(&mut self, mut block: Expr, arguments: Expr, at: Position) -> Flow {
+    pub fn logging(&mut self, mut block: Expr, arguments: Expr, at: Surroundings) -> Term {
         self.statement_scope(|this, inner| {
             this.hold(&mut block, inner);
             let (span, block) = (block.span, this.held_place(&block).borrowed(Use::Unique));
@@ -93,23 +93,23 @@ impl Normaliser {
             );
             let finish = Expr::runtime(span, "hand_in", [arguments, block]);
             let at = at.operand(this.depth());
-            let then = this.scope(|this| End::Flow(this.flow(finish, at)));
-            Flow::If(asks, Box::new([then, Flow::unit()]), false)
+            let then = this.scope(|this| End::Term(this.term(finish, at)));
+            Term::If(asks, Box::new([then, Term::unit()]), false)
         })
     }
 
     /// Whether the macro's own tokens may fail to do in the switch what they did in the source.
-    fn needs_meaning(&self, meaning: &Expr, confirmation: Confirmation, kept: Kept) -> bool {
+    fn needs_meaning(&self, meaning: &Expr, confirmation: Confirmation, kept: KeepScope) -> bool {
         let leaves_state = |expr: &Expr| match &expr.kind {
-            Kind::Jump(it) => match it.kind {
+            ExprKind::Jump(it) => match it.kind {
                 JumpKind::Return => self.body.closures == 0,
                 JumpKind::Break(to) | JumpKind::Continue(to) => self.body.targets.contains(&to),
             },
             _ => self.body.extended.contains_key(&expr.id),
         };
-        // What such a macro gives may borrow its operands.
+        // The value of a macro such as `vec!` or `pin!` may borrow its operands.
         let gives_value =
-            confirmation != Confirmation::None && matches!(meaning.kind, Kind::Operation(_));
+            confirmation != Confirmation::None && matches!(meaning.kind, ExprKind::Operation(_));
         let may_move = |one: &PlaceUse| {
             use Use::{Consumed, Matched, Receiver, Value};
             matches!(one.how, Value | Receiver | Consumed | Matched)
@@ -117,7 +117,7 @@ impl Normaliser {
                 && one.id.is_some_and(|id| !self.liveness.later(id).covers)
         };
         let uses = uses_of(meaning, Use::Value);
-        let is_slot = |one: &&PlaceUse| self.body.homes.contains_key(&one.var);
+        let is_slot = |one: &&PlaceUse| self.body.storage.contains_key(&one.var);
         let mut slots = uses.iter().filter(is_slot);
         confirmation == Confirmation::Pins
             || kept.is_some() && makes_temporary(meaning)
@@ -126,8 +126,15 @@ impl Normaliser {
             || slots.any(|one| gives_value || may_move(one) || !self.can_name(one.var))
     }
 
-    pub fn macro_call(&mut self, expr: &mut Expr, kept: Kept) {
-        let Kind::Macro(it) = &mut expr.kind else {
+    /// Normalises the call of a macro in a leaf. With `text` and `count` in slots:
+    ///
+    /// | The call | Becomes |
+    /// |---|---|
+    /// | `vec![text]` | Its meaning, in which `text` is an ordinary operand |
+    /// | `println!("{count}");`, with a scalar that never changes | `Op::Copied` around its own tokens |
+    /// | `unknown!(text)` | `Op::Named` around its own tokens, or else `text` becomes an alias |
+    pub fn macro_call(&mut self, expr: &mut Expr, kept: KeepScope) {
+        let ExprKind::Macro(it) = &mut expr.kind else {
             return;
         };
         let meaning = it.meaning.take();
@@ -153,8 +160,8 @@ impl Normaliser {
             keeps_address = uses.iter().any(is_borrowed);
             used.iter_mut()
                 .for_each(|(var, labels)| *labels = !uses.iter().any(|it| it.var == *var));
-            let is_unknown = |it: &Expr| matches!(&it.kind, Kind::Macro(it) if it.meaning.is_none() && !it.diverges);
-            let returns = |it: &Expr| matches!(&it.kind, Kind::Operation(it) if matches!(it.form, Form::Try | Form::Bail));
+            let is_unknown = |it: &Expr| matches!(&it.kind, ExprKind::Macro(it) if it.meaning.is_none() && !it.diverges);
+            let returns = |it: &Expr| matches!(&it.kind, ExprKind::Operation(it) if matches!(it.form, Form::Try | Form::Bail));
             it.self_contained = !meaning.any(&is_unknown);
             it.may_return = !it.self_contained || meaning.any(&returns);
         } else if kept.is_some() && !it.self_contained {
@@ -173,7 +180,7 @@ impl Normaliser {
             return expr.wrap(|it| Op::Copied(copies, it).into());
         }
         for (var, is_label) in used {
-            // A label of a logged field does not make its namesake keep its name.
+            // The label in `info!(count = 1)` is no reason to store a variable `count` under its own name.
             let may_name = !is_label || !is_self_contained || self.body.facts.is_named(var);
             if may_name && let Some(slot) = self.name_slot(var) {
                 named.push(slot);
@@ -198,7 +205,7 @@ impl Normaliser {
             let it = self.var(*var);
             let is_copy = matches!(it.class, Class::Scalar | Class::Shared) && !it.mutable;
             let keeps_name = !is_label && !it.is_self() && self.body.closures == 0;
-            if self.body.homes.contains_key(var) || self.body.views.contains_key(var) {
+            if self.body.storage.contains_key(var) || self.body.views.contains_key(var) {
                 if !(keeps_name && self.can_name(*var) && self.guess(is_copy)) {
                     return None;
                 }
@@ -217,10 +224,10 @@ impl Normaliser {
         copies.filter(|it| !it.is_empty())
     }
 
-    /// The shadow names a slot to show that a macro cannot assign it while it is empty. That takes a
-    /// name which no later variable has.
+    /// Refuses a macro whose definition names `var`, if a later variable has the same name. The shadow has
+    /// to name the slot at the call, to prove that the macro cannot assign it while it is empty.
     fn refuse_if_shadowed(&mut self, var: VarId, span: Span) {
-        let (it, is_slot) = (self.var(var), self.body.homes.contains_key(&var));
+        let (it, is_slot) = (self.var(var), self.body.storage.contains_key(&var));
         let (name, mut later) = (&it.ident, self.vars[var.0 + 1..].iter());
         if is_slot && it.mutable && !it.owns_nothing() && later.any(|later| later.ident == *name) {
             let message = format!(
@@ -234,7 +241,7 @@ impl Normaliser {
         let name = self.var(var).ident.clone();
         let mut place = match self.body.views.get(&var) {
             Some(view) => view.clone(),
-            None if self.body.homes.contains_key(&var) => Expr::local(var, &name),
+            None if self.body.storage.contains_key(&var) => Expr::local(var, &name),
             None => return,
         };
         let is_same = |it: &Ident| *it == name && hygiene_of(it.span()) == hygiene_of(name.span());

@@ -2,29 +2,29 @@
 
 use proc_macro2::Span;
 
-use super::flow::Then;
-use super::guards::is_stepped;
+use super::control::Then;
+use super::guards::guard_spans_suspension;
 use super::patterns::{for_each_rest_of, rely_on_standard};
-use super::{Normaliser, Position, Residue};
+use super::{Normaliser, Residue, Surroundings};
 use crate::model::*;
-use crate::normal::{self, End, Flow, Op, Rest, Step};
+use crate::normal::{self, Action, End, Op, Rest, Term};
 use crate::tokens::here;
 
 impl Normaliser {
-    pub fn matching(&mut self, mut it: Match, span: Span, at: Position) -> Residue {
-        if it.arms.iter().any(is_stepped) {
-            return Residue::Flow(self.match_with_guards(it, at));
+    pub fn matching(&mut self, mut it: Match, span: Span, at: Surroundings) -> Residue {
+        if it.arms.iter().any(guard_spans_suspension) {
+            return Residue::Term(self.match_with_guards(it, at));
         }
         if it.arms.iter().any(|arm| arm.body.suspends) {
-            return Residue::Flow(self.match_flow(None, it.scrutinee, it.arms, None, at));
+            return Residue::Term(self.match_term(None, it.scrutinee, it.arms, None, at));
         }
         it.scrutinee = self.value(it.scrutinee, at);
-        Residue::Expr(Expr::new(span, Kind::Match(Box::new(it))).parenthesised())
+        Residue::Expr(Expr::new(span, ExprKind::Match(Box::new(it))).parenthesised())
     }
 
-    /// Gives each part of a temporary that the arms leave unbound a binding and a slot of its own, so
-    /// that the temporary needs none. Returns those for each arm.
-    fn take_apart(&mut self, value: &Expr, arms: &mut [Arm], at: Position) -> Vec<Rest> {
+    /// Gives each part of a temporary that the arms leave unbound a binding and a slot of its own, so that
+    /// the temporary itself needs no slot. Returns the new slots and bindings of each arm.
+    fn take_apart(&mut self, value: &Expr, arms: &mut [Arm], at: Surroundings) -> Vec<Rest> {
         let mut rests = vec![Vec::new(); arms.len()];
         for_each_rest_of(arms, &mut |index, pat| {
             let name = self.fresh_name("unbound", here());
@@ -35,21 +35,21 @@ impl Normaliser {
         });
         rely_on_standard(arms);
         // The first part is dropped first, so it is declared last.
-        let mut declare = |name| (self.temporary(value, at.temps, Step::Declare), name);
+        let mut declare = |name| (self.temporary(value, at.temps, Action::Declare), name);
         let all = |names: Vec<_>| names.into_iter().rev().map(&mut declare).collect();
         rests.into_iter().map(all).collect()
     }
 
-    /// No guard suspends. `then` is the body of the first arm, in place of the one that it has.
-    pub fn match_flow(
+    /// A `match` in which no guard suspends. `then`, if given, replaces the body of the first arm.
+    pub fn match_term(
         &mut self,
         site: Option<ExprId>,
         scrutinee: Expr,
         mut arms: Vec<Arm>,
         mut then: Option<Then>,
-        at: Position,
-    ) -> Flow {
-        let source = self.source(Some(&scrutinee), None);
+        at: Surroundings,
+    ) -> Term {
+        let origin = self.guard_origin(Some(&scrutinee), None);
         let mut scrutinee = self.value(scrutinee, at);
         let is_path = scrutinee.is_item();
         let can_take_apart =
@@ -60,7 +60,7 @@ impl Normaliser {
             rests = self.take_apart(&scrutinee, &mut arms, at);
             scrutinee = match leaf.moved_slot() {
                 Some(_) => leaf,
-                // It is a block already.
+                // This `View` is printed as a block already.
                 None if matches!(leaf.op(), Some(Op::View(it)) if !it.binds) => leaf,
                 None => leaf.after(Vec::new()),
             };
@@ -81,18 +81,18 @@ impl Normaliser {
             let suspends = body.suspends || then.is_some();
             any_suspends |= suspends;
             let mut slots = Vec::new();
-            let flow = self.scope(|this| {
+            let term = self.scope(|this| {
                 if suspends || comes_after {
                     this.check_bindings(pattern);
                     slots = this.declare_all(&pattern.bindings);
                     let first = this.first_generated;
-                    this.watch(slots.iter().filter(|it| it.var < first), source);
+                    this.watch(slots.iter().filter(|it| it.var < first), origin);
                 }
-                // A native binding would be dropped after the slots that its arm revives.
+                // If the arm made outer slots native, they would be dropped before its native bindings.
                 let has_natives = slots.is_empty() && !pattern.bindings.is_empty();
                 let ending = if has_natives { this.depth() } else { at.ending };
-                End::Flow(match then {
-                    Some(then) => then(this, Position { ending, ..at }),
+                End::Term(match then {
+                    Some(then) => then(this, Surroundings { ending, ..at }),
                     None => this.full(body, at.sink, ending),
                 })
             });
@@ -101,9 +101,9 @@ impl Normaliser {
                 slots,
                 rest: rests.next().unwrap_or_default(),
                 comes_after,
-                flow,
+                term,
             });
         }
-        Flow::Match(scrutinee, done)
+        Term::Match(scrutinee, done)
     }
 }

@@ -1,7 +1,7 @@
 //! From the model to the normal form. Every guess about the user's code is made here.
 //!
 //! An expression that suspends is taken apart from the outside in. What has to happen before its
-//! last suspension becomes steps of the innermost open scope, and what is left is its *residue*: an
+//! last suspension becomes actions of the innermost open scope, and what is left is its *residue*: an
 //! expression of the model that no longer suspends, and has to be evaluated next. `leaf` then turns
 //! each use of a slot in it into an operation.
 
@@ -9,8 +9,8 @@ mod block;
 mod by_field;
 mod closure_uses;
 mod closures;
+mod control;
 mod derefs;
-mod flow;
 mod guards;
 mod guess;
 mod leaf;
@@ -29,10 +29,10 @@ use std::collections::{HashMap, HashSet};
 use proc_macro2::{Ident, Span, TokenStream};
 
 use self::guess::Guesses;
-use self::scopes::Scope;
+use self::scopes::OpenScope;
 use crate::analyse::{Later, Liveness};
 use crate::model::{self, Class, Expr, ExprId, TargetId, Unit, Use, Var, VarId};
-use crate::normal::{Body, Check, End, Facts, Flow, Held, Param, Slot, Step};
+use crate::normal::{Action, Body, Check, End, Facts, HeldGuard, Param, Slot, Term};
 use crate::tokens::{generated_at, is_2024, name_of};
 
 /// The stems of the names that `emit` declares.
@@ -41,15 +41,15 @@ const RESERVED: &str = "again anchor args call captures closure cont frame held 
 
 /// How code reaches a variable that is not a native local.
 #[derive(Clone)]
-enum Home {
+enum Storage {
     Slot(Slot),
     /// The code is in a closure that has captured the slot by reference.
     Lent(Slot),
 }
 
-/// The most that has been done to a slot so far.
+/// The strongest use that has been made of a slot so far.
 #[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
-enum Touch {
+enum SlotUsage {
     /// Moved, or read for one operation.
     Read,
     Written,
@@ -58,9 +58,9 @@ enum Touch {
 }
 
 /// The open scope in which the temporaries of a leaf end, or `None` where they end within the leaf.
-type Kept = Option<usize>;
+type KeepScope = Option<usize>;
 
-/// What becomes of the value of a flow.
+/// What becomes of the value of a term.
 #[derive(Clone, Copy, PartialEq)]
 enum Sink {
     Value,
@@ -70,25 +70,25 @@ enum Sink {
 
 /// Where an expression stands.
 #[derive(Clone, Copy)]
-struct Position {
+struct Surroundings {
     /// The open scope in which its temporaries end.
     temps: usize,
-    /// Something else happens in that scope after it, so its temporaries need slots.
+    /// More code runs in the scope `temps` after the expression, so its temporaries need slots.
     keeps: bool,
-    /// That scope is the expression's own, so rustc drops its operands in turn with its temporaries.
+    /// The scope `temps` is the expression's own, so rustc drops its operands in turn with its temporaries.
     is_outermost: bool,
-    /// The open scopes from this one on end with it.
+    /// The open scopes with this index or a higher one end with the expression.
     ending: usize,
     sink: Sink,
 }
 
 /// What is known of the one body that is being normalised.
 #[derive(Default)]
-struct Progress {
+struct BodyInProgress {
     is_function: bool,
-    scopes: Vec<Scope>,
-    homes: HashMap<VarId, Home>,
-    touched: HashMap<VarId, Touch>,
+    scopes: Vec<OpenScope>,
+    storage: HashMap<VarId, Storage>,
+    usage: HashMap<VarId, SlotUsage>,
     /// The slots that the shadow certainly uses by value.
     moved: HashSet<VarId>,
     params: HashSet<VarId>,
@@ -98,24 +98,25 @@ struct Progress {
     targets: Vec<TargetId>,
     /// The temporaries that a `let` extends, with the scope of each.
     extended: HashMap<ExprId, usize>,
-    /// The steps that have declared those of the innermost `let`.
-    extensions: Vec<Step>,
+    /// The actions that have declared the temporaries which the innermost `let` extends.
+    extensions: Vec<Action>,
     /// The calls whose receivers are taken to be borrowed, and so are evaluated after the arguments.
     postponed: HashSet<ExprId>,
-    /// The calls that extend temporaries if they are what their capitals say.
+    /// The calls that extend temporaries if their capitalised callees really are constructors.
     constructors: HashSet<ExprId>,
     /// The slots that may hold a guard, and have not yet lived across a suspension.
-    guards: Vec<Held>,
+    guards: Vec<HeldGuard>,
     /// In a guard that suspends, the places that stand for the bindings of its pattern.
     views: HashMap<VarId, Expr>,
     /// The names that the macros of the current statement need.
     aliases: Vec<(Ident, Expr)>,
-    /// The expression that those are bound around, whose temporaries end with it.
+    /// The expression that `aliases` are bound around, whose temporaries end with it.
     statement: Option<ExprId>,
     /// How many labelled blocks the leaves have been given.
     labelled: usize,
-    /// How many plain closures and arguments of macros are open.
+    /// How many plain closures are open.
     closures: usize,
+    /// How many macros are open whose use of their arguments is only guessed from their names.
     macros: usize,
     /// The code is there for its types alone.
     never_runs: bool,
@@ -131,16 +132,16 @@ struct Normaliser {
     /// How many names have been made from each stem.
     stems: HashMap<String, usize>,
     next_id: usize,
-    /// The variables before this one are names that a lone `suspending!` finds outside itself.
-    first_seen: VarId,
-    /// The variables from this one on are the normaliser's own.
+    /// Variables with a lower id are names that a lone `suspending!` finds outside itself.
+    first_declared: VarId,
+    /// Variables with this id or a higher one are the normaliser's own.
     first_generated: VarId,
     /// The repeatable items of each open block.
     imports: Vec<TokenStream>,
     in_unsafe: bool,
     guesses: Guesses,
     refusal: Option<syn::Error>,
-    body: Progress,
+    body: BodyInProgress,
 }
 
 pub fn function(unit: Unit, sig: &syn::Signature) -> syn::Result<Body> {
@@ -156,10 +157,10 @@ pub fn function(unit: Unit, sig: &syn::Signature) -> syn::Result<Body> {
 /// A `suspending!` outside any `#[suspend]` body, as a leaf.
 pub fn closure(unit: Unit) -> syn::Result<Expr> {
     let (mut this, body) = Normaliser::new(unit);
-    if let model::Kind::Suspending(it) = &body.value.kind {
-        this.first_seen = it.body.first_var;
+    if let model::ExprKind::Suspending(it) = &body.value.kind {
+        this.first_declared = it.body.first_var;
     }
-    let (_, closure) = this.steps_of(|this| this.leaf(body.value, None));
+    let (_, closure) = this.actions_of(|this| this.leaf(body.value, None));
     this.refusal.map_or(Ok(closure), Err)
 }
 
@@ -173,12 +174,12 @@ impl Normaliser {
             foreign: unit.foreign,
             stems: RESERVED.split(' ').map(|it| (it.into(), 1)).collect(),
             next_id: unit.next_id,
-            first_seen: VarId(0),
+            first_declared: VarId(0),
             imports: Vec::new(),
             in_unsafe: false,
             guesses: Guesses::new(unit.next_id),
             refusal: None,
-            body: Progress::default(),
+            body: BodyInProgress::default(),
         };
         this.guess_taken_fields(&mut unit.body.value);
         (this, unit.body)
@@ -186,10 +187,10 @@ impl Normaliser {
 
     fn body_of(&mut self, mut body: model::Body) -> Body {
         // As the tail of a generated block, the user's `{ value }` would get `unused_braces`. With or
-        // without them, its temporaries end before the parameters.
+        // without the braces, the temporaries of `value` end before the parameters.
         if !body.value.suspends
             && body.value.attrs.is_empty()
-            && let model::Kind::Block(it) = &mut body.value.kind
+            && let model::ExprKind::Block(it) = &mut body.value.kind
             && (it.stmts.is_empty() && it.label.is_none() && !it.is_unsafe)
             && let Some(tail) = it.tail.take()
         {
@@ -202,7 +203,7 @@ impl Normaliser {
             true => self.fresh_name("frame", span),
             false => Ident::new("this", span),
         };
-        let flow = self.scope(|this| {
+        let term = self.scope(|this| {
             for model::Param { attrs, pattern, ty } in body.params {
                 // The pattern `()` binds nothing, but gives a closure's parameter its type.
                 let is_unit = matches!(&pattern.syntax, syn::Pat::Tuple(it) if it.elems.is_empty());
@@ -213,8 +214,8 @@ impl Normaliser {
                 };
                 this.body.params.insert(slot.var);
                 this.declare(&slot);
-                this.watch([&slot], this.source(None, ty.as_ref()));
-                this.push(Step::Param(params.len()));
+                this.watch([&slot], this.guard_origin(None, ty.as_ref()));
+                this.push(Action::Param(params.len()));
                 if pattern.single_binding().is_none() && !pattern.bindings.is_empty() {
                     let binding = model::Let::new(pattern, slot.local());
                     let attrs = attrs.clone();
@@ -222,14 +223,14 @@ impl Normaliser {
                 }
                 params.push(Param { slot, attrs, ty });
             }
-            End::Flow(this.full(body.value, Sink::Return, 0))
+            End::Term(this.full(body.value, Sink::Return, 0))
         });
         let mut facts = std::mem::take(&mut self.body.facts);
         facts.prefers_pinned = self.guess(facts.prefers_pinned);
         Body {
             frame,
             params,
-            flow,
+            term,
             facts,
         }
     }
@@ -306,24 +307,24 @@ impl Normaliser {
     /// The slot that `place` is in, with the span and the hygiene of this use. So rustc rejects a
     /// name that was matched with the wrong variable.
     fn slot_of(&self, place: &Expr) -> Option<Slot> {
-        let model::Kind::Local(var, ident) = &place.root().kind else {
+        let model::ExprKind::Local(var, ident) = &place.root().kind else {
             return None;
         };
-        match self.body.homes.get(var)? {
-            Home::Slot(slot) => Some(slot.named(ident)),
-            Home::Lent(_) => None,
+        match self.body.storage.get(var)? {
+            Storage::Slot(slot) => Some(slot.named(ident)),
+            Storage::Lent(_) => None,
         }
     }
 
-    fn touch(&mut self, var: VarId, touch: Touch) {
+    fn note_usage(&mut self, var: VarId, usage: SlotUsage) {
         if !self.body.never_runs {
-            let most = self.body.touched.entry(var).or_insert(touch);
-            *most = touch.max(*most);
+            let most = self.body.usage.entry(var).or_insert(usage);
+            *most = usage.max(*most);
         }
     }
 
     /// `place` as the subject of a check.
-    fn asked(&mut self, place: &Expr) -> Expr {
+    fn check_subject(&mut self, place: &Expr) -> Expr {
         self.for_types(place.clone(), Use::Shared)
     }
 
@@ -349,8 +350,8 @@ impl Slot {
     }
 }
 
-impl Position {
-    /// The position of an operand, after which its operation has yet to run.
+impl Surroundings {
+    /// The surroundings of an operand, after which its operation has yet to run.
     fn operand(self, ending: usize) -> Self {
         Self {
             keeps: true,
@@ -365,13 +366,13 @@ impl Position {
         Self { keeps, ..self }
     }
 
-    fn kept(self) -> Kept {
+    fn kept(self) -> KeepScope {
         self.keeps.then_some(self.temps)
     }
 }
 
-/// What is left of an expression once its earlier parts have become steps.
+/// What is left of an expression once its earlier parts have become actions.
 enum Residue {
     Expr(Expr),
-    Flow(Flow),
+    Term(Term),
 }

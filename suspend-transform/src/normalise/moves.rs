@@ -2,22 +2,22 @@
 
 use proc_macro2::Ident;
 
-use super::{Kept, Normaliser, Touch};
+use super::{KeepScope, Normaliser, SlotUsage};
 use crate::analyse::{Constant, constant, is_trivial, locks, makes_temporary, methods, uses_of};
 use crate::model::*;
-use crate::normal::{Check, Op, Part, Receiver, Replay, Slot, Step, Update};
+use crate::normal::{Action, BoundReceiver, Check, Op, Part, Replay, Slot, Update};
 use crate::tokens::here;
 
 type Path = Vec<Projection>;
 
 /// A slot out of which a place may be moved.
-pub struct Owner {
+pub struct OwningSlot {
     pub slot: Slot,
     /// Fills the slot, if it is that of a temporary.
     init: Option<Expr>,
 }
 
-impl Owner {
+impl OwningSlot {
     /// `expr`, once the slot is filled.
     pub fn before(self, expr: Expr) -> Expr {
         match self.init {
@@ -28,20 +28,20 @@ impl Owner {
 }
 
 /// Whether `expr` would mean something else in a closure.
-pub fn leaves_or_lends(expr: &Expr) -> bool {
+pub fn jumps_or_makes_temporary(expr: &Expr) -> bool {
     makes_temporary(expr)
         || expr.any(&|it| match &it.kind {
-            Kind::Operation(it) => matches!(it.form, Form::Try | Form::Bail),
-            Kind::Macro(it) => it.meaning.is_none() && it.may_return,
-            kind => matches!(kind, Kind::Jump(_)),
+            ExprKind::Operation(it) => matches!(it.form, Form::Try | Form::Bail),
+            ExprKind::Macro(it) => it.meaning.is_none() && it.may_return,
+            kind => matches!(kind, ExprKind::Jump(_)),
         })
 }
 
 /// Whether `expr` is a `format_args!` with something to format.
 fn formats_arguments(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Macro(it) => it.meaning.iter().any(|(it, _)| formats_arguments(it)),
-        Kind::Operation(it) if matches!(it.form, Form::FormatArgs) => {
+        ExprKind::Macro(it) => it.meaning.iter().any(|(it, _)| formats_arguments(it)),
+        ExprKind::Operation(it) if matches!(it.form, Form::FormatArgs) => {
             !it.implicit.is_empty() || it.operands.iter().any(|it| constant(&it.1) == Constant::No)
         }
         _ => false,
@@ -57,7 +57,7 @@ fn names_place(args: &[Expr], var: VarId, place: &Expr) -> bool {
 
 impl Normaliser {
     /// Whether `place` is in a temporary that has to be kept.
-    pub fn needs_slot(&self, place: &Expr, kept: Kept) -> bool {
+    pub fn needs_slot(&self, place: &Expr, kept: KeepScope) -> bool {
         let root = place.root();
         self.scope_to_keep(root, kept).is_some()
             && !root.is_borrow()
@@ -65,7 +65,7 @@ impl Normaliser {
     }
 
     /// Whether the syntax allows a move out of `place` that concerns a slot.
-    pub fn may_own(&self, place: &Expr, kept: Kept) -> bool {
+    pub fn may_own(&self, place: &Expr, kept: KeepScope) -> bool {
         let owns = match self.slot_of(place) {
             Some(slot) => {
                 let is_view = (self.body.views.values()).any(|it| it.root_var() == Some(slot.var));
@@ -77,11 +77,11 @@ impl Normaliser {
     }
 
     /// Makes `place`, for which `may_own` or `needs_slot` holds, a place in a slot.
-    pub fn owner(&mut self, place: &mut Expr, how: Use, kept: Kept) -> Owner {
+    pub fn owner(&mut self, place: &mut Expr, how: Use, kept: KeepScope) -> OwningSlot {
         let (root, mut init) = (place.root_mut(), None);
         if let Some(scope) = self.scope_to_keep(root, kept) {
             let slot = self.adopt(root, scope).unwrap_or_else(|| {
-                let (slot, value) = self.kept_value(root, scope, kept, Step::Declare);
+                let (slot, value) = self.kept_value(root, scope, kept, Action::Declare);
                 init = Some(Op::Init(slot.clone(), value).at(root.span));
                 slot
             });
@@ -90,7 +90,7 @@ impl Normaliser {
         let slot = self.slot_of(place).expect("`may_own` holds");
         self.in_place(place, how, None);
         self.body.facts.emptied.insert(slot.var);
-        Owner { slot, init }
+        OwningSlot { slot, init }
     }
 
     pub fn part(&mut self, slot: &Slot, place: &Expr, below: Vec<Path>, replay: Replay) {
@@ -127,7 +127,7 @@ impl Normaliser {
 
     pub fn move_whole(&mut self, slot: Slot) -> Expr {
         if !self.body.never_runs {
-            self.touch(slot.var, Touch::Read);
+            self.note_usage(slot.var, SlotUsage::Read);
             self.body.facts.emptied.insert(slot.var);
             self.unwatch(slot.var);
             if self.body.macros == 0 {
@@ -138,7 +138,7 @@ impl Normaliser {
     }
 
     /// Makes `place`, which is used by value, a move out of a slot if it may be one.
-    pub fn moved(&mut self, place: &mut Expr, kept: Kept) -> bool {
+    pub fn moved(&mut self, place: &mut Expr, kept: KeepScope) -> bool {
         if let Some(slot) = self.slot_of(place).filter(|_| place.path().is_empty()) {
             self.note_if_copied(slot.var, place);
             *place.root_mut() = self.move_whole(slot);
@@ -162,12 +162,12 @@ impl Normaliser {
 
     /// Whether a call may move its receiver out of a slot, so that rustc has to be asked.
     ///
-    /// It can be asked about a slot or a field of one at no risk. For a deeper place, the move has to be
-    /// possible even if it does not happen, so there the name of the method decides.
-    pub fn may_consume(&mut self, call: &Call, kept: Kept) -> bool {
+    /// Asking about a slot or a field of a slot is harmless. For a deeper place, the generated code needs
+    /// the move to be possible even if it does not happen, so there the name of the method decides.
+    pub fn may_consume(&mut self, call: &Call, kept: KeepScope) -> bool {
         let (place, method) = match &call.callee {
             Callee::Method(place, method) => (place, Some(method)),
-            Callee::Function(place) if !matches!(place.kind, Kind::Atom(..)) => (place, None),
+            Callee::Function(place) if !matches!(place.kind, ExprKind::Atom(..)) => (place, None),
             _ => return false,
         };
         let var = place.root_var();
@@ -182,13 +182,14 @@ impl Normaliser {
             var.is_some_and(|var| var < self.first_generated && !self.var(var).is_self());
         let may_move = match (method, &*place.path()) {
             _ if self.is_lent_or_taken(place) => true,
-            // A closure has to be written in the call itself, which then cannot be put to rustc.
+            // A closure gets its signature only if it is written in the call itself. The call then cannot
+            // go through a `BoundReceiver`, so the name of the method decides.
             _ if call.args.iter().any(Expr::needs_signature) => {
                 let can_be_enclosed = |arg: &Expr| {
                     arg.is_closure()
                         || arg.needs_signature()
                         || arg.suspends
-                        || !leaves_or_lends(arg)
+                        || !jumps_or_makes_temporary(arg)
                 };
                 call.args.iter().all(can_be_enclosed)
                     && method.is_some_and(|it| match is_user_variable || !place.path().is_empty() {
@@ -212,7 +213,7 @@ impl Normaliser {
     }
 
     /// Gives a call its receiver, for which `may_consume` holds.
-    pub fn bind(&mut self, call: &mut Call, kept: Kept) -> (Owner, Receiver) {
+    pub fn bind(&mut self, call: &mut Call, kept: KeepScope) -> (OwningSlot, BoundReceiver) {
         let arity = call.args.len() + usize::from(call.marker.is_some());
         let method = match &call.callee {
             Callee::Method(_, method) => Some(method.clone()),
@@ -231,7 +232,7 @@ impl Normaliser {
         if flag.is_none() {
             self.part(&slot, &place, vec![Vec::new()], Replay::Nothing);
         }
-        let receiver = Receiver {
+        let receiver = BoundReceiver {
             slot,
             place,
             flag,
@@ -244,7 +245,7 @@ impl Normaliser {
 
     /// A bound receiver is dereferenced only after the arguments have been evaluated. Where that could
     /// be observed, has rustc confirm that the pointers on the way to it dereference without a side effect.
-    pub fn call_with(&mut self, call: &mut Call, receiver: Receiver) {
+    pub fn call_with(&mut self, call: &mut Call, receiver: BoundReceiver) {
         if !call.args.iter().all(is_trivial) {
             let checks = receiver.pure_derefs();
             call.args[0] = call.args[0].take().inside(Template::Checked(checks));
@@ -253,7 +254,7 @@ impl Normaliser {
     }
 
     /// A slot that holds just `place`, which is moved into it if it is only a part of one.
-    fn whole_owner(&mut self, place: &mut Expr, kept: Kept) -> Owner {
+    fn whole_owner(&mut self, place: &mut Expr, kept: KeepScope) -> OwningSlot {
         if place.path().is_empty() {
             let owner = self.owner(place, Use::Unique, kept);
             self.part(&owner.slot, place, vec![Vec::new()], Replay::Nothing);
@@ -263,7 +264,7 @@ impl Normaliser {
         let slot = self.generated("receiver", place.span);
         self.innermost().operands.push(slot.clone());
         let init = Some(Op::Init(slot.clone(), place.take()).at(place.span));
-        Owner { slot, init }
+        OwningSlot { slot, init }
     }
 
     /// Normalises a call in a leaf. Its receiver is the hard part: only types say whether `text.finish()`
@@ -272,10 +273,10 @@ impl Normaliser {
     /// | The receiver | Becomes |
     /// |---|---|
     /// | Is used again later, or is no slot | The place itself |
-    /// | May be consumed | A `Receiver`, through which rustc decides between a move and a borrow |
-    /// | May be consumed, and the macro has to guess | An `Op::Consume`, which compiles only if it is moved or copied |
-    pub fn call(&mut self, expr: &mut Expr, kept: Kept) {
-        let Kind::Call(call) = &mut expr.kind else {
+    /// | May be consumed | A `BoundReceiver`, through which rustc decides between a move and a borrow |
+    /// | May be consumed, and the macro has to guess | An `Op::Consume`, which needs a move or a copy to compile |
+    pub fn call(&mut self, expr: &mut Expr, kept: KeepScope) {
+        let ExprKind::Call(call) = &mut expr.kind else {
             return;
         };
         let mut owner = None;
@@ -299,7 +300,7 @@ impl Normaliser {
                     self.in_place(place, Use::Receiver, Some(method));
                     self.place(place, Use::Receiver, kept);
                 }
-                Callee::Function(it) if matches!(it.kind, Kind::Atom(..)) => {}
+                Callee::Function(it) if matches!(it.kind, ExprKind::Atom(..)) => {}
                 Callee::Method(place, _) if self.needs_slot(place, kept) => {
                     owner = Some(self.owner(place, Use::Receiver, kept));
                     self.place(place, Use::Receiver, kept);
@@ -337,9 +338,9 @@ impl Normaliser {
     }
 
     /// `Path { fields, ..base }`
-    pub fn update(&mut self, expr: &mut Expr, kept: Kept) {
+    pub fn update(&mut self, expr: &mut Expr, kept: KeepScope) {
         let span = expr.span;
-        let Kind::Operation(it) = &mut expr.kind else {
+        let ExprKind::Operation(it) = &mut expr.kind else {
             return;
         };
         let (Form::Struct(path, members), [fields @ .., (_, base)]) = (&it.form, &mut *it.operands)

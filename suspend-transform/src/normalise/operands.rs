@@ -1,40 +1,41 @@
 //! Operations of which an operand suspends. The operands before it wait in slots.
 
 use super::derefs::{Called, pure_derefs};
-use super::{Home, Normaliser, Position, Residue, Sink};
+use super::{Normaliser, Residue, Sink, Storage, Surroundings};
 use crate::analyse::{Constant, PlaceUse, constant, is_trivial, mentions, uses_of};
 use crate::model::*;
-use crate::normal::{Access, Check, Flow, Op, Step};
+use crate::normal::{Access, Action, Check, Op, Term};
 use crate::tokens::{contains_word, generated_at};
 
 /// Whether `expr` is the result of a suspension, whose type does not depend on what is expected.
 fn is_result(expr: &Expr) -> bool {
     match &expr.without_parens().kind {
-        Kind::Call(it) => it.marker.is_some(),
-        Kind::Operation(it) if matches!(it.form, Form::Try) => is_result(&it.operands[0].1),
-        kind => matches!(kind, Kind::Await(_)),
+        ExprKind::Call(it) => it.marker.is_some(),
+        ExprKind::Operation(it) if matches!(it.form, Form::Try) => is_result(&it.operands[0].1),
+        kind => matches!(kind, ExprKind::Await(_)),
     }
 }
 
 /// Whether `expr` is a block that ends in literals, a borrow of which rustc promotes.
 fn is_literal_block(expr: &Expr) -> bool {
     let is_plain = |tail: &Expr| constant(tail) == Constant::Plain;
-    matches!(&expr.without_parens().kind, Kind::Block(it) if it.tail.as_deref().is_some_and(is_plain))
+    matches!(&expr.without_parens().kind, ExprKind::Block(it) if it.tail.as_deref().is_some_and(is_plain))
 }
 
 /// Whether `expr` is a literal, an item or a `const` block. A unit struct or variant is built instead.
 fn is_constant_operand(expr: &Expr) -> bool {
     match &expr.without_parens().kind {
-        Kind::Atom(tokens, Atom::Constructor) => contains_word(tokens.clone(), "const"),
-        kind => matches!(kind, Kind::Atom(..)),
+        ExprKind::Atom(tokens, Atom::Constructor) => contains_word(tokens.clone(), "const"),
+        kind => matches!(kind, ExprKind::Atom(..)),
     }
 }
 
 fn is_list(expr: &Expr) -> bool {
-    matches!(&expr.kind, Kind::Operation(it) if matches!(it.form, Form::Aggregate))
+    matches!(&expr.kind, ExprKind::Operation(it) if matches!(it.form, Form::Aggregate))
 }
 
-/// The members of `&[a, b]`, which only the call can tell their type. Otherwise `arg` itself.
+/// The members of `arg` if it is a `&[a, b]` that suspends, since only the call gives them their type.
+/// Otherwise `arg` itself.
 fn borrowed_members(arg: &mut Expr) -> Vec<&mut Expr> {
     if !(arg.suspends && arg.is_borrow() && arg.children_mut().into_iter().all(|it| is_list(it))) {
         return vec![arg];
@@ -47,41 +48,41 @@ fn borrowed_members(arg: &mut Expr) -> Vec<&mut Expr> {
 
 impl Normaliser {
     /// The residue of `expr`, an operand of the expression `at`.
-    pub fn value(&mut self, expr: Expr, at: Position) -> Expr {
+    pub fn value(&mut self, expr: Expr, at: Surroundings) -> Expr {
         self.value_and_origin(expr, at).0
     }
 
-    /// Also tells whether the value has gone through a slot that was not told what is expected of it.
-    fn value_and_origin(&mut self, expr: Expr, at: Position) -> (Expr, bool) {
+    /// As `value`. Also returns whether the value has gone through a slot that does not know the expected type.
+    fn value_and_origin(&mut self, expr: Expr, at: Surroundings) -> (Expr, bool) {
         let (id, span, is_result) = (expr.without_parens().id, expr.span, is_result(&expr));
         let is_extended = self.body.extended.contains_key(&id);
         match self.residue(expr, at.operand(self.depth())) {
-            // A `let` knows by its id what it extends.
+            // An extended temporary is looked up by its id, so the residue has to keep that id.
             Residue::Expr(it)
                 if is_extended && it.without_parens().id != id && !is_literal_block(&it) =>
             {
                 (Expr::runtime(span, "value", [it]).with_id(id), false)
             }
             Residue::Expr(expr) => (expr, false),
-            Residue::Flow(flow) => {
-                let slot = self.evaluate("result", span, flow, at);
+            Residue::Term(term) => {
+                let slot = self.evaluate("result", span, term, at);
                 (slot.moved().with_id(id), !is_result)
             }
         }
     }
 
     /// Evaluates an operand now, and leaves a move of its slot in its place.
-    pub fn hold(&mut self, expr: &mut Expr, at: Position) {
+    pub fn hold(&mut self, expr: &mut Expr, at: Surroundings) {
         let span = expr.span;
         *expr = self.value(expr.take(), at);
         if expr.moved_slot().is_none() {
             let leaf = self.leaf(expr.take(), Some(at.temps));
-            *expr = self.evaluate("operand", span, Flow::Leaf(leaf), at).moved();
+            *expr = self.evaluate("operand", span, Term::Leaf(leaf), at).moved();
         }
     }
 
     /// As `hold`. rustc makes an assigned tuple, array or constant only once it has the place.
-    fn hold_members(&mut self, value: &mut Expr, at: Position) {
+    fn hold_members(&mut self, value: &mut Expr, at: Surroundings) {
         if is_list(value) {
             value.suspends = false;
             (value.children_mut().into_iter()).for_each(|it| self.hold(it, at));
@@ -93,7 +94,9 @@ impl Normaliser {
     /// Whether `expr` has the same value whenever it is evaluated, and nothing to drop.
     fn is_fixed(&mut self, expr: &Expr) -> bool {
         let is_fixed = match &expr.without_parens().kind {
-            Kind::Local(var, _) => self.var(*var).class == Class::Scalar && !self.var(*var).mutable,
+            ExprKind::Local(var, _) => {
+                self.var(*var).class == Class::Scalar && !self.var(*var).mutable
+            }
             _ => constant(expr) == Constant::Plain && is_trivial(expr),
         };
         !expr.suspends && self.guess(is_fixed)
@@ -102,8 +105,8 @@ impl Normaliser {
     /// Whether `expr` is a closure that has to be written in its call, and only borrows.
     fn can_be_made_late(&self, expr: &Expr) -> bool {
         let (first_var, is_move) = match &expr.kind {
-            Kind::Closure(it) => (it.first_var, it.is_move),
-            Kind::Suspending(it) => (it.body.first_var, it.is_move),
+            ExprKind::Closure(it) => (it.first_var, it.is_move),
+            ExprKind::Suspending(it) => (it.body.first_var, it.is_move),
             _ => return false,
         };
         let is_borrowed = |var| {
@@ -120,26 +123,28 @@ impl Normaliser {
     }
 
     /// Evaluates the root and the indices of a place now, so that the rest has no temporaries.
-    pub fn settle(&mut self, place: &mut Expr, at: Position) {
+    pub fn settle(&mut self, place: &mut Expr, at: Surroundings) {
         match &mut place.kind {
-            Kind::Paren(base) | Kind::Field(base, _) | Kind::Deref(base) => self.settle(base, at),
-            Kind::Index(base, index) => {
+            ExprKind::Paren(base) | ExprKind::Field(base, _) | ExprKind::Deref(base) => {
+                self.settle(base, at)
+            }
+            ExprKind::Index(base, index) => {
                 self.settle(base, at);
-                if !matches!(index.kind, Kind::Atom(_, Atom::Literal)) {
+                if !matches!(index.kind, ExprKind::Atom(_, Atom::Literal)) {
                     self.hold(index, at);
                 }
             }
-            Kind::Local(..) => {}
+            ExprKind::Local(..) => {}
             _ => {
                 let slot = self.adopt(place, at.temps).unwrap_or_else(|| {
                     let (mut value, mut slot) = (place.clone(), None);
                     self.with_aliases(&mut value, |this, it| {
                         let (kept, leaf) =
-                            this.kept_value(it, at.temps, Some(at.temps), Step::Declare);
+                            this.kept_value(it, at.temps, Some(at.temps), Action::Declare);
                         (slot, *it) = (Some(kept), leaf);
                     });
                     let slot = slot.expect("it has been visited");
-                    self.push(Step::Init(slot.clone(), Flow::Leaf(value)));
+                    self.push(Action::Init(slot.clone(), Term::Leaf(value)));
                     slot
                 });
                 *place = slot.local();
@@ -148,7 +153,7 @@ impl Normaliser {
     }
 
     /// As `settle`. A path is taken for a static, or a constant without a destructor, and borrowed.
-    pub fn settle_borrowed(&mut self, place: &mut Expr, at: Position) {
+    pub fn settle_borrowed(&mut self, place: &mut Expr, at: Surroundings) {
         let root = place.root_mut();
         if root.is_item() {
             self.check(Check::Lasting(root.clone()));
@@ -161,18 +166,18 @@ impl Normaliser {
         self.settle(place, at);
     }
 
-    /// Prepares a place that the source evaluates before the operands `later`, and the normal form
-    /// after them, since only types tell how it is borrowed. Returns the check to make after those.
+    /// Prepares a place that the source evaluates before the operands `later`. The normal form evaluates it
+    /// after them, since only types tell how it is borrowed. Returns the check to make after `later`.
     fn postpone(
         &mut self,
         place: &mut Expr,
         method: Called,
         later: &[&Expr],
-        at: Position,
+        at: Surroundings,
     ) -> Option<Check> {
         *place = self.value(place.take(), at);
         self.settle_borrowed(place, at);
-        for check in pure_derefs(place, method, |it| self.asked(it)) {
+        for check in pure_derefs(place, method, |it| self.check_subject(it)) {
             self.check(check);
         }
         let mut element = place.clone();
@@ -183,21 +188,21 @@ impl Normaliser {
             }
         });
         if place.is_indexed() {
-            for step in place.steps() {
-                if let Kind::Index(base, _) = &step.without_parens().kind {
-                    let base = self.asked(base);
+            for prefix in place.prefixes() {
+                if let ExprKind::Index(base, _) = &prefix.without_parens().kind {
+                    let base = self.check_subject(base);
                     self.check(Check::PureIndex(base));
                 }
             }
             // An index that is out of bounds panics now.
             let element = element.clone().borrowed(Use::Shared);
             let bounds = self.leaf(Expr::runtime(place.span, "type_of", [element]), None);
-            self.push(Step::Run(Flow::Leaf(bounds)));
+            self.push(Action::Run(Term::Leaf(bounds)));
         }
         let var = place.root_var()?;
         later.iter().any(|it| mentions(it, var)).then(|| {
             let name = self.fresh_name("frozen", generated_at(place.span));
-            let place = self.asked(&element);
+            let place = self.check_subject(&element);
             self.check(Check::Freeze(name.clone(), place));
             Check::Thaw(name)
         })
@@ -209,7 +214,7 @@ impl Normaliser {
         &mut self,
         mut list: Vec<(Use, &mut Expr)>,
         may_repeat: bool,
-        at: Position,
+        at: Surroundings,
     ) -> bool {
         let Some(last) = list.iter().rposition(|(_, it)| it.suspends) else {
             return false;
@@ -226,7 +231,7 @@ impl Normaliser {
             });
             match how {
                 _ if self.is_fixed(operand) || self.can_be_made_late(operand) => {}
-                // rustc reborrows it in two phases, which a slot cannot do.
+                // rustc reborrows a `&mut` argument in two phases, which a slot cannot do.
                 Use::Value if is_reference => {
                     afterwards.extend(self.postpone(operand, None, &later, at))
                 }
@@ -273,20 +278,22 @@ impl Normaliser {
     /// The slot that `held` would move, as a place.
     pub fn held_place(&mut self, held: &Expr) -> Expr {
         let slot = held.moved_slot().expect("it has been held");
-        self.body.homes.insert(slot.var, Home::Slot(slot.clone()));
+        self.body
+            .storage
+            .insert(slot.var, Storage::Slot(slot.clone()));
         slot.local()
     }
 
     /// Evaluates the receiver of a call whose arguments suspend.
-    fn receiver(&mut self, id: ExprId, call: &mut Call, at: Position) -> Option<Check> {
+    fn receiver(&mut self, id: ExprId, call: &mut Call, at: Surroundings) -> Option<Check> {
         let args: Vec<_> = call.args.iter().collect();
         let place = match &mut call.callee {
             Callee::Method(place, _) | Callee::Closure(place) => place,
-            Callee::Function(place) if !matches!(place.kind, Kind::Atom(..)) => place,
+            Callee::Function(place) if !matches!(place.kind, ExprKind::Atom(..)) => place,
             _ => return None,
         };
         *place = self.value(place.take(), at);
-        // rustc lets an argument assign the receiver only if that has been copied or moved.
+        // rustc lets an argument assign the receiver only if the receiver has been copied or moved.
         let path = without_derefs(place.path());
         let mut uses = args.iter().flat_map(|it| uses_of(it, Use::Value));
         let is_write = |one: &PlaceUse| matches!(one.how, Use::Write | Use::Unique);
@@ -328,7 +335,7 @@ impl Normaliser {
             self.check(Check::Shape("not_boxed_", container.clone()));
         }
         let bound = receiver.into_expr();
-        let slot = self.evaluate("method", bound.span, Flow::Leaf(bound), at);
+        let slot = self.evaluate("method", bound.span, Term::Leaf(bound), at);
         call.callee = Callee::Bound(slot.moved());
         None
     }
@@ -336,12 +343,12 @@ impl Normaliser {
     /// The residue of a call, an operation, a place or an assignment: what is left to evaluate once each
     /// operand up to the last that suspends waits in a slot.
     ///
-    /// `f(a(), b().suspend, c())` pushes the steps `Init(first, a())` and `Init(second, Call(b()))`, and
+    /// `f(a(), b().suspend, c())` pushes the actions `Init(first, a())` and `Init(second, Call(b()))`, and
     /// leaves `f(Move(first), Move(second), c())`. If the operation may decide the types of those slots, a
-    /// copy of it that never runs comes before the steps, as a `Flow::Typed`.
-    pub fn operation_residue(&mut self, mut expr: Expr, at: Position) -> Residue {
+    /// copy of it that never runs comes before the actions, as a `Term::Typed`.
+    pub fn operation_residue(&mut self, mut expr: Expr, at: Surroundings) -> Residue {
         let mut afterwards = None;
-        if let Kind::Call(call) = &mut expr.kind {
+        if let ExprKind::Call(call) = &mut expr.kind {
             if call.args.iter().any(|it| it.suspends) {
                 afterwards = self.receiver(expr.id, call, at);
             } else {
@@ -350,23 +357,23 @@ impl Normaliser {
             }
             if let Callee::Closure(place) = &mut call.callee {
                 self.settle(place, at);
-                for pointer in place.steps() {
-                    let pointer = self.asked(pointer);
+                for pointer in place.prefixes() {
+                    let pointer = self.check_subject(pointer);
                     self.check(Check::OneTarget(pointer));
                 }
             }
         }
-        let first_step = self.innermost().steps.len();
+        let first_action = self.innermost().actions.len();
         let repeats = match &mut expr.kind {
-            Kind::Call(it) => {
+            ExprKind::Call(it) => {
                 let mut args: Vec<_> = it.args.iter_mut().collect();
                 let last = args.pop().map(borrowed_members).unwrap_or_default();
                 let args = args.into_iter().chain(last).map(|arg| (Use::Value, arg));
                 self.operands(args.collect(), true, at)
             }
-            Kind::Operation(it) => {
+            ExprKind::Operation(it) => {
                 let may_repeat = match it.form {
-                    Form::Aggregate | Form::Struct(..) | Form::Compare | Form::Panic => true,
+                    Form::Aggregate | Form::Struct(..) | Form::AssertCompare | Form::Panic => true,
                     Form::Plain | Form::FormatArgs => {
                         matches!(it.template, Template::Written(_) | Template::Macro(_))
                     }
@@ -375,21 +382,21 @@ impl Normaliser {
                 let operands = it.operands.iter_mut().map(|(how, it)| (*how, it));
                 self.operands(operands.collect(), may_repeat, at)
             }
-            Kind::Index(base, index) if index.suspends => {
+            ExprKind::Index(base, index) if index.suspends => {
                 afterwards = self.postpone(base, None, &[index], at);
                 **index = self.value(index.take(), at);
                 false
             }
-            Kind::Assign(place, value) if !place.suspends => {
+            ExprKind::Assign(place, value) if !place.suspends => {
                 let may_repeat = is_trivial(place);
                 self.operands(vec![(Use::Value, value)], may_repeat, at)
             }
-            Kind::Assign(place, value) => {
+            ExprKind::Assign(place, value) => {
                 self.hold_members(value, at);
                 **place = self.value(place.take(), at);
                 false
             }
-            Kind::Compound(place, _, value) => {
+            ExprKind::Compound(place, _, value) => {
                 self.compound(place, value, at);
                 false
             }
@@ -401,43 +408,43 @@ impl Normaliser {
         afterwards.into_iter().for_each(|check| self.check(check));
         expr.suspends = false;
         let marker = match &expr.kind {
-            Kind::Call(it) => it.marker,
+            ExprKind::Call(it) => it.marker,
             _ => None,
         };
         if !repeats && marker.is_none() {
             return Residue::Expr(expr);
         }
-        let flow = |leaf| match marker {
-            Some(marker) => Flow::Call(leaf, marker),
-            None => Flow::Leaf(leaf),
+        let term = |leaf| match marker {
+            Some(marker) => Term::Call(leaf, marker),
+            None => Term::Leaf(leaf),
         };
         // A closure that is written twice has two types, so the first result cannot be used.
         let mut has_closure = false;
         let repeated = repeats.then(|| {
             let mut copy = self.without_closures(&mut expr);
             has_closure = copy.children_mut().iter().any(|it| it.needs_signature());
-            flow(self.for_types(copy, Use::Value))
+            term(self.for_types(copy, Use::Value))
         });
-        // The flow is no longer the tail of the user's block, whose temporaries may outlive its variables.
+        // The term is no longer the tail of the user's block, whose temporaries may outlive its variables.
         let keeps =
             at.keeps || marker.is_some() || repeats && (at.sink == Sink::Value || !at.is_outermost);
-        let mut last = flow(self.leaf(expr, keeps.then_some(at.temps)));
+        let mut last = term(self.leaf(expr, keeps.then_some(at.temps)));
         if marker.is_some() {
             self.warn_of_guards();
         }
         if let Some(repeated) = repeated {
-            let steps = self.innermost().steps.split_off(first_step);
-            last = Flow::Typed(Box::new([repeated, last.after(steps)]), !has_closure);
+            let actions = self.innermost().actions.split_off(first_action);
+            last = Term::Typed(Box::new([repeated, last.after(actions)]), !has_closure);
         }
-        Residue::Flow(last)
+        Residue::Term(last)
     }
 
     /// A copy of `expr` to give the slots of its operands their types. A plain closure may need those
-    /// types, so an empty slot of its own type stands in for it.
+    /// types, so in the copy an empty slot of the closure's type stands in for the closure.
     fn without_closures(&mut self, expr: &mut Expr) -> Expr {
         let mut copy = expr.clone();
         for (closure, copy) in expr.children_mut().into_iter().zip(copy.children_mut()) {
-            if matches!(closure.kind, Kind::Closure(_)) && closure.needs_signature() {
+            if matches!(closure.kind, ExprKind::Closure(_)) && closure.needs_signature() {
                 let slot = self.generated("closure", closure.span);
                 *copy = slot.moved();
                 let place = Op::InPlace(slot.clone(), Access::Transient).at(closure.span);
@@ -451,9 +458,9 @@ impl Normaliser {
 
     /// `place += value` evaluates the value first if both are primitives, and else the place. The
     /// normal form evaluates the value first, so they have to be primitives if that can be observed.
-    fn compound(&mut self, place: &mut Expr, value: &mut Expr, at: Position) {
+    fn compound(&mut self, place: &mut Expr, value: &mut Expr, at: Surroundings) {
         let is_observable = !is_trivial(place) && !self.is_fixed(value);
-        // A borrow is no primitive.
+        // A borrow is not a primitive, so here the place is evaluated first.
         if is_observable && value.is_borrow() {
             let mut held = self
                 .value(place.take(), at)
@@ -470,12 +477,13 @@ impl Normaliser {
         *place = self.value(place.take(), at);
         if is_observable {
             for side in [place, value] {
-                let side = self.asked(side);
+                let side = self.check_subject(side);
                 self.check(Check::Primitive(side));
             }
         } else if is_trivial(place) {
             for pointer in place.containers() {
-                let check = Check::PureDeref(self.asked(pointer), Some(self.asked(place)));
+                let check =
+                    Check::PureDeref(self.check_subject(pointer), Some(self.check_subject(place)));
                 self.check(check);
             }
         }

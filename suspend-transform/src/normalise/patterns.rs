@@ -3,8 +3,8 @@
 use proc_macro2::{Ident, TokenStream};
 use syn::Pat;
 
-use super::{Kept, Normaliser};
-use crate::model::pattern::{any, children, children_mut, is_rest, step_to, wild};
+use super::{KeepScope, Normaliser};
+use crate::model::pattern::{any, children, children_mut, is_rest, projection_to, wild};
 use crate::model::*;
 use crate::normal::{Case, Check, Extract, Op, Replay};
 use crate::tokens::{here, is_capitalised, is_one_of, name_of};
@@ -110,7 +110,7 @@ fn is_total(pattern: &Pattern, pat: &Pat) -> bool {
     }
 }
 
-/// `pat` with nothing but the way to the bindings in `names`.
+/// `pat` with `_` for each part that does not lead to a binding in `names`.
 fn reduced(mut pat: Pat, names: &[Ident]) -> Pat {
     fn reduce(pat: &mut Pat, names: &[Ident]) -> bool {
         let was_rest = is_rest(pat);
@@ -134,8 +134,8 @@ fn reduced(mut pat: Pat, names: &[Ident]) -> Pat {
     pat
 }
 
-/// The bindings of `pat` in groups that are moved again together. Those in one variant of an enum
-/// have to be, since a variant cannot be tested once a part of it has been moved.
+/// The bindings of `pat` in groups that a replay moves together. The bindings in one variant of an enum
+/// have to form one group, since a variant cannot be tested once a part of it has been moved.
 fn groups(pattern: &Pattern, pat: &Pat, may_fail: bool) -> Vec<Vec<(Ident, Vec<Projection>)>> {
     let is_product = match pat {
         Pat::Struct(it) => !may_fail || it.path.segments.len() == 1,
@@ -154,7 +154,7 @@ fn groups(pattern: &Pattern, pat: &Pat, may_fail: bool) -> Vec<Vec<(Ident, Vec<P
     for (index, child) in children(pat).into_iter().enumerate() {
         for mut group in groups(pattern, child, may_fail) {
             for (_, path) in &mut group {
-                path.splice(..0, step_to(pat, index));
+                path.splice(..0, projection_to(pat, index));
             }
             all.push(group);
         }
@@ -178,7 +178,7 @@ impl Normaliser {
         scrutinee: &mut Expr,
         ty: &mut Option<TokenStream>,
         may_fail: bool,
-        kept: Kept,
+        kept: KeepScope,
     ) {
         let arm = |pattern| Arm::new(pattern, Expr::unit(here()));
         let mut arms = vec![arm(pattern.clone())];
@@ -195,7 +195,7 @@ impl Normaliser {
         scrutinee: &mut Expr,
         arms: &mut [Arm],
         ty: Option<&mut Option<TokenStream>>,
-        kept: Kept,
+        kept: KeepScope,
     ) {
         let (later, slot) = (self.later(scrutinee), self.slot_of(scrutinee));
         let may_move = arms.iter().any(|arm| arm.pattern.may_move())
@@ -219,7 +219,7 @@ impl Normaliser {
             let site = site.unwrap_or_else(|| ExprId(self.fresh_id()));
             return self.extract(site, scrutinee, arms, ty.and_then(Option::take), kept);
         }
-        // Only the arguments of a macro make a use with `Inspect` a guess.
+        // `Inspect` is a guess for the argument of a macro, but certain for a scrutinee, even inside a macro.
         let macros = std::mem::take(&mut self.body.macros);
         self.place(scrutinee, use_by(arms), kept);
         self.body.macros = macros;
@@ -247,7 +247,7 @@ impl Normaliser {
         place: &mut Expr,
         arms: &mut [Arm],
         mut ty: Option<TokenStream>,
-        kept: Kept,
+        kept: KeepScope,
     ) {
         if !place.is_place()
             && let Some(ty) = ty.take()

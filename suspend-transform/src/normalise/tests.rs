@@ -1,6 +1,6 @@
 //! The shape of the normal form of small bodies. `tests/transform` runs what is printed from it.
 
-use crate::normal::{Body, End, Flow, Slot, Step};
+use crate::normal::{Action, Body, End, Slot, Term};
 
 fn normalised(body: &str) -> syn::Result<Body> {
     let (unit, signature) = crate::test_input::parsed(&format!("fn f() {{ {body} }}"));
@@ -9,45 +9,45 @@ fn normalised(body: &str) -> syn::Result<Body> {
 
 /// The slots that the normal form declares, its suspending calls and its branches, in order.
 fn outline(body: &str) -> String {
-    fn walk(flow: &Flow, words: &mut Vec<String>) {
+    fn walk(term: &Term, words: &mut Vec<String>) {
         let name = |slot: &Slot| slot.name.to_string();
-        match flow {
-            Flow::Leaf(_) => {}
-            Flow::Call(..) => words.push("call".into()),
-            Flow::Block(block) => {
-                for step in &block.steps {
-                    match step {
-                        Step::Declare(_) | Step::Reserve(_) => words.push("temporary".into()),
-                        Step::Init(_, flow) | Step::Run(flow) => walk(flow, words),
-                        Step::Let(it) => {
+        match term {
+            Term::Leaf(_) => {}
+            Term::Call(..) => words.push("call".into()),
+            Term::Block(block) => {
+                for action in &block.actions {
+                    match action {
+                        Action::Declare(_) | Action::Reserve(_) => words.push("temporary".into()),
+                        Action::Init(_, term) | Action::Run(term) => walk(term, words),
+                        Action::Let(it) => {
                             it.value.iter().for_each(|value| walk(value, words));
                             words.extend(it.slots.iter().map(name));
                         }
-                        Step::Param(_) | Step::Macro(_) | Step::Check(..) => {}
+                        Action::Param(_) | Action::Macro(_) | Action::Check(..) => {}
                     }
                 }
-                if let End::Flow(end) = &block.end {
+                if let End::Term(end) = &block.end {
                     walk(end, words);
                 }
             }
-            Flow::If(_, branches, _) => {
+            Term::If(_, branches, _) => {
                 words.push("if".into());
                 branches.iter().for_each(|it| walk(it, words));
             }
-            Flow::Match(_, arms) => {
+            Term::Match(_, arms) => {
                 words.push("match".into());
-                arms.iter().for_each(|arm| walk(&arm.flow, words));
+                arms.iter().for_each(|arm| walk(&arm.term, words));
             }
-            Flow::Loop(_, body) => {
+            Term::Loop(_, body) => {
                 words.push("loop".into());
                 walk(body, words);
             }
-            Flow::Labelled(_, inner) | Flow::Jump(_, inner) => walk(inner, words),
-            Flow::Typed(flows, _) => walk(&flows[1], words),
+            Term::Labelled(_, inner) | Term::Jump(_, inner) => walk(inner, words),
+            Term::Typed(terms, _) => walk(&terms[1], words),
         }
     }
     let mut words = Vec::new();
-    walk(&normalised(body).unwrap().flow, &mut words);
+    walk(&normalised(body).unwrap().term, &mut words);
     words.join(" ")
 }
 

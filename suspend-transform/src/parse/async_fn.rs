@@ -21,9 +21,9 @@ pub const HOLE: &str = "__suspend_async_block";
 
 /// The future that runs a function's coroutine.
 pub struct Future {
-    /// It is never `Send`.
+    /// The future is never `Send`.
     pub is_local: bool,
-    /// It may borrow. This is a guess, and rustc confirms a "no".
+    /// The future may borrow. This is a guess, which rustc confirms if it is `false`.
     pub borrows: bool,
     pub wrapper: Option<Wrapper>,
 }
@@ -82,10 +82,10 @@ fn is_entry(attr: &Attribute) -> bool {
     name.is_some_and(|name| is_one_of("main test", &name_of(name)))
 }
 
-/// The output of the future that a method under `#[async_trait]` returns, and whether that is `Send`.
+/// The output of the future that a method under `#[async_trait]` returns, and whether the future is `Send`.
 fn boxed_future(sig: &Signature) -> Option<(Type, bool)> {
-    struct Search(Option<(Type, bool)>);
-    impl Visit<'_> for Search {
+    struct OutputSearch(Option<(Type, bool)>);
+    impl Visit<'_> for OutputSearch {
         fn visit_type_trait_object(&mut self, it: &syn::TypeTraitObject) {
             let traits = it.bounds.iter().filter_map(|bound| match bound {
                 TypeParamBound::Trait(it) => it.path.segments.last(),
@@ -103,7 +103,7 @@ fn boxed_future(sig: &Signature) -> Option<(Type, bool)> {
     }
     let mut lifetimes = sig.generics.lifetimes();
     lifetimes.find(|it| it.lifetime.ident == "async_trait")?;
-    let mut search = Search(None);
+    let mut search = OutputSearch(None);
     search.visit_return_type(&sig.output);
     search.0
 }
@@ -133,8 +133,8 @@ fn blocked_on(block: &mut Block) -> Option<&mut Expr> {
 
 /// Makes the `async` block that `find` gives the function's body. Returns what was around it.
 fn unwrap_body(function: &mut Function, find: Finder) -> Option<TokenStream> {
-    struct Search(Finder, Option<Block>);
-    impl VisitMut for Search {
+    struct AsyncBlockSearch(Finder, Option<Block>);
+    impl VisitMut for AsyncBlockSearch {
         fn visit_block_mut(&mut self, block: &mut Block) {
             if self.1.is_some() {
                 return;
@@ -151,11 +151,14 @@ fn unwrap_body(function: &mut Function, find: Finder) -> Option<TokenStream> {
         fn visit_item_mut(&mut self, _: &mut syn::Item) {}
     }
     let written = function.body.as_ref()?.to_token_stream();
-    // This spares most functions a second parse.
+    // Most bodies have no `async` in them, and so need no second parse.
     if !written.to_string().contains("async") {
         return None;
     }
-    let (mut outer, mut search) = (syn::parse2::<Block>(written).ok()?, Search(find, None));
+    let (mut outer, mut search) = (
+        syn::parse2::<Block>(written).ok()?,
+        AsyncBlockSearch(find, None),
+    );
     search.visit_block_mut(&mut outer);
     function.body = Some(as_group(&search.1?)?);
     Some(outer.into_token_stream())
@@ -170,8 +173,8 @@ fn as_group(block: &Block) -> Option<Group> {
 
 /// Whether the type of a parameter shows, or may hide, a lifetime other than `'static`.
 fn may_borrow(sig: &Signature) -> bool {
-    struct Search<'a>(&'a syn::Generics, bool);
-    impl Visit<'_> for Search<'_> {
+    struct BorrowSearch<'a>(&'a syn::Generics, bool);
+    impl Visit<'_> for BorrowSearch<'_> {
         fn visit_lifetime(&mut self, it: &syn::Lifetime) {
             self.1 |= it.ident != "static";
         }
@@ -193,8 +196,8 @@ fn may_borrow(sig: &Signature) -> bool {
             visit::visit_type(self, ty);
         }
     }
-    // Declaring a lifetime is the way to correct a wrong "no".
-    let mut search = Search(&sig.generics, sig.generics.lifetimes().next().is_some());
+    // A declared lifetime counts as a borrow, so that the user can correct a wrong guess of `false`.
+    let mut search = BorrowSearch(&sig.generics, sig.generics.lifetimes().next().is_some());
     for arg in &sig.inputs {
         match arg {
             FnArg::Receiver(_) => return true,

@@ -50,23 +50,23 @@ fn declared_names(item: &syn::Item) -> Vec<Option<&Ident>> {
 fn names_an_item(value: &Expr) -> bool {
     let in_block = |block: &Block| block.tail.as_deref().is_some_and(names_an_item);
     match &value.kind {
-        Kind::Atom(_, atom) => *atom == Atom::Item,
-        Kind::Block(it) => in_block(it),
-        Kind::If(it) => in_block(&it.then),
-        Kind::Match(it) => it.arms.iter().any(|arm| names_an_item(&arm.body)),
+        ExprKind::Atom(_, atom) => *atom == Atom::Item,
+        ExprKind::Block(it) => in_block(it),
+        ExprKind::If(it) => in_block(&it.then),
+        ExprKind::Match(it) => it.arms.iter().any(|arm| names_an_item(&arm.body)),
         _ => false,
     }
 }
 
 /// Whether `expr` is like `None`, `vec![]` or `Vec::new()`, which do not say all of their type.
 fn leaves_type_open(expr: &Expr) -> bool {
-    let is_literal = |arg: &Expr| matches!(arg.kind, Kind::Atom(..));
+    let is_literal = |arg: &Expr| matches!(arg.kind, ExprKind::Atom(..));
     match &expr.kind {
-        Kind::Atom(_, atom) => *atom == Atom::Constructor,
-        Kind::Call(it) => {
+        ExprKind::Atom(_, atom) => *atom == Atom::Constructor,
+        ExprKind::Call(it) => {
             matches!(it.callee, Callee::Function(_)) && it.args.iter().all(is_literal)
         }
-        Kind::Operation(it) => it.operands.is_empty(),
+        ExprKind::Operation(it) => it.operands.is_empty(),
         _ => false,
     }
 }
@@ -183,7 +183,7 @@ impl Parser {
                 let opaque = self.opaque(it.mac.clone());
                 let named: BTreeSet<_> = opaque.mentions.iter().map(|it| it.var).collect();
                 let vars: Vec<_> = named.into_iter().chain(opaque.hidden).collect();
-                // Hoisted, it would replace an outer macro of its name in the code before it.
+                // If hoisted, this macro would replace an outer macro of the same name in the code before it.
                 let name = name_of(name);
                 let reaches_back = self.macros_called.contains(&name);
                 stays |=
@@ -226,7 +226,7 @@ impl Parser {
             None => self.irrefutable(pat, class, init.is_none())?,
         };
         if let (None, Some(init)) = (&ty, &init) {
-            self.colour_local(&pattern, init);
+            self.note_closure_local(&pattern, init);
             self.bind_through(&pattern, init);
         }
         let ty = ty.map(ToTokens::into_token_stream);

@@ -22,13 +22,13 @@ use quote::{ToTokens, quote_spanned};
 use syn::visit_mut::{self, VisitMut};
 use syn::{Expr as Syn, Macro, Member, Pat, Stmt};
 
-use super::futures::{Branch, select_parts};
+use super::futures::{SelectBranch, select_parts};
 use super::macros::{arguments, name_and_span};
 use super::sugar::ungroup;
 use super::{Result, cfg, refuse};
 use crate::tokens::{hygienic, is_one_of, is_punct, name_of};
 
-/// As many as the runtime has tuples for.
+/// The longest tuple of branches that the runtime accepts.
 const MAX_BRANCHES: usize = 16;
 
 /// Whether `expr` ends in a marker, or is a loop or a block without a value.
@@ -45,15 +45,16 @@ fn is_no_future(expr: &Syn) -> bool {
     }
 }
 
-/// What the call stands for, if it is one of the runtime's macros. Those of tokio and `futures` take
-/// futures, so a bare name is ours if a branch ends in `.suspend` or `.await`. rustc confirms that.
+/// What the call stands for, if it is one of the runtime's macros. The macros of tokio and `futures` take
+/// futures, so a bare name is taken for the runtime's if a branch ends in `.suspend` or `.await`. rustc
+/// confirms the guess.
 pub fn desugar(mac: &Macro) -> Result<Option<Syn>> {
     let (name, span) = name_and_span(mac);
     let segments = &mac.path.segments;
     let is_named = segments.len() > 1 && name_of(&segments[0].ident) == "suspend_runtime";
     let is_foreign =
         segments.len() > 1 && is_one_of("futures futures_util tokio", &name_of(&segments[0].ident));
-    // Only the call that confirms whose macro it is begins so.
+    // Only the generated call `name!(@of_suspend_runtime)`, which confirms the guess, begins with `@`.
     let is_confirmation = is_punct(mac.tokens.clone().into_iter().next().as_ref(), '@');
     if is_foreign || is_confirmation || !is_one_of("join select try_join", &name) {
         return Ok(None);
@@ -126,13 +127,13 @@ impl VisitMut for Unbind {
     }
 }
 
-fn select(span: Span, is_biased: bool, branches: Vec<Branch>) -> Result<TokenStream> {
+fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<TokenStream> {
     let span = generated(span);
     let [finished, value, output] = ["finished", "value", "output"].map(hygienic);
     let (mut conditions, mut waits, mut handlers) = (Vec::new(), Vec::new(), Vec::new());
     let mut has_value = false;
     let mut otherwise = quote_spanned!(span=> ::core::panic!("every branch of this `select!` is disabled, and it has no `else`"));
-    for Branch {
+    for SelectBranch {
         head,
         condition,
         handler,
@@ -160,7 +161,8 @@ fn select(span: Span, is_biased: bool, branches: Vec<Branch>) -> Result<TokenStr
         waits.push(quote_spanned!(span=>
             __rt::branch(#is_enabled, || #wait, |#output| match *#output { #test if true => true, _ => false })
         ));
-        // No lint is to call the assignment unreachable, but rustc has to see that a plain jump is one.
+        // `if true` keeps lints from calling the assignment unreachable when the handler diverges. A plain
+        // jump is left bare, since rustc has to see that it diverges.
         let is_jump = matches!(handler, Syn::Break(_) | Syn::Continue(_) | Syn::Return(_));
         has_value |= !is_jump;
         let handler = match is_jump {

@@ -15,8 +15,8 @@ use syn::{Signature, Type, TypeParamBound, WherePredicate};
 
 /// Removes the hidden parameter, its lifetimes and the `Outcome`. It gives `None` if one is missing.
 pub fn narrow(sig: &mut Signature) -> Option<()> {
-    let mut hidden = Hidden(Vec::new());
-    hidden.visit_fn_arg(sig.inputs.last()?);
+    let mut lifetimes = ContLifetimes(Vec::new());
+    lifetimes.visit_fn_arg(sig.inputs.last()?);
     sig.inputs.pop();
     let ReturnType::Type(arrow, outcome) = &sig.output else {
         return None;
@@ -31,14 +31,14 @@ pub fn narrow(sig: &mut Signature) -> Option<()> {
         return None;
     };
     sig.output = ReturnType::Type(*arrow, Box::new(result.clone()));
-    hidden.visit_signature_mut(sig);
+    lifetimes.visit_signature_mut(sig);
     Some(())
 }
 
 /// Collects the lifetimes of the hidden parameter, and then erases them.
-struct Hidden(Vec<Lifetime>);
+struct ContLifetimes(Vec<Lifetime>);
 
-impl Visit<'_> for Hidden {
+impl Visit<'_> for ContLifetimes {
     fn visit_lifetime(&mut self, it: &Lifetime) {
         self.0.push(it.clone());
     }
@@ -48,7 +48,7 @@ fn retain<T, P: Default>(list: &mut Punctuated<T, P>, keeps: impl FnMut(&T) -> b
     *list = take(list).into_iter().filter(keeps).collect();
 }
 
-impl Hidden {
+impl ContLifetimes {
     fn erase_from<P: Default>(&self, bounds: &mut Punctuated<TypeParamBound, P>) {
         retain(
             bounds,
@@ -57,7 +57,7 @@ impl Hidden {
     }
 }
 
-impl VisitMut for Hidden {
+impl VisitMut for ContLifetimes {
     fn visit_generics_mut(&mut self, generics: &mut syn::Generics) {
         retain(
             &mut generics.params,

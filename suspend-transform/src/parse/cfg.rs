@@ -10,14 +10,14 @@ use syn::punctuated::Punctuated;
 use syn::{AttrStyle, Attribute, Expr, Macro, Meta, Stmt, Token};
 
 use super::macros::{find_suspension, name_and_span};
-use super::{Result, Stop};
+use super::{ParseError, Result};
 use crate::tokens::{contains_word, group, is_punct, is_word, split_at};
 
 fn decided(predicate: TokenStream) -> Result<bool> {
     match &*predicate.to_string() {
         "true" => Ok(true),
         "false" => Ok(false),
-        _ => Err(Stop::Undecided(predicate)),
+        _ => Err(ParseError::Undecided(predicate)),
     }
 }
 
@@ -46,7 +46,7 @@ fn is_conditional(meta: &Meta) -> bool {
         || meta.path().is_ident("cfg_attr") && contains_word(meta.to_token_stream(), "cfg")
 }
 
-/// Keeps the members of a list that exist, without the attributes that say so.
+/// Keeps the members of a list that `cfg` enables, and removes their conditional attributes.
 pub fn enabled<T, List: FromIterator<T> + IntoIterator<Item = T>>(
     list: List,
     attrs: impl Fn(&mut T) -> Option<&mut Vec<Attribute>>,
@@ -96,8 +96,8 @@ pub fn selected(mac: &Macro) -> Result<Option<TokenStream>> {
     Ok(None)
 }
 
-/// The statements that exist. A `cfg_select!` that suspends gives those of its arm, and an empty call
-/// stays before them, for rustc to confirm which macro it is.
+/// The statements that `cfg` enables. A `cfg_select!` that suspends is replaced by the statements of its
+/// chosen arm. An empty call stays before them, for rustc to confirm which macro it is.
 pub fn statements(stmts: Vec<Stmt>) -> Result<Vec<Stmt>> {
     let stmts = enabled(stmts, |stmt| match stmt {
         Stmt::Local(it) => Some(&mut it.attrs),

@@ -35,7 +35,7 @@ const BRANCHES: &str = "and_modify and_then get_or_init get_or_insert_with inspe
 
 /// What the declaration of a variable shows about the calls on it.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Colour {
+pub enum CallHint {
     Suspending,
     Plain,
     /// The parameter of a scope's block.
@@ -43,13 +43,13 @@ pub enum Colour {
 }
 
 /// Finds the first suspension in the body of a closure.
-struct Search {
-    /// Also looks in the closures inside it, but for those in `suspending!`.
+struct SuspensionSearch {
+    /// Also looks in nested closures, except those in `suspending!`.
     enters_closures: bool,
     found: Option<Span>,
 }
 
-impl Visit<'_> for Search {
+impl Visit<'_> for SuspensionSearch {
     fn visit_expr(&mut self, expr: &Syn) {
         match expr {
             _ if self.found.is_some() => {}
@@ -67,7 +67,7 @@ impl Visit<'_> for Search {
 
     fn visit_macro(&mut self, mac: &syn::Macro) {
         let (name, span) = name_and_span(mac);
-        // These quote their arguments, or put them in a body of their own.
+        // A macro with one of these words in its name quotes its arguments, or puts them in a body of its own.
         let has_own_body = "async block_on quote spawn stream stringify".split(' ');
         if self.found.is_some()
             || name == "suspending"
@@ -90,7 +90,7 @@ impl Visit<'_> for Search {
 }
 
 fn suspension_in(closure: &ExprClosure, enters_closures: bool) -> Option<Span> {
-    let mut search = Search {
+    let mut search = SuspensionSearch {
         enters_closures,
         found: None,
     };
@@ -126,7 +126,7 @@ fn rewrite_for(callee: &[String], is_method: bool, is_marked: bool) -> Option<&'
 fn names_of(callee: &Callee) -> Vec<String> {
     let tokens = match (callee, &callee.expr().kind) {
         (Callee::Method(_, method), _) => return vec![name_of(&method.name)],
-        (_, Kind::Atom(tokens, _)) => tokens.clone(),
+        (_, ExprKind::Atom(tokens, _)) => tokens.clone(),
         _ => return Vec::new(),
     };
     let segments = syn::parse2::<syn::ExprPath>(tokens).map(|it| it.path.segments);
@@ -139,12 +139,14 @@ fn is_closure_bound(bound: &TypeParamBound) -> bool {
     matches!(bound, TypeParamBound::Trait(it) if last_name(&it.path).is_some_and(is_closure))
 }
 
-fn colour_of_type(ty: &Type, generics: &syn::Generics) -> Option<Colour> {
+fn call_hint_of_type(ty: &Type, generics: &syn::Generics) -> Option<CallHint> {
     let is_plain = match ty {
-        Type::Group(it) => return colour_of_type(&it.elem, generics),
-        Type::Paren(it) => return colour_of_type(&it.elem, generics),
-        Type::Reference(it) => return colour_of_type(&it.elem, generics),
-        Type::Path(it) if last_name(&it.path)? == "Suspending" => return Some(Colour::Suspending),
+        Type::Group(it) => return call_hint_of_type(&it.elem, generics),
+        Type::Paren(it) => return call_hint_of_type(&it.elem, generics),
+        Type::Reference(it) => return call_hint_of_type(&it.elem, generics),
+        Type::Path(it) if last_name(&it.path)? == "Suspending" => {
+            return Some(CallHint::Suspending);
+        }
         Type::ImplTrait(it) => it.bounds.iter().any(is_closure_bound),
         Type::TraitObject(it) => it.bounds.iter().any(is_closure_bound),
         Type::Path(it) => {
@@ -163,7 +165,7 @@ fn colour_of_type(ty: &Type, generics: &syn::Generics) -> Option<Colour> {
         }
         _ => false,
     };
-    is_plain.then_some(Colour::Plain)
+    is_plain.then_some(CallHint::Plain)
 }
 
 impl Parser {
@@ -186,7 +188,8 @@ impl Parser {
         };
         let (names, is_method) = (names_of(callee), matches!(callee, Callee::Method(..)));
         let name = names.last().map_or("", String::as_str);
-        // Without its marker too, so that rustc reports that and not the closure.
+        // These take a suspending closure even if the marker is missing, so that rustc reports the missing
+        // marker and not the closure.
         let launches_scope = is_method && is_one_of("launch_scope spawn_scope", name);
         let is_by_name = !is_method && is_one_of(TAKE_SUSPENDING, name) || launches_scope;
         let suspends = match rewrite_for(&names, is_method, is_marked) {
@@ -206,7 +209,7 @@ impl Parser {
             && name.ends_with("_scope")
             && matches!(closure.inputs.first(), Some(Pat::Ident(_)))
         {
-            self.colours.insert(self.next_var(), Colour::Scope);
+            self.call_hints.insert(self.next_var(), CallHint::Scope);
         }
         match suspends {
             true => self.nested(|this| this.bare_suspending(closure)),
@@ -264,33 +267,33 @@ impl Parser {
             output,
             body,
         };
-        Ok(self.node(span, Kind::Suspending(Box::new(suspending))))
+        Ok(self.node(span, ExprKind::Suspending(Box::new(suspending))))
     }
 
     /// Notes which of a function's parameters, already declared, are closures.
-    pub fn colour_params(&mut self, sig: &syn::Signature) {
+    pub fn note_closure_params(&mut self, sig: &syn::Signature) {
         for input in &sig.inputs {
             if let FnArg::Typed(it) = input
                 && let Pat::Ident(name) = &*it.pat
                 && let Some(var) = self.names.resolve(&name.ident)
-                && let Some(colour) = colour_of_type(&it.ty, &sig.generics)
+                && let Some(hint) = call_hint_of_type(&it.ty, &sig.generics)
             {
-                self.colours.insert(var, colour);
+                self.call_hints.insert(var, hint);
             }
         }
     }
 
     /// Notes a `let` without a type that binds a closure.
-    pub fn colour_local(&mut self, pattern: &Pattern, init: &Expr) {
-        let colour = match &init.kind {
-            Kind::Suspending(_) => Colour::Suspending,
-            Kind::Closure(_) => Colour::Plain,
+    pub fn note_closure_local(&mut self, pattern: &Pattern, init: &Expr) {
+        let hint = match &init.kind {
+            ExprKind::Suspending(_) => CallHint::Suspending,
+            ExprKind::Closure(_) => CallHint::Plain,
             _ => return,
         };
-        (self.colours).extend(pattern.single_binding().map(|var| (var, colour)));
+        (self.call_hints).extend(pattern.single_binding().map(|var| (var, hint)));
     }
 
-    /// Refuses a marker on the start of a child.
+    /// Refuses `.suspend` after a `launch` or a `spawn`, which starts a child and does not suspend.
     pub fn check_launch(
         &self,
         receiver: &Expr,
@@ -298,8 +301,8 @@ impl Parser {
         marker: Option<Span>,
     ) -> Result<()> {
         let is_scope = match &receiver.kind {
-            Kind::Local(var, _) => self.colours.get(var) == Some(&Colour::Scope),
-            Kind::Atom(path, _) => path.to_string() == "GlobalScope",
+            ExprKind::Local(var, _) => self.call_hints.get(var) == Some(&CallHint::Scope),
+            ExprKind::Atom(path, _) => path.to_string() == "GlobalScope",
             _ => false,
         };
         let (marker, wait) = match marker {
@@ -314,22 +317,22 @@ impl Parser {
     }
 
     /// Refuses a call of a closure that lacks its marker, or has one too many.
-    pub fn check_colour(&self, callee: &Expr, marker: Option<Span>) -> Result<()> {
+    pub fn check_closure_call(&self, callee: &Expr, marker: Option<Span>) -> Result<()> {
         let (var, name) = match &callee.without_parens().kind {
-            Kind::Local(var, name) => (var, name),
-            Kind::Suspending(_) if marker.is_none() => {
+            ExprKind::Local(var, name) => (var, name),
+            ExprKind::Suspending(_) if marker.is_none() => {
                 let message = "this closure suspends: write `.suspend` after its call";
                 return refuse(callee.span, message);
             }
             _ => return Ok(()),
         };
-        match (self.colours.get(var), marker) {
-            (Some(Colour::Suspending), None) => {
+        match (self.call_hints.get(var), marker) {
+            (Some(CallHint::Suspending), None) => {
                 let message =
                     format!("`{name}` is a suspending closure: write `{name}(..).suspend`");
                 refuse(name.span(), &message)
             }
-            (Some(Colour::Plain), Some(marker)) => {
+            (Some(CallHint::Plain), Some(marker)) => {
                 let message = format!(
                     "`{name}` is a plain closure: remove `.suspend`, or make it a suspending one, \
                      whose type is `Suspending<impl Fn(..)>` and whose value is `suspending!(|..| ..)`"

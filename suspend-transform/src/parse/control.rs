@@ -35,7 +35,7 @@ impl Parser {
             braces,
             arms,
         };
-        Ok(self.node(span, Kind::Match(Box::new(it))))
+        Ok(self.node(span, ExprKind::Match(Box::new(it))))
     }
 
     pub fn arm(
@@ -59,11 +59,13 @@ impl Parser {
             Syn::Block(it) => (it.block.brace_token.span.join(), it.label, false, it.block),
             Syn::Unsafe(it) => (it.unsafe_token.span, None, true, it.block),
             Syn::Loop(it) => {
-                return self.looping(it.loop_token.span, it.label, it.body, |_| Ok(Head::Forever));
+                return self.looping(it.loop_token.span, it.label, it.body, |_| {
+                    Ok(LoopHead::Forever)
+                });
             }
             Syn::While(it) => {
                 return self.looping(it.while_token.span, it.label, it.body, |this| {
-                    Ok(Head::While(this.expr(*it.cond)?))
+                    Ok(LoopHead::While(this.expr(*it.cond)?))
                 });
             }
             Syn::ForLoop(it) => {
@@ -71,7 +73,7 @@ impl Parser {
                 let iterable = self.expr(*it.expr)?;
                 return self.looping(it.for_token.span, it.label, it.body, |this| {
                     let pattern = this.irrefutable(*it.pat, class, false)?;
-                    Ok(Head::For(pattern, iterable))
+                    Ok(LoopHead::For(pattern, iterable))
                 });
             }
             other => return self.expr(other),
@@ -80,7 +82,7 @@ impl Parser {
         let (target, mut block) =
             self.with_target(label.clone(), false, |this| this.block(block, false))?;
         (block.label, block.is_unsafe) = (label.map(|label| (label, target)), is_unsafe);
-        Ok(self.node(span, Kind::Block(Box::new(block))))
+        Ok(self.node(span, ExprKind::Block(Box::new(block))))
     }
 
     pub fn looping(
@@ -88,7 +90,7 @@ impl Parser {
         span: Span,
         label: Option<syn::Label>,
         body: syn::Block,
-        head: impl FnOnce(&mut Self) -> Result<Head>,
+        head: impl FnOnce(&mut Self) -> Result<LoopHead>,
     ) -> Result<Expr> {
         let (label, first_var) = (label.map(|label| label.name), self.next_var());
         let (target, (head, body)) = self.with_target(label.clone(), true, |this| {
@@ -101,7 +103,7 @@ impl Parser {
             body,
             first_var,
         };
-        Ok(self.node(span, Kind::Loop(Box::new(it))))
+        Ok(self.node(span, ExprKind::Loop(Box::new(it))))
     }
 
     pub fn jump(&mut self, expr: Syn) -> Result<Expr> {
@@ -120,7 +122,7 @@ impl Parser {
             other => return self.expr(other),
         };
         let value = value.map(|value| self.boxed(*value)).transpose()?;
-        Ok(self.node(span, Kind::Jump(Jump { kind, label, value })))
+        Ok(self.node(span, ExprKind::Jump(Jump { kind, label, value })))
     }
 
     pub fn closure(&mut self, expr: Syn) -> Result<Expr> {
@@ -158,6 +160,6 @@ impl Parser {
             body,
             first_var,
         };
-        Ok(self.node(span, Kind::Closure(Box::new(it))))
+        Ok(self.node(span, ExprKind::Closure(Box::new(it))))
     }
 }

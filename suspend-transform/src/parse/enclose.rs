@@ -10,8 +10,8 @@
 //! }?
 //! ```
 //!
-//! That is exact whatever the macro is. rustc rejects a `break` out of the block, and a move out of a
-//! slot.
+//! The rewrite keeps the meaning of any macro. rustc rejects a `break` out of the block, and a move out of
+//! a slot.
 
 use std::collections::HashSet;
 
@@ -24,10 +24,10 @@ use crate::analyse::{is_trivial, uses_of};
 use crate::model::*;
 use crate::tokens::{generated_at, is_2024, is_punct, is_word, name_of};
 
-/// Where an expression stands, which decides about a macro that has no `.await` in its arguments.
+/// Where an expression stands, which decides whether a macro with no `.await` in its arguments is enclosed.
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    /// More is evaluated before its temporaries end, which the borrows of a block could get in the way of.
+enum MacroContext {
+    /// More is evaluated before its temporaries end, and could conflict with the borrows of an `async` block.
     Followed,
     Last,
     /// Last, and before a `?` in a body that awaits. The macro is enclosed, since it may hide an `.await`.
@@ -38,7 +38,7 @@ enum Standing {
 
 fn unknown_macro(expr: &Expr) -> Option<&Macro> {
     match &expr.root().kind {
-        Kind::Macro(it) if it.meaning.is_none() => Some(it),
+        ExprKind::Macro(it) if it.meaning.is_none() => Some(it),
         _ => None,
     }
 }
@@ -46,22 +46,22 @@ fn unknown_macro(expr: &Expr) -> Option<&Macro> {
 impl Parser {
     /// Encloses the macros in the body of a function or of a suspending closure.
     pub fn enclose_macros(&mut self, body: &mut Expr) -> Result<()> {
-        self.enclose_in(body, Use::Value, Standing::Last)
+        self.enclose_in(body, Use::Value, MacroContext::Last)
     }
 
-    fn enclose_in(&mut self, expr: &mut Expr, how: Use, standing: Standing) -> Result<()> {
+    fn enclose_in(&mut self, expr: &mut Expr, how: Use, context: MacroContext) -> Result<()> {
         // A macro may expand to a place, so the method that is called on it goes into the block too.
         let root = match &expr.kind {
-            Kind::Call(it) if self.can_join_receiver(it) => Some(it.callee.expr()),
-            Kind::Macro(_) if matches!(how, Use::Inspect | Use::Shared | Use::Matched) => {
+            ExprKind::Call(it) if self.can_join_receiver(it) => Some(it.callee.expr()),
+            ExprKind::Macro(_) if matches!(how, Use::Inspect | Use::Shared | Use::Matched) => {
                 Some(&*expr)
             }
             _ => Some(&*expr).filter(|_| how == Use::Value),
         };
         if let Some(root) = root
             && let Some(call) = unknown_macro(root)
-            && (root.root().suspends || self.is_worth_enclosing(call, standing))
-            && !root.steps().iter().any(|it| has_busy_index(it))
+            && (root.root().suspends || self.is_worth_enclosing(call, context))
+            && !root.prefixes().iter().any(|it| has_complex_index(it))
         {
             let (id, span, is_written) = (expr.id, root.root().span, root.root().suspends);
             let attrs = std::mem::take(&mut expr.attrs);
@@ -70,33 +70,30 @@ impl Parser {
             return Ok(());
         }
         match &expr.kind {
-            Kind::Macro(it) if it.meaning.is_none() && expr.suspends => {
+            ExprKind::Macro(it) if it.meaning.is_none() && expr.suspends => {
                 let (name, span) = name_and_span(&it.call);
                 let message = format!(
                     "#[suspend] cannot tell whether `{name}!` gives a value or a place: bind it with `let` first"
                 );
                 return refuse(span, &message);
             }
-            Kind::Closure(_) => return self.enclose_in_closure(expr),
+            ExprKind::Closure(_) => return self.enclose_in_closure(expr),
             _ => {}
         }
         let mut uses = Vec::new();
         expr.kind.for_each_child(&mut |how, _| uses.push(how));
-        let (is_lent, standings) = (
-            binds_by_ref(expr),
-            self.standings(expr, standing, uses.len()),
-        );
+        let (is_lent, contexts) = (binds_by_ref(expr), self.contexts(expr, context, uses.len()));
         if expr.base().is_some() {
             uses[0] = how;
         }
         let mut suspends = false;
-        for ((child, how), standing) in expr.children_mut().into_iter().zip(uses).zip(standings) {
+        for ((child, how), context) in expr.children_mut().into_iter().zip(uses).zip(contexts) {
             let how = if is_lent && how == Use::Matched {
                 Use::Unique
             } else {
                 how
             };
-            self.enclose_in(child, how, standing)?;
+            self.enclose_in(child, how, context)?;
             suspends |= child.suspends;
         }
         expr.suspends |= suspends && !expr.is_closure();
@@ -104,25 +101,25 @@ impl Parser {
     }
 
     /// Where each of the `count` children of `expr` stands.
-    fn standings(&self, expr: &Expr, own: Standing, count: usize) -> Vec<Standing> {
-        use Standing::*;
-        let is_operation =
-            expr.base().is_some() || matches!(expr.kind, Kind::Call(_) | Kind::Operation(_));
+    fn contexts(&self, expr: &Expr, own: MacroContext, count: usize) -> Vec<MacroContext> {
+        use MacroContext::*;
+        let is_operation = expr.base().is_some()
+            || matches!(expr.kind, ExprKind::Call(_) | ExprKind::Operation(_));
         let (mut at, mut last_suspension) = (0, 0);
         expr.kind.for_each_child(&mut |_, child| {
             last_suspension = if child.suspends { at } else { last_suspension };
             at += 1;
         });
-        let standing = |index| match &expr.kind {
-            Kind::Await(_) => Kept,
-            Kind::Call(it) if it.marker.is_some() => Kept,
+        let context = |index| match &expr.kind {
+            ExprKind::Await(_) => Kept,
+            ExprKind::Call(it) if it.marker.is_some() => Kept,
             _ if is_operation && (own == Kept || index < last_suspension) => Kept,
-            Kind::Let(..) if own == Kept => Kept,
-            Kind::If(it) if index == 0 && it.condition.has_let() && it.then.suspends() => Kept,
-            Kind::Match(_) if index == 0 && last_suspension > 0 => Kept,
-            Kind::Loop(it) if index == 0 && last_suspension > 0 && keeps_head(it) => Kept,
+            ExprKind::Let(..) if own == Kept => Kept,
+            ExprKind::If(it) if index == 0 && it.condition.has_let() && it.then.suspends() => Kept,
+            ExprKind::Match(_) if index == 0 && last_suspension > 0 => Kept,
+            ExprKind::Loop(it) if index == 0 && last_suspension > 0 && keeps_head(it) => Kept,
             _ if is_operation && own == Tried && index == 0 => Tried,
-            Kind::Operation(it) if matches!(it.form, Form::Try) && own == Last => {
+            ExprKind::Operation(it) if matches!(it.form, Form::Try) && own == Last => {
                 if self.occurrences.contains_key("await") {
                     Tried
                 } else {
@@ -130,32 +127,34 @@ impl Parser {
                 }
             }
             // Before edition 2024, the temporaries of a tail outlive the variables of its block.
-            Kind::Block(it) if it.tail.is_some() && index + 1 == count && !is_2024(it.braces) => {
+            ExprKind::Block(it)
+                if it.tail.is_some() && index + 1 == count && !is_2024(it.braces) =>
+            {
                 if own == Last && it.stmts.is_empty() {
                     Last
                 } else {
                     Followed
                 }
             }
-            Kind::Block(_) | Kind::Suspending(_) => Last,
-            Kind::If(_) | Kind::Match(_) | Kind::Loop(_) if index > 0 => Last,
+            ExprKind::Block(_) | ExprKind::Suspending(_) => Last,
+            ExprKind::If(_) | ExprKind::Match(_) | ExprKind::Loop(_) if index > 0 => Last,
             _ if own == Last && index + 1 == count => Last,
             _ => Followed,
         };
-        (0..count).map(standing).collect()
+        (0..count).map(context).collect()
     }
 
     /// A plain closure cannot await, but a suspending one inside it can.
     fn enclose_in_closure(&mut self, expr: &mut Expr) -> Result<()> {
-        if matches!(expr.kind, Kind::Suspending(_)) {
+        if matches!(expr.kind, ExprKind::Suspending(_)) {
             return self.enclose_macros(expr);
         }
         (expr.children_mut().into_iter()).try_for_each(|it| self.enclose_in_closure(it))
     }
 
-    fn is_worth_enclosing(&self, it: &Macro, standing: Standing) -> bool {
-        let is_tried = standing == Standing::Tried && !self.needs_frame(it);
-        (is_tried || standing == Standing::Kept) && !it.self_contained && !it.diverges
+    fn is_worth_enclosing(&self, it: &Macro, context: MacroContext) -> bool {
+        let is_tried = context == MacroContext::Tried && !self.needs_frame(it);
+        (is_tried || context == MacroContext::Kept) && !it.self_contained && !it.diverges
     }
 
     /// Whether the arguments seem to move a local or to leave a loop, which no `async` block can. A
@@ -167,12 +166,13 @@ impl Parser {
         moves_or_jumps(it.call.tokens.clone(), &owners)
     }
 
-    /// Whether this is a method call that means the same in an `async` block. The block would make
-    /// any move at once, and not in its turn.
+    /// Whether this is a method call on an unknown macro that means the same in an `async` block. Its
+    /// arguments may only borrow: the block would move a variable when it is made, not when the argument is
+    /// evaluated.
     fn can_join_receiver(&self, call: &Call) -> bool {
         let only_borrows = |arg: &Expr| {
             let own = match &arg.kind {
-                Kind::Closure(it) if !it.is_move => it.first_var,
+                ExprKind::Closure(it) if !it.is_move => it.first_var,
                 _ => self.next_var(),
             };
             uses_of(arg, Use::Value).iter().all(|one| {
@@ -188,10 +188,11 @@ impl Parser {
             && call
                 .args
                 .iter()
-                .all(|arg| stays_put(arg) && only_borrows(arg))
+                .all(|arg| is_straight_line(arg) && only_borrows(arg))
     }
 
-    /// A pinned `async` block, whose `body` has one end of the mailbox.
+    /// A pinned `async` block. `body` is given the block's end of the mailbox, through which values pass
+    /// between the block and the frame.
     pub fn enclosing_block(
         &mut self,
         span: Span,
@@ -207,7 +208,7 @@ impl Parser {
             body: Expr::block(Block::of(span, Vec::new(), Some(body))),
             first_var: self.next_var(),
         };
-        let block = self.node(span, Kind::Closure(Box::new(block)));
+        let block = self.node(span, ExprKind::Closure(Box::new(block)));
         let future = Expr::runtime(span, "enclosed", [self.read(&ends[0]), block]);
         let mailbox = Expr::runtime(span, "mailbox", []).borrowed(Use::Shared);
         let arms = vec![Arm::new(Pattern::tuple(&ends), future)];
@@ -215,18 +216,20 @@ impl Parser {
         Expr::operation(span, Template::Pin, Form::Pin, [(Use::Value, future)])
     }
 
-    /// Unless an `.await` `is_written`, the macro may have none, and is no place to be cancelled.
+    /// Puts `call` in an `async` block and awaits the block. Unless an `.await` `is_written` in the
+    /// arguments, the macro may never await, so a block that is ready at once must not be a point of
+    /// cancellation.
     fn enclose(&mut self, mut call: Expr, span: Span, is_written: bool) -> Expr {
         call.rewrite(&mut |it| it.suspends = false);
         let block = self.enclosing_block(span, |this, end| {
             Expr::runtime(span, "hand_out", [this.read(end), call]).inside(Template::Await)
         });
         let wait = if is_written {
-            Kind::Await(Box::new(block))
+            ExprKind::Await(Box::new(block))
         } else {
             let name = syn::Ident::new("await_unless_ready", generated_at(span));
-            let path = Kind::Atom(pattern::runtime_path(name).to_token_stream(), Atom::Item);
-            Kind::Call(Box::new(Call {
+            let path = ExprKind::Atom(pattern::runtime_path(name).to_token_stream(), Atom::Item);
+            ExprKind::Call(Box::new(Call {
                 callee: Callee::Function(Expr::generated(span, path)),
                 args: vec![block],
                 marker: Some(generated_at(span)),
@@ -259,28 +262,28 @@ fn moves_or_jumps(tokens: TokenStream, owners: &HashSet<String>) -> bool {
 }
 
 /// Whether `expr` holds no suspension, and no jump but in a closure.
-fn stays_put(expr: &Expr) -> bool {
-    let jumps = |it: &Expr| matches!(it.kind, Kind::Jump(_)) && !expr.is_closure();
+fn is_straight_line(expr: &Expr) -> bool {
+    let jumps = |it: &Expr| matches!(it.kind, ExprKind::Jump(_)) && !expr.is_closure();
     !expr.any(&|it| it.suspends || jumps(it))
 }
 
 /// Whether the temporaries of a loop's head live while its body runs.
 fn keeps_head(it: &Loop) -> bool {
-    matches!(&it.head, Head::For(..)) || matches!(&it.head, Head::While(it) if it.has_let())
+    matches!(&it.head, LoopHead::For(..)) || matches!(&it.head, LoopHead::While(it) if it.has_let())
 }
 
-fn has_busy_index(place: &Expr) -> bool {
-    matches!(&place.without_parens().kind, Kind::Index(_, index) if !is_trivial(index) || !stays_put(index))
+fn has_complex_index(place: &Expr) -> bool {
+    matches!(&place.without_parens().kind, ExprKind::Index(_, index) if !is_trivial(index) || !is_straight_line(index))
 }
 
 /// Whether a pattern directly in `expr` may borrow from what it matches.
 fn binds_by_ref(expr: &Expr) -> bool {
     match &expr.kind {
-        Kind::Match(it) => it.arms.iter().any(|arm| arm.pattern.has_ref()),
-        Kind::Let(pattern, _) => pattern.has_ref(),
-        Kind::Block(it) => has_ref_let(it),
-        Kind::If(it) => has_ref_let(&it.then),
-        Kind::Loop(it) => has_ref_let(&it.body),
+        ExprKind::Match(it) => it.arms.iter().any(|arm| arm.pattern.has_ref()),
+        ExprKind::Let(pattern, _) => pattern.has_ref(),
+        ExprKind::Block(it) => has_ref_let(it),
+        ExprKind::If(it) => has_ref_let(&it.then),
+        ExprKind::Loop(it) => has_ref_let(&it.body),
         _ => false,
     }
 }

@@ -34,7 +34,7 @@ fn binds_tightly(expr: &Syn) -> bool {
 fn repeats_closure(callee: &Callee) -> bool {
     let name = match (callee, &callee.expr().kind) {
         (Callee::Method(_, method), _) => method.name.to_string(),
-        (_, Kind::Atom(path, _)) => path.to_string(),
+        (_, ExprKind::Atom(path, _)) => path.to_string(),
         _ => return false,
     };
     let repeating = ["from_fn", "fill_with", "repeat", "resize_with", "retry"];
@@ -90,7 +90,7 @@ impl Parser {
         self.identified(Expr { span, ..operation })
     }
 
-    /// Each arm is a call of its own, which keeps this frame small for deep recursion.
+    /// Each arm is a call of its own, which keeps this function's stack frame small for deep recursion.
     fn bare_expr(&mut self, expr: Syn) -> Result<Expr> {
         match expr {
             Syn::Assign(it) => self.assign(it),
@@ -113,31 +113,31 @@ impl Parser {
     }
 
     fn small(&mut self, expr: Syn) -> Result<Expr> {
-        let atom = |it: &dyn ToTokens, atom| Kind::Atom(it.to_token_stream(), atom);
+        let atom = |it: &dyn ToTokens, atom| ExprKind::Atom(it.to_token_stream(), atom);
         let (span, kind) = match expr {
             Syn::Lit(it) => (it.lit.span(), atom(&it, Atom::Literal)),
             Syn::Const(it) => (it.const_token.span, atom(&it, Atom::Constructor)),
             Syn::Paren(it) => (
                 it.paren_token.span.join(),
-                Kind::Paren(self.boxed(*it.expr)?),
+                ExprKind::Paren(self.boxed(*it.expr)?),
             ),
-            // rustc ignores the invisible group around a macro's `$expr` once it has been here.
+            // rustc ignores the invisible group around a `$expr` that has passed through a procedural macro.
             Syn::Group(it) if binds_tightly(&it.expr) => return self.expr(*it.expr),
-            Syn::Group(it) => (Span::mixed_site(), Kind::Paren(self.boxed(*it.expr)?)),
+            Syn::Group(it) => (Span::mixed_site(), ExprKind::Paren(self.boxed(*it.expr)?)),
             Syn::Index(it) => (
                 it.bracket_token.span.join(),
-                Kind::Index(self.boxed(*it.expr)?, self.boxed(*it.index)?),
+                ExprKind::Index(self.boxed(*it.expr)?, self.boxed(*it.index)?),
             ),
             Syn::Unary(it) if let UnOp::Deref(star) = it.op => {
-                (star.span, Kind::Deref(self.boxed(*it.expr)?))
+                (star.span, ExprKind::Deref(self.boxed(*it.expr)?))
             }
             Syn::Await(it) if self.within == Within::Suspending => {
-                (it.await_token.span, Kind::Await(self.boxed(*it.base)?))
+                (it.await_token.span, ExprKind::Await(self.boxed(*it.base)?))
             }
             Syn::Let(it) => {
                 let (scrutinee, pattern) = (self.boxed(*it.expr)?, self.pattern(*it.pat)?);
                 self.bind_through(&pattern, &scrutinee);
-                (it.let_token.span, Kind::Let(pattern, scrutinee))
+                (it.let_token.span, ExprKind::Let(pattern, scrutinee))
             }
             expr => return self.with_operands(expr),
         };
@@ -226,7 +226,7 @@ impl Parser {
         let lone = path.path.get_ident().filter(|_| path.qself.is_none());
         if let Some(ident) = lone {
             if let Some(var) = self.names.resolve(ident) {
-                return self.node(ident.span(), Kind::Local(var, ident.clone()));
+                return self.node(ident.span(), ExprKind::Local(var, ident.clone()));
             }
             self.foreign.insert(name_of(ident));
             if !called && !is_capitalised(ident) && !self.names.is_bound(ident) {
@@ -240,7 +240,7 @@ impl Parser {
             _ => Atom::Item,
         };
         let span = last.map_or_else(Span::call_site, syn::Ident::span);
-        self.node(span, Kind::Atom(path.to_token_stream(), atom))
+        self.node(span, ExprKind::Atom(path.to_token_stream(), atom))
     }
 
     fn field(&mut self, field: syn::ExprField) -> Result<Expr> {
@@ -248,7 +248,7 @@ impl Parser {
             Member::Named(name) if name == "suspend" => name.span(),
             _ => {
                 let base = self.boxed(*field.base)?;
-                return Ok(self.node(field.dot_token.span, Kind::Field(base, field.member)));
+                return Ok(self.node(field.dot_token.span, ExprKind::Field(base, field.member)));
             }
         };
         let message = match (self.within, sugar::ungroup(*field.base)) {
@@ -286,14 +286,14 @@ impl Parser {
                     Syn::Path(path) => self.path(path, true),
                     other => self.expr(other)?,
                 };
-                self.check_colour(&callee, marker)?;
+                self.check_closure_call(&callee, marker)?;
                 let class = |it: &Expr| match it.kind {
-                    Kind::Local(var, _) => self.vars[var.0].class,
-                    Kind::Atom(..) => Class::Named,
+                    ExprKind::Local(var, _) => self.vars[var.0].class,
+                    ExprKind::Atom(..) => Class::Named,
                     _ => Class::Unknown,
                 };
                 let callee = match (&callee.kind, class(&callee), marker) {
-                    (Kind::Atom(_, Atom::Constructor), _, None) => Callee::Constructor(callee),
+                    (ExprKind::Atom(_, Atom::Constructor), _, None) => Callee::Constructor(callee),
                     (_, Class::Named, _) | (_, _, None) => Callee::Function(callee),
                     (_, Class::CalledOnce, _) => {
                         let (name, turbofish) = (syn::Ident::new("call_once", callee.span), None);
@@ -310,7 +310,7 @@ impl Parser {
         let args = args.into_iter().map(|arg| {
             let takes_nothing = matches!(&arg, Syn::Closure(it) if it.inputs.is_empty());
             let mut arg = self.argument(arg, &callee, marker.is_some())?;
-            if let Kind::Closure(it) = &mut arg.kind {
+            if let ExprKind::Closure(it) = &mut arg.kind {
                 it.runs_once |= takes_nothing && !repeats_closure(&callee);
             }
             Ok(arg)
@@ -324,7 +324,7 @@ impl Parser {
             args,
             marker,
         };
-        Ok(self.node(parens.span.join(), Kind::Call(Box::new(call))))
+        Ok(self.node(parens.span.join(), ExprKind::Call(Box::new(call))))
     }
 
     fn assign(&mut self, it: syn::ExprAssign) -> Result<Expr> {
@@ -339,7 +339,7 @@ impl Parser {
         if let Some(var) = place.root_var() {
             self.vars[var.0].is_assigned = true;
         }
-        self.node(span, Kind::Assign(place, value))
+        self.node(span, ExprKind::Assign(place, value))
     }
 
     fn binary(&mut self, binary: syn::ExprBinary) -> Result<Expr> {
@@ -347,12 +347,12 @@ impl Parser {
         let (op, span) = (binary.op, binary.op.span());
         let (left, right) = (self.boxed(*binary.left)?, self.boxed(*binary.right)?);
         let (how, form) = match op {
-            And(_) => return Ok(self.node(span, Kind::And(left, right))),
-            Or(_) => return Ok(self.node(span, Kind::Or(left, right))),
+            And(_) => return Ok(self.node(span, ExprKind::And(left, right))),
+            Or(_) => return Ok(self.node(span, ExprKind::Or(left, right))),
             Eq(_) | Ne(_) | Lt(_) | Le(_) | Gt(_) | Ge(_) => (Use::Inspect, Form::Comparison),
             Add(_) | Sub(_) | Mul(_) | Div(_) | Rem(_) | BitXor(_) | BitAnd(_) | BitOr(_)
             | Shl(_) | Shr(_) => (Use::Value, Form::Operator),
-            _ => return Ok(self.node(span, Kind::Compound(left, op.to_token_stream(), right))),
+            _ => return Ok(self.node(span, ExprKind::Compound(left, op.to_token_stream(), right))),
         };
         let hole = template::hole();
         let template = Template::Written(quote!(#hole #op #hole));

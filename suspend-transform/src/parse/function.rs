@@ -25,7 +25,7 @@ const IS_MAIN: &str = "nothing can resume `main`: write `#[suspend(blocking)]`, 
 const IS_TEST: &str = "nothing can resume a test: write `#[suspend(test)]` in place of both \
                        attributes, or `#[suspend(blocking)]` for real time";
 
-/// Attributes that rewrite nothing. One that is missing here only costs a second expansion.
+/// Attributes that rewrite nothing. Leaving one out of this list only costs a second expansion.
 const BUILT_IN: &str =
     "allow cfg cold deny deprecated doc expect forbid inline must_use test track_caller warn";
 
@@ -161,7 +161,7 @@ impl Function {
             self.attrs.push(marker);
         }
         if !self.options.blocking && (is_marked || self.is_entry_point()) {
-            // rustc then has no complaint of its own about the signature.
+            // With the written signature and no `#[test]`, rustc adds no error of its own to the refusal.
             self.options.blocking = true;
             self.attrs.retain(|it| !it.path().is_ident("test"));
             return refuse(at, if is_marked { IS_TEST } else { IS_MAIN });

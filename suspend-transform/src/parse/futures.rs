@@ -10,7 +10,7 @@ use super::{Parser, Result, Within, cfg};
 use crate::model::*;
 use crate::tokens::{is_one_of, name_of};
 
-pub struct Branch {
+pub struct SelectBranch {
     pub attrs: Vec<Attribute>,
     /// A pattern and a future, or else `else`, `default` or `complete`.
     pub head: std::result::Result<(Pat, Syn), TokenTree>,
@@ -27,7 +27,7 @@ fn biased(input: ParseStream) -> syn::Result<Option<Ident>> {
     Ok(Some(word))
 }
 
-fn branch(input: ParseStream) -> syn::Result<Branch> {
+fn branch(input: ParseStream) -> syn::Result<SelectBranch> {
     let (attrs, mut condition) = (input.call(Attribute::parse_outer)?, None);
     let head = if input.peek2(Token![=>]) {
         Err(input.parse()?)
@@ -44,7 +44,7 @@ fn branch(input: ParseStream) -> syn::Result<Branch> {
     input.parse::<Token![=>]>()?;
     let handler = Syn::parse_with_earlier_boundary_rule(input)?;
     input.parse::<Option<Token![,]>>()?;
-    Ok(Branch {
+    Ok(SelectBranch {
         attrs,
         head,
         condition,
@@ -53,7 +53,7 @@ fn branch(input: ParseStream) -> syn::Result<Branch> {
 }
 
 /// The word `biased`, and the branches.
-pub fn select_parts(mac: &Macro) -> syn::Result<(Option<Ident>, Vec<Branch>)> {
+pub fn select_parts(mac: &Macro) -> syn::Result<(Option<Ident>, Vec<SelectBranch>)> {
     let parts = |input: ParseStream| {
         let biased = biased(input)?;
         let branches = std::iter::from_fn(|| (!input.is_empty()).then(|| branch(input)));
@@ -65,7 +65,7 @@ pub fn select_parts(mac: &Macro) -> syn::Result<(Option<Ident>, Vec<Branch>)> {
 /// Awaits a future whose operands leave no temporary behind.
 fn awaited(span: Span, template: Template, operands: Vec<Expr>) -> Expr {
     let future = Expr::apply(span, template, operands).scoped();
-    Expr::new(span, Kind::Await(Box::new(future)))
+    Expr::new(span, ExprKind::Await(Box::new(future)))
 }
 
 impl Parser {
@@ -102,7 +102,7 @@ impl Parser {
         }
         for (_, future) in branches.iter_mut().filter_map(|it| it.head.as_mut().ok()) {
             let mut future = self.expr(cut(future))?;
-            if matches!(future.kind, Kind::Local(..)) {
+            if matches!(future.kind, ExprKind::Local(..)) {
                 (future, confirmation) = match borrows {
                     true => (future.borrowed(Use::Unique), Confirmation::SelectBorrows),
                     false => (future, Confirmation::SelectMoves),
@@ -118,11 +118,14 @@ impl Parser {
                     Ok((pat, _)) => {
                         let pattern = this.pattern(pat)?;
                         let test = pattern.binding_only(&|_| false);
-                        tests.push(template::Branch::Future(test, branch.condition.is_some()));
+                        tests.push(template::BranchTest::Future(
+                            test,
+                            branch.condition.is_some(),
+                        ));
                         pattern
                     }
                     Err(word) => {
-                        tests.push(template::Branch::Otherwise(word));
+                        tests.push(template::BranchTest::Otherwise(word));
                         Pattern::tuple(&[])
                     }
                 };
@@ -142,7 +145,12 @@ impl Parser {
     }
 
     /// Guesses whether this is the `select!` of `futures`, which needs futures that are fused.
-    fn borrows_named_futures(&self, mac: &Macro, is_biased: bool, branches: &[Branch]) -> bool {
+    fn borrows_named_futures(
+        &self,
+        mac: &Macro,
+        is_biased: bool,
+        branches: &[SelectBranch],
+    ) -> bool {
         let names = Vec::from_iter(mac.path.segments.iter().map(|it| name_of(&it.ident)));
         let has_word = |words| {
             (branches.iter().filter_map(|it| it.head.as_ref().err()))
@@ -186,7 +194,7 @@ impl Parser {
             let meaning = Expr::operation(name.span(), Template::Pin, Form::Pin, operand);
             let mut call = self.opaque(with_arguments(mac, TokenStream::new()));
             call.meaning = Some((self.identified(meaning), Confirmation::Pins));
-            let init = self.node(name.span(), Kind::Macro(Box::new(call)));
+            let init = self.node(name.span(), ExprKind::Macro(Box::new(call)));
             let mut syntax = pattern::name(name, true, None);
             if let Pat::Ident(it) = &mut syntax {
                 // With this span, a `mut` that is not needed gives no warning.

@@ -12,7 +12,7 @@
 //! The new guard leaves the span whenever the coroutine suspends. The closure is there only with
 //! `err` or `ret`.
 //!
-//! In an `async fn` it has put the body in a block that it instruments. That gets the same guard.
+//! In an `async fn`, `#[instrument]` has put the body in an instrumented block. The body gets the same guard.
 //!
 //! ```text
 //! let span = span!(..);                            let span = span!(..);

@@ -21,7 +21,7 @@ const SELF_CONTAINED: &str = "anyhow bail debug debug_span ensure error error_sp
                               format_err info info_span log panic span trace trace_span \
                               unreachable warn warn_span";
 
-/// What the name of a macro says that it does, and how rustc can confirm that.
+/// The expression that a macro's name suggests it stands for, and how rustc can confirm the guess.
 pub type Meaning = Option<(Expr, Confirmation)>;
 
 /// The last name in the macro's path, and its span.
@@ -36,7 +36,7 @@ pub fn find_suspension(tokens: TokenStream) -> Option<Span> {
     search(tokens, true)
 }
 
-/// The first such `.suspend`.
+/// As `find_suspension`, for `.suspend` alone.
 pub fn find_call(tokens: TokenStream) -> Option<Span> {
     search(tokens, false)
 }
@@ -129,9 +129,10 @@ impl Parser {
 
         let mut opaque = self.opaque(mac.clone());
         if is_foreign && may_be_standard && is_one_of(INERT, &name) {
-            // A macro of such a name that is given a local is somebody else's, but for these two.
+            // Of the standard inert macros only `offset_of!` and `stringify!` can be given the name of a
+            // local. Any other that names one is taken for a different macro of the same name.
             if opaque.mentions.is_empty() || is_one_of("offset_of stringify", &name) {
-                return Ok(self.node(span, Kind::Atom(mac.to_token_stream(), Atom::Literal)));
+                return Ok(self.node(span, ExprKind::Atom(mac.to_token_stream(), Atom::Literal)));
             }
         } else if is_foreign {
             opaque.meaning = match self.reporting_macro(&opaque)? {
@@ -154,11 +155,11 @@ impl Parser {
             );
             return refuse(marker, &message);
         }
-        // `enclose_macros` finds such a macro by its flag.
+        // An unknown macro with an `.await` in it is marked as suspending, so that `enclose_macros` finds it.
         let awaits = opaque.meaning.is_none()
             && self.within == Within::Suspending
             && find_suspension(mac.tokens).is_some();
-        let mut call = self.node(span, Kind::Macro(Box::new(opaque)));
+        let mut call = self.node(span, ExprKind::Macro(Box::new(opaque)));
         if !is_stream {
             call.suspends |= awaits;
             return Ok(call);
@@ -171,7 +172,7 @@ impl Parser {
             body: call,
             first_var: self.next_var(),
         };
-        Ok(self.node(span, Kind::Closure(Box::new(closure))))
+        Ok(self.node(span, ExprKind::Closure(Box::new(closure))))
     }
 
     fn cfg_select(&mut self, mac: &syn::Macro, span: Span) -> Result<Meaning> {

@@ -36,19 +36,19 @@ use crate::tokens::{for_each_ident, generated_at, hygiene_of, name_of};
 const MAX_DEPTH: usize = 600;
 
 /// Why parsing cannot go on.
-pub enum Stop {
+pub enum ParseError {
     Refused(syn::Error),
     /// The body depends on this `cfg` predicate, which only rustc can evaluate.
     Undecided(TokenStream),
 }
 
-impl From<syn::Error> for Stop {
+impl From<syn::Error> for ParseError {
     fn from(error: syn::Error) -> Self {
         Self::Refused(error)
     }
 }
 
-type Result<T> = std::result::Result<T, Stop>;
+type Result<T> = std::result::Result<T, ParseError>;
 
 fn refuse<T>(span: Span, message: &str) -> Result<T> {
     Err(syn::Error::new(span, message).into())
@@ -63,7 +63,7 @@ enum Within {
     Async,
 }
 
-struct Target {
+struct OpenTarget {
     id: TargetId,
     label: Option<Lifetime>,
     is_loop: bool,
@@ -73,7 +73,7 @@ struct Target {
 struct Parser {
     vars: Vec<Var>,
     names: Names,
-    targets: Vec<Target>,
+    targets: Vec<OpenTarget>,
     within: Within,
     next_id: usize,
     depth: usize,
@@ -85,7 +85,7 @@ struct Parser {
     foreign: HashSet<String>,
     /// The names of the macros that have been called so far.
     macros_called: HashSet<String>,
-    colours: HashMap<VarId, closures::Colour>,
+    call_hints: HashMap<VarId, closures::CallHint>,
 }
 
 /// Parses a function's parameters and body. `signature` is the bound for a closure at its end.
@@ -102,7 +102,7 @@ pub fn function(
         let ty = None;
         params.push(Param { attrs, pattern, ty });
     }
-    parser.colour_params(&function.sig);
+    parser.note_closure_params(&function.sig);
     let mut block = parser.block(block, true)?;
     if let (Some(signature), Some(tail)) = (signature, block.tail.as_deref_mut()) {
         *tail = tail.take().inside(Template::Signature(signature));
@@ -151,7 +151,7 @@ impl Parser {
         })
     }
 
-    fn node(&mut self, span: Span, kind: Kind) -> Expr {
+    fn node(&mut self, span: Span, kind: ExprKind) -> Expr {
         self.identified(Expr::new(span, kind))
     }
 
@@ -184,7 +184,7 @@ impl Parser {
         var
     }
 
-    /// Forgets the names that `parse` declares.
+    /// Runs `parse`, and then forgets the names that it has declared.
     fn scoped<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         let mark = self.names.mark();
         let parsed = parse(self);
@@ -200,7 +200,7 @@ impl Parser {
     ) -> Result<(TargetId, T)> {
         self.next_id += 1;
         let id = TargetId(self.next_id);
-        self.targets.push(Target { id, label, is_loop });
+        self.targets.push(OpenTarget { id, label, is_loop });
         let parsed = parse(self);
         self.targets.pop();
         Ok((id, parsed?))

@@ -27,7 +27,7 @@ fn fields(mut tokens: &[TokenTree]) -> Vec<Member> {
 impl Parser {
     /// A call of a macro, with no guess at its meaning.
     pub fn opaque(&mut self, mut mac: syn::Macro) -> Macro {
-        // rustc ignores the invisible group around a macro's `$expr` once it has been here.
+        // rustc ignores the invisible group around a `$expr` that has passed through a procedural macro.
         use Syn::{Binary, Cast, Range, Unary};
         let is_loose = |it| matches!(parse2(it), Ok(Binary(_) | Cast(_) | Range(_) | Unary(_)));
         mac.tokens = replace_tokens(mac.tokens, &mut |token| match token {

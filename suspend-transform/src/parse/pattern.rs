@@ -120,8 +120,8 @@ impl Parser {
     /// `&` or a `mut` in it would change that.
     pub fn bind_through(&mut self, pattern: &Pattern, scrutinee: &Expr) {
         let is_shared = match &scrutinee.without_parens().kind {
-            Kind::Local(var, _) => self.vars[var.0].class == Class::Shared,
-            Kind::Operation(it) => {
+            ExprKind::Local(var, _) => self.vars[var.0].class == Class::Shared,
+            ExprKind::Operation(it) => {
                 matches!(
                     (&it.form, &*it.operands),
                     (Form::Borrow, [(Use::Shared, _)])
@@ -142,8 +142,9 @@ impl Parser {
 
     fn declare_pattern(&mut self, mut syntax: Pat, all_bind: bool) -> Result<Pattern> {
         resolve_cfg(&mut syntax)?;
-        // Bindings are written in snake case unless the body allows otherwise. A constant that is
-        // taken for a binding is merely copied to a slot; rustc confirms the opposite guess.
+        // A capitalised name is taken for a constant, unless the input mentions `non_snake_case`. A
+        // constant that is taken for a binding is merely copied to a slot; rustc confirms the opposite
+        // guess.
         let any_case = self.occurrences.contains_key("non_snake_case")
             && !pattern::any(&syntax, &|pat| matches!(pat, Pat::Or(_)));
         let (mut bindings, mut constants) = (Vec::new(), Vec::new());

@@ -65,8 +65,8 @@ fn log_arguments(input: ParseStream) -> syn::Result<(TokenStream, [Vec<Syn>; 2])
 }
 
 impl Parser {
-    /// With only `.await`s, such a macro needs a meaning only where an `async` block cannot hold it, or
-    /// would hide that it diverges.
+    /// The meaning of a logging or error macro whose arguments suspend. If they only `.await`, the macro
+    /// needs a meaning only where an `async` block cannot hold the call, or would hide that it diverges.
     pub fn reporting_macro(&mut self, opaque: &model::Macro) -> Result<Meaning> {
         let (mac, (name, span)) = (&opaque.call, name_and_span(&opaque.call));
         let is_needed = self.within == Within::Suspending
@@ -118,7 +118,7 @@ impl Parser {
             );
         }
         let mut call = self.formatting(mac, args, leading)?;
-        if let Some(Kind::Operation(it)) = call.children_mut().pop().map(|it| &mut it.kind) {
+        if let Some(ExprKind::Operation(it)) = call.children_mut().pop().map(|it| &mut it.kind) {
             it.form = form;
         }
         Ok(call)
@@ -145,8 +145,8 @@ impl Parser {
         ))
     }
 
-    /// The macro runs in an `async` block, which stops at the first argument if it evaluates any. The
-    /// frame then evaluates them all, those of the message first, and lets it go on.
+    /// Runs a logging macro in an `async` block, which pauses when the macro first evaluates an argument.
+    /// The frame then evaluates all the arguments, those of the message first, and resumes the block.
     fn logging(&mut self, mac: &Macro, span: Span) -> Result<Option<Expr>> {
         let Ok((template, [fields, message])) = log_arguments.parse2(mac.tokens.clone()) else {
             return Ok(None);
@@ -169,7 +169,7 @@ impl Parser {
             let written = (first_field..count).chain(0..first_field);
             let mut call = this.opaque(with_arguments(mac, fill(&template, written.map(argument))));
             call.self_contained = true;
-            let call = this.node(span, Kind::Macro(Box::new(call)));
+            let call = this.node(span, ExprKind::Macro(Box::new(call)));
             Expr::runtime(span, "logged", [call, this.read(end)])
         });
         let borrow = |value| Ok(self.expr(value)?.parenthesised().borrowed(Use::Shared));
@@ -180,7 +180,7 @@ impl Parser {
             .collect::<Result<_>>()?;
         let operands = [block, Expr::tuple(span, borrows)].map(|it| (Use::Value, it));
         let mut call = Expr::operation(span, Template::Tuple, Form::Logging, operands);
-        // It has to become steps even if the only marker is in a closure.
+        // The normaliser has to take this operation apart, even if the only marker is in a closure.
         call.suspends = true;
         Ok(Some(call.scoped()))
     }

@@ -169,8 +169,8 @@ impl Parser {
         let mut call = self.formatting(mac, args, &[Use::Inspect; 2])?;
         let sides = [self.generated("left", span), self.generated("right", span)];
         let (fails, mut borrows) = (name == "assert_ne", Vec::new());
-        if let Kind::Scoped(inner) = &mut call.kind
-            && let Kind::Operation(it) = &mut inner.kind
+        if let ExprKind::Scoped(inner) = &mut call.kind
+            && let ExprKind::Operation(it) = &mut inner.kind
         {
             for ((_, operand), side) in it.operands.iter_mut().zip(&sides) {
                 let outcome = Expr::apply(span, Template::Bool(fails), []);
@@ -195,7 +195,7 @@ impl Parser {
         let (form, how) = match &*name {
             "panic" | "todo" | "unimplemented" | "unreachable" => (Form::Panic, Use::Inspect),
             "format_args" => (Form::FormatArgs, Use::Shared),
-            "assert_eq" | "assert_ne" => (Form::Compare, Use::Inspect),
+            "assert_eq" | "assert_ne" => (Form::AssertCompare, Use::Inspect),
             _ => (Form::Plain, Use::Inspect),
         };
         let text = args.get(leading.len()).and_then(string_literal);
@@ -217,10 +217,10 @@ impl Parser {
         let hole = template::hole();
         let template = guessed(mac, quote!(#(#args),* #hole));
         let mut call = self.operation(span, form, template, operands)?;
-        if let Kind::Operation(it) = &mut call.kind {
+        if let ExprKind::Operation(it) = &mut call.kind {
             it.implicit = (implicit.into_iter())
                 .map(|name| (name.clone(), self.path(pattern::path_expr(name), false)))
-                .filter(|(_, it)| matches!(it.kind, Kind::Local(..)))
+                .filter(|(_, it)| matches!(it.kind, ExprKind::Local(..)))
                 .collect();
         }
         Ok(match &*name {

@@ -141,9 +141,9 @@ fn inside_suspending(ty: &Type) -> Option<&Type> {
     }
 }
 
-/// Where a function returns `impl Fn(A) -> R` or a `Suspending` of that, tells it to the closure at the
-/// end of its body. Neither the switch nor the shadow passes on what is expected of it. Returns the
-/// bound, if types on the parameters cannot say it all.
+/// If a function returns `impl Fn(A) -> R`, alone or in a `Suspending`, writes the parameter types on the
+/// closure that ends its body, since neither the switch nor the shadow passes the expected type on to the
+/// closure. Returns the bound instead if parameter types cannot express it.
 pub fn annotate_returned_closure(
     output: &ReturnType,
     body: &mut syn::Block,
