@@ -24,7 +24,8 @@ use crate::closure::{Suspending, from_plain};
     label = "expected `|| ..`",
     note = "write `|| call(..).suspend` for a suspending call, and `|| future.await` for a future"
 )]
-// `T` is a parameter, since rustc would not expect an associated type of the closure's body.
+// `T` is a parameter, since rustc would not use an associated type as the expected type of the closure's
+// body.
 pub trait Block<T>: sealed::Sealed + Sized {
     /// The closure as a suspending one, which can be called only once.
     ///

@@ -17,7 +17,7 @@ use crate::type_probe::{IsTrue, is_send, is_true};
 /// A suspending closure. `S` is the plain closure that it behaves as, so bounds are written as
 /// usual: `Suspending<impl FnMut(&str) -> usize + Send>`.
 ///
-/// No `S` exists at run time. It gives the closure its signature, kind, auto traits and lifetimes.
+/// No `S` exists at run time. The type `S` gives the closure its signature, kind, auto traits and lifetimes.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -90,37 +90,39 @@ takes!(A1 A2 A3 A4 A5 A6 A7 A8 A9 A10 A11 A12);
 #[doc(hidden)]
 #[repr(transparent)]
 pub struct Callable<S: ?Sized> {
-    erased: Erased,
+    erased: ErasedClosure,
     _owns: PhantomData<S>,
     _invariant: PhantomData<fn(&S) -> &S>,
 }
 
 // SAFETY: the captures are those of an `S`.
 unsafe impl<S: Send + ?Sized> Send for Callable<S> {}
-// SAFETY: as above. A shared closure is called only if `S` is `Fn`, and then writes no capture.
+// SAFETY: the captures are those of an `S`. A shared closure is called only if `S` is `Fn`, and such a call
+// writes no capture.
 unsafe impl<S: Sync + ?Sized> Sync for Callable<S> {}
 
 /// Holds the captures if they fit, and otherwise a pointer to them.
 type Buffer = MaybeUninit<[usize; 2]>;
 
-struct Erased {
-    vtable: &'static VTable,
+struct ErasedClosure {
+    vtable: &'static ClosureVTable,
     buffer: UnsafeCell<Buffer>,
 }
 
-struct VTable {
-    /// An `Entry` for the signature of `S`.
-    entry: *const (),
+struct ClosureVTable {
+    /// An `EnterFn` for the signature of `S`.
+    enter: *const (),
     drop: Option<unsafe fn(*mut Buffer)>,
 }
 
-type Entry<A, R> = unsafe fn(*mut Buffer, A, NonNull<Stack>) -> Option<R>;
+type EnterFn<A, R> = unsafe fn(*mut Buffer, A, NonNull<Stack>) -> Option<R>;
 
-impl Drop for Erased {
+impl Drop for ErasedClosure {
     #[inline]
     fn drop(&mut self) {
         if let Some(drop) = self.vtable.drop {
-            // SAFETY: the buffer was filled for this table. A call in progress would borrow the closure.
+            // SAFETY: the buffer was filled for this vtable. No call is in progress: it would borrow the
+            // closure.
             unsafe { drop(self.buffer.get()) }
         }
     }
@@ -163,17 +165,17 @@ unsafe fn enter<A, R, B: ClosureCode<A, R>>(
 }
 
 unsafe fn drop_body<A, R, B: ClosureCode<A, R>>(buffer: *mut Buffer) {
-    struct Free<B>(*mut B);
-    impl<B> Drop for Free<B> {
+    struct FreeBodyOnDrop<B>(*mut B);
+    impl<B> Drop for FreeBodyOnDrop<B> {
         fn drop(&mut self) {
             if !fits::<B>() {
-                // SAFETY: `Suspending::new` allocated it, and its captures are gone.
+                // SAFETY: `Suspending::new` allocated the body from the pool, and its captures are gone.
                 unsafe { pool::free(self.0) };
             }
         }
     }
     // SAFETY: the table that holds this function was made for `B`.
-    unsafe { B::drop(Free::<B>(body(buffer)).0) }
+    unsafe { B::drop(FreeBodyOnDrop::<B>(body(buffer)).0) }
 }
 
 impl<S: ?Sized> Suspending<S> {
@@ -186,8 +188,8 @@ impl<S: ?Sized> Suspending<S> {
         S: Takes<A>,
     {
         let vtable = &const {
-            VTable {
-                entry: enter::<A, S::Output, B> as *const (),
+            ClosureVTable {
+                enter: enter::<A, S::Output, B> as *const (),
                 drop: if B::NEEDS_DROP || !fits::<B>() {
                     Some(drop_body::<A, S::Output, B>)
                 } else {
@@ -207,11 +209,11 @@ impl<S: ?Sized> Suspending<S> {
             }
         }
         let buffer = UnsafeCell::new(buffer);
-        Self::from_erased(Erased { vtable, buffer })
+        Self::from_erased(ErasedClosure { vtable, buffer })
     }
 
     #[inline(always)]
-    fn from_erased(erased: Erased) -> Self {
+    fn from_erased(erased: ErasedClosure) -> Self {
         let __call = Callable {
             erased,
             _owns: PhantomData,
@@ -299,16 +301,16 @@ impl<S: ?Sized> Callable<S> {
     where
         S: Takes<A>,
     {
-        let Erased { vtable, buffer } = &self.erased;
-        // SAFETY: a closure has one signature, up to lifetimes, and `new` stored the entry for it.
+        let ErasedClosure { vtable, buffer } = &self.erased;
+        // SAFETY: a closure has one signature, up to lifetimes, and `new` stored the function for it.
         unsafe {
-            let entry = mem::transmute::<*const (), Entry<A, S::Output>>(vtable.entry);
-            Outcome::from_option(entry(buffer.get(), args, cont.stack()))
+            let enter = mem::transmute::<*const (), EnterFn<A, S::Output>>(vtable.enter);
+            Outcome::from_option(enter(buffer.get(), args, cont.stack()))
         }
     }
 
-    /// As `call`, for a closure that no frame of the coroutine may own. If a reference to it is not
-    /// `Send`, neither is the coroutine while the call is suspended.
+    /// As `call`, for a closure that no frame of the coroutine may own. If the borrow of the closure is not
+    /// `Send`, the coroutine counts as not `Send` while the call is suspended.
     ///
     /// # Safety
     ///
@@ -324,7 +326,7 @@ impl<S: ?Sized> Callable<S> {
         S: Takes<A>,
     {
         let stack = cont.stack();
-        // SAFETY: the caller's contract. The new frame passes on the result of the one that suspended.
+        // SAFETY: the caller's contract. The `NotSend` frame passes on the suspended closure's result.
         unsafe {
             let outcome = self.call(args, cont);
             let is_unique = || is_send::<S>() && !is_true::<IsFn<S, A>>();
@@ -345,7 +347,7 @@ struct NotSend<T> {
 
 impl<T> NotSend<T> {
     const VTABLE: FrameVTable = FrameVTable {
-        // SAFETY: this is the top frame, its callee has left a `T`, and its caller waits for that.
+        // SAFETY: this is the top frame, its callee has left a `T`, and its caller waits for a `T`.
         resume: |frame, stack| unsafe {
             let value = (*frame.cast::<Self>()).value.assume_init_read();
             (Self::VTABLE.discard)(frame, stack);
@@ -378,9 +380,9 @@ impl<T> NotSend<T> {
 /// A plain closure as a suspending one, which can be called once.
 #[inline(always)]
 pub(crate) fn from_plain<F: FnOnce() -> T, T>(closure: F) -> Suspending<impl FnOnce() -> T> {
-    struct Once<F>(Option<F>);
+    struct PlainBody<F>(Option<F>);
 
-    impl<F: FnOnce() -> T, T> ClosureCode<(), T> for Once<F> {
+    impl<F: FnOnce() -> T, T> ClosureCode<(), T> for PlainBody<F> {
         const NEEDS_DROP: bool = needs_drop::<F>();
 
         #[inline(always)]
@@ -396,9 +398,9 @@ pub(crate) fn from_plain<F: FnOnce() -> T, T>(closure: F) -> Suspending<impl FnO
         }
     }
 
-    // SAFETY: the body holds the closure and nothing else. The result's type hides that it may be
-    // `Fn`, so no two calls can overlap.
-    unsafe { Suspending::<F>::new::<(), _>(Once(Some(closure))) }
+    // SAFETY: the body holds the closure and nothing else. The result's type hides that `F` may be `Fn`, so
+    // no two calls can overlap.
+    unsafe { Suspending::<F>::new::<(), _>(PlainBody(Some(closure))) }
 }
 
 /// # Safety

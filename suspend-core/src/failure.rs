@@ -41,7 +41,7 @@ struct Details {
     /// What `catch_unwind` returned, until the panic is raised again.
     payload: SpinMutex<Option<Payload>>,
     suppressed: SpinMutex<Vec<Failure>>,
-    /// Whether it is among those that another has suppressed.
+    /// Whether this failure has ever been passed to `suppress` as the later one.
     is_attached: AtomicBool,
     trace: SpinMutex<Trace>,
 }
@@ -84,7 +84,7 @@ impl Failure {
         )
     }
 
-    /// Whether `catching` turns it into a value.
+    /// Whether `catching` turns this failure into a value.
     pub(crate) fn is_catchable(&self) -> bool {
         match &self.0.kind {
             FailureKind::Abandoned { is_catchable } => is_catchable.load(Ordering::Relaxed),
@@ -92,7 +92,8 @@ impl Failure {
         }
     }
 
-    /// Notes that the coroutine in which it began has ended. To any other it is an ordinary panic.
+    /// Notes that the coroutine in which this failure began has ended. In any other coroutine an `Abandoned`
+    /// failure is an ordinary panic.
     #[doc(hidden)]
     pub fn leave_coroutine(&self) {
         if let FailureKind::Abandoned { is_catchable } = &self.0.kind {
@@ -157,7 +158,7 @@ impl Failure {
         )
     }
 
-    /// Whether it is a cancellation that lets a coroutine go on with a value which is there already.
+    /// Whether this is a cancellation under which a coroutine may still take a value that is ready.
     #[doc(hidden)]
     pub fn keeps_values(&self) -> bool {
         matches!(self.0.kind, FailureKind::Timeout | FailureKind::Superseded)
@@ -249,7 +250,7 @@ impl Failure {
     /// Attaches a later panic, unless that would repeat it or close a cycle.
     #[doc(hidden)]
     pub fn suppress(&self, later: Failure) {
-        // One at a time, or two threads could each add half of a cycle.
+        // Only one thread attaches at a time, or two threads could each add half of a cycle.
         static ATTACHING: SpinMutex<()> = SpinMutex::new(());
         let _attaching = ATTACHING.lock();
         let was_attached = later.0.is_attached.swap(true, Ordering::Relaxed);
@@ -308,9 +309,9 @@ impl Failure {
 
     /// Records the frames or the coroutine that a panic has passed.
     #[doc(hidden)]
-    pub fn extend_trace(&self, steps: impl Iterator<Item = TraceEntry>) {
-        let steps: Vec<_> = steps.collect();
-        self.0.trace.lock().extend(steps);
+    pub fn extend_trace(&self, entries: impl Iterator<Item = TraceEntry>) {
+        let entries: Vec<_> = entries.collect();
+        self.0.trace.lock().extend(entries);
     }
 
     /// Runs `code` and returns its panic, if any.
@@ -322,7 +323,7 @@ impl Failure {
 }
 
 impl Drop for Details {
-    /// The last clone may die anywhere in the runtime, so the payload's destructor must not unwind.
+    /// The last clone may be dropped anywhere in the runtime, so the payload's destructor must not unwind.
     fn drop(&mut self) {
         if let Some(payload) = self.payload.get_mut().take() {
             unwind::discard_payload(payload);

@@ -21,7 +21,7 @@ extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-// Each module uses only those above it.
+// The modules are in layers, lowest first. `coroutine::stepping` also uses the types of `control`.
 #[allow(missing_docs, reason = "for the items of `raw`")]
 mod sync;
 mod type_probe;

@@ -14,9 +14,9 @@ static HOOK: SpinMutex<Option<Hook>> = SpinMutex::new(None);
 
 /// Sends everything that the library would print to `hook`, in place of stderr or an earlier hook.
 ///
-/// A message tells of something that has nowhere else to go, such as a panic without a parent or a
-/// handler, or a cleanup that could not finish. It may come on any thread, also while that ends.
-/// Without the feature `std` and without a hook, messages are dropped.
+/// A message tells of something that has nowhere else to go, such as a panic without a parent or a handler,
+/// or a cleanup that could not finish. The hook may be called on any thread, even one that is ending. Without
+/// the feature `std` and without a hook, messages are dropped.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;

@@ -55,8 +55,8 @@ impl<T> BriefLock<T> {
         self.0.try_lock().unwrap_or_else(|| self.lock_contended())
     }
 
-    /// Spins for ever longer, which leaves the holder its cache line. It yields only when the holder
-    /// seems not to be running, since on a busy machine a yield gives away milliseconds.
+    /// Spins with exponential backoff, so that the holder keeps the cache line. It yields the thread only
+    /// when the holder seems not to be running, since on a busy machine a yield gives away milliseconds.
     #[cold]
     fn lock_contended(&self) -> BriefGuard<'_, T> {
         const MOST_SPINS: u32 = 512;

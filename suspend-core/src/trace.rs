@@ -84,7 +84,7 @@ impl fmt::Debug for StackFrame {
 /// What a panic has passed on its way up, innermost first.
 #[derive(Default)]
 pub(crate) struct Trace {
-    steps: Vec<TraceEntry>,
+    entries: Vec<TraceEntry>,
     omitted: usize,
 }
 
@@ -100,23 +100,23 @@ pub enum TraceEntry {
 impl Trace {
     const LIMIT: usize = 64;
 
-    pub fn extend(&mut self, mut steps: Vec<TraceEntry>) {
-        let kept = steps.len().min(Self::LIMIT - self.steps.len());
-        self.omitted += steps.len() - kept;
-        self.steps.extend(steps.drain(..kept));
+    pub fn extend(&mut self, mut entries: Vec<TraceEntry>) {
+        let kept = entries.len().min(Self::LIMIT - self.entries.len());
+        self.omitted += entries.len() - kept;
+        self.entries.extend(entries.drain(..kept));
     }
 
     /// Whether the panic has passed a suspended call or a second coroutine, which no native
     /// backtrace shows.
     pub fn has_callers(&self) -> bool {
-        matches!(*self.steps, [TraceEntry::Frame(_)] | [_, _, ..])
+        matches!(*self.entries, [TraceEntry::Frame(_)] | [_, _, ..])
     }
 }
 
 impl fmt::Display for Trace {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for step in &self.steps {
-            match step {
+        for entry in &self.entries {
+            match entry {
                 TraceEntry::Frame(frame) => write!(f, "\n    at {frame}")?,
                 TraceEntry::Coroutine {
                     name: Some(name),

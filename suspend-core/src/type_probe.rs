@@ -7,13 +7,13 @@
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
 
-/// A statement about types, as a type. It has this trait if it is true.
+/// A statement about types, as a type. The type implements this trait if the statement is true.
 pub(crate) trait IsTrue {}
 
 /// Gives `None` and then `Some`, which only a `Fuse` that does nothing lets through.
-struct Probe<Statement>(bool, PhantomData<Statement>);
+struct NoneThenSome<Statement>(bool, PhantomData<Statement>);
 
-impl<Statement> Iterator for Probe<Statement> {
+impl<Statement> Iterator for NoneThenSome<Statement> {
     type Item = ();
 
     #[inline(always)]
@@ -22,11 +22,11 @@ impl<Statement> Iterator for Probe<Statement> {
     }
 }
 
-impl<Statement: IsTrue> FusedIterator for Probe<Statement> {}
+impl<Statement: IsTrue> FusedIterator for NoneThenSome<Statement> {}
 
 #[inline(always)]
 pub(crate) fn is_true<Statement>() -> bool {
-    let mut fused = Probe::<Statement>(false, PhantomData).fuse();
+    let mut fused = NoneThenSome::<Statement>(false, PhantomData).fuse();
     fused.next();
     fused.next().is_some()
 }

@@ -36,7 +36,7 @@ pub(crate) fn panicking() -> bool {
     false
 }
 
-/// Runs user code from a place that must not unwind. The panic hook has printed its panic.
+/// Runs user code from a place that must not unwind. A panic is discarded: the panic hook has printed it.
 #[inline]
 pub fn contain(code: impl FnOnce()) {
     if let Err(payload) = catch(code) {

@@ -11,17 +11,17 @@
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Capacity {
-    /// No buffer: a sender waits until a receiver does. It is `Buffered(0)`.
+    /// No buffer: a sender waits until a receiver is waiting. It is `Buffered(0)`.
     Rendezvous,
-    /// A sender waits while this many values do.
+    /// A sender waits while the buffer holds this many values.
     Buffered(usize),
     /// A sender never waits, and the buffer grows.
     Unlimited,
     /// Only the latest value is kept. It is `DropOldest(1)`.
     Conflated,
-    /// A sender never waits. If this many values do, the oldest is dropped.
+    /// A sender never waits. If the buffer holds this many values, the oldest is dropped.
     DropOldest(usize),
-    /// A sender never waits. If this many values do, the new one is dropped.
+    /// A sender never waits. If the buffer holds this many values, the new one is dropped.
     DropLatest(usize),
 }
 
@@ -44,7 +44,8 @@ impl Capacity {
     pub(crate) const DEFAULT: Self = Self::Buffered(Self::DEFAULT_SIZE);
     pub(crate) const DEFAULT_SIZE: usize = 64;
 
-    /// The size with `extra` more slots, which leaves room to add a count of waiters to it.
+    /// The buffer's size plus `extra`, and its overflow policy. The size is at most `usize::MAX / 2`, so that
+    /// adding a count of waiters cannot overflow.
     #[track_caller]
     pub(crate) fn size_and_overflow(self, extra: usize) -> (usize, Overflow) {
         let (size, overflow) = match self {

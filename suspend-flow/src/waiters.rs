@@ -1,13 +1,13 @@
 //! A queue of those who wait for values or for room, in order of arrival.
 //!
-//! Nothing is ever handed to a waiter. With `n` values or free slots, the first `n` waiters are
-//! woken, and each acts when it is next polled. So one that is cancelled has only to leave the queue.
+//! Nothing is ever handed to a waiter. With `n` values or free slots, the first `n` waiters are woken, and
+//! each acts when it is next polled. So a waiter that is cancelled has only to leave the queue.
 
 use std::collections::VecDeque;
 use std::num::NonZeroU64;
 use std::task::Waker;
 
-/// Identifies a waiter. `None` stands for one that is not in the queue.
+/// Identifies a waiter. `None` stands for a caller that is not in the queue.
 pub(crate) type Ticket = Option<NonZeroU64>;
 
 /// Methods return wakers instead of waking or dropping them, since the caller holds a lock.
@@ -15,7 +15,7 @@ pub(crate) type Ticket = Option<NonZeroU64>;
 pub(crate) struct Waiters {
     /// Sorted by ticket. A waiter that has been woken has no waker.
     entries: VecDeque<(Ticket, Option<Waker>)>,
-    /// How many at the front are known to have been woken.
+    /// How many waiters at the front are known to have been woken.
     woken: usize,
     last_ticket: u64,
 }
@@ -33,7 +33,7 @@ impl Waiters {
 
     /// Whether a waiter may still need a wake.
     #[inline]
-    pub fn has_sleeper(&self) -> bool {
+    pub fn has_unwoken(&self) -> bool {
         self.woken < self.entries.len()
     }
 

@@ -25,8 +25,8 @@ use core::ptr;
 /// assert_eq!(context.get::<Setting<u8>>().unwrap().0, 1);
 /// ```
 pub trait Element: Any + Debug + Send + Sync {
-    /// A context holds one element for each key. It is `Self`, or a trait object that several
-    /// types share.
+    /// A context holds one element for each key. The key is `Self`, or a trait object that several types
+    /// share.
     type Key: ?Sized + 'static;
 
     #[doc(hidden)]
@@ -47,7 +47,7 @@ pub trait Element: Any + Debug + Send + Sync {
     /// Called before a coroutine with this element runs. The two calls nest, as coroutines can.
     fn on_resume(&self) {}
 
-    /// Called on the same thread when that coroutine has suspended or ended.
+    /// Called when the coroutine has suspended or ended, on the thread that called `on_resume`.
     fn on_suspend(&self) {}
 }
 
@@ -63,7 +63,7 @@ pub trait Element: Any + Debug + Send + Sync {
 /// let element = context.iter().next().unwrap();
 /// assert_eq!(element.downcast_ref::<Depth>().unwrap().0, 3);
 /// ```
-pub trait AnyElement: sealed::Erased {}
+pub trait AnyElement: sealed::ErasedElement {}
 
 impl<E: Element> AnyElement for E {}
 
@@ -99,7 +99,7 @@ type AsKey<K> = fn(&dyn AnyElement) -> Option<&K>;
 pub(super) mod sealed {
     use super::*;
 
-    pub trait Erased: Any + Debug + Send + Sync {
+    pub trait ErasedElement: Any + Debug + Send + Sync {
         /// An `AsKey` for this element's type.
         fn as_key_function(&self) -> &'static dyn Any;
         fn equals(&self, other: &dyn AnyElement) -> bool;
@@ -107,7 +107,7 @@ pub(super) mod sealed {
         fn exit(&self);
     }
 
-    impl<E: Element> Erased for E {
+    impl<E: Element> ErasedElement for E {
         fn as_key_function(&self) -> &'static dyn Any {
             &const { (|it| it.downcast_ref().map(E::as_key)) as AsKey<E::Key> }
         }

@@ -29,10 +29,10 @@ pub use element::{AnyElement, Element, comparison};
 #[derive(Clone, Default)]
 pub struct CoroutineContext(Option<Arc<Entries>>);
 
-type Entries = SmallVec<[Entry; 3]>;
+type Entries = SmallVec<[ContextEntry; 3]>;
 
 #[derive(Clone)]
-struct Entry {
+struct ContextEntry {
     key: TypeId,
     folds_last: bool,
     follows_thread: bool,
@@ -53,12 +53,12 @@ impl CoroutineContext {
     }
 
     #[inline]
-    fn entries(&self) -> &[Entry] {
+    fn entries(&self) -> &[ContextEntry] {
         self.0.as_deref().map_or(&[], |entries| entries)
     }
 
     #[inline]
-    fn find(&self, key: TypeId) -> Option<&Entry> {
+    fn find(&self, key: TypeId) -> Option<&ContextEntry> {
         self.entries().iter().find(|entry| entry.key == key)
     }
 
@@ -97,8 +97,9 @@ impl CoroutineContext {
     #[must_use]
     pub fn minus_key<K: ?Sized + 'static>(&self) -> Self {
         let key = TypeId::of::<K>();
-        let stays =
-            |entry: &Entry| entry.key != key && (&*entry.element as &dyn Any).type_id() != key;
+        let stays = |entry: &ContextEntry| {
+            entry.key != key && (&*entry.element as &dyn Any).type_id() != key
+        };
         if self.entries().iter().all(stays) {
             return self.clone();
         }
@@ -180,7 +181,7 @@ impl CoroutineContext {
         if right.is_empty() {
             return self.clone();
         }
-        // The right side is often new, and then its memory is used for the sum.
+        // The right side often has no other owner, and then the sum reuses its allocation.
         let entries = Arc::make_mut(right.0.get_or_insert_default());
         let mut front = 0;
         for entry in self.entries() {
@@ -200,7 +201,7 @@ impl CoroutineContext {
 
 impl<E: Element> From<E> for CoroutineContext {
     fn from(element: E) -> Self {
-        Self::of(smallvec![Entry {
+        Self::of(smallvec![ContextEntry {
             key: TypeId::of::<E::Key>(),
             folds_last: E::FOLDS_LAST,
             follows_thread: E::FOLLOWS_THREAD,
@@ -233,7 +234,7 @@ impl<Right: Into<CoroutineContext>> Add<Right> for CoroutineContext {
 
 impl PartialEq for CoroutineContext {
     fn eq(&self, other: &Self) -> bool {
-        let in_other = |entry: &Entry| {
+        let in_other = |entry: &ContextEntry| {
             (other.find(entry.key)).is_some_and(|found| entry.element.equals(&*found.element))
         };
         self.entries().len() == other.entries().len() && self.entries().iter().all(in_other)

@@ -11,7 +11,8 @@ use crate::frame::{FrameVTable, Header, Pooled, Stack};
 use crate::type_probe::is_send;
 use crate::{Block, Cont, Failure, Outcome, Suspending};
 
-/// The frame of a call of `catching`. It owns the closure while that runs, and may catch `ANY` failure.
+/// The frame of a call of `catching`. It owns the closure while the closure runs. With `ANY` it returns every
+/// failure as a value, and otherwise only the catchable ones.
 #[repr(C)]
 struct Catcher<S, T, const ANY: bool> {
     header: Header,
@@ -21,12 +22,12 @@ struct Catcher<S, T, const ANY: bool> {
 
 impl<S: FnOnce() -> T, T, const ANY: bool> Catcher<S, T, ANY> {
     const VTABLE: FrameVTable = FrameVTable {
-        // SAFETY: the table is that of a `Self`, whose callee has left its value.
+        // SAFETY: only a `Self` has this vtable, and the frame's callee has left its value.
         resume: |frame, stack| unsafe {
             let value = (*frame.cast::<Self>()).value.assume_init_read();
             Self::finish(frame, stack, Ok(value))
         },
-        // SAFETY: the table is that of a `Self`.
+        // SAFETY: only a `Self` has this vtable, and the frame's closure has finished by failing.
         catch: Some(|frame, stack, failure| unsafe { Self::finish(frame, stack, Err(failure)) }),
         discard: |_, _| unreachable!("this frame catches every failure"),
         is_send: |_| is_send::<S>(),
@@ -42,7 +43,7 @@ impl<S: FnOnce() -> T, T, const ANY: bool> Catcher<S, T, ANY> {
         stack: NonNull<Stack>,
         result: Result<T, Failure>,
     ) -> bool {
-        // SAFETY: by the contract, and the caller's frame waits for this result.
+        // SAFETY: by the contract `frame` is the top frame and a `Self`. Its caller waits for this result.
         unsafe {
             stack.as_ref().set_top((*frame).parent);
             drop(Pooled::from_raw(frame.cast::<Self>()));
@@ -74,7 +75,7 @@ impl<S: FnOnce() -> T, T, const ANY: bool> Catcher<S, T, ANY> {
             block,
         });
         let stack = cont.stack();
-        // SAFETY: the closure is called once and stays in the frame, which is linked if it suspends.
+        // SAFETY: the closure is called once and stays in the frame, which is linked if the call suspends.
         unsafe {
             let call = || {
                 frame

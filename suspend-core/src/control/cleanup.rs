@@ -31,8 +31,8 @@ pub fn try_finally<T>(
     finally(body, cleanup, |_, ()| ()).suspend
 }
 
-/// As [`try_finally`], for a cleanup that can fail. Its error takes the place of the body's `Ok`. If the
-/// body has an error or a failure of its own, that goes on, and the cleanup's is
+/// As [`try_finally`], for a cleanup that can fail. Its error takes the place of the body's `Ok`. If the body
+/// has an error or a failure of its own, the caller gets the body's, and the cleanup's error is
 /// [reported](crate::set_report_hook).
 ///
 /// ```
@@ -112,7 +112,7 @@ pub fn with_resource<R, T>(
     lend_and_finally(resource, body, cleanup, |_, ()| ()).suspend
 }
 
-/// As [`with_resource`], for a cleanup that can fail as that of [`try_finally_fallible`] can.
+/// As [`with_resource`], for a cleanup that can fail. Errors are combined as in [`try_finally_fallible`].
 ///
 /// ```
 /// # use std::io::{BufWriter, Write};

@@ -1,7 +1,7 @@
 //! First-class continuations.
 //!
-//! A continuation may outlive its frame, so the two share an `Exchange`. The continuation leaves
-//! its result there and wakes the coroutine, whose wait picks it up.
+//! A continuation may outlive its frame, so the two share an `Exchange`. The continuation leaves its result
+//! there and wakes the coroutine, whose wait takes the result.
 
 use alloc::sync::Arc;
 use core::panic::Location;
@@ -32,9 +32,9 @@ enum Stage<T> {
 
 /// The rest of a suspended coroutine, waiting for a `T`.
 ///
-/// Resuming consumes it, and may be done from any thread: the coroutine continues on its own.
-/// Dropping it unresumed fails the coroutine with a message that names the suspension point,
-/// which [`catching`](crate::catching) does not stop.
+/// Resuming consumes it, and may be done from any thread: the coroutine continues on its own thread. Dropping
+/// it unresumed fails the coroutine with a message that names the suspension point, which
+/// [`catching`](crate::catching) does not stop.
 ///
 /// ```
 /// # use suspend_runtime::prelude::*;
@@ -104,7 +104,7 @@ impl<T> Receiver<T> {
         )
     }
 
-    /// Takes the result, or has the resume wake the coroutine.
+    /// Takes the result. If there is none yet, records that a resume has to wake the coroutine.
     #[inline]
     pub fn poll(&mut self) -> Poll<Result<T, Failure>> {
         let mut stage = self.exchange.lock();
@@ -166,7 +166,7 @@ impl<T> Continuation<T> {
     ///
     /// # Panics
     ///
-    /// If the coroutine is not `Send`, and its own thread is another that is running no event loop.
+    /// If the coroutine is not `Send`, and belongs to another thread, which is running no event loop.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;
@@ -208,7 +208,8 @@ impl<T> Continuation<T> {
         }
     }
 
-    /// If the wait is over, gives back `end`, or `Returned` if it never began.
+    /// Leaves `end` in the exchange, and wakes or starts the coroutine. Gives back `end` if the wait is over,
+    /// and `Returned` if the block returned a value and so never waited.
     #[inline]
     fn deliver(&mut self, end: Stage<T>) -> Option<Stage<T>> {
         let exchange = self.exchange.take()?;
@@ -235,8 +236,8 @@ impl<T> Continuation<T> {
         None
     }
 
-    /// This continuation, resumed through the coroutine's interceptor. Only those from
-    /// [`intrinsics`](crate::intrinsics) are not already.
+    /// This continuation, resumed through the coroutine's interceptor. Only a continuation from
+    /// [`intrinsics`](crate::intrinsics) needs this call.
     ///
     /// ```
     /// # use suspend_runtime::{intrinsics::create_coroutine_unintercepted, prelude::*};
@@ -265,7 +266,7 @@ impl<T> Continuation<T> {
         SharedContinuation(Arc::new(Mutex::new(Some(self))))
     }
 
-    /// Runs `code` unless the wait is over, and keeps it from ending meanwhile.
+    /// Runs `code` unless the wait is over, and keeps the wait from ending meanwhile.
     #[doc(hidden)]
     pub fn while_waiting<R>(&self, code: impl FnOnce() -> R) -> Option<R> {
         let stage = self.exchange.as_ref()?.lock();
@@ -313,7 +314,7 @@ impl<T> fmt::Debug for Continuation<T> {
 pub struct SharedContinuation<T>(Arc<Mutex<Option<Continuation<T>>>>);
 
 impl<T> SharedContinuation<T> {
-    /// Continues the coroutine with `value`. Returns false, and drops it, if another owner was first.
+    /// Continues the coroutine with `value`. Returns false, and drops `value`, if another owner was first.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;
@@ -365,7 +366,7 @@ impl<T> fmt::Debug for SharedContinuation<T> {
     }
 }
 
-/// Hands the rest of the coroutine to `block`, and returns what that is resumed with.
+/// Hands the rest of the coroutine to `block`, and returns the value that the continuation is resumed with.
 ///
 /// If the resume comes before `block` has returned, from any thread, nothing suspends. The wait
 /// ignores cancellation; `suspend_cancellable_coroutine` does not.
@@ -399,7 +400,7 @@ pub fn suspend_coroutine<'c, T: 'c>(
     suspend_coroutine_unintercepted_or_return(block, cont)
 }
 
-/// A value, or the sentinel that stands for one to come.
+/// A value, or the sentinel, which says that the value comes later.
 ///
 /// ```
 /// # use suspend_runtime::{intrinsics::*, prelude::*};
@@ -417,10 +418,10 @@ pub enum Return<T> {
 
 /// Hands the rest of the coroutine to `block`, which returns a value at once or the sentinel.
 ///
-/// A block that returns a value just drops the continuation; to resume it as well panics. A resume
-/// bypasses the interceptor: on the coroutine's own thread it runs the coroutine inside `resume`.
-/// Inside `block` itself the coroutine is still running, so such a resume only leaves its value. The call
-/// then returns that, without a dispatch, as soon as `block` has returned the sentinel.
+/// A block that returns a value just drops the continuation; to resume it as well panics. A resume bypasses
+/// the interceptor: on the coroutine's own thread it runs the coroutine inside `resume`. Inside `block`
+/// itself the coroutine is still running, so such a resume only leaves its value. The call then returns the
+/// value, without a dispatch, as soon as `block` has returned the sentinel.
 ///
 /// ```
 /// # use suspend_runtime::{intrinsics::*, prelude::*};

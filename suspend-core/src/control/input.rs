@@ -82,7 +82,7 @@ impl<T> Input for T {
 /// }));
 /// assert_eq!(lengths.resume(&String::from("gone")), Step::<_, ()>::Yielded(4));
 /// ```
-// Being unsized keeps it apart from the inputs that are values.
+// The type is unsized so that its `Input` impl does not overlap the impl for every sized `T`.
 pub struct Borrowed<T: ?Sized> {
     _target: PhantomData<T>,
     _unsized: [()],

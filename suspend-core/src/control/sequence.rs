@@ -44,7 +44,7 @@ pub struct Sequence<'a, T, const SEND: bool = false>(Values<T, &'a (), SEND>);
 /// ```
 pub type SendSequence<'a, T> = Sequence<'a, T, true>;
 
-/// What a coroutine that borrows as a `B` does yields.
+/// An iterator over the values that a coroutine yields. The coroutine borrows no more than a `B` does.
 struct Values<T, B, const SEND: bool>(Stepper<(), T, (), B, SEND>);
 
 /// A lazy iterator over what `block` yields.

@@ -51,7 +51,8 @@ pub fn start_or_return<S: Scheduler, T: 'static>(
     }
 }
 
-/// Defines the public functions for the coroutines of one scheduler. The types that they name are in scope.
+/// Defines the public functions for the coroutines of one scheduler. The caller imports the types that they
+/// name.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __start_functions {

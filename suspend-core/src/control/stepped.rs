@@ -59,7 +59,7 @@ pub type SendStepped<'a, I = (), Y = (), R = ()> = Stepped<'a, I, Y, R, true>;
 pub enum Step<Y, R> {
     /// The coroutine can be resumed again.
     Yielded(Y),
-    /// It has ended.
+    /// The coroutine has ended.
     Returned(R),
 }
 
@@ -83,8 +83,8 @@ pub enum Status {
 }
 
 impl<'a, I, Y, R> Stepped<'a, I, Y, R> {
-    /// A coroutine whose input is a value. The first goes to `block`, and each later one is the result
-    /// of a yield.
+    /// A coroutine whose input is a value. The first input goes to `block`, and each later input is the
+    /// result of a yield.
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;

@@ -26,7 +26,7 @@ pub struct Yielder<I: Input + ?Sized = (), Y = ()> {
 }
 
 impl<I: Input + ?Sized, Y> Yielder<I, Y> {
-    /// Ends the step with `value`, and returns the input of the next. A borrowed input gives `()`.
+    /// Ends the step with `value`, and returns the input of the next step. A borrowed input gives `()`.
     ///
     /// If the coroutine is dropped instead, this fails with a cancellation.
     ///

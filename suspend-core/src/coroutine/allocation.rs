@@ -26,7 +26,7 @@ pub trait Body: Sized {
 
     /// # Safety
     ///
-    /// It is called once, and `this` stays valid until the call has finished.
+    /// This method is called once, and `this` stays valid until the call has finished.
     unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, Self::Output>;
 }
 
@@ -66,7 +66,7 @@ impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> Body for FunctionBody<'a, F> 
 
     #[inline(always)]
     unsafe fn call<'c>(this: *mut Self, cont: Cont<'c>) -> Outcome<'c, T> {
-        // SAFETY: it is called once. The body borrows for `'a`, which so lasts while it can run.
+        // SAFETY: this is the only call. The body's type names `'a`, so `'a` lasts while the body can run.
         unsafe {
             let call = (*this).0.take().unwrap_unchecked();
             Outcome::from_option(call(Cont::new(cont.stack())).into_value())
@@ -74,7 +74,7 @@ impl<'a, T, F: FnOnce(Cont<'a>) -> Outcome<'a, T>> Body for FunctionBody<'a, F> 
     }
 }
 
-/// What a coroutine is for. It lasts as long as any reference does, and decides what its end means.
+/// The part of a coroutine that receives its result. It lives as long as any reference to the coroutine.
 pub trait Role<S, T>: Sized {
     /// Receives the coroutine's reference to itself, and its value in place. It may return another
     /// coroutine that the thread should continue with.
@@ -115,7 +115,7 @@ struct Allocation<S, R, B: Body> {
 
 #[repr(C)]
 pub(super) struct CoroutineVTable {
-    /// The same for all. It is first, which makes a pointer to the kind the table of a frame.
+    /// Always `ROOT`. It is first, so that a pointer to this table is also the root frame's vtable.
     root: FrameVTable,
     /// Calls the body, as the first wait does.
     pub start: unsafe fn(Current<'_>) -> WaitStatus,
@@ -131,19 +131,19 @@ pub(super) struct CoroutineVTable {
 const _: () = assert!(
     offset_of!(Header, vtable) == 0
         && offset_of!(Header, result)
-            == offset_of!(Coroutine, result) - offset_of!(Coroutine, kind)
+            == offset_of!(Coroutine, result) - offset_of!(Coroutine, vtable)
 );
 
 const ROOT: FrameVTable = FrameVTable {
     resume: |_, stack| {
-        // SAFETY: frames are entered only by the runner.
+        // SAFETY: only the runner enters frames, and a stack is the first field of its coroutine.
         unsafe { Current::new(stack.cast()) }
             .stop
             .set(Stop::Returned);
         false
     },
     catch: Some(|_, stack, failure| {
-        // SAFETY: as above.
+        // SAFETY: as in `resume` above.
         let this = unsafe { Current::new(stack.cast()) };
         this.word.set(Word::new(failure));
         this.stop.set(Stop::Failed);
@@ -156,7 +156,7 @@ const ROOT: FrameVTable = FrameVTable {
 };
 
 impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
-    const KIND: CoroutineVTable = CoroutineVTable {
+    const VTABLE: CoroutineVTable = CoroutineVTable {
         root: ROOT,
         start: Self::start,
         end: Self::end,
@@ -172,7 +172,7 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
         if let Some(failure) = this.rejection() {
             return WaitStatus::Failed(failure);
         }
-        // SAFETY: this is polled once, `end` drops the body, and the root waits for its output.
+        // SAFETY: this wait is polled once, `end` drops the body, and the root waits for the body's output.
         unsafe {
             let body = (&raw mut (*this.0.cast::<Self>().as_ptr()).body).cast::<B>();
             this.call_above_top(|cont| B::call(body, cont))
@@ -201,7 +201,7 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
     #[inline]
     unsafe fn free(coroutine: NonNull<Coroutine>) {
         let this = coroutine.cast::<Self>().as_ptr();
-        // SAFETY: the last reference is gone. The body and the value went before it.
+        // SAFETY: the last reference is gone. The body and the value were dropped or moved earlier.
         unsafe {
             if (*this).head.coroutine.state.has(BORROWS_CONTEXT) {
                 (&raw mut (*this).head.coroutine.context).write(CoroutineContext::EMPTY);
@@ -215,7 +215,7 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> Allocation<S, R, B> {
 /// Where a new coroutine gets its context.
 pub enum Inherited<'a> {
     Own(CoroutineContext),
-    /// It is that of a coroutine which waits for the new one, and so needs no count.
+    /// The context of a lender that waits for the new coroutine, so no reference to it is counted.
     Lent(&'a CoroutineContext),
 }
 
@@ -257,7 +257,8 @@ impl<'a> Inherited<'a> {
 /// - Thread: unless the body is `Send`, and so is whatever the role does at the end, the resumption
 ///   is first run or [pinned](Scheduler::pin) on this thread.
 /// - Lifetime: what the body and its output borrow stays valid for as long as it may run.
-/// - The role is made in place, by a closure that does not panic. After its end, the role may be dropped at any time and on any thread.
+/// - The role is made in place, by a closure that does not panic. After its end, the role may be dropped at
+///   any time and on any thread.
 /// - If the context is lent, [`CoroutineRef::end_loan_of_context`] is called before the lender ends.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
@@ -268,7 +269,7 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
     body: B,
 ) -> (CoroutineRef, Resumption) {
     let result = const {
-        let distance = offset_of!(Allocation<S, R, B>, value) - offset_of!(Coroutine, kind);
+        let distance = offset_of!(Allocation<S, R, B>, value) - offset_of!(Coroutine, vtable);
         assert!(distance <= u32::MAX as usize);
         distance as u32
     };
@@ -282,7 +283,7 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
     let this = pool::allocate::<Allocation<S, R, B>>();
     let coroutine = Coroutine {
         stack: Stack::new(),
-        kind: &const { Allocation::<S, R, B>::KIND },
+        vtable: &const { Allocation::<S, R, B>::VTABLE },
         result,
         stop: Cell::new(Stop::Parked),
         site,
@@ -309,18 +310,18 @@ pub unsafe fn allocate<'a, S: Scheduler, R: Role<S, B::Output>, B: Body>(
     }
 }
 
-/// A new coroutine whose maker runs it at once. Knowing its types, that calls the body directly. If the body
-/// returns and nobody else has learnt of the coroutine, it goes without a word to its role.
+/// A new coroutine whose maker runs it at once, and knows its types, so the body is called directly. If the
+/// body returns and nobody else has learnt of the coroutine, it is freed without a call of `Role::end`.
 pub struct InPlace<S, R, B: Body> {
     allocation: NonNull<Allocation<S, R, B>>,
-    /// The state word with which it was made.
+    /// The state word with which the coroutine was made.
     state: u32,
 }
 
 /// How the first run of an [`InPlace`] coroutine has stopped.
 pub enum FirstRun<S, R, B: Body> {
     Returned(Returned<S, R, B>),
-    /// It goes on as any other coroutine does, and this is the maker's reference.
+    /// The coroutine goes on as any other does. The `CoroutineRef` is the maker's.
     Shared(CoroutineRef, Progress),
 }
 
@@ -353,10 +354,10 @@ impl<S: Scheduler, R: Role<S, B::Output>, B: Body> InPlace<S, R, B> {
         self.allocation.cast()
     }
 
-    /// Runs it until it suspends or its body ends. It never unwinds.
+    /// Runs the coroutine until it suspends or its body ends. It never unwinds.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn run(self) -> FirstRun<S, R, B> {
-        // SAFETY: `self` stands for the right to run it and for the maker's reference. The first wait is
+        // SAFETY: `self` holds the right to run the coroutine, and the maker's reference. The first wait is
         // taken away, so the body is called once, and the root waits for its output.
         unsafe {
             let (this, allocation) = (Current::new(self.as_ptr()), self.allocation.as_ptr());
@@ -411,7 +412,7 @@ struct Completion<F>(Cell<Option<F>>);
 
 impl<S, T, F: FnOnce(Result<T, Failure>)> Role<S, T> for Completion<F> {
     unsafe fn end(coroutine: CoroutineRef, result: Result<*mut T, Failure>) -> Option<Resumption> {
-        // SAFETY: by the contract of this method.
+        // SAFETY: by the contract of `Role::end`, the role is a `Self` and this call owns the value.
         let (completion, result) = unsafe {
             let completion = coroutine.role::<S, Self>().0.take();
             (completion, result.map(|value| value.read()))
@@ -440,7 +441,7 @@ where
         ClosureBody { prepare, closure },
         (S::new(&context), || Completion(Cell::new(Some(completion)))),
     );
-    // SAFETY: nothing is borrowed, it is pinned unless it is `Send`, and the role ends up empty.
+    // SAFETY: the coroutine borrows nothing, and is pinned unless it is `Send`. `end` empties the role.
     unsafe {
         let (coroutine, mut resumption) = allocate(context, 0, Location::caller(), parts, body);
         if local || !is_send::<(P, B, F)>() {
@@ -460,7 +461,7 @@ impl CoroutineRef {
         unsafe { &(*self.as_ptr().cast::<Head<S, R>>().as_ptr()).role }
     }
 
-    /// Counts a context that was lent, unless this is the last reference.
+    /// Turns a lent context into a counted one, unless `self` is the last reference to the coroutine.
     ///
     /// # Safety
     ///

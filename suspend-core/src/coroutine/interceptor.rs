@@ -35,8 +35,8 @@ use crate::{CoroutineContext, Element};
 pub trait ContinuationInterceptor: Any + Debug + Send + Sync {
     /// Arranges for [`Resumption::run`] to be called. It may be called from any thread.
     ///
-    /// Running it right here is allowed, but nests: queue it if coroutines yield in a loop. Inside a
-    /// `Waker`, `run` only queues it.
+    /// Calling `run` inside this method is allowed, but grows the native stack: queue the resumption if
+    /// coroutines yield in a loop. Inside a `Waker`, `run` only queues the coroutine.
     fn intercept(&self, resumption: Resumption);
 
     /// Called once when a coroutine that was intercepted has ended, before its completion.
@@ -50,7 +50,7 @@ pub trait ContinuationInterceptor: Any + Debug + Send + Sync {
         ptr::from_ref(self).cast()
     }
 
-    /// Tells the runtime's own dispatchers apart, whose `intercept` it can then skip.
+    /// Identifies the runtime's own dispatchers, so that the runtime can skip their `intercept`.
     #[doc(hidden)]
     fn route(&self) -> u8 {
         0
@@ -83,7 +83,7 @@ impl CoroutineContext {
         self.get_by_key()
     }
 
-    /// It runs no user code.
+    /// Whether there is an interceptor. Unlike `interceptor`, this runs no user code.
     #[inline]
     #[doc(hidden)]
     pub fn has_interceptor(&self) -> bool {

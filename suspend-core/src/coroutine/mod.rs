@@ -4,17 +4,17 @@
 //! Allocation: [ Coroutine: stack | root frame | context | state | wait ][ scheduler ][ role ][ value ][ body ]
 //! ```
 //!
-//! **One runner.** The right to run a coroutine is a [`Resumption`], and there is at most one. When
-//! the coroutine parks, that right goes into the state word, from which the first waker takes it.
-//! Only its holder touches the stack and the `Cell`s, through a [`Current`]. Anyone may hold a
+//! **One runner.** The right to run a coroutine is a [`Resumption`], and there is at most one. When the
+//! coroutine parks, that right goes into the state word, from which the first waker takes it. Only the holder
+//! of that right, the *runner*, touches the stack and the `Cell`s, through a [`Current`]. Anyone may hold a
 //! [`CoroutineRef`], which gives the context, the state word and the right to wake.
 //!
-//! **Threads are the scheduler's business.** A coroutine may change thread only while all that it
-//! holds is `Send`. This module can tell whether that is so, and a [`Scheduler`] keeps to it.
+//! **Threads are the scheduler's business.** A coroutine may change thread only while all that it holds is
+//! `Send`. This module can tell whether that is so, and a [`Scheduler`] enforces the rule.
 //!
-//! **Waits are polled.** A suspending primitive leaves a [`Wait`] that the runner asks,
-//! before it enters a frame, whether it is over and how it ended. Nobody else writes to a frame, so a
-//! wake carries no data, and a stale one is harmless.
+//! **Waits are polled.** A suspending primitive leaves a [`Wait`]. Before the runner enters a frame, it asks
+//! whether the wait is over and how it ended. Nobody else writes to a frame, so a wake carries no data, and a
+//! stale wake is harmless.
 
 mod allocation;
 mod interceptor;
@@ -55,8 +55,9 @@ use crate::{Cont, CoroutineContext, Element, Outcome};
 #[repr(C)]
 pub struct Coroutine {
     stack: Stack,
-    /// With `result`, the outermost frame: all of a [`Header`] that is read of one that has no caller.
-    kind: &'static allocation::CoroutineVTable,
+    /// This field and `result` are the root frame. They match the first two fields of a [`Header`], which are
+    /// the only ones that are read of a frame without a caller.
+    vtable: &'static allocation::CoroutineVTable,
     result: u32,
     stop: Cell<Stop>,
     /// The call that made the coroutine.
@@ -72,7 +73,7 @@ pub struct Coroutine {
     cells: Exclusive,
 }
 
-/// What few coroutines have.
+/// Data that few coroutines have, boxed so that the others stay small.
 #[derive(Default)]
 struct Attachments {
     spans: Option<spans::Spans>,
@@ -81,7 +82,7 @@ struct Attachments {
 }
 
 impl Current<'_> {
-    /// `change` runs no user code.
+    /// Runs `change` on the attachments. They are out of their cell meanwhile, so it must run no user code.
     #[cold]
     fn with_attachments<R>(self, change: impl FnOnce(&mut Attachments) -> R) -> R {
         let mut attachments = self.attachments.take().unwrap_or_default();
@@ -100,7 +101,7 @@ impl Coroutine {
     #[inline(always)]
     fn root(this: NonNull<Self>) -> *mut Header {
         this.as_ptr()
-            .wrapping_byte_add(offset_of!(Self, kind))
+            .wrapping_byte_add(offset_of!(Self, vtable))
             .cast()
     }
 }
@@ -108,7 +109,7 @@ impl Coroutine {
 /// Why the stack returned to its runner.
 #[derive(Clone, Copy, PartialEq)]
 enum Stop {
-    /// It waits for a wake.
+    /// The coroutine waits for a wake.
     Parked,
     /// It goes to the back of its dispatcher's queue.
     Yielded,

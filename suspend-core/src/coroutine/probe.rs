@@ -10,8 +10,8 @@ use super::{CoroutineId, CoroutineRef, Current, state};
 use crate::CoroutineContext;
 use crate::unwind::contain;
 
-/// Is told what each coroutine does, once [installed](install_probe). Its methods are called on the
-/// thread where that happens, and do nothing by default.
+/// Is told what each coroutine does, once [installed](install_probe). Its methods are called on the thread
+/// where the event happens, and do nothing by default.
 ///
 /// ```
 /// # use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};

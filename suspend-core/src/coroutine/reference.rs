@@ -1,4 +1,4 @@
-//! Two views of a coroutine: a counted reference that anyone may hold, and that of its runner.
+//! Two views of a coroutine: a counted reference that anyone may hold, and the view of its runner.
 
 #![allow(unsafe_code)]
 
@@ -15,7 +15,7 @@ use crate::sync::atomic::{self, Ordering};
 use crate::trace::StackFrame;
 use crate::{Cont, CoroutineContext};
 
-/// Keeps a coroutine's context, state and role alive. Its frames and body go when it ends.
+/// Keeps a coroutine's context, state and role alive. Its frames and body are dropped when it ends.
 #[derive(PartialEq, Eq, Hash)]
 pub struct CoroutineRef(NonNull<Coroutine>);
 
@@ -23,7 +23,7 @@ pub struct CoroutineRef(NonNull<Coroutine>);
 // resumption that it claims is `Send` too.
 #[cfg(feature = "std")]
 unsafe impl Send for CoroutineRef {}
-// SAFETY: as above.
+// SAFETY: a shared `CoroutineRef` reaches the same constant or atomic data as an owned one.
 #[cfg(feature = "std")]
 unsafe impl Sync for CoroutineRef {}
 
@@ -53,7 +53,7 @@ impl CoroutineRef {
     ///
     /// # Safety
     ///
-    /// There is exactly one other, which no other thread is using.
+    /// There is exactly one other reference, which no other thread is using.
     #[inline(always)]
     pub unsafe fn drop_one_of_two(self) {
         (ManuallyDrop::new(self).references).store(1, Ordering::Relaxed);
@@ -62,15 +62,15 @@ impl CoroutineRef {
     /// The context as user code sees it.
     #[inline]
     pub fn full_context(&self) -> CoroutineContext {
-        // SAFETY: the kind was made for this coroutine's role.
-        unsafe { (self.kind.context)(self) }
+        // SAFETY: the vtable was made for this coroutine's role.
+        unsafe { (self.vtable.context)(self) }
     }
 
-    /// Runs `read`, which must not unwind, if the coroutine is parked, and keeps it from running.
+    /// Runs `read`, which must not unwind, if the coroutine is parked. The coroutine cannot run meanwhile.
     pub fn inspect<R>(&self, read: impl FnOnce(Current<'_>) -> R) -> Option<R> {
         self.state.inspect(|| {
             self.cells.access();
-            // SAFETY: nobody runs it meanwhile, and parking published its cells.
+            // SAFETY: nobody runs the coroutine meanwhile, and parking published its cells.
             read(unsafe { Current::new(self.0) })
         })
     }
@@ -95,7 +95,7 @@ impl Deref for CoroutineRef {
 
     #[inline(always)]
     fn deref(&self) -> &Coroutine {
-        // SAFETY: the count keeps it alive.
+        // SAFETY: this reference is counted, which keeps the coroutine alive.
         unsafe { self.0.as_ref() }
     }
 }
@@ -114,8 +114,9 @@ impl Clone for CoroutineRef {
 impl Drop for CoroutineRef {
     #[inline]
     fn drop(&mut self) {
-        let free = self.kind.free;
-        // SAFETY: the count keeps it alive. Only the counter is borrowed while it may be freed.
+        let free = self.vtable.free;
+        // SAFETY: this reference keeps the coroutine alive. Only the counter stays borrowed after the
+        // decrement, when another thread may free the coroutine.
         let references = unsafe { &(*self.0.as_ptr()).references };
         if references.load(Ordering::Relaxed) == 1
             || references.fetch_sub(1, Ordering::Release) == 1
@@ -144,7 +145,8 @@ impl<'a> Current<'a> {
     /// The coroutine that makes a call.
     #[inline(always)]
     pub fn of<X>(cont: &Cont<'a, X>) -> Self {
-        // SAFETY: every stack starts a coroutine, and `cont` proves that it runs here.
+        // SAFETY: every stack is the first field of a coroutine, and `cont` proves that it runs on this
+        // thread.
         unsafe { Self::new(cont.stack().cast()) }
     }
 
@@ -178,11 +180,13 @@ impl<'a> Current<'a> {
         }
         // SAFETY: as in `frames`, and no other thread has a `Current`.
         unsafe { self.stack.check_send(Coroutine::root(self.0)) }.map_err(Holder)?;
-        (self.kind.is_body_send)().then_some(()).ok_or(Holder(None))
+        (self.vtable.is_body_send)()
+            .then_some(())
+            .ok_or(Holder(None))
     }
 
-    /// Refuses, by a panic, to wait for anything inside a coroutine that is stepped by hand. That
-    /// borrows and can be abandoned, so nothing else may learn of it.
+    /// Refuses, by a panic, to wait for anything inside a coroutine that is stepped by hand. Such a coroutine
+    /// borrows and can be leaked, so nothing else may get a reference to it.
     #[inline(always)]
     #[track_caller]
     pub fn unrestricted(self) -> Self {

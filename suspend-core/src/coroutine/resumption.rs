@@ -41,7 +41,7 @@ pub struct Resumption {
 /// What a dispatcher wants dropped when a run has stopped.
 pub type Permit = Box<dyn Send>;
 
-// SAFETY: only its scheduler enters the coroutine, and that checks the thread.
+// SAFETY: only its scheduler enters the coroutine, and the scheduler checks the thread.
 #[cfg(feature = "std")]
 unsafe impl Send for Resumption {}
 // SAFETY: a shared resumption gives only what a `CoroutineRef` does.
@@ -96,8 +96,8 @@ impl Resumption {
 
     /// Runs the coroutine until it suspends or ends.
     ///
-    /// A coroutine that has started stays on its thread. On any other, this posts it to that
-    /// thread's event loop. If there is no loop, it runs here, provided that all it holds is `Send`.
+    /// A coroutine that has started stays on its thread. On any other thread, this posts the coroutine to its
+    /// own thread's event loop. If there is no loop, it runs here, provided that all it holds is `Send`.
     /// Inside a `Waker`, whose caller may hold a lock, it never runs here and now.
     ///
     /// # Panics
@@ -124,8 +124,8 @@ impl Resumption {
     /// ```
     #[inline]
     pub fn run(self) {
-        let run = self.reference().kind.run;
-        // SAFETY: the kind was made for this coroutine's scheduler.
+        let run = self.reference().vtable.run;
+        // SAFETY: the vtable was made for this coroutine's scheduler.
         unsafe { run(self) }
     }
 }
@@ -151,7 +151,7 @@ impl Resumption {
     pub fn current(&mut self) -> Current<'_> {
         self.reference().state.leave_parking();
         self.reference().cells.access();
-        // SAFETY: this is the right to run it.
+        // SAFETY: a resumption is the right to run the coroutine.
         unsafe { Current::new(self.coroutine) }
     }
 
@@ -174,7 +174,7 @@ impl Resumption {
     /// Has the scheduler send the coroutine to where it is to run.
     #[inline]
     pub fn dispatch(self) {
-        let dispatch = self.reference().kind.dispatch;
+        let dispatch = self.reference().vtable.dispatch;
         // SAFETY: as in `run`.
         unsafe { dispatch(self) }
     }
@@ -203,20 +203,20 @@ impl Resumption {
     pub unsafe fn advance(self) -> Progress {
         let this = ManuallyDrop::new(self);
         this.reference().state.absorb_wakes();
-        // SAFETY: this is the right to run it, and no dump is reading it any more.
+        // SAFETY: a resumption is the right to run the coroutine, and no dump is reading the frames any more.
         let current = unsafe { Current::new(this.coroutine) };
         current.cells.access();
         current.announce(Event::Resumed);
-        // SAFETY: the caller's contract.
-        // The right to run it was that of `this`, which is not dropped.
+        // SAFETY: by the caller's contract this thread may enter the coroutine. The right to run it passes
+        // from `this`, which is not dropped, to `progress`.
         unsafe { current.progress(current.advance()) }
     }
 
-    /// Leaves the coroutine to the next wake. Gives it back if one has come already.
+    /// Parks the coroutine until the next wake. Returns the resumption if a wake has come already.
     #[inline(always)]
     pub fn park(self) -> Option<Self> {
         let this = ManuallyDrop::new(self);
-        // SAFETY: it is alive until it has parked. Only its state is borrowed beyond that.
+        // SAFETY: the coroutine is alive until it has parked, and only its state word is borrowed for longer.
         let has_parked = unsafe { &(*this.coroutine.as_ptr()).state }.park();
         (!has_parked).then(|| ManuallyDrop::into_inner(this))
     }
@@ -251,7 +251,7 @@ impl Current<'_> {
         #[inline(never)]
         unsafe fn go_on(this: Current<'_>) -> Stop {
             this.stop.set(Stop::Parked);
-            // SAFETY: it is suspended, and has just run on this thread.
+            // SAFETY: the coroutine is suspended, and has just run on this thread.
             unsafe { this.advance() }
         }
         // SAFETY: the caller's contract.
@@ -283,9 +283,9 @@ impl fmt::Debug for Resumption {
 
 /// How a run has stopped.
 pub enum Progress {
-    /// It is to be parked.
+    /// The coroutine is to be parked.
     Waiting(Resumption),
-    /// It is to go to the back of a queue.
+    /// The coroutine is to go to the back of a queue.
     Yielded(Resumption),
     Ended(Ended),
 }
@@ -297,7 +297,7 @@ pub struct Ended(pub(super) NonNull<Coroutine>);
 impl Ended {
     #[inline(always)]
     pub fn current(&self) -> Current<'_> {
-        // SAFETY: this stands for the right to run it.
+        // SAFETY: an `Ended` holds the right to run the coroutine.
         unsafe { Current::new(self.0) }
     }
 
@@ -314,17 +314,17 @@ impl Ended {
             // Finding the interceptor calls its `as_key`, which may panic too.
             contain(|| _ = this.context.interceptor().map(|it| it.release(this.id())));
         }
-        // SAFETY: the kind is this coroutine's.
-        unsafe { (this.kind.end)(this, failure) }
+        // SAFETY: the vtable was made for this coroutine, whose body has ended.
+        unsafe { (this.vtable.end)(this, failure) }
     }
 }
 
-/// Decides where and when coroutines run. Each of them has a value of this type, for its runner.
+/// Decides where and when coroutines run. Each coroutine holds a value of this type, which its runner uses.
 ///
 /// # Safety
 ///
-/// It enters a coroutine on another thread than the one that last ran or pinned it only if that is
-/// not pinned, and [`Current::check_send`] succeeds. After the coroutine's end, the value may be
+/// The scheduler enters a coroutine on another thread than the one that last ran or pinned it only if the
+/// coroutine is not pinned, and [`Current::check_send`] succeeds. After the coroutine's end, the value may be
 /// dropped on any thread.
 pub unsafe trait Scheduler: Sized + 'static {
     /// The flags with which each of its coroutines starts.
@@ -340,19 +340,20 @@ pub unsafe trait Scheduler: Sized + 'static {
     unsafe fn pin(resumption: &mut Resumption);
     /// Implements [`Resumption::run`].
     unsafe fn run(resumption: Resumption);
-    /// Sends a coroutine that can continue to its interceptor, or to wherever that would send it.
+    /// Sends a coroutine that can continue to its interceptor, or straight to where the interceptor would
+    /// send it.
     unsafe fn dispatch(resumption: Resumption);
 }
 
 /// The scheduler that has no queue: a coroutine runs inside whoever resumes it.
 #[derive(Default)]
 pub struct WithoutLoop {
-    /// The thread on which it last ran, or zero.
+    /// The thread on which the coroutine last ran, or zero.
     thread: Cell<usize>,
     is_pinned: Cell<bool>,
 }
 
-/// Tells this thread from all others. Without `std` a coroutine cannot reach another.
+/// Tells this thread from all others. Without `std` a coroutine cannot reach another thread.
 #[inline]
 pub(super) fn this_thread() -> usize {
     #[cfg(feature = "std")]

@@ -1,8 +1,8 @@
 //! The spans of the `#[instrument]` functions that a coroutine is inside.
 //!
-//! A coroutine's context never changes, so these are in a list beside it. Only a coroutine with the
-//! flag `OBSERVED` looks there. The type of a span comes from generated code, so this needs no
-//! dependency on `tracing`.
+//! A coroutine's context never changes, so the spans are in a list beside the context. Only a coroutine with
+//! the flag `OBSERVED` looks there. The type of a span comes from generated code, so this needs no dependency
+//! on `tracing`.
 
 use alloc::sync::Arc;
 use alloc::vec::Vec;
@@ -68,7 +68,8 @@ fn push(this: Current<'_>, span: CoroutineContext) -> Spans {
     let spans = this.with_attachments(|it| it.spans.get_or_insert_default().clone());
     spans.lock().push(span.clone());
     this.state.set(state::OBSERVED);
-    // A coroutine that is stepped by hand has to leave the span at the end of this step.
+    // A stepped coroutine has to leave the span at the end of this step. Any `Stop` but `Stepping` takes the
+    // step off its fast path, which would skip that.
     this.stop.set(Stop::Parked);
     span.enter();
     spans
@@ -97,7 +98,7 @@ impl CoroutineContext {
 }
 
 impl Current<'_> {
-    /// Clones, so that no subscriber runs under the lock.
+    /// Returns clones of the spans, so that no subscriber runs under the lock.
     #[cold]
     fn spans(self) -> Vec<CoroutineContext> {
         let attachments = self.attachments.take();

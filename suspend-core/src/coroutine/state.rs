@@ -9,31 +9,32 @@
 //!
 //! A coroutine that has ended stays in the first two rows, so waking it does nothing.
 //!
-//! The word has two halves. Any thread may change the lower one, with an atomic operation. The
-//! upper one has one writer at a time, for whom a plain store is enough.
+//! The word has two halves. Any thread may change the lower half, with an atomic operation. The upper half
+//! has one writer at a time, for whom a plain store is enough.
 
 use crate::sync::atomic::{AtomicU16, Ordering};
 use crate::sync::yield_thread;
 
 const PARKED: u32 = 1 << 0;
 const WOKEN: u32 = 1 << 1;
-/// Its interceptor dropped a resumption, so the wait that this was to end must fail.
+/// The interceptor dropped a resumption, so the wait that the resumption was to end must fail.
 pub(super) const REJECTED: u32 = 1 << 2;
-/// Its interceptor has seen it, and is to be told when it ends.
+/// The interceptor has seen the coroutine, and is to be told when the coroutine ends.
 pub(super) const INTERCEPTED: u32 = 1 << 3;
-/// Constant. It is stepped by hand, as a sequence and a deep recursion are.
+/// The coroutine is stepped by hand, as a sequence and a deep recursion are. This flag never changes.
 pub const RESTRICTED: u32 = 1 << 4;
-/// Probes, elements of its context or its spans want to know when it runs. It is never cleared.
+/// Probes, context elements or spans want to know when the coroutine runs. This flag is never cleared.
 pub const OBSERVED: u32 = 1 << 5;
-/// Another thread is reading its frames. Set only under `PARKED`; the next runner waits for it.
+/// Another thread is reading the frames. Set only under `PARKED`; the next runner waits until it is cleared.
 const INSPECTED: u32 = 1 << 6;
-/// Whoever runs it is going away. It does not start, and each wait fails: at once, unless it lends.
+/// The thread or future that runs the coroutine is ending. The coroutine does not start, and each wait fails:
+/// at once, or when it is over if it has `Wait::LENDS`.
 pub const ORPHANED: u32 = 1 << 7;
-/// Its context is an uncounted copy of that of the coroutine which waits for it.
+/// The context is an uncounted copy of the context of a lender, which waits for this coroutine.
 pub(super) const BORROWS_CONTEXT: u32 = 1 << 8;
 /// The rest of the lower half belongs to the coroutine's scheduler and role.
 pub const FIRST_SHARED_FLAG: u32 = 1 << 9;
-/// So does the upper half.
+/// The upper half belongs to the scheduler and the role too. The role's lock guards writes to it.
 pub const FIRST_GUARDED_FLAG: u32 = 1 << u16::BITS;
 
 pub struct State {
@@ -66,7 +67,7 @@ impl State {
         self.load(flags, Ordering::Acquire)
     }
 
-    /// As [`has`](Self::has), but it orders nothing, and so leaves the optimiser what it knows of memory.
+    /// As [`has`](Self::has), but with a relaxed load, so the optimiser need not read other memory again.
     #[inline(always)]
     pub fn peek(&self, flags: u32) -> bool {
         self.load(flags, Ordering::Relaxed) != 0
@@ -87,7 +88,7 @@ impl State {
         self.among(flags) != 0
     }
 
-    /// Sets flags of the lower half, and returns that half from before.
+    /// Sets flags of the lower half, and returns the previous value of that half.
     #[inline(always)]
     pub fn set(&self, flags: u32) -> u32 {
         debug_assert_eq!(upper(flags), 0);
@@ -102,7 +103,7 @@ impl State {
             .into()
     }
 
-    /// Clears flags of the lower half, and returns whether any was set. It writes nothing if not.
+    /// Clears flags of the lower half, and returns whether any was set. If none was, it writes nothing.
     #[inline(always)]
     pub fn clear(&self, flags: u32) -> bool {
         self.has(flags) && self.unset(flags) & flags != 0
@@ -116,7 +117,7 @@ impl State {
         self.guarded.store(flags, Ordering::Release);
     }
 
-    /// Changes the lower half unless `change` refuses. Either way it returns that from before.
+    /// Changes the lower half unless `change` refuses. Either way, returns the previous value.
     #[inline(always)]
     fn update(&self, change: impl Fn(u32) -> Option<u32>) -> u32 {
         let change = |state: u16| change(state.into()).map(lower);
@@ -125,12 +126,12 @@ impl State {
         before.into()
     }
 
-    /// Whether a wake has left its mark since the coroutine last looked.
+    /// Whether a wake has set `WOKEN` since the last `absorb_wakes`.
     pub fn is_woken(&self) -> bool {
         self.has(WOKEN)
     }
 
-    /// Forgets the wakes so far. The runner calls this before it asks the wait.
+    /// Forgets the wakes so far. The runner calls this before it polls the wait.
     #[inline(always)]
     pub fn absorb_wakes(&self) {
         if self.has(PARKED | WOKEN | INSPECTED) && self.unset(PARKED | WOKEN) & INSPECTED != 0 {
@@ -138,7 +139,8 @@ impl State {
         }
     }
 
-    /// Keeps dumps away from a coroutine that has been claimed. It stays marked as woken.
+    /// Clears `PARKED` of a claimed coroutine, so that no dump starts, and waits for a dump that is in
+    /// progress. `WOKEN` stays as it is.
     #[inline(always)]
     pub(super) fn leave_parking(&self) {
         if self.has(PARKED | INSPECTED) && self.unset(PARKED) & INSPECTED != 0 {
@@ -153,7 +155,7 @@ impl State {
         }
     }
 
-    /// Runs `read`, which must not unwind, if the coroutine is parked, and keeps it from running.
+    /// Runs `read`, which must not unwind, if the coroutine is parked. The coroutine cannot run meanwhile.
     pub(super) fn inspect<R>(&self, read: impl FnOnce() -> R) -> Option<R> {
         let lock = |state| (state & (PARKED | INSPECTED) == PARKED).then_some(state | INSPECTED);
         while let state = self.update(lock)
@@ -169,7 +171,7 @@ impl State {
         Some(result)
     }
 
-    /// Gives up the right to run. Returns false, and keeps it, if a wake has come.
+    /// Gives up the right to run. Returns false, and keeps the right, if a wake has come.
     #[inline(always)]
     pub(super) fn park(&self) -> bool {
         self.set(PARKED) & WOKEN == 0
@@ -181,7 +183,7 @@ impl State {
         self.set(WOKEN) & (PARKED | WOKEN) == PARKED
     }
 
-    /// As `wake`, but leaves no mark on a parked coroutine, which saves its runner clearing one.
+    /// As `wake`, but does not set `WOKEN` on a parked coroutine, so its runner need not clear the flag.
     #[inline(always)]
     pub(super) fn unpark(&self) -> bool {
         let is_free = |state| state & (PARKED | WOKEN) == PARKED;

@@ -58,7 +58,7 @@ unsafe impl Scheduler for ByHand {
 
 /// Where the owner and the coroutine leave values for each other. It is inside the coroutine's role.
 pub(crate) struct Transfer<V, Y> {
-    /// The input of the first step. Later ones go straight to the frame that has yielded.
+    /// The input of the first step. Later inputs go straight to the frame that has yielded.
     first: Cell<Option<V>>,
     /// Full from a yield until the end of that step.
     yielded: Cell<MaybeUninit<Y>>,
@@ -74,12 +74,12 @@ impl<I: Input + ?Sized, Y> Yielder<I, Y> {
     pub(crate) fn end_step<'c, X>(&self, value: Y, cont: Cont<'c, X>) -> Outcome<'c, I::Value> {
         let this = Current::of(&cont);
         let callers_role = this.0.addr().get() + role_offset::<ByHand, Self>();
-        // With one way out for both faults, a frame that only yields needs no native stack.
+        // Both faults share one cold call, so a frame that only yields needs no native stack.
         if (ptr::from_ref(self).addr() != callers_role) | this.stack.has_abandoned_call() {
             refuse_yield(this);
         }
-        // SAFETY: every yielder is the role of a coroutine, and its address shows that this is the
-        // caller. The next step of that delivers an `I::Value` or a failure.
+        // SAFETY: every yielder is the role of a coroutine, and this yielder's address shows that its
+        // coroutine is the caller. That coroutine's next step delivers an `I::Value` or a failure.
         unsafe {
             let caller = this.reference();
             let Transfer { yielded, .. } = &caller.role::<ByHand, Self>().transfer;
@@ -90,14 +90,14 @@ impl<I: Input + ?Sized, Y> Yielder<I, Y> {
 }
 
 impl<I: Input + ?Sized, Y, R> Role<ByHand, R> for Yielder<I, Y> {
-    /// Leaves the value in its place, or the failure in the word.
+    /// Leaves the value in the allocation, or the failure in `Coroutine::word`, for `Stepper::step`.
     #[inline(always)]
     unsafe fn end(coroutine: CoroutineRef, result: Result<*mut R, Failure>) -> Option<Resumption> {
         if let Err(failure) = result {
             coroutine.word.set(Word::new(failure));
             coroutine.stop.set(Stop::Failed);
         }
-        // Only the owner's reference is counted.
+        // Only the `Stepper`'s reference is counted, so this one must not be dropped.
         mem::forget(coroutine);
         None
     }
@@ -191,7 +191,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
         };
         let loan = I::loan(InThisCrate(()));
         let role = (ByHand, Yielder::<I, Y> { transfer, loan });
-        // SAFETY: only this value runs it, and has the closure's lifetimes. The role ends up empty.
+        // SAFETY: only the stepper runs the body, and has its lifetimes. The role is empty between steps.
         let (coroutine, resumption) = unsafe {
             allocate(
                 CoroutineContext::EMPTY,
@@ -215,7 +215,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
         }
     }
 
-    /// Keeps only a lifetime of the closure's type.
+    /// Replaces the closure's type `B` by a lifetime that `B` outlives.
     #[inline(always)]
     pub fn erase<'a>(self) -> Stepper<I, Y, R, &'a (), SEND>
     where
@@ -238,7 +238,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
 
     #[inline(always)]
     fn parts(&mut self) -> (Current<'_>, &Yielder<I, Y>) {
-        // SAFETY: the owner holds the right to run it, and `start` gave it this role.
+        // SAFETY: the stepper holds the right to run the coroutine, and `start` gave the coroutine this role.
         unsafe {
             let this = Current::new(self.coroutine.as_ptr());
             (this, self.coroutine.role::<ByHand, _>())
@@ -261,7 +261,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
                 |input| {
                     if this.stop.get() != Stop::Stepping {
                         core::hint::cold_path();
-                        return enter(this, transfer, input, rule);
+                        return begin_step(this, transfer, input, rule);
                     }
                     this.stack.deliver(input);
                     Stack::resume(this.stack(), None);
@@ -269,7 +269,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
                         return Some(Stop::Stepping);
                     }
                     core::hint::cold_path();
-                    Some(leave(this, transfer, rule))
+                    Some(finish_step(this, transfer, rule))
                 },
             );
             Some(match stop? {
@@ -288,7 +288,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Stepper<I, Y, R, B, SEND> {
             this.enter_elements();
         }
         this.fail_next(dropped());
-        // SAFETY: it is in its spans with a wait to poll. It cannot yield, so it leaves a result.
+        // SAFETY: the spans are entered and a wait is set. `Closing` fails each yield, so a result is left.
         unsafe {
             if conclude(this, &yielder.transfer, Rule::Closing) == Stop::Returned {
                 return this.reference().value::<R>().drop_in_place();
@@ -316,7 +316,7 @@ impl<I: Input + ?Sized, Y, R, B, const SEND: bool> Drop for Stepper<I, Y, R, B, 
 ///
 /// The coroutine is between steps and not `Stepping`, and `transfer` is its own.
 #[inline(never)]
-unsafe fn enter<V, Y>(
+unsafe fn begin_step<V, Y>(
     this: Current<'_>,
     transfer: &Transfer<V, Y>,
     input: V,
@@ -325,7 +325,7 @@ unsafe fn enter<V, Y>(
     match (this.stop.get(), this.wait.get()) {
         (Stop::Returned | Stop::Failed, _) => return None,
         (_, Some(_)) => transfer.first.set(Some(input)),
-        // SAFETY: without a wait it is at a yield, which returns a `V`.
+        // SAFETY: without a wait the coroutine is at a yield, which returns a `V`.
         (_, None) => unsafe { this.stack.deliver(input) },
     }
     if this.state.has(state::OBSERVED) {
@@ -334,8 +334,8 @@ unsafe fn enter<V, Y>(
     } else {
         this.wait.set(None);
         this.stop.set(Stop::Stepping);
-        // SAFETY: without spans it is new, and this call takes the place of its wait.
-        match Failure::catch(|| unsafe { (this.kind.start)(this) }) {
+        // SAFETY: without spans only a new coroutine gets here, and this call replaces its first wait.
+        match Failure::catch(|| unsafe { (this.vtable.start)(this) }) {
             Ok(WaitStatus::Pending) => {}
             Ok(WaitStatus::Returned) => this.stop.set(Stop::Returned),
             Ok(WaitStatus::Failed(failure)) | Err(failure) => {
@@ -349,18 +349,18 @@ unsafe fn enter<V, Y>(
         }
     }
     // SAFETY: the step has begun.
-    Some(unsafe { leave(this, transfer, rule) })
+    Some(unsafe { finish_step(this, transfer, rule) })
 }
 
-/// As [`conclude`], with a short way for a coroutine that has just returned.
+/// As [`conclude`], with a fast path for a coroutine that has just returned.
 #[inline(never)]
-unsafe fn leave<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rule) -> Stop {
+unsafe fn finish_step<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rule) -> Stop {
     // SAFETY: the caller's contract. The role forgets the reference that it is given.
     unsafe {
         if this.stop.get() != Stop::Returned || this.state.has(state::OBSERVED) {
             return conclude(this, transfer, rule);
         }
-        mem::forget((this.kind.end)(CoroutineRef::from_raw(this.0), None));
+        mem::forget((this.vtable.end)(CoroutineRef::from_raw(this.0), None));
     }
     this.stop.get()
 }
@@ -377,7 +377,7 @@ unsafe fn conclude<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rul
             Stop::Returned | Stop::Failed => break true,
             Stop::Continuing => {
                 this.stop.set(Stop::Parked);
-                // SAFETY: it has a wait to poll, or its input.
+                // SAFETY: the coroutine has a wait to poll, or has been given its input.
                 unsafe { this.advance() };
             }
             _ if this.wait.get().is_some() => abort("a stepped coroutine began to wait"),
@@ -385,7 +385,7 @@ unsafe fn conclude<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rul
                 let Some(failure) = rule.refusal(this) else {
                     break false;
                 };
-                // SAFETY: it has just yielded, and the step will not end with that value.
+                // SAFETY: the coroutine has just yielded a value, which no step will return.
                 contain(|| unsafe { (*transfer.yielded.as_ptr()).assume_init_drop() });
                 this.fail_next(failure);
             }
@@ -405,7 +405,7 @@ unsafe fn conclude<V, Y>(this: Current<'_>, transfer: &Transfer<V, Y>, rule: Rul
 /// Keeps other crates from making a [`Loan`], which they could lend twice at once.
 pub struct InThisCrate(());
 
-/// A reference that the owner of a coroutine lends for one step. It is unique if it is `MUT`.
+/// A reference that the owner of a coroutine lends for one step. With `MUT` it is a `&mut T`.
 pub struct Loan<T: ?Sized, const MUT: bool> {
     pointer: Cell<Option<NonNull<T>>>,
     /// The thread of the step in progress. It is zero between steps, and while the pointer is in use.
@@ -424,14 +424,14 @@ impl<T: ?Sized, const MUT: bool> Loan<T, MUT> {
         Self { pointer, free_for }
     }
 
-    /// Only [`Stepper::step`] gets here, so loans do not overlap.
+    /// Lends `pointer` while `step` runs. Only [`Stepper::step`] gets here, so loans do not overlap.
     #[inline(always)]
     fn lend_pointer<R>(&self, pointer: NonNull<T>, step: impl FnOnce() -> R) -> R {
-        struct Recall<'l>(&'l AtomicUsize);
-        impl Drop for Recall<'_> {
+        struct EndLoanOnDrop<'l>(&'l AtomicUsize);
+        impl Drop for EndLoanOnDrop<'_> {
             #[inline(always)]
             fn drop(&mut self) {
-                // Only code that switches native stacks can leave a closure unfinished.
+                // Only code that switches native stacks can end a step inside `with_pointer`.
                 if self.0.load(Ordering::Acquire) == 0 {
                     abort("a step ended while its input was in use");
                 }
@@ -440,15 +440,15 @@ impl<T: ?Sized, const MUT: bool> Loan<T, MUT> {
         }
         self.pointer.set(Some(pointer));
         self.free_for.store(this_thread(), Ordering::Release);
-        let _recall = Recall(&self.free_for);
+        let _end_loan = EndLoanOnDrop(&self.free_for);
         step()
     }
 
-    /// `None` outside of a step or its thread, and inside another such call.
+    /// Runs `code` with the pointer. `None` between steps, on another thread, and inside another such call.
     #[inline(always)]
     fn with_pointer<R>(&self, code: impl FnOnce(NonNull<T>) -> R) -> Option<R> {
-        struct Release<'l>(&'l AtomicUsize, usize);
-        impl Drop for Release<'_> {
+        struct UnlockOnDrop<'l>(&'l AtomicUsize, usize);
+        impl Drop for UnlockOnDrop<'_> {
             #[inline(always)]
             fn drop(&mut self) {
                 self.0.store(self.1, Ordering::Release);
@@ -459,7 +459,7 @@ impl<T: ?Sized, const MUT: bool> Loan<T, MUT> {
             true => (this_thread(), self.free_for.load(Ordering::Relaxed)),
             false => (this_thread(), self.free_for.swap(0, Ordering::Acquire)),
         };
-        let _release = (free_for == here).then(|| Release(&self.free_for, here))?;
+        let _unlock = (free_for == here).then(|| UnlockOnDrop(&self.free_for, here))?;
         if cfg!(feature = "std") {
             self.free_for.store(0, Ordering::Relaxed);
         }
@@ -489,8 +489,8 @@ impl<T: ?Sized> Loan<T, false> {
     #[inline(always)]
     pub(crate) fn with<R>(&self, code: impl FnOnce(&mut &T) -> R) -> Option<R> {
         self.with_pointer(|pointer| {
-            // SAFETY: the step's borrow lasts beyond `code`. That works for any lifetime, so it cannot
-            // keep the reference, and can replace it only by one that lasts as long.
+            // SAFETY: the step's borrow lasts beyond `code`. `code` works for any lifetime, so it cannot keep
+            // the reference, and can replace it only by a reference that lasts as long.
             let mut reference = unsafe { pointer.as_ref() };
             let result = code(&mut reference);
             self.pointer.set(Some(reference.into()));

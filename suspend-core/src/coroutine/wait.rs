@@ -1,4 +1,4 @@
-//! The ways in which a primitive suspends, none of which links a frame, and how its wait ends.
+//! How a primitive suspends, and how its wait ends. A wait is kept in the coroutine, and links no frame.
 
 #![allow(unsafe_code)]
 
@@ -13,10 +13,10 @@ use crate::trace::StackFrame;
 use crate::type_probe::is_send;
 use crate::{Cont, Failure, Outcome};
 
-/// The operations of the wait at which a coroutine is suspended. Its state is in the coroutine's word.
+/// The operations of the wait at which a coroutine is suspended. The wait's state is in `Coroutine::word`.
 pub(super) struct WaitVTable {
-    /// Asked by the runner before it enters a frame. It is called once, and installs itself again if
-    /// the wait goes on.
+    /// The runner takes this vtable out of the coroutine and calls `poll`, before it enters a frame. `poll`
+    /// installs the vtable again if the wait goes on.
     poll: unsafe fn(Current<'_>) -> WaitStatus,
     is_send: unsafe fn(Current<'_>) -> bool,
     is_outside: unsafe fn(Current<'_>) -> bool,
@@ -54,7 +54,7 @@ impl Word {
     pub fn new<T>(value: T) -> Self {
         let mut word = MaybeUninit::<*mut ()>::uninit();
         if Self::fits::<T>() {
-            // SAFETY: it fits.
+            // SAFETY: `fits` has checked the size and the alignment of a `T`.
             unsafe { word.as_mut_ptr().cast::<T>().write(value) };
         } else {
             word.write(Pooled::into_raw(Pooled::new(value)).cast());
@@ -69,7 +69,7 @@ impl Word {
     unsafe fn value<T>(this: &Cell<Self>) -> *mut T {
         match Self::fits::<T>() {
             true => this.as_ptr().cast(),
-            // SAFETY: the word points to the block.
+            // SAFETY: for a `T` that does not fit, `new` stored a pointer to a pooled block.
             false => unsafe { this.get().0.assume_init().cast() },
         }
     }
@@ -79,7 +79,7 @@ impl Word {
     /// The word was made from a `T`, and no copy of it is used again.
     #[inline(always)]
     pub unsafe fn take<T>(self) -> T {
-        // SAFETY: this undoes `new`.
+        // SAFETY: `new` stored a `T` in the same way, and the caller takes it only once.
         unsafe {
             if Self::fits::<T>() {
                 self.0.as_ptr().cast::<T>().read()
@@ -100,18 +100,19 @@ pub unsafe trait Wait {
 
     /// Others borrow from the frames until `poll` is ready, so nothing else ends the wait.
     const LENDS: bool = false;
-    /// It is asked after each wake.
+    /// Whether the wait is over, and its result. The runner calls this after each wake.
     fn poll(&mut self, this: Current<'_>) -> Poll<Result<Self::Output, Failure>>;
 
     fn is_send(&self) -> bool;
 
-    /// Whether, after a `poll` that was not ready, it has work left. It then needs no wake.
+    /// Whether, after a `poll` that was not ready, the wait has work left. It is then polled again without a
+    /// wake.
     #[inline(always)]
     fn has_work(&self) -> bool {
         false
     }
 
-    /// Whether something other than a job or an alarm ends it: a future's waker, or a continuation.
+    /// Whether something other than a job or an alarm ends the wait: a future's waker, or a continuation.
     fn is_outside(&self) -> bool {
         false
     }
@@ -143,7 +144,7 @@ where
 /// When a wait is first polled.
 #[derive(Clone, Copy)]
 pub enum FirstPoll {
-    /// Before the call suspends, which it then may not have to.
+    /// Before the call suspends, so a wait that is ready at once does not suspend.
     Now,
     WhenWoken,
     /// After the coroutines that are queued on the dispatcher.
@@ -157,7 +158,7 @@ const fn vtable_of<W: Wait>() -> &'static WaitVTable {
             poll: poll_wait::<W>,
             // SAFETY: the word is the `W` that is stored beside this table.
             is_send: |this| unsafe { (*Word::value::<W>(&this.word)).is_send() },
-            // SAFETY: as above.
+            // SAFETY: as for `is_send` above.
             is_outside: |this| unsafe { (*Word::value::<W>(&this.word)).is_outside() },
         }
     }
@@ -304,7 +305,7 @@ impl Current<'_> {
         (self.wait.get()).is_none_or(|vtable| unsafe { (vtable.is_send)(self) })
     }
 
-    /// Whether its run has ended in a wait that needs a wake, and none has come.
+    /// Whether the coroutine's run has stopped at a wait that needs a wake, and no wake has come.
     #[inline]
     pub fn has_stopped_to_wait(self) -> bool {
         self.wait.get().is_some() && self.stop.get() == Stop::Parked && !self.state.is_woken()
@@ -349,7 +350,7 @@ impl Current<'_> {
     pub(super) unsafe fn advance(self) -> Stop {
         loop {
             let status = self.wait.take().map_or(WaitStatus::Returned, |vtable| {
-                // SAFETY: the wait was installed for this moment.
+                // SAFETY: the word is the state of this wait, and the top frame is suspended at its call.
                 Failure::catch(|| unsafe { (vtable.poll)(self) }).unwrap_or_else(|panic| {
                     self.stack.check_nothing_is_abandoned();
                     WaitStatus::Failed(panic)

@@ -1,4 +1,4 @@
-//! When the yield of a stepped coroutine fails, and does not end its step.
+//! The cases in which a yield of a stepped coroutine fails instead of ending the step.
 
 use alloc::format;
 
@@ -20,7 +20,7 @@ pub(super) fn dropped() -> Failure {
     Failure::cancellation("the coroutine was dropped before its end")
 }
 
-/// Which yields end a step. Any other fails.
+/// Which yields end a step. Any other yield fails.
 #[derive(Clone, Copy)]
 pub(super) enum Rule {
     Any,
@@ -29,8 +29,8 @@ pub(super) enum Rule {
 }
 
 impl Rule {
-    #[inline(always)]
     /// Why the yield at which the coroutine has just stopped fails.
+    #[inline(always)]
     pub fn refusal(self, this: Current<'_>) -> Option<Failure> {
         #[cold]
         fn not_send(this: Current<'_>, Holder(frame): Holder) -> Failure {

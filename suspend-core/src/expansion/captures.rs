@@ -6,8 +6,8 @@ use super::probe::{IsCopy, IsMoved, IsUnique};
 /// A value that has left its slot for a closure without `move`, which takes it from `.0`.
 pub struct Taken<T>(pub T);
 
-/// How a closure without `move` gets a slot that it uses by value. As for a native local, that
-/// moves it unless it can be copied or reborrowed.
+/// How a closure without `move` gets a slot that it uses by value. As with a native local, the value is moved
+/// unless it can be copied or reborrowed.
 pub trait FromSlot<T, A> {
     type Captured<'a>
     where

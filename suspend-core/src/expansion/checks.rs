@@ -1,4 +1,4 @@
-//! What the macro assumes about types and names, put so that rustc confirms it.
+//! What the macro assumes about types and names, written so that rustc confirms each assumption.
 //!
 //! Only a shadow calls these. Each refusal is an unmet bound, which `cargo check` reports.
 
@@ -106,17 +106,17 @@ answers! {
 }
 
 /// Stands for a `T` in a replay that never runs, since no field can be moved out of a `T`.
-pub struct Sealed<T>(PhantomData<T>);
+pub struct Unsplittable<T>(PhantomData<T>);
 
-impl<T> Clone for Sealed<T> {
+impl<T> Clone for Unsplittable<T> {
     fn clone(&self) -> Self {
         *self
     }
 }
 
-impl<T> Copy for Sealed<T> {}
+impl<T> Copy for Unsplittable<T> {}
 
-impl<T> Deref for Sealed<T> {
+impl<T> Deref for Unsplittable<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -124,7 +124,7 @@ impl<T> Deref for Sealed<T> {
     }
 }
 
-impl<T> DerefMut for Sealed<T> {
+impl<T> DerefMut for Unsplittable<T> {
     fn deref_mut(&mut self) -> &mut T {
         unreachable!()
     }
@@ -145,13 +145,14 @@ macro_rules! opened {
 
 opened! {
     impl[T] IfBox<Box<T>> => T, |it| *it;
-    impl[T: PureDeref] IfStandardPointer<T> => Sealed<T>, |_it| super::parts::cannot_replay();
-    impl[T: Drop] IfDrop<T> => Sealed<T>, |_it| super::parts::cannot_replay();
+    impl[T: PureDeref] IfStandardPointer<T> => Unsplittable<T>, |_it| super::parts::cannot_replay();
+    impl[T: Drop] IfDrop<T> => Unsplittable<T>, |_it| super::parts::cannot_replay();
     impl[T] Plain<T> => T, |it| it;
 }
 
-/// A module for each standard macro that `#[suspend]` may replace by its meaning. A glob import of
-/// it makes its one name ambiguous with an outer import under that name, unless both are the same.
+/// A module for each standard macro that `#[suspend]` may replace by its meaning. Each module exports one
+/// name. A glob import of the module makes that name ambiguous with an outer import under the same name,
+/// unless both are the same macro.
 pub mod standard {
     macro_rules! modules {
         ($($(#[$cfg:meta])? $name:ident = $($path:ident)::+;)*) => {$(

@@ -1,7 +1,7 @@
 //! Builds the value of `suspending!`: the shadow closure is its type, the switch its code.
 //!
-//! The variables that it uses by value, and so may own, are its captures here. What it only borrows
-//! is named by its switch, and rustc captures that.
+//! In this file, *captures* are the variables that the closure uses by value, and so may own. The switch
+//! names the variables that are only borrowed, and rustc captures those for the switch.
 
 #![allow(unsafe_code)]
 
@@ -18,8 +18,8 @@ use super::probe::{IsCopy, IsMoved, IsUnique};
 use crate::closure::{ClosureCode, Suspending, Takes};
 use crate::frame::Stack;
 
-/// A switch with what it captures. Calls may overlap, and each needs a `&mut` to the switch. A `MOVE`
-/// closure allows that by not being `Unpin`. Any other holds only references, so each arm gets a copy.
+/// A switch with what it captures. Calls may overlap, and each needs a `&mut` to the switch. A `MOVE` switch
+/// allows that by not being `Unpin`. Any other switch holds only references, so each arm gets a copy of it.
 struct Code<const MOVE: bool, C, F, Types> {
     captures: C,
     switch: F,
@@ -40,9 +40,9 @@ where
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn call(this: *mut Self, args: A, stack: NonNull<Stack>) -> Option<R> {
-        // SAFETY: the closure stays put until the call has finished, and its switch was generated
-        // beside the shadow that is its type. Whether it may be used on another thread is asked of
-        // the frame or the coroutine that owns it, or in `Callable::call_borrowed`.
+        // SAFETY: the closure stays put until the call has finished, and its switch was generated beside the
+        // shadow that is its type. The frame or the coroutine that owns the closure checks whether it is
+        // `Send`, and `Callable::call_borrowed` checks a borrowed closure.
         unsafe {
             // A closure can have an attribute only as a member of a list.
             let [switch] = [
@@ -66,7 +66,7 @@ where
     unsafe fn drop(this: *mut Self) {
         // SAFETY: the closure is dropped once, with no call in progress.
         unsafe {
-            let _captures = Ending(&raw mut (*this).captures);
+            let _captures = EndOnDrop(&raw mut (*this).captures);
             (&raw mut (*this).switch).drop_in_place();
         }
     }
@@ -90,7 +90,7 @@ impl<S, A, L, const MOVE: bool> Copy for Closure<S, A, L, MOVE> {}
 
 macro_rules! placements {
     ($($name:ident = $movable:literal)*) => {$(
-        /// Builds the closure, with frames placed as by the function of this name.
+        /// Builds the closure. Its frames are placed as by the function of the same name in `entry.rs`.
         #[cfg_attr(not(debug_assertions), inline(always))]
         pub fn $name<'k, Counts, C: Captures, W>(
             self,
@@ -106,7 +106,7 @@ macro_rules! placements {
         {
             let _types = PhantomData::<(&'k (), Placed<$movable, Counts>, L, W)>;
             let code = Code::<MOVE, _, _, _> { captures, switch, _types };
-            // SAFETY: by the contract of `new`.
+            // SAFETY: by the contract of `Closure::new`, the captures and the switch behave as an `S`.
             unsafe { Suspending::new::<A, _>(code) }
         }
     )*};
@@ -162,14 +162,14 @@ pub fn unsize<S, D: ?Sized>(
     _: Coercion,
     _: fn(*const S) -> *const D,
 ) -> Suspending<D> {
-    // SAFETY: by the contract of `coercion`.
+    // SAFETY: a `Coercion` exists only if `S` unsizes to `D`, by the contract of `coercion`.
     unsafe { closure.unsize() }
 }
 
-/// The places of a closure's captures and parameters, with lifetimes of the switch's own. The switch
-/// makes `Free` the same type as `Places` in code that the borrow checker does not reach.
+/// The places of a closure's captures and parameters, with lifetimes that are local to the switch. The switch
+/// makes `Unbound` the same type as `Places` in code that the borrow checker does not reach.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub fn free<Places: Copy, Free: Copy>(places: Places) -> Free {
+pub fn free<Places: Copy, Unbound: Copy>(places: Places) -> Unbound {
     // SAFETY: the types differ only in their lifetimes.
     unsafe { core::mem::transmute_copy(&places) }
 }
@@ -187,7 +187,7 @@ pub trait Captures {
 pub struct Owned<T>(MaybeUninit<T>, bool);
 
 /// A variable that needs no dropping, captured by reference.
-pub struct Borrowed<T, A>(*mut T, PhantomData<A>);
+pub struct CapturedByRef<T, A>(*mut T, PhantomData<A>);
 
 impl<T> Owned<T> {
     #[cfg_attr(not(debug_assertions), inline(always))]
@@ -213,15 +213,15 @@ unsafe fn sole_capture<F, C>(closure: F) -> C {
     unsafe { transmute_copy(&ManuallyDrop::new(closure)) }
 }
 
-/// Each `capture` takes a closure that uses one whole variable by value, and nothing else. rustc
-/// has made the borrow or the move, so a pointer has the permissions that it should.
+/// Each `capture` takes a closure that uses one whole variable by value, and nothing else. rustc has made the
+/// borrow or the move, so the pointer has exactly the permissions of that borrow.
 macro_rules! by_reference {
     ($($kind:ident $method:ident $access:ident;)*) => {$(
         impl<T> $kind<T> {
             #[cfg_attr(not(debug_assertions), inline(always))]
-            pub fn $method(self, closure: impl FnMut()) -> Borrowed<T, $access> {
+            pub fn $method(self, closure: impl FnMut()) -> CapturedByRef<T, $access> {
                 // SAFETY: the closure borrows the variable, since it can be copied or reborrowed.
-                Borrowed(unsafe { sole_capture(closure) }, PhantomData)
+                CapturedByRef(unsafe { sole_capture(closure) }, PhantomData)
             }
         }
     )*};
@@ -263,7 +263,7 @@ impl<T> Captures for Owned<T> {
     }
 }
 
-impl<T, A: Access> Captures for Borrowed<T, A> {
+impl<T, A: Access> Captures for CapturedByRef<T, A> {
     type Places = Place<T, A>;
     const NEEDS_DROP: bool = false;
 
@@ -278,9 +278,9 @@ impl<T, A: Access> Captures for Borrowed<T, A> {
 }
 
 /// Ends a capture when dropped, so that a destructor that panics does not leak the others.
-struct Ending<C: Captures>(pub *mut C);
+struct EndOnDrop<C: Captures>(pub *mut C);
 
-impl<C: Captures> Drop for Ending<C> {
+impl<C: Captures> Drop for EndOnDrop<C> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         C::end(self.0);
@@ -302,8 +302,8 @@ macro_rules! tuple {
 
             #[cfg_attr(not(debug_assertions), inline(always))]
             fn end(this: *mut Self) {
-                // SAFETY: as above.
-                let _in_order = unsafe { ($(Ending(&raw mut (*this).$index),)*) };
+                // SAFETY: `this` is part of a live closure; only addresses are computed.
+                let _in_order = unsafe { ($(EndOnDrop(&raw mut (*this).$index),)*) };
             }
         }
     };

@@ -1,6 +1,7 @@
 //! The conversions that `for` and `.await` begin with.
 //!
-//! A value that has none falls back on methods that never run, so that only the shadow complains.
+//! For a value without the conversion, the switch falls back on methods that never run, so that only the
+//! shadow reports the error.
 
 use core::future::Pending;
 use core::iter::Empty;

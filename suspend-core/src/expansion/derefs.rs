@@ -191,7 +191,7 @@ impl<T: PureDeref + ?Sized> IfPureDeref<T> {
 }
 
 impl<T: DerefMut + ?Sized> IfDerefMut<T> {
-    /// `.is_exact_()` refuses a part that is a `&mut`. The switch would reach it by `deref`.
+    /// `.is_exact_()` refuses a part that is a `&mut`. The switch would reach that part by `deref`.
     pub fn reborrow_<Part: ?Sized>(&self, _: PhantomData<Part>) -> IfReborrowed<Part> {
         IfReborrowed(Opaque(PhantomData))
     }
@@ -268,7 +268,7 @@ impl<'a, T: ?Sized> IfReborrowed<&'a mut T> {
     }
 }
 
-/// Only a refusal asks for it.
+/// No type implements this trait. A bound on it only produces the error message.
 #[diagnostic::on_unimplemented(
     message = "#[suspend] cannot tell whether this `{Self}` is moved or reborrowed through `deref_mut`",
     label = "the last use of a variable that lives across a suspension",
@@ -276,7 +276,8 @@ impl<'a, T: ?Sized> IfReborrowed<&'a mut T> {
 )]
 pub trait Reborrowed {}
 
-/// A pointer whose `deref` and `deref_mut` are known to agree. Only a refusal asks for it.
+/// A pointer whose `deref` and `deref_mut` are known to agree. No type implements it: a bound on it only
+/// produces the error message.
 #[diagnostic::on_unimplemented(
     message = "#[suspend] cannot call a suspending closure through `{Self}`",
     label = "may be dereferenced by `deref` or by `deref_mut`",

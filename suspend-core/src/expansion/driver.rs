@@ -1,7 +1,7 @@
 //! Runs the arms of a switch: first as a call, then from the resume loop.
 //!
-//! Nothing here depends on a function's types, so a debug build shares it among all. An optimised
-//! build inlines it into each function, where the shape and the switch are constants.
+//! Nothing here depends on a function's types, so in a debug build all functions share this code. An
+//! optimised build inlines it into each function, where the shape and the switch are constants.
 
 #![allow(unsafe_code)]
 
@@ -10,31 +10,31 @@ use core::mem::{self, MaybeUninit};
 use core::panic::Location;
 use core::ptr::{self, NonNull};
 
-use super::exit::Step;
+use super::exit::Next;
 use super::layout::{Layout, Tags};
-use crate::frame::pool::Block;
+use crate::frame::pool::BlockLayout;
 use crate::frame::{FrameVTable, Header, Stack};
 
 /// Runs one arm of a frame's switch.
-pub type Switch = unsafe fn(Step, &Running) -> Step;
+pub type Switch = unsafe fn(Next, &Running) -> Next;
 
 /// The [`Shape::switch`] of an optimised switch that leaves all its slots to the driver.
-pub fn no_last_arm(_: Step, _: &Running) -> Step {
-    Step::FINISHED
+pub fn no_last_arm(_: Next, _: &Running) -> Next {
+    Next::FINISHED
 }
 
 /// What the driver knows of one function's frames.
 pub struct Shape {
-    pub block: Block,
+    pub block_layout: BlockLayout,
     pub size: usize,
     /// Nothing points into the frame when it suspends, so it starts on the native stack.
     pub movable: bool,
     /// Nothing points into the frame when a slot ends, and it is small enough for registers. So
     /// values are moved before they are dropped.
     pub moves_to_drop: bool,
-    /// The switch has a `_` arm, which ends the slots that their positions alone cannot.
+    /// The switch has a `_` arm, which ends the slots that the driver cannot drop by their tags alone.
     pub has_last_arm: bool,
-    /// In an optimised build, which inlines the other arms where they run, this has only the last.
+    /// Runs an arm. In an optimised build it runs only the `_` arm: the others are inlined where they run.
     pub switch: Switch,
     pub params: Row,
     pub locals: Row,
@@ -43,7 +43,7 @@ pub struct Shape {
     /// The offset of the first tag.
     pub tags: usize,
     pub are_zero: unsafe fn(*const u8) -> bool,
-    /// Whether the switch itself is `Send`, which holds the variables that macros name.
+    /// Whether the switch closure is `Send`. It holds the variables that macros name.
     pub is_switch_send: fn() -> bool,
 }
 
@@ -84,8 +84,9 @@ pub struct Running {
     pub stack: NonNull<Stack>,
     /// The place for the function's result.
     pub value: *mut u8,
-    /// The next step, from a switch whose result has no room for it, or hides it from the optimiser.
-    pub aside: Cell<Step>,
+    /// A second way for an arm to return its `Next`, where the switch's result type has no room for one, or
+    /// would hide it from the optimiser.
+    pub aside: Cell<Next>,
 }
 
 impl Running {
@@ -96,7 +97,7 @@ impl Running {
         stack: NonNull<Stack>,
         value: *mut u8,
     ) -> Self {
-        let aside = const { Cell::new(Step::NONE) };
+        let aside = const { Cell::new(Next::NONE) };
         Self {
             shape,
             header,
@@ -136,21 +137,22 @@ impl Running {
     #[cfg_attr(not(debug_assertions), inline(always))]
     unsafe fn clean_up(&self, switch: Switch) {
         let shape = self.shape;
-        // SAFETY: `switch` is that of the frame.
+        // SAFETY: the caller passes this frame's own switch, and the frame has tags if it needs dropping.
         unsafe {
             // The optimiser knows the tags at each exit, but a debug build would test them one by one.
             if !shape.needs_drop() || cfg!(debug_assertions) && (shape.are_zero)(self.tag(0)) {
                 return;
             }
             if shape.has_last_arm {
-                switch(Step::CLEAN_UP, self);
+                switch(Next::CLEAN_UP, self);
             }
         }
         self.end_from(0);
     }
 
-    /// Records that the frame continues at `label`, with its callee's result at `position`. A `tag`
-    /// other than zero is raised now, so that a resume has nothing to do. [`discard`] lowers it.
+    /// Records that the frame continues at `label`, with its callee's result at `position`. A `tag` other
+    /// than zero is raised now, so that a resume has nothing to do. [`discard`] lowers the tag if the result
+    /// never comes.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn suspend_into(
         &self,
@@ -161,7 +163,7 @@ impl Running {
     ) {
         let result = self.shape.offsets[position];
         let awaited = if tag == 0 { 0 } else { position as u16 + 1 };
-        // SAFETY: the frame is running.
+        // SAFETY: the frame is running, so nothing else uses its tags or its header.
         unsafe {
             if tag != 0 {
                 *self.tag(position) = tag;
@@ -171,9 +173,9 @@ impl Running {
     }
 }
 
-/// What is dropped if a frame unwinds before its first suspension. The optimiser can keep a frame in
-/// registers only if its guard does not pass on its address.
-pub trait Guard {
+/// A guard that is dropped if a frame unwinds before its first suspension. The optimiser can keep a frame in
+/// registers only if the guard does not pass on the frame's address.
+pub trait UnwindGuard {
     /// # Safety
     ///
     /// The guard is dropped only while this frame, which `stack` was running, unwinds.
@@ -181,19 +183,19 @@ pub trait Guard {
 }
 
 /// For a movable frame with nothing to drop. Checks that it leaves no suspended callee behind.
-pub struct Watch(NonNull<Stack>);
+pub struct CheckOnUnwind(NonNull<Stack>);
 
-impl Guard for Watch {
+impl UnwindGuard for CheckOnUnwind {
     #[inline(always)]
     unsafe fn new(_: &'static Shape, _: *mut Header, stack: NonNull<Stack>) -> Self {
         Self(stack)
     }
 }
 
-impl Drop for Watch {
+impl Drop for CheckOnUnwind {
     #[inline]
     fn drop(&mut self) {
-        // A call that cannot unwind is all that this adds to a function, which then can be inlined.
+        // `extern "C"` cannot unwind, so the guard adds only one plain call, and its function can be inlined.
         #[cold]
         #[inline(never)]
         extern "C" fn check(stack: NonNull<Stack>) {
@@ -204,18 +206,18 @@ impl Drop for Watch {
     }
 }
 
-/// Drops the slots of a frame that unwinds, and releases it. It is `LINKED` if it is on the stack.
-pub struct Unwind<const LINKED: bool>(&'static Shape, *mut Header, NonNull<Stack>);
+/// Drops the slots of a frame that unwinds, and releases it. With `LINKED`, the frame is on the stack.
+pub struct DisposeOnUnwind<const LINKED: bool>(&'static Shape, *mut Header, NonNull<Stack>);
 
-impl Guard for Unwind<false> {
+impl UnwindGuard for DisposeOnUnwind<false> {
     #[inline(always)]
     unsafe fn new(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) -> Self {
         Self(shape, frame, stack)
     }
 }
 
-impl<const LINKED: bool> Drop for Unwind<LINKED> {
-    /// It passes its fields by value, so that the guard needs no place in memory.
+impl<const LINKED: bool> Drop for DisposeOnUnwind<LINKED> {
+    /// Passes the fields by value, so that the guard needs no place in memory.
     #[cfg_attr(not(debug_assertions), inline(always))]
     fn drop(&mut self) {
         // SAFETY: the stack is running this frame, which is never entered again.
@@ -223,21 +225,21 @@ impl<const LINKED: bool> Drop for Unwind<LINKED> {
     }
 }
 
-/// As [`Unwind`], but first moves the frame, an `M` into which nothing points once an arm has ended.
+/// As [`DisposeOnUnwind`], but first moves the frame, an `M` into which nothing points once an arm has ended.
 #[cfg_attr(
     debug_assertions,
     expect(dead_code, reason = "it only serves the optimiser")
 )]
-pub struct UnwindMoved<M>(&'static Shape, *mut MaybeUninit<M>, NonNull<Stack>);
+pub struct MoveOnUnwind<M>(&'static Shape, *mut MaybeUninit<M>, NonNull<Stack>);
 
-impl<M> Guard for UnwindMoved<M> {
+impl<M> UnwindGuard for MoveOnUnwind<M> {
     #[inline(always)]
     unsafe fn new(shape: &'static Shape, frame: *mut Header, stack: NonNull<Stack>) -> Self {
         Self(shape, frame.cast(), stack)
     }
 }
 
-impl<M> Drop for UnwindMoved<M> {
+impl<M> Drop for MoveOnUnwind<M> {
     #[inline(always)]
     fn drop(&mut self) {
         // SAFETY: the arm has ended, so the frame can move as it does at a suspension. It is never
@@ -256,7 +258,7 @@ unsafe fn unwind<const LINKED: bool>(
     frame: *mut Header,
     stack: NonNull<Stack>,
 ) {
-    // SAFETY: the caller's contract is that of `dispose`.
+    // SAFETY: the caller passes a running frame of this shape, which is never entered again.
     unsafe { (stack.as_ref()).without_suspending(|| dispose::<LINKED>(shape, frame, stack)) }
 }
 
@@ -278,18 +280,18 @@ unsafe fn dispose<const LINKED: bool>(
 /// Takes a frame whose slots are gone off the stack, and frees it.
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn release<const LINKED: bool>(shape: &Shape, frame: *mut Header, stack: NonNull<Stack>) {
-    // SAFETY: a linked frame is the top one. It is from the pool, as is any that cannot move.
+    // SAFETY: a linked frame is the top one. Linked frames and pinned frames are from the pool.
     unsafe {
         if LINKED {
             stack.as_ref().set_top((*frame).parent);
         }
         if LINKED || !shape.movable {
-            shape.block.free(frame.cast());
+            shape.block_layout.free(frame.cast());
         }
     }
 }
 
-/// A switch with more arms is run by a plain loop. Up to this many, the macro says which are joins.
+/// A switch with more arms is run by a plain loop. Up to this many, `JOINS` says which arms are joins.
 const MAX_UNROLLED_ARMS: u32 = 32;
 
 /// Runs arms until the function suspends, or has finished and left its result in its place. `guard`
@@ -299,41 +301,41 @@ unsafe fn run<const ARMS: u32, const JOINS: u32, G>(
     guard: G,
     switch: Switch,
     running: &Running,
-    mut step: Step,
-) -> Step {
+    mut next: Next,
+) -> Next {
     // SAFETY: each label is one that the switch gave, and only this call runs the frame.
     unsafe {
         #[cfg(not(debug_assertions))]
         if const { ARMS <= MAX_UNROLLED_ARMS } {
-            step = super::jumps::run_arms::<ARMS, JOINS>(
+            next = super::jumps::run_arms::<ARMS, JOINS>(
                 #[inline(always)]
                 |label| switch(label, running),
-                step,
+                next,
             );
         }
         if const { cfg!(debug_assertions) || ARMS > MAX_UNROLLED_ARMS } {
-            while step.0 < Step::NONE.0 {
-                step = switch(step, running);
+            while next.0 < Next::NONE.0 {
+                next = switch(next, running);
             }
         }
-        if step.0 == Step::CLEAN_UP.0 {
+        if next.0 == Next::CLEAN_UP.0 {
             running.clean_up(switch);
-            step = Step::FINISHED;
+            next = Next::FINISHED;
         }
     }
     mem::forget(guard);
-    step
+    next
 }
 
 /// Whether a suspended frame has nothing left to do or to drop, and can leave its callee in its
 /// place.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn is_spent(running: &Running, step: Step) -> bool {
+unsafe fn is_spent(running: &Running, next: Next) -> bool {
     let shape = running.shape;
     // SAFETY: the tags of a frame that has anything to drop are initialised.
     let is_live = |position| unsafe { *running.tag(position) != 0 };
     shape.movable
-        && step == Step::SUSPENDED_IN_TAIL
+        && next == Next::SUSPENDED_IN_TAIL
         && (!shape.needs_drop() || !(0..shape.offsets.len()).any(is_live))
 }
 
@@ -341,10 +343,11 @@ unsafe fn is_spent(running: &Running, step: Step) -> bool {
 ///
 /// # Safety
 ///
-/// `stack` is running. `frame` is an initialised frame of this table, shape and switch, which finishes
-/// with an `R`. It is on the native stack if it is movable, and else from the pool. `G` suits it.
+/// `stack` is running. `frame` is an initialised frame of this table, shape and switch, which finishes with
+/// an `R`. It is on the native stack if it is movable, and else from the pool. The guard `G` suits such a
+/// frame.
 #[cfg_attr(not(debug_assertions), inline(always))]
-pub unsafe fn call<const ARMS: u32, const JOINS: u32, G: Guard, R>(
+pub unsafe fn call<const ARMS: u32, const JOINS: u32, G: UnwindGuard, R>(
     (vtable, shape, switch): (&'static FrameVTable, &'static Shape, Switch),
     frame: *mut Header,
     stack: NonNull<Stack>,
@@ -355,30 +358,30 @@ pub unsafe fn call<const ARMS: u32, const JOINS: u32, G: Guard, R>(
     // suspends only when a callee has returned the sentinel.
     unsafe {
         let guard = G::new(shape, frame, stack);
-        let step = run::<ARMS, JOINS, _>(guard, switch, running, Step(0));
-        if step.0 == Step::FINISHED.0 {
+        let next = run::<ARMS, JOINS, _>(guard, switch, running, Next(0));
+        if next.0 == Next::FINISHED.0 {
             if !shape.movable {
                 release::<false>(shape, frame, stack);
             }
             return Some(value.assume_init());
         }
         core::hint::cold_path();
-        keep(vtable, running, step);
+        link_suspended(vtable, running, next);
     }
     None
 }
 
 /// Puts a frame that has suspended for the first time on its coroutine's stack, unless it is spent.
 #[cfg_attr(not(debug_assertions), inline(always))]
-unsafe fn keep(vtable: &'static FrameVTable, running: &Running, step: Step) {
+unsafe fn link_suspended(vtable: &'static FrameVTable, running: &Running, next: Next) {
     let (shape, mut kept) = (running.shape, running.header);
     // SAFETY: a callee has just returned the sentinel, and nothing points into a movable frame.
     unsafe {
-        if is_spent(running, step) {
+        if is_spent(running, next) {
             return;
         }
         if shape.movable {
-            kept = shape.block.allocate().cast();
+            kept = shape.block_layout.allocate().cast();
             ptr::copy_nonoverlapping(running.header.cast::<u8>(), kept.cast(), shape.size);
         }
         (&raw mut (*kept).vtable).write(vtable);
@@ -412,23 +415,23 @@ pub unsafe fn resume<const ARMS: u32, const JOINS: u32>(
     frame: *mut Header,
     stack: NonNull<Stack>,
 ) -> bool {
-    // SAFETY: this is the top frame, with its callee's result in place. Its caller's frame keeps a
-    // place for its own, which nothing else uses until this one has finished.
+    // SAFETY: this is the top frame, with its callee's result in place. The caller's frame keeps a place for
+    // this frame's result, which nothing else uses until this frame has finished.
     unsafe {
         let value = Header::result_place((*frame).parent);
         let running = &Running::new(shape, frame, stack, value);
         let label = (*frame).label as u32;
         // The first arm is never returned to.
         core::hint::assert_unchecked(0 < label && label < const { ARMS - JOINS.count_ones() });
-        let step = run::<ARMS, JOINS, _>((), switch, running, Step(label as i32));
-        if step == Step::FINISHED {
+        let next = run::<ARMS, JOINS, _>((), switch, running, Next(label as i32));
+        if next == Next::FINISHED {
             release::<true>(shape, frame, stack);
             return true;
         }
         let stack = stack.as_ref();
-        if is_spent(running, step) {
+        if is_spent(running, next) {
             stack.relink((*frame).parent);
-            shape.block.free(frame.cast());
+            shape.block_layout.free(frame.cast());
         } else {
             stack.relink_top(frame);
         }
@@ -438,8 +441,8 @@ pub unsafe fn resume<const ARMS: u32, const JOINS: u32>(
 
 /// Implements [`FrameVTable::is_send`].
 pub unsafe fn is_send(frame: *const Header) -> bool {
-    // SAFETY: the table that holds this function is that of a switch. Its tags are initialised if
-    // it has anything to drop.
+    // SAFETY: the table that holds this function is that of a switch. The frame's tags are initialised if the
+    // frame has anything to drop.
     let (shape, raised, awaited) = unsafe {
         let shape = shape_of(frame.cast_mut());
         let count = if shape.needs_drop() {
@@ -458,10 +461,10 @@ pub unsafe fn is_send(frame: *const Header) -> bool {
 pub unsafe fn discard(frame: *mut Header, stack: NonNull<Stack>) {
     // SAFETY: the table that holds this function is that of a switch.
     let shape = unsafe { shape_of(frame) };
-    let guard = Unwind::<true>(shape, frame, stack);
+    let guard = DisposeOnUnwind::<true>(shape, frame, stack);
     // SAFETY: this is the top frame, and it is not entered again.
     unsafe {
-        // The result that it was waiting for has not come.
+        // The callee's result has not come, so the tag that was raised for it is lowered.
         if let Some(position) = (*frame).awaited_position() {
             *frame.cast::<u8>().add(shape.tags + position) = 0;
         }

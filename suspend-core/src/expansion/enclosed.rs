@@ -14,8 +14,9 @@ use super::place::PinnedWith;
 /// The lock only keeps the block `Send`.
 pub struct Mailbox<T>(Mutex<Option<T>>);
 
-/// One side's way to a mailbox. It is not `Copy`, so a block without `move` takes it by value.
-pub struct End<'a, T>(&'a Mailbox<T>);
+/// A reference to a mailbox, for the block or for the frame. It is not `Copy`, so a block without `move`
+/// takes it by value.
+pub struct MailboxRef<'a, T>(&'a Mailbox<T>);
 
 /// A block `F`, which is pinned, with its mailbox.
 pub type Enclosed<'a, T, F> = PinnedWith<F, &'a Mailbox<T>>;
@@ -32,19 +33,22 @@ pub fn mailbox<T>() -> Mailbox<T> {
 }
 
 #[inline]
-pub fn ends<T>(mailbox: &Mailbox<T>) -> (End<'_, T>, End<'_, T>) {
-    (End(mailbox), End(mailbox))
+pub fn ends<T>(mailbox: &Mailbox<T>) -> (MailboxRef<'_, T>, MailboxRef<'_, T>) {
+    (MailboxRef(mailbox), MailboxRef(mailbox))
 }
 
 #[inline]
-pub fn enclosed<T, F: Future>(End(mailbox): End<'_, T>, block: F) -> Enclosed<'_, T, F> {
+pub fn enclosed<T, F: Future>(
+    MailboxRef(mailbox): MailboxRef<'_, T>,
+    block: F,
+) -> Enclosed<'_, T, F> {
     PinnedWith::new(block, mailbox)
 }
 
 /// Hands out the macro's value and stops for good. The macro's temporaries then live until the block
 /// is dropped, with the statement that it is in. So the block finishes only by a `return` or a `?`.
 #[inline]
-pub fn hand_out<T, R>(end: End<'_, T>, value: T) -> Pending<R> {
+pub fn hand_out<T, R>(end: MailboxRef<'_, T>, value: T) -> Pending<R> {
     *end.0.open() = Some(value);
     pending()
 }
@@ -68,13 +72,13 @@ impl<T, F: Future> Future for Enclosed<'_, T, F> {
 pub struct Logged(());
 
 #[inline]
-pub fn logged<T>((): (), _: End<'_, T>) -> Logged {
+pub fn logged<T>((): (), _: MailboxRef<'_, T>) -> Logged {
     Logged(())
 }
 
 /// Waits until the frame has evaluated the arguments, and gives a tuple of borrows of them.
 #[inline]
-pub fn arguments<'a, T: Copy>(end: &End<'a, T>) -> impl Future<Output = T> + use<'a, T> {
+pub fn arguments<'a, T: Copy>(end: &MailboxRef<'a, T>) -> impl Future<Output = T> + use<'a, T> {
     let mailbox = end.0;
     poll_fn(move |_| mailbox.open().map_or(Poll::Pending, Poll::Ready))
 }

@@ -1,4 +1,4 @@
-//! How a call begins: it builds a frame with the types of its switch, and hands that to the driver.
+//! How a call begins: it builds a frame with the types of its switch, and hands the frame to the driver.
 //!
 //! This code is compiled once for each function, so it is kept short.
 
@@ -12,18 +12,18 @@ use core::marker::{PhantomData, PhantomPinned};
 use core::mem::{ManuallyDrop, MaybeUninit, offset_of, transmute};
 use core::ptr::{self, NonNull};
 
-use super::driver::{self, Row, Running, Shape, Switch, Unwind, Watch};
-use super::exit::{Exit, Returns, Step};
+use super::driver::{self, CheckOnUnwind, DisposeOnUnwind, Row, Running, Shape, Switch};
+use super::exit::{Exit, Next, Returns};
 use super::frame::Frame;
 use super::layout::{First, Hidden, Layout, Names, Params, Table, Untyped};
 use super::shadow::Anchor;
-use crate::frame::pool::Block;
+use crate::frame::pool::BlockLayout;
 use crate::frame::{Cont, FrameVTable, Header, Outcome, Stack};
 use crate::type_probe::is_send;
 
 /// A call with the parameters `P` and the result `R` that is about to begin, in a frame that `K` places.
 /// Its switch is given `I` for the slots `L`, and returns a `W`.
-pub struct Entry<'c, X, K, P, L, I, R, W> {
+pub struct PreparedCall<'c, X, K, P, L, I, R, W> {
     cont: Cont<'c, X>,
     params: ManuallyDrop<P>,
     _types: PhantomData<fn(K, L, I, R, W) -> (K, L, I, R, W)>,
@@ -42,8 +42,8 @@ pub fn hidden<C, L>(_counts: C) -> Pinned<C, L> {
     Pinned { layout, _counts }
 }
 
-/// rustc takes the result `R` from the signature of the function.
-macro_rules! entries {
+/// Defines the functions that begin a call. rustc infers the result `R` from the caller's signature.
+macro_rules! call_starters {
     ($($(#[$doc:meta])* $name:ident<$($R:ident)?>($counts:ty) -> $movable:literal, $slots:ty, $result:ty, $exit:ty;)*) => {$(
         $(#[$doc])*
         ///
@@ -55,29 +55,29 @@ macro_rules! entries {
             cont: Cont<'c, X>,
             params: P,
             _: $counts,
-        ) -> Entry<'c, X, Placed<$movable, C>, P, L, $slots, $result, $exit> {
-            Entry { cont, params: ManuallyDrop::new(params), _types: PhantomData }
+        ) -> PreparedCall<'c, X, Placed<$movable, C>, P, L, $slots, $result, $exit> {
+            PreparedCall { cont, params: ManuallyDrop::new(params), _types: PhantomData }
         }
     )*};
 }
 
-entries! {
+call_starters! {
     /// A call whose frame stays on the native stack until it suspends.
-    on_stack<R>(C) -> true, L, R, Step;
+    on_stack<R>(C) -> true, L, R, Next;
     /// A call whose frame is from the pool, because its slots are borrowed across a suspension.
-    on_heap<R>(Pinned<C, L>) -> false, Untyped, R, Step;
-    /// As [`on_stack`], for a function without a result. Its arms return as its source does.
+    on_heap<R>(Pinned<C, L>) -> false, Untyped, R, Next;
+    /// As [`on_stack`], for a function without a result. Its arms return `()`, so a hidden `return` compiles.
     unit_on_stack<>(C) -> true, L, (), ();
-    /// As [`on_heap`], for such a function.
+    /// As [`on_heap`], for a function without a result.
     unit_on_heap<>(Pinned<C, L>) -> false, Untyped, (), ();
 }
 
-impl<'c, X, K, P, L, I, R, W> Entry<'c, X, K, P, L, I, R, W> {
+impl<'c, X, K, P, L, I, R, W> PreparedCall<'c, X, K, P, L, I, R, W> {
     /// States the result, and what the switch returns for it.
     #[inline(always)]
-    pub fn returning<E>(self, _: Returns<R, E>) -> Entry<'c, X, K, P, L, I, R, E> {
+    pub fn returning<E>(self, _: Returns<R, E>) -> PreparedCall<'c, X, K, P, L, I, R, E> {
         let Self { cont, params, .. } = self;
-        Entry {
+        PreparedCall {
             cont,
             params,
             _types: PhantomData,
@@ -94,7 +94,7 @@ impl<'c, X, K, P, L, I, R, W> Entry<'c, X, K, P, L, I, R, W> {
 /// Makes the call. `switch` is its code, and `_shadow` is only there for rustc to check.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn run<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I, R, W, F, T>(
-    entry: Entry<'c, X, K, P, L, I, R, W>,
+    prepared: PreparedCall<'c, X, K, P, L, I, R, W>,
     switch: F,
     _shadow: impl FnOnce(Anchor, P) -> T + Copy,
 ) -> Outcome<'c, R>
@@ -103,16 +103,23 @@ where
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
     let enter = K::enter::<P, L, I, R, W, F, (), true>;
-    // SAFETY: by the contract of the entry. Such a switch captures at most a copy of a parameter.
-    // The outermost frame linked finishes with an `R`.
-    unsafe { Outcome::from_option(enter(entry.cont.stack(), entry.params, &raw const switch)) }
+    // SAFETY: by the contract of the function that made `prepared`, the macro generated the switch. Such a
+    // switch captures at most a copy of a parameter. The outermost frame linked finishes with an `R`.
+    unsafe {
+        Outcome::from_option(enter(
+            prepared.cont.stack(),
+            prepared.params,
+            &raw const switch,
+        ))
+    }
 }
 
-/// As `run`, for a switch whose captures are slots that it has yet to initialise: the variables that
-/// macros name. `_build` is never called. It captures nothing, so it can give the switch nothing else.
+/// As `run`, for a switch whose captures are slots that it has yet to initialise: the variables that macros
+/// name. `_build` is never called. `_build` captures nothing, so the switch that it returns can have no other
+/// captures.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub fn run_unbuilt<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I, R, W, F, T, V, B>(
-    entry: Entry<'c, X, K, P, L, I, R, W>,
+    prepared: PreparedCall<'c, X, K, P, L, I, R, W>,
     _build: B,
     _shadow: impl FnOnce(Anchor, P) -> T + Copy,
 ) -> Outcome<'c, R>
@@ -131,18 +138,18 @@ where
     // SAFETY: as in `run`. The switch captures only the variables `V`.
     unsafe {
         Outcome::from_option(enter(
-            entry.cont.stack(),
-            entry.params,
+            prepared.cont.stack(),
+            prepared.params,
             const { ptr::null() },
         ))
     }
 }
 
-/// An [`Entry`], and the type of its switch.
+/// A [`PreparedCall`], and the type of its switch.
 pub struct WithReceiver<E, F>(E, PhantomData<fn(F) -> F>);
 
 impl<'c, 'k, X, K: Placement, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F>
-    WithReceiver<Entry<'c, X, K, P, L, I, R, W>, F>
+    WithReceiver<PreparedCall<'c, X, K, P, L, I, R, W>, F>
 where
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
@@ -181,9 +188,9 @@ impl<'c, X, P, R> Immediate<'c, X, P, R> {
     }
 }
 
-/// How many arms a switch has for its states, and how many positions its frame has. Bit `n` of `JOINS`
-/// is set if the `n`th arm is one that only a jump leads to. It `ENDS` slots if it has an arm for that.
-/// A frame that may move `LENDS` if something can point into it after its last suspension.
+/// How many arms a switch has for its states, and how many positions its frame has. Bit `n` of `JOINS` is set
+/// if the `n`th arm is one that only a jump leads to. `ENDS` is true if the switch has a `_` arm that ends
+/// slots. `LENDS` is true if something can point into a movable frame after the frame's last suspension.
 #[derive(Clone, Copy)]
 pub struct Counts<
     const ARMS: u32,
@@ -210,7 +217,8 @@ struct FrameContents<const POSITIONS: usize, P, V> {
     tags: [u8; POSITIONS],
 }
 
-/// The part of a frame that its switch does not change, which rustc lays out once for all that share it.
+/// The layout facts that do not depend on the switch's type, so rustc computes them once for all frames with
+/// the same slots.
 struct Rows<const N: usize, P, L>(PhantomData<(P, L)>);
 
 impl<const N: usize, P: Params, L: Layout<P::End>> Rows<N, P, L> {
@@ -218,7 +226,7 @@ impl<const N: usize, P: Params, L: Layout<P::End>> Rows<N, P, L> {
     const LOCALS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.locals);
     const TAGS: usize = offset_of!(Memory<N, P, L::Values, ()>, body.tags);
     /// For a switch that takes no room.
-    const BLOCK: Block = Block::of::<Memory<N, P, L::Values, ()>>();
+    const BLOCK_LAYOUT: BlockLayout = BlockLayout::of::<Memory<N, P, L::Values, ()>>();
     const TABLE: Table<N> = Table::of(
         (Self::PARAMS, P::Slots::MEMBERS),
         (Self::LOCALS, L::MEMBERS),
@@ -232,8 +240,8 @@ impl<const N: usize, P: Params, L: Layout<P::End>> Rows<N, P, L> {
     const NEEDS_DROP: bool = P::Slots::NEEDS_DROP || L::NEEDS_DROP;
 }
 
-/// The code of a frame that `K` places and counts. Its switch is given `I` for the slots `L`, and
-/// is `Send` if `H` is.
+/// The shape and the vtable of a frame whose placement and counts are in `K`. Its switch is given `I` for the
+/// slots `L`, and is `Send` if `H` is.
 struct Machine<K, P, L, I, R, W, F, H>(PhantomData<(K, P, L, I, R, W, F, H)>);
 
 /// A `MOVABLE` frame starts on the native stack.
@@ -262,10 +270,10 @@ where
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
     const SHAPE: &'static Shape = &Shape {
-        block: if size_of::<F>() == 0 && align_of::<F>() == 1 {
-            Rows::<N, P, L>::BLOCK
+        block_layout: if size_of::<F>() == 0 && align_of::<F>() == 1 {
+            Rows::<N, P, L>::BLOCK_LAYOUT
         } else {
-            Block::of::<Memory<N, P, L::Values, F>>()
+            BlockLayout::of::<Memory<N, P, L::Values, F>>()
         },
         size: {
             let size = size_of::<Memory<N, P, L::Values, F>>();
@@ -313,9 +321,9 @@ where
     };
 
     #[cold]
-    unsafe fn last_arm(_: Step, running: &Running) -> Step {
-        // SAFETY: the caller's contract is that of `run_arm`.
-        unsafe { run_arm::<N, P, L, I, R, W, F>(Step::CLEAN_UP, running) }
+    unsafe fn last_arm(_: Next, running: &Running) -> Next {
+        // SAFETY: the driver calls this only while it runs a frame of this shape, as `run_arm` requires.
+        unsafe { run_arm::<N, P, L, I, R, W, F>(Next::CLEAN_UP, running) }
     }
 
     unsafe fn resume(header: *mut Header, stack: NonNull<Stack>) -> bool {
@@ -331,12 +339,13 @@ where
     }
 }
 
-/// The [`Switch`] of a frame. As a method of `Machine`, it would give that type debug information.
+/// The [`Switch`] of a frame. It is not a method of `Machine`, for which rustc would then emit debug
+/// information.
 #[cfg_attr(not(debug_assertions), inline(always))]
 unsafe fn run_arm<'k, const N: usize, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F>(
-    step: Step,
+    next: Next,
     running: &Running,
-) -> Step
+) -> Next
 where
     F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
 {
@@ -346,7 +355,7 @@ where
         let switch = transmute::<*mut F, &mut F>(
             &raw mut (*(running.header as *mut Memory<N, P, L::Values, F>)).switch,
         );
-        let exit = switch(this, step.0, Names::ALL, Names::ALL);
+        let exit = switch(this, next.0, Names::ALL, Names::ALL);
         exit.finish(this)
     }
 }
@@ -358,11 +367,11 @@ pub trait Placement {
     ///
     /// # Safety
     ///
-    /// `stack` is running, and `params` stay valid until the call has finished. `F` is generated code
-    /// that its shadow vouches for. If it is `BUILT`, it is copied from `switch` and needs no dropping. If
-    /// not, it begins uninitialised. `H` is not `Send` if only the switch holds something that is not.
-    /// If the frame is `MOVABLE`, nothing points into it when it suspends, nor at the end of any arm
-    /// unless it `LENDS`.
+    /// `stack` is running, and `params` stay valid until the call has finished. `F` is generated code that
+    /// its shadow vouches for. With `BUILT`, the `F` is copied from `switch` and needs no dropping. Without,
+    /// the `F` begins uninitialised. `H` is not `Send` if only the switch holds something that is not. If the
+    /// frame is `MOVABLE`, nothing points into it when it suspends, nor at the end of any arm unless it
+    /// `LENDS`.
     unsafe fn enter<'k, P: Params, L: Layout<P::End>, I, R, W: Exit<R>, F, H, const BUILT: bool>(
         stack: NonNull<Stack>,
         params: ManuallyDrop<P>,
@@ -391,12 +400,14 @@ impl<
     where
         F: FnMut(&Frame<'k, R, W>, i32, P::Slots, I) -> W,
     {
-        // No variable has the frame's type, so that needs no debug information. The `let` extends the
+        // No variable has the frame's type, so that type needs no debug information. The `let` extends the
         // temporary to the end of the function.
         let this = if MOVABLE {
             &mut const { MaybeUninit::<Memory<N, P, L::Values, F>>::uninit() } as *mut _ as *mut u8
         } else {
-            Machine::<Self, P, L, I, R, W, F, H>::SHAPE.block.allocate()
+            Machine::<Self, P, L, I, R, W, F, H>::SHAPE
+                .block_layout
+                .allocate()
         };
         // SAFETY: `this` has room for a frame, which is initialised before the driver starts it.
         unsafe {
@@ -418,17 +429,26 @@ impl<
                 Machine::<Self, P, L, I, R, W, F, H>::SHAPE,
                 run_arm::<N, P, L, I, R, W, F> as Switch,
             );
-            // Even in a branch that is never taken, this would cost each function of a debug build.
+            // A debug build would instantiate this call for each function, even in a branch that is never
+            // taken.
             #[cfg(not(debug_assertions))]
             if const { Machine::<Self, P, L, I, R, W, F, H>::SHAPE.moves_to_drop } {
-                let call =
-                    driver::call::<ARMS, JOINS, driver::UnwindMoved<Memory<N, P, L::Values, F>>, R>;
+                let call = driver::call::<
+                    ARMS,
+                    JOINS,
+                    driver::MoveOnUnwind<Memory<N, P, L::Values, F>>,
+                    R,
+                >;
                 return call(code, this as *mut Header, stack);
             }
             if const { MOVABLE && !Rows::<N, P, L>::NEEDS_DROP } {
-                driver::call::<ARMS, JOINS, Watch, R>(code, this as *mut Header, stack)
+                driver::call::<ARMS, JOINS, CheckOnUnwind, R>(code, this as *mut Header, stack)
             } else {
-                driver::call::<ARMS, JOINS, Unwind<false>, R>(code, this as *mut Header, stack)
+                driver::call::<ARMS, JOINS, DisposeOnUnwind<false>, R>(
+                    code,
+                    this as *mut Header,
+                    stack,
+                )
             }
         }
     }

@@ -1,7 +1,7 @@
 //! What the label switch returns.
 //!
-//! An arm returns a [`Step`]. Where the function's own result supports `?`, the step is wrapped in
-//! the same way, so that `?` and a `return Err(..)` hidden in a macro work as written.
+//! An arm returns a [`Next`]. Where the function's own result supports `?`, the `Next` is wrapped in the same
+//! way, so that `?` and a `return Err(..)` hidden in a macro work as written.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
@@ -13,10 +13,10 @@ use super::frame::Frame;
 
 /// The next label, or one of the reserved values.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Step(pub(super) i32);
+pub struct Next(pub(super) i32);
 
-impl Step {
-    /// No step has been left aside. Every label is less than this.
+impl Next {
+    /// Nothing has been left in `aside`. Every label is less than this.
     pub(super) const NONE: Self = Self(i32::MAX - 4);
     /// The `_` arm, which drops every live slot.
     pub(super) const CLEAN_UP: Self = Self(i32::MAX - 3);
@@ -26,27 +26,27 @@ impl Step {
     pub(super) const SUSPENDED_IN_TAIL: Self = Self(i32::MAX);
 }
 
-/// A [`Step`], or an early result `R`. A type without room for a step leaves it in `aside`.
+/// A [`Next`], or an early result `R`. A type without room for a `Next` leaves it in `aside`.
 pub trait Exit<R>: Sized {
-    fn step(step: Step, aside: &Cell<Step>) -> Self;
-    /// The step. An early result is left with `frame`.
-    fn finish(self, frame: &Frame<'_, R, Self>) -> Step;
+    fn wrap(next: Next, aside: &Cell<Next>) -> Self;
+    /// Unwraps the `Next`. An early result is stored as the result of `frame`, and gives `CLEAN_UP`.
+    fn finish(self, frame: &Frame<'_, R, Self>) -> Next;
 }
 
-impl<R> Exit<R> for Step {
+impl<R> Exit<R> for Next {
     #[inline]
-    fn step(step: Step, _: &Cell<Step>) -> Self {
-        step
+    fn wrap(next: Next, _: &Cell<Next>) -> Self {
+        next
     }
 
     #[inline]
-    fn finish(self, _: &Frame<'_, R, Self>) -> Step {
+    fn finish(self, _: &Frame<'_, R, Self>) -> Next {
         self
     }
 }
 
 /// The result type `R` of a function whose switch returns a `W`.
-pub struct Returns<R, W = Step>(PhantomData<fn(R, W) -> (R, W)>);
+pub struct Returns<R, W = Next>(PhantomData<fn(R, W) -> (R, W)>);
 
 impl<R, W> Returns<R, W> {
     pub const IT: Self = Self(PhantomData);
@@ -96,30 +96,30 @@ impl<R> Returns<R> {
 }
 
 macro_rules! exits {
-    ($(<$($param:ident),*> $result:ty => $exit:ty, $step:path, $early:pat => $value:expr;)*) => {$(
+    ($(<$($param:ident),*> $result:ty => $exit:ty, $variant:path, $early:pat => $value:expr;)*) => {$(
         impl<$($param),*> Exit<$result> for $exit {
             #[inline]
-            fn step(step: Step, aside: &Cell<Step>) -> Self {
+            fn wrap(next: Next, aside: &Cell<Next>) -> Self {
                 if const { !cfg!(debug_assertions) } {
-                    aside.set(step);
+                    aside.set(next);
                 }
-                $step(step)
+                $variant(next)
             }
 
             #[inline]
-            fn finish(self, frame: &Frame<'_, $result, Self>) -> Step {
-                // Inside `Self` a step shares its bytes with the early result, and the optimiser
-                // loses track of it. The copy that is left aside stays a constant.
+            fn finish(self, frame: &Frame<'_, $result, Self>) -> Next {
+                // Inside `Self` a `Next` shares its bytes with the early result, and the optimiser loses
+                // track of it. The copy in `aside` stays a constant.
                 if const { !cfg!(debug_assertions) }
-                    && let step = frame.0.aside.replace(Step::NONE)
-                    && step != Step::NONE
+                    && let next = frame.0.aside.replace(Next::NONE)
+                    && next != Next::NONE
                 {
                     let _has_nothing_to_drop = ManuallyDrop::new(self);
-                    return step;
+                    return next;
                 }
                 match self {
-                    $step(step) if const { cfg!(debug_assertions) } => step,
-                    $step(_) => unreachable!(),
+                    $variant(next) if const { cfg!(debug_assertions) } => next,
+                    $variant(_) => unreachable!(),
                     $early => frame.leave_with($value),
                 }
             }
@@ -139,49 +139,49 @@ macro_rules! exits {
 }
 
 exits! {
-    <T, E> Result<T, E> => Result<Step, E>, Ok, Err(error) => Err(error);
-    <T> Option<T> => Option<Step>, Some, None => None;
-    <B, C> ControlFlow<B, C> => ControlFlow<B, Step>, ControlFlow::Continue,
+    <T, E> Result<T, E> => Result<Next, E>, Ok, Err(error) => Err(error);
+    <T> Option<T> => Option<Next>, Some, None => None;
+    <B, C> ControlFlow<B, C> => ControlFlow<B, Next>, ControlFlow::Continue,
         ControlFlow::Break(value) => ControlFlow::Break(value);
-    <T, E> Poll<Result<T, E>> => Result<Step, E>, Ok, Err(error) => Poll::Ready(Err(error));
-    <T, E> Poll<Option<Result<T, E>>> => Result<Step, E>, Ok,
+    <T, E> Poll<Result<T, E>> => Result<Next, E>, Ok, Err(error) => Poll::Ready(Err(error));
+    <T, E> Poll<Option<Result<T, E>>> => Result<Next, E>, Ok,
         Err(error) => Poll::Ready(Some(Err(error)));
 }
 
-/// A switch that returns the function's own result type takes any hidden `return`. It needs a value
-/// to return with each step, so this is for types whose default means and costs nothing.
+/// A switch that returns the function's own result type takes any hidden `return`. Each arm then has to
+/// return some value, so this is for types whose default is free and has no effect.
 pub trait ExitsAsItself: Default {}
 
-/// Each such type but `()`.
-pub trait Primitive: Default {}
+/// Each type that is [`ExitsAsItself`], except `()`.
+pub trait PrimitiveResult: Default {}
 
 impl ExitsAsItself for () {}
-impl<R: Primitive> ExitsAsItself for R {}
+impl<R: PrimitiveResult> ExitsAsItself for R {}
 
 macro_rules! primitives {
-    ($($result:ty)*) => { $(impl Primitive for $result {})* };
+    ($($result:ty)*) => { $(impl PrimitiveResult for $result {})* };
 }
 
 primitives!(bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 
 impl<R: ExitsAsItself> Exit<R> for R {
     #[inline]
-    fn step(step: Step, aside: &Cell<Step>) -> Self {
-        aside.set(step);
+    fn wrap(next: Next, aside: &Cell<Next>) -> Self {
+        aside.set(next);
         Self::default()
     }
 
     #[inline]
-    fn finish(self, frame: &Frame<'_, R, Self>) -> Step {
-        let step = frame.0.aside.replace(Step::NONE);
-        if step.0 != Step::NONE.0 {
-            return step;
+    fn finish(self, frame: &Frame<'_, R, Self>) -> Next {
+        let next = frame.0.aside.replace(Next::NONE);
+        if next.0 != Next::NONE.0 {
+            return next;
         }
         frame.leave_with(self)
     }
 }
 
-impl<R: Primitive> Returns<R> {
+impl<R: PrimitiveResult> Returns<R> {
     #[inline]
     pub fn or_early_(&self) -> Returns<R, R> {
         Returns::IT
@@ -189,8 +189,9 @@ impl<R: Primitive> Returns<R> {
 }
 
 impl Returns<()> {
-    /// Only this one takes `self` by value, so method resolution tries it first. That makes `()` the result
-    /// of a closure that loops for ever and has no type yet, for which the others would be ambiguous.
+    /// Only this `or_early_` takes `self` by value, so method resolution tries it first. That makes `()` the
+    /// result of a closure that loops for ever and has no type yet, for which the other impls would be
+    /// ambiguous.
     #[inline]
     pub fn or_early_(self) -> Returns<(), ()> {
         Returns::IT

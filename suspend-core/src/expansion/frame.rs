@@ -1,7 +1,8 @@
 //! What an arm of a switch does with its frame: it uses slots, and ends in a jump, a call or a result.
 //!
-//! As those of a [`Place`], the methods on slots are safe to write but check nothing: the shadow proves
-//! each access valid. The common ones are written out, so that a debug build makes one call for each.
+//! Like the methods of [`Place`], the methods on slots need no `unsafe` but check nothing: the shadow proves
+//! each access valid. The common ones do not go through `Place`, so that a debug build makes one call for
+//! each.
 
 #![allow(unsafe_code)]
 
@@ -11,7 +12,7 @@ use core::panic::Location;
 use core::ptr::{self, NonNull};
 
 use super::driver::Running;
-use super::exit::{Exit, Step};
+use super::exit::{Exit, Next};
 use super::layout::{Flagged, Index, Slot, drop_slot};
 use super::parts::Flag;
 use super::place::{Aliased, Place, Reference};
@@ -37,7 +38,8 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
         unsafe { Cont::new(self.0.stack) }
     }
 
-    /// This frame with a lifetime of the switch's own, which leaves to the shadow what a callee is lent.
+    /// This frame with a lifetime that is local to the switch, so only the shadow checks what a callee
+    /// borrows.
     #[inline(always)]
     pub fn unbound<'free>(&self) -> &Frame<'free, R, W> {
         // SAFETY: the types differ only in a lifetime that no field has.
@@ -58,7 +60,7 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn goto(&self, label: i32) -> W {
-        W::step(Step(label), &self.0.aside)
+        W::wrap(Next(label), &self.0.aside)
     }
 
     /// Continues at `label` with the callee's value in `result`, now or when it is resumed.
@@ -70,19 +72,19 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
         result: Slot<T, I, TAG>,
         outcome: Outcome<'_, T>,
     ) -> W {
-        let step = match outcome.into_value() {
+        let next = match outcome.into_value() {
             Some(value) => {
                 self.set(result, value);
-                Step(label as i32)
+                Next(label as i32)
             }
             None => {
                 core::hint::cold_path();
                 let tag = const { if needs_drop::<T>() { TAG } else { 0 } };
                 (self.0).suspend_into(label, I::INDEX, tag, Location::caller());
-                Step::SUSPENDED
+                Next::SUSPENDED
             }
         };
-        W::step(step, &self.0.aside)
+        W::wrap(next, &self.0.aside)
     }
 
     /// As `call`, where the arm at `label` does nothing but take the result and return it.
@@ -96,10 +98,10 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     ) -> W {
         let is_suspended = outcome.is_suspended();
         // Nothing has to end the result, so its tag stays down.
-        let next = self.call(label, result.untagged(), outcome);
+        let exit = self.call(label, result.untagged(), outcome);
         match is_suspended {
-            true => W::step(Self::suspended_in_tail::<T>(), &self.0.aside),
-            false => next,
+            true => W::wrap(Self::suspended_in_tail::<T>(), &self.0.aside),
+            false => exit,
         }
     }
 
@@ -107,46 +109,47 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn perform<T>(&self, label: u16, outcome: Outcome<'_, T>) -> W {
-        let step = self.step_after(label, outcome);
-        W::step(step, &self.0.aside)
+        let next = self.next_after(label, outcome);
+        W::wrap(next, &self.0.aside)
     }
 
     /// As `perform`, where the arm at `label` does nothing but return `()`.
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
     pub fn tail_perform<T>(&self, label: u16, outcome: Outcome<'_, T>) -> W {
-        let step = match self.step_after(label, outcome) {
-            Step::SUSPENDED => Self::suspended_in_tail::<()>(),
-            step => step,
+        let next = match self.next_after(label, outcome) {
+            Next::SUSPENDED => Self::suspended_in_tail::<()>(),
+            next => next,
         };
-        W::step(step, &self.0.aside)
+        W::wrap(next, &self.0.aside)
     }
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     #[track_caller]
-    fn step_after<T>(&self, label: u16, outcome: Outcome<'_, T>) -> Step {
+    fn next_after<T>(&self, label: u16, outcome: Outcome<'_, T>) -> Next {
         if !outcome.is_suspended() {
-            return Step(label as i32);
+            return Next(label as i32);
         }
         core::hint::cold_path();
         let (Running { header, stack, .. }, site) = (&self.0, Location::caller());
-        // SAFETY: the frame is running, and its callee has just returned the sentinel. What it gets
-        // in the end has no size and no destructor, so any offset is its place.
+        // SAFETY: the frame is running, and its callee has just returned the sentinel. The result that this
+        // frame gets in the end has no size and no destructor, so any offset is a valid place for it.
         unsafe {
             if const { size_of::<T>() > 0 || align_of::<T>() > 1 || needs_drop::<T>() } {
                 link_unused::<T>(*stack, site);
             }
             stack.as_ref().mark(*header, label, 0, 0, site);
         }
-        Step::SUSPENDED
+        Next::SUSPENDED
     }
 
-    /// A result of another type than the function's has yet to be coerced, which takes this frame.
+    /// A tail call can replace this frame only if `T` is the function's own result type. Any other `T` has
+    /// yet to be coerced, and the frame has to stay for that.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    fn suspended_in_tail<T>() -> Step {
+    fn suspended_in_tail<T>() -> Next {
         match typeid::of::<T>() == typeid::of::<R>() {
-            true => Step::SUSPENDED_IN_TAIL,
-            false => Step::SUSPENDED,
+            true => Next::SUSPENDED_IN_TAIL,
+            false => Next::SUSPENDED,
         }
     }
 
@@ -155,21 +158,21 @@ impl<'k, R, W: Exit<R>> Frame<'k, R, W> {
     pub fn ready(&self, value: R) -> W {
         // SAFETY: the driver provides the place, and it is read once.
         unsafe { ptr::write(self.0.value as *mut R, value) };
-        W::step(Step::CLEAN_UP, &self.0.aside)
+        W::wrap(Next::CLEAN_UP, &self.0.aside)
     }
 
-    /// As `ready`, for the early result that an arm has returned in place of a step.
+    /// As `ready`, for the early result that an arm has returned in place of a `Next`.
     #[cfg_attr(not(debug_assertions), inline(always))]
-    pub(super) fn leave_with(&self, value: R) -> Step {
-        // SAFETY: as in `ready`.
+    pub(super) fn leave_with(&self, value: R) -> Next {
+        // SAFETY: the driver provides the place, and reads it once.
         unsafe { ptr::write(self.0.value as *mut R, value) };
-        Step::CLEAN_UP
+        Next::CLEAN_UP
     }
 
     /// Ends the last arm, after which the driver drops the slots that are still full.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn finished(&self) -> W {
-        W::step(Step::FINISHED, &self.0.aside)
+        W::wrap(Next::FINISHED, &self.0.aside)
     }
 }
 
@@ -272,7 +275,7 @@ impl<R, W> Frame<'_, R, W> {
         if const { needs_drop::<T>() } {
             let place = self.place(slot);
             if place.release() {
-                // SAFETY: the tag said that the slot is full, and the shape knows whether it may move.
+                // SAFETY: the tag said that the slot is full, and the shape knows whether the value may move.
                 unsafe { drop_slot(place.value, self.0.shape.moves_to_drop) };
             }
         }
@@ -303,8 +306,8 @@ impl<T> Unused<T> {
     };
 
     unsafe fn resume(frame: *mut Header, stack: NonNull<Stack>) -> bool {
-        // SAFETY: this is the top frame, and the callee has left its result. If that panics as it
-        // is dropped, the resume loop discards the frame.
+        // SAFETY: this is the top frame, and the callee has left its result. If the result's destructor
+        // panics, the resume loop discards the frame.
         unsafe {
             (*frame.cast::<Self>()).value.assume_init_drop();
             Self::discard(frame, stack);

@@ -4,21 +4,22 @@
 //! 'again: loop {
 //!     'arm2: {
 //!         'arm1: {
-//!             'arm0: { break to the arm of `step` }
-//!             step = switch(label of arm 0); break to a later arm, or continue 'again
+//!             'arm0: { break to the arm of `next` }
+//!             next = switch(label of arm 0); break to a later arm, or continue 'again
 //!         }
-//!         step = switch(label of arm 1); break to a later arm, or continue 'again
+//!         next = switch(label of arm 1); break to a later arm, or continue 'again
 //!     }
-//!     step = switch(label of arm 2); continue 'again
+//!     next = switch(label of arm 2); continue 'again
 //! }
 //! ```
 //!
-//! Each label is a constant, so only one arm is left of each call of the switch. Each arm has a
-//! dispatch of its own, which sees only the few steps that the arm can give.
+//! Each label is a constant, so only one arm is left of each call of the switch. Each arm has a dispatch of
+//! its own, which sees only the few values of `Next` that the arm can give.
 
-use super::exit::Step;
+use super::exit::Next;
 
-/// The label of the arm that is `index`th in the source. Joins count down from -1.
+/// The label of the arm that is `index`th in the source. Joins count down from -1, and the other arms up from
+/// 0. With `joins = 0b0110`, the first four arms have the labels 0, -1, -2 and 1.
 const fn label_of(index: u32, joins: u32) -> i32 {
     let earlier_joins = (joins & ((1 << index) - 1)).count_ones() as i32;
     match joins >> index & 1 {
@@ -27,15 +28,15 @@ const fn label_of(index: u32, joins: u32) -> i32 {
     }
 }
 
-/// Runs arms, from that of `step`, until one gives a step that is not a label. There are at most 32.
+/// Runs arms, starting at `next`, until one gives a `Next` that is not a label. There are at most 32 arms.
 #[inline(always)]
 pub fn run_arms<const ARMS: u32, const JOINS: u32>(
-    switch: impl Fn(Step) -> Step,
-    mut step: Step,
-) -> Step {
+    switch: impl Fn(Next) -> Next,
+    mut next: Next,
+) -> Next {
     macro_rules! dispatch {
         ($($arm:lifetime $index:literal)*) => {
-            $(if const { $index < ARMS } && step.0 == const { label_of($index, JOINS) } {
+            $(if const { $index < ARMS } && next.0 == const { label_of($index, JOINS) } {
                 break $arm;
             })*
         };
@@ -45,12 +46,12 @@ pub fn run_arms<const ARMS: u32, const JOINS: u32>(
         ($again:lifetime $earlier:block $arm:lifetime $index:literal $($later:tt)*) => {
             nest!($again {
                 $arm: { $earlier }
-                step = switch(Step(const { label_of($index, JOINS) }));
+                next = switch(Next(const { label_of($index, JOINS) }));
                 dispatch!($($later)*);
-                if step.0 < Step::NONE.0 {
+                if next.0 < Next::NONE.0 {
                     continue $again;
                 }
-                return step;
+                return next;
             } $($later)*)
         };
     }
@@ -59,7 +60,7 @@ pub fn run_arms<const ARMS: u32, const JOINS: u32>(
             'again: loop {
                 nest!('again {
                     dispatch!($($all)*);
-                    return step;
+                    return next;
                 } $($all)*)
             }
         };

@@ -6,8 +6,9 @@
 //!  1        1      2                 tags of the slots, which share the space of their position
 //! ```
 //!
-//! Each position has a tag byte in the frame: that of the slot whose value has yet to be dropped, or
-//! zero. A slot itself has no size. It is only a type, so an arm pays nothing for those it leaves alone.
+//! Each position has a tag byte in the frame. It holds the tag of the slot whose value has yet to be dropped,
+//! or zero. A slot itself has no size. It is only a type, so an arm pays nothing for the slots that it does
+//! not use.
 
 #![allow(unsafe_code)]
 
@@ -25,8 +26,8 @@ pub struct Tags<'a> {
 }
 
 impl Tags<'_> {
-    /// Whether the slot with `tag` at `position` is empty or `Send`. One without a destructor has no
-    /// tag, and so counts as full.
+    /// Whether the slot with `tag` at `position` is empty or `Send`. A slot without a destructor never raises
+    /// its tag, and so counts as full.
     #[inline]
     fn is_send<T>(self, position: usize, tag: u8) -> bool {
         is_send::<T>()
@@ -80,12 +81,12 @@ impl<I> Clone for Flagged<I> {
 
 impl<I> Copy for Flagged<I> {}
 
-/// Drops the value of a slot. If it `moves` that out first, no destructor gets an address in the
-/// frame, and the optimiser can keep the frame in registers.
+/// Drops the value of a slot. With `moves`, the value is moved out first, so no destructor gets an address in
+/// the frame, and the optimiser can keep the frame in registers.
 ///
 /// # Safety
 ///
-/// The slot is full, and counts as empty afterwards. If it `moves`, nothing points into it.
+/// The slot is full, and counts as empty afterwards. With `moves`, nothing points into the slot.
 #[cfg_attr(not(debug_assertions), inline(always))]
 pub(super) unsafe fn drop_slot<T>(value: *mut T, moves: bool) {
     // SAFETY: the caller's contract.
@@ -104,7 +105,7 @@ pub trait Position<I>: Copy {
     const NEEDS_DROP: bool;
     /// Drops the value of the slot with this tag, as [`drop_slot`] does.
     unsafe fn end(value: *mut Self::Value, tag: *mut u8, moves: bool);
-    /// Whether what this position, which is the `index`th, holds is `Send`.
+    /// Whether the value at this position is `Send`. `index` is the number of the position.
     fn is_send(tags: Tags<'_>, index: usize) -> bool;
 }
 
@@ -120,7 +121,8 @@ pub trait Layout<Base>: Copy {
     type Values;
     const NEEDS_DROP: bool;
     const MEMBERS: &'static [Member];
-    /// Drops those of the `Values` at position `floor` and above, last first. `tags` are those of the frame.
+    /// Drops those of the `Values` at position `floor` and above, last first. `tags` points to the frame's
+    /// first tag.
     unsafe fn end(values: *mut u8, tags: *mut u8, floor: usize, moves: bool);
     /// Whether all that the row holds is `Send`.
     fn is_send(tags: Tags<'_>) -> bool;
@@ -179,7 +181,8 @@ pub(super) union Names<L> {
 }
 
 impl<L> Names<L> {
-    // SAFETY: only `Slot`, `Flagged`, `Untyped`, and tuples and `Halves` of them are made this way.
+    // SAFETY: only `Slot`, `Flagged`, `Untyped`, and tuples and `Halves` of them are made this way, and none
+    // of them has any bytes to initialise.
     pub const ALL: L = ManuallyDrop::into_inner(unsafe { Self { nothing: () }.names });
 }
 
@@ -201,8 +204,9 @@ impl<L> Hidden<L> {
     pub const LAYOUT: Self = Self { slots: PhantomData };
 }
 
-/// Stands for slots whose types are no part of the switch's signature. So the lifetimes in them are
-/// the switch's own, and can be as short as the borrows that they hold. Only the shadow checks those.
+/// Stands for slots whose types are no part of the switch's signature. So the lifetimes in those types are
+/// local to the switch, and can be as short as the borrows that they hold. Only the shadow checks those
+/// borrows.
 #[derive(Clone, Copy)]
 pub struct Untyped(());
 
@@ -327,7 +331,7 @@ macro_rules! row {
 macro_rules! shared_position {
     () => {};
     ($($name:ident $index:tt $tag:tt)*) => {
-        impl<Place, $($name),*> Position<Place> for ($(Slot<$name, Place, $tag>,)*) {
+        impl<Number, $($name),*> Position<Number> for ($(Slot<$name, Number, $tag>,)*) {
             type Value = Overlap<$($name),*>;
             const NEEDS_DROP: bool = false $(|| needs_drop::<$name>())*;
 

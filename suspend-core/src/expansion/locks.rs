@@ -3,8 +3,8 @@
 //! A macro cannot warn on stable Rust, so the shadow calls a method, `held`, that is deprecated for
 //! guards. Method resolution tries [`IfGuard`], and then [`NoGuard`].
 //!
-//! It would take a type that is not inferred yet for a guard, and so turn valid code into an error.
-//! `if_guard!` therefore first finds out whether the type is known, in a way that cannot fail:
+//! Method resolution would mistake a type that is not inferred yet for a guard, and so turn valid code into
+//! an error. `if_guard!` therefore first finds out whether the type is known, in a way that cannot fail:
 //!
 //! | The type is | `Marked<N>` has | The literal `N` is | Its `wrapping_rem_euclid` is | `held` is asked of |
 //! |---|---|---|---|---|
@@ -34,13 +34,13 @@ impl<T> Deref for IfGuard<T> {
     }
 }
 
-/// No type of the user's has it, but rustc can tell that only of a type that it knows.
-pub trait Foreign {}
-impl Foreign for NoGuard {}
+/// No type of the user's implements this trait, but rustc can rule it out only for a type that is inferred.
+pub trait PrivateMarker {}
+impl PrivateMarker for NoGuard {}
 
 pub trait Marked<N> {}
 impl<T> Marked<i32> for T {}
-impl<T: Foreign> Marked<u8> for T {}
+impl<T: PrivateMarker> Marked<u8> for T {}
 
 pub trait OpenInteger: Sized {
     fn wrapping_rem_euclid(self, _: i32) -> NoGuard {
@@ -52,15 +52,15 @@ impl OpenInteger for i32 {}
 
 /// A result of `wrapping_rem_euclid`.
 pub trait Answer<T> {
-    type Probe;
+    type Target;
 }
 
 impl<T> Answer<T> for i32 {
-    type Probe = IfGuard<T>;
+    type Target = IfGuard<T>;
 }
 
 impl<T> Answer<T> for NoGuard {
-    type Probe = NoGuard;
+    type Target = NoGuard;
 }
 
 impl<T> Held<T> {
@@ -71,7 +71,7 @@ impl<T> Held<T> {
         literal
     }
 
-    pub fn probe<A: Answer<T>>(&self, _: A) -> A::Probe {
+    pub fn probe<A: Answer<T>>(&self, _: A) -> A::Target {
         unreachable!()
     }
 }
@@ -98,7 +98,7 @@ macro_rules! through_wrappers {
         impl<T: $class> $class for Temporary<T> {}
     )*};
 }
-through_wrappers!(Foreign, Guard);
+through_wrappers!(PrivateMarker, Guard);
 
 impl<T: Guard> IfGuard<T> {
     #[deprecated = "this guard is held across a suspension, so other coroutines on its thread can \
@@ -124,7 +124,7 @@ where
     unreachable!()
 }
 
-/// Ends a function that has asked about those types.
+/// Ends a function that has called `held` for the types from [`watched`].
 pub fn warned<T>(_answers: T) -> ! {
     unreachable!()
 }

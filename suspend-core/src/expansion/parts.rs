@@ -27,8 +27,8 @@ impl Flag {
         unsafe { self.0.write(moved) }
     }
 
-    /// The slot of a variable that is stored in the switch itself, under its own name, where macros
-    /// find it. This is its flag. The switch captures the last argument too, and so is not `Unpin`.
+    /// The slot of a variable that is stored in the switch itself, under its own name, where macros find it.
+    /// `self` is the slot's flag. The switch captures the last argument too, and so is not `Unpin`.
     #[inline]
     pub fn beside<T>(self, variable: *mut T, _: &PhantomPinned) -> Place<T> {
         Place::new(variable, self.0)
@@ -43,7 +43,9 @@ impl Flag {
         read(part)
     }
 
-    /// `Path { fields, ..base }`. It does not read the base's own `fields`, which may be borrowed.
+    /// `Path { fields, ..base }`. The base's own `fields` are not read, since they may be borrowed. For
+    /// `S { b: new, ..base }` with the fields `a`, `b` and `c` in that order in memory, this copies the bytes
+    /// before `b` from `base`, then `new`, and then the bytes after `b` from `base`.
     #[inline]
     pub fn take_base<P: Pointer, const N: usize>(
         self,
@@ -54,7 +56,7 @@ impl Flag {
         fields.sort_unstable_by_key(|field| field.place);
         let (base, mut value) = (base.get().cast::<u8>(), MaybeUninit::<P::Target>::uninit());
         let (bytes, mut done) = (value.as_mut_ptr().cast::<u8>(), 0);
-        // SAFETY: the fields are disjoint parts of the base, and the shadow moves or copies its others.
+        // SAFETY: the fields are disjoint parts of the base, and the shadow moves or copies the other fields.
         unsafe {
             for field in fields {
                 let offset = field.place.offset_from_unsigned(base);
@@ -93,8 +95,9 @@ pub fn given<T>(place: *const T, value: &MaybeUninit<T>) -> Given {
     }
 }
 
-/// `place = value`. The flag in `whole`, if there is one, says that all of the place has been moved
-/// out, and those in `parts` that some of it has.
+/// `place = value`. The flag in `whole`, if there is one, says that all of the place has been moved out, and
+/// each flag in `parts` says that one part has. Only what is left of the old value is dropped: after
+/// `drop(x.a.left)`, `x.a = value` drops `x.a.right` through `replay`, stores `value` and lowers the flags.
 #[inline]
 pub fn refill<T, const N: usize>(
     place: impl FnOnce() -> *mut T,
@@ -130,7 +133,7 @@ impl<T, A: Access> Place<T, A> {
         read(part)
     }
 
-    /// Drops a value from which parts may have been moved, and lowers the flags of those.
+    /// Drops a value from which parts may have been moved, and lowers the flags of the parts.
     #[inline]
     pub fn end_rest<const N: usize>(self, parts: [Flag; N], replay: impl FnOnce(T)) {
         if !self.end_if_split(parts, replay) {
@@ -197,9 +200,9 @@ pub fn forget_capture<T, F: FnOnce()>(_: PhantomData<T>, closure: F) {
     mem::forget(closure);
 }
 
-/// Ends a replay that cannot tell which parts are gone. That takes a struct that was mistaken for a
-/// variant of an enum, and was changed or taken apart further after a pattern had moved a part of it.
-/// Or it takes a field of a packed struct that was moved as a receiver.
+/// Ends a replay that cannot tell which parts are gone. That happens if a struct was mistaken for a variant
+/// of an enum, and was changed or taken apart further after a pattern had moved a part of it. It also happens
+/// if a field of a packed struct was moved as a receiver.
 #[cold]
 pub fn cannot_replay() -> ! {
     crate::report::abort(

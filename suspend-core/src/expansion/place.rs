@@ -1,9 +1,8 @@
 //! Slots as a switch sees them.
 //!
-//! These methods are safe to write, so that user code never lands in an `unsafe` block, but they
-//! check nothing. A [`Place`] can be had only through an `unsafe` entry point, whose caller vouches
-//! that the shadow proves each access valid: the slot is initialised, and not borrowed in a way
-//! that conflicts.
+//! These methods are not marked `unsafe`, so that user code never lands in an `unsafe` block, but they check
+//! nothing. A [`Place`] can be had only through an `unsafe` entry point, whose caller vouches that the shadow
+//! proves each access valid: the slot is initialised, and not borrowed in a way that conflicts.
 
 #![allow(unsafe_code)]
 
@@ -94,7 +93,7 @@ impl<T, A: Access> Place<T, A> {
         }
     }
 
-    /// Whether there is a value to drop, which the caller then owns.
+    /// Whether there is a value to drop, which the caller then owns. The tag is lowered.
     #[inline]
     pub(super) fn release(self) -> bool {
         // SAFETY: as in `set_live`.
@@ -194,8 +193,8 @@ impl<T> Place<T> {
         unsafe { Pin::new_unchecked(&mut self.get().0) }
     }
 
-    /// Ends the slot among native locals, in its turn. The result names none of the lifetimes in
-    /// `T`, so the slot may borrow those locals if the shadow allows it.
+    /// Returns a guard that ends the slot, so that the slot drops in order with the native locals. The result
+    /// names none of the lifetimes in `T`, so the slot may borrow those locals if the shadow allows it.
     #[inline]
     pub fn end_later(self) -> EndLater {
         unsafe fn end<T>(value: *mut u8, live: *mut u8, tag: u8) {
@@ -227,7 +226,8 @@ impl<T, L: Copy> PinnedWith<T, L> {
         Self { value, label }
     }
 
-    /// A shared borrow of the whole would end the borrows that the value has of itself.
+    /// The label and the pinned value. Reading the label through a `&Self` instead would invalidate the
+    /// borrows that the value has of itself.
     #[inline]
     pub(super) fn parts(self: Pin<&mut Self>) -> (L, Pin<&mut T>) {
         // SAFETY: nothing moves `value`, and this type has no `Drop` or `Unpin` of its own.
@@ -238,15 +238,15 @@ impl<T, L: Copy> PinnedWith<T, L> {
     }
 }
 
-pub struct Deferred<F: FnOnce()>(ManuallyDrop<F>);
+pub struct RunOnDrop<F: FnOnce()>(ManuallyDrop<F>);
 
 /// Runs `code` when the result is dropped.
 #[inline]
-pub fn defer<F: FnOnce()>(code: F) -> Deferred<F> {
-    Deferred(ManuallyDrop::new(code))
+pub fn defer<F: FnOnce()>(code: F) -> RunOnDrop<F> {
+    RunOnDrop(ManuallyDrop::new(code))
 }
 
-impl<F: FnOnce()> Drop for Deferred<F> {
+impl<F: FnOnce()> Drop for RunOnDrop<F> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: the closure is taken once.

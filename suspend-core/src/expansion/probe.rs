@@ -1,6 +1,6 @@
 //! Whether a type is `Copy`, which method resolution tells the macro.
 //!
-//! Each probe dereferences to its fallback, so rustc picks the first method whose bounds hold.
+//! Each `If..` type dereferences to its fallback, so rustc picks the first method whose bounds hold.
 
 use core::marker::PhantomData;
 use core::mem::ManuallyDrop;
@@ -29,10 +29,11 @@ fallback! {
 
 pub struct Otherwise<T: ?Sized>(PhantomData<fn(&T) -> &T>);
 
-/// What the type `T` of a place is, as far as using it by value goes.
+/// A `Copy` type, which a use by value copies.
 pub struct IsCopy<T>(PhantomData<fn(T) -> T>);
 /// A `&mut`, which is reborrowed.
 pub struct IsUnique<T>(PhantomData<fn(T) -> T>);
+/// Any other type, which a use by value moves.
 pub struct IsMoved<T: ?Sized>(PhantomData<fn(&T) -> &T>);
 
 #[inline]

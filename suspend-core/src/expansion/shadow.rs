@@ -7,9 +7,9 @@ use super::Closure;
 use super::stand_in::Bound;
 use crate::{Cont, Outcome};
 
-/// Lives as long as the body, so that no hidden argument can outlive that.
+/// Lives as long as the body, so that no hidden argument can outlive the body.
 ///
-/// A `move` closure captures one to keep from being `Copy`. A copy of it could be called through a
+/// A `move` closure captures one to keep from being `Copy`. A copy of the closure could be called through a
 /// shared reference, where the switch would change the captures of the original.
 pub struct Anchor;
 
@@ -19,7 +19,7 @@ impl Anchor {
     }
 }
 
-/// The anchor of a `move` closure's body. The argument is the one that the closure captures.
+/// The anchor of a `move` closure's body. The argument is the anchor that the closure captures.
 pub fn anchor(_: &Anchor) -> Anchor {
     Anchor
 }

@@ -51,8 +51,8 @@ macro_rules! __suspend_discarded {
     };
 }
 
-/// The frame and its slots, with lifetimes of the switch's own. In a closure, so are its captures and
-/// parameters: the arm that the borrow checker does not reach gives them their types.
+/// The frame and its slots, with lifetimes that are local to the switch. In a closure, the captures and the
+/// parameters get such lifetimes too: the arm that the borrow checker does not reach gives them their types.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __suspend_unbound {

@@ -14,11 +14,11 @@ use super::place::Place;
 /// Has the layout of a `T`, and needs dropping even if a `T` does not. Like an `Aliased`, it can
 /// be borrowed while parts of the `T` are.
 #[repr(transparent)]
-pub struct StandIn<T>(pub T, Owned);
+pub struct StandIn<T>(pub T, NeedsDrop);
 
-struct Owned(PhantomPinned);
+struct NeedsDrop(PhantomPinned);
 
-impl Drop for Owned {
+impl Drop for NeedsDrop {
     #[inline]
     fn drop(&mut self) {}
 }
@@ -64,7 +64,8 @@ impl<F> Bound<F> {
         (self.0)(args)
     }
 
-    /// Builds the closure over `receiver`. If `F` needs dropping, that moves it.
+    /// Builds the closure over `receiver`. An `F` that needs dropping captures by value, so the receiver is
+    /// moved into it. Any other `F` borrows the receiver.
     #[inline]
     fn over<T>(receiver: *mut T) -> Self {
         const {
@@ -130,7 +131,7 @@ impl<T> Place<T> {
         if const { !needs_drop::<Whole>() } {
             return BoundToPart::Borrowed(Bound::over(self.value));
         }
-        // The same method is found on the same type, so it is moved in both or in neither.
+        // The same method is found on the same type, so both closures move the receiver or neither does.
         assert!(needs_drop::<Part>());
         if const { needs_drop::<U>() } {
             moved.set(true);

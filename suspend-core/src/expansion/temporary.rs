@@ -1,7 +1,7 @@
 //! A temporary that is borrowed across a suspension.
 //!
-//! Each function here is generic over the holder, so that the type which is expected of the borrow
-//! reaches the value and nothing else, as it does in `&value`.
+//! Each function here is generic over the storage, so that the type which is expected of the borrow reaches
+//! the value and nothing else, as it does in `&value`.
 
 use core::pin::Pin;
 
@@ -16,12 +16,12 @@ impl<T> Temporary<T> {
 }
 
 /// Where the shadow or the switch keeps a `T`.
-pub trait Holder<'a, T> {
+pub trait Storage<'a, T> {
     fn hold(self, value: T) -> &'a mut T;
     fn pin(self, value: T) -> Pin<&'a mut T>;
 }
 
-impl<'a, T> Holder<'a, T> for &'a mut Temporary<T> {
+impl<'a, T> Storage<'a, T> for &'a mut Temporary<T> {
     fn hold(self, value: T) -> &'a mut T {
         self.0.insert(value)
     }
@@ -31,7 +31,7 @@ impl<'a, T> Holder<'a, T> for &'a mut Temporary<T> {
     }
 }
 
-impl<'a, T> Holder<'a, T> for Place<T> {
+impl<'a, T> Storage<'a, T> for Place<T> {
     #[inline]
     fn hold(self, value: T) -> &'a mut T {
         self.set(value);
@@ -46,16 +46,16 @@ impl<'a, T> Holder<'a, T> for Place<T> {
 }
 
 #[inline]
-pub fn lend<'a, T>(holder: impl Holder<'a, T>, value: T) -> &'a T {
-    holder.hold(value)
+pub fn lend<'a, T>(storage: impl Storage<'a, T>, value: T) -> &'a T {
+    storage.hold(value)
 }
 
 #[inline]
-pub fn lend_mut<'a, T>(holder: impl Holder<'a, T>, value: T) -> &'a mut T {
-    holder.hold(value)
+pub fn lend_mut<'a, T>(storage: impl Storage<'a, T>, value: T) -> &'a mut T {
+    storage.hold(value)
 }
 
 #[inline]
-pub fn lend_pinned<'a, T>(holder: impl Holder<'a, T>, value: T) -> Pin<&'a mut T> {
-    holder.pin(value)
+pub fn lend_pinned<'a, T>(storage: impl Storage<'a, T>, value: T) -> Pin<&'a mut T> {
+    storage.pin(value)
 }

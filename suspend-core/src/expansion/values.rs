@@ -26,7 +26,7 @@ pub fn unit<T>() -> T {
     read(core::ptr::dangling::<T>())
 }
 
-/// As [`unit`], for a slot. If only branches that diverge give that a type, rustc picks `!`, where the
+/// As [`unit`], for a slot. If only branches that diverge give the slot a type, rustc picks `!`, where the
 /// source has `()`.
 #[inline]
 pub fn inferred_unit<T>() -> T {
@@ -54,11 +54,11 @@ impl<T: fmt::Debug + ?Sized> fmt::Debug for Compared<'_, T> {
     }
 }
 
-/// As the standard one, whose calls have lints.
+/// As `core::mem::drop`, without the lints on calls of that function.
 #[inline]
 pub fn drop<T>(_: T) {}
 
-/// As the standard one, whose calls have lints.
+/// As `core::mem::forget`, without the lints on calls of that function.
 #[inline]
 pub fn forget<T>(value: T) {
     core::mem::forget(value);
@@ -121,7 +121,9 @@ pub fn start_attempts() -> Attempts {
     Attempts { failed: 0, seen: 0 }
 }
 
-/// The guard of the pattern: true once those ways are passed for which the real guard has failed.
+/// The guard of the pattern: false for each way of matching for which the user's guard has failed, and true
+/// for the next. `(x, _) | (_, x)` first stops at `(x, _)`. After a `fail_attempt`, the `match` runs again,
+/// skips `(x, _)` and stops at `(_, x)`.
 #[inline]
 pub fn is_next_attempt(it: &mut Attempts) -> bool {
     let is_next = it.seen == it.failed;
@@ -151,7 +153,8 @@ pub fn call_once<R>(closure: impl FnOnce() -> R) -> R {
     closure()
 }
 
-/// The borrow checker does not look at what follows a call of this, and no lint calls that unreachable.
+/// The borrow checker does not look at what follows a call of this, and no lint reports that code as
+/// unreachable.
 pub fn impossible() -> core::convert::Infallible {
     unreachable!()
 }

@@ -112,8 +112,8 @@ impl<T> Outcome<'_, T> {
     }
 }
 
-/// An [`Outcome`] that is known to be the sentinel. A function that is not inlined returns one, so that its
-/// caller needs no test.
+/// An [`Outcome`] that is known to be the sentinel. A function that is not inlined returns this type, so that
+/// its caller need not test for a value.
 pub struct Suspension<'c, T>(PhantomData<Outcome<'c, T>>);
 
 impl<'c, T> Suspension<'c, T> {

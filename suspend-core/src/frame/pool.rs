@@ -28,8 +28,8 @@ const KEPT_BYTES: usize = 256 << 10;
 
 struct List {
     head: Cell<*mut Listed>,
-    /// How many blocks the list takes. Zero until `Drain` is registered, and after it ran. Were it
-    /// as wide as `Listed::room`, the optimiser would read both through one pointer, at a cost.
+    /// How many blocks the list takes. Zero until `Drain` is registered, and after `Drain` has run. If this
+    /// field were as wide as `Listed::room`, the optimiser would read both through one pointer, at a cost.
     capacity: Cell<u32>,
 }
 
@@ -41,8 +41,8 @@ struct Listed {
     room: usize,
 }
 
-/// Returns the listed blocks when the thread ends. The lists have no destructor of their own, so
-/// that reaching them needs no check.
+/// Returns the listed blocks when the thread ends. The lists have no destructor of their own, so that an
+/// access need not check whether they have been destroyed.
 struct Drain;
 
 #[cfg(feature = "std")]
@@ -130,14 +130,14 @@ const fn sized(size: usize, align: usize) -> Layout {
     }
 }
 
-/// The kind of block that holds some type: its layout, and its list if it has one.
+/// How the memory for some type is allocated: the layout, and the size class if a free list serves it.
 #[derive(Clone, Copy)]
-pub(crate) struct Block {
+pub(crate) struct BlockLayout {
     layout: Layout,
     class: Option<usize>,
 }
 
-impl Block {
+impl BlockLayout {
     pub const fn of<T>() -> Self {
         Self::with_layout(Layout::new::<T>())
     }
@@ -169,7 +169,7 @@ impl Block {
     ///
     /// # Safety
     ///
-    /// `block` came from `allocate` of the same kind, and is not used again.
+    /// `block` came from `allocate` of an equal `BlockLayout`, and is not used again.
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub unsafe fn free(self, block: *mut u8) {
         #[cfg(feature = "std")]
@@ -186,7 +186,7 @@ impl Block {
     }
 }
 
-/// This thread's list, for use at once.
+/// This thread's list for `class`. The caller must not keep the reference.
 #[cfg(feature = "std")]
 #[inline(always)]
 fn list<'a>(class: usize) -> &'a List {
@@ -199,9 +199,10 @@ fn list<'a>(class: usize) -> &'a List {
 #[inline(never)]
 fn allocate_block(layout: Layout) -> *mut u8 {
     #[cfg(feature = "std")]
-    // This fails only while the thread is ending, when the lists stay closed.
+    // Registers `Drain`, which gives the lists their capacity. This fails only while the thread is ending,
+    // and then the capacity stays zero.
     let _ = DRAIN.try_with(|_| ());
-    // SAFETY: every class has a size, and `Block` gives one to any other layout.
+    // SAFETY: the size is not zero: no class is empty, and `BlockLayout` pads any other layout.
     let block = unsafe { alloc(layout) };
     if block.is_null() {
         handle_alloc_error(layout);
@@ -212,7 +213,7 @@ fn allocate_block(layout: Layout) -> *mut u8 {
 /// Uninitialised memory for a `T`.
 #[inline(always)]
 pub(crate) fn allocate<T>() -> *mut T {
-    const { Block::of::<T>() }.allocate().cast()
+    const { BlockLayout::of::<T>() }.allocate().cast()
 }
 
 /// Frees the memory without dropping the `T`.
@@ -223,7 +224,7 @@ pub(crate) fn allocate<T>() -> *mut T {
 #[inline(always)]
 pub(crate) unsafe fn free<T>(block: *mut T) {
     // SAFETY: the caller's contract.
-    unsafe { const { Block::of::<T>() }.free(block.cast()) }
+    unsafe { const { BlockLayout::of::<T>() }.free(block.cast()) }
 }
 
 /// An owned `T` on the heap. Unlike with a `Box`, moving the owner leaves pointers to the `T` valid.
@@ -303,15 +304,15 @@ impl<T> DerefMut for Pooled<T> {
 impl<T> Drop for Pooled<T> {
     #[inline]
     fn drop(&mut self) {
-        struct Free<T>(*mut T);
-        impl<T> Drop for Free<T> {
+        struct FreeOnDrop<T>(*mut T);
+        impl<T> Drop for FreeOnDrop<T> {
             #[inline(always)]
             fn drop(&mut self) {
                 // SAFETY: the block came from the pool, and its value is gone.
                 unsafe { free(self.0) };
             }
         }
-        let block = Free(self.0.as_ptr());
+        let block = FreeOnDrop(self.0.as_ptr());
         // SAFETY: this is the owner.
         unsafe { block.0.drop_in_place() };
     }

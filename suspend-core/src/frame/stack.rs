@@ -82,7 +82,7 @@ impl Header {
 pub(crate) struct FrameVTable {
     /// Continues the frame, whose callee's result is in place.
     pub resume: unsafe fn(*mut Header, NonNull<Stack>) -> bool,
-    /// Continues the frame with its callee's failure. A root has this.
+    /// Continues the frame with its callee's failure. A root frame always has a `catch`.
     pub catch: Option<Catch>,
     /// Drops the frame's locals, frees it and takes it off the stack, even if a destructor panics.
     pub discard: unsafe fn(*mut Header, NonNull<Stack>),
@@ -92,13 +92,22 @@ pub(crate) struct FrameVTable {
     /// The type name of the frame's code, which holds the path of its function. A frame that stands
     /// for no function has none, and is left out of traces.
     pub name: Option<fn() -> &'static str>,
-    /// What functions that several kinds of frame share need to know of this kind.
+    /// Data for functions that several vtables share. For the frame of a switch, it points to the `Shape`.
     pub data: *const (),
 }
 
 type Catch = unsafe fn(*mut Header, NonNull<Stack>, Failure) -> bool;
 
 /// The frames of one coroutine. It does not move while it runs.
+///
+/// Say the resumed frame `a` calls `b`, which calls `c`, which suspends in a primitive:
+///
+/// | Event | Writes | `hole` then points to |
+/// |---|---|---|
+/// | The primitive calls `begin_suspension` | | `top` |
+/// | `link(c)` | `top = c` | `c.parent` |
+/// | `link(b)` | `c.parent = b` | `b.parent` |
+/// | `relink_top(a)` | `b.parent = a` | Nothing |
 pub(crate) struct Stack {
     top: Cell<*mut Header>,
     /// While a suspension travels outwards, the link that the next frame fills. Null while the
@@ -131,8 +140,8 @@ impl Stack {
         self.hole.set(self.top.as_ptr());
     }
 
-    /// Runs destructors for a frame that unwinds. One of them may hold the hidden parameter of the
-    /// call that panicked, and aborts if it suspends with that.
+    /// Runs destructors for a frame that unwinds. A destructor may hold the hidden parameter of the call that
+    /// panicked. If it suspends with that parameter, the program aborts.
     pub fn without_suspending(&self, clean_up: impl FnOnce()) {
         self.check_nothing_is_abandoned();
         self.hole.set(ptr::dangling_mut());
@@ -222,9 +231,9 @@ impl Stack {
         .flatten()
     }
 
-    /// Finds the innermost frame above `bottom` that holds something which is not `Send`, and gives
-    /// its function or else that of a caller. It skips the frames that have not run since it last
-    /// found none, so asking at each suspension takes constant time on average.
+    /// Finds the innermost frame above `bottom` that holds something which is not `Send`, and gives its
+    /// function or else that of a caller. The search skips the frames that have not run since a search last
+    /// succeeded, so asking at each suspension takes constant time on average.
     ///
     /// # Safety
     ///
@@ -293,7 +302,7 @@ impl Stack {
             // `or_else` would stay a call in a build without LTO.
             let result = match failure {
                 Some(failure) => Err(failure),
-                None => Failure::catch(|| Self::unroll(this)),
+                None => Failure::catch(|| Self::resume_frames(this)),
             };
             if let Err(failure) = result {
                 Self::resume_failing(this, failure);
@@ -303,7 +312,7 @@ impl Stack {
 
     /// Enters frames for as long as they finish.
     #[inline(always)]
-    unsafe fn unroll(this: NonNull<Self>) {
+    unsafe fn resume_frames(this: NonNull<Self>) {
         /// Discards the frame if it unwinds. With the guard here, a frame's own code needs none.
         struct Entered(*mut Header, NonNull<Stack>);
         impl Drop for Entered {
@@ -314,7 +323,8 @@ impl Stack {
             }
         }
 
-        // SAFETY: the top frame has its callee's result, first from the caller and then from that.
+        // SAFETY: the top frame has its callee's result: at first by the contract of `resume`, and later from
+        // the frame that has just finished.
         unsafe {
             loop {
                 let entered = Entered(this.as_ref().top(), this);
@@ -334,7 +344,8 @@ impl Stack {
         unsafe {
             this.as_ref().without_suspending(|| {
                 if this.as_ref().top() == frame {
-                    // It was entered, so it has its callee's result.
+                    // The frame was entered, so it has its callee's result, and `discard` must not lower that
+                    // tag.
                     (*frame).awaited = 0;
                     ((*frame).vtable.discard)(frame, this);
                 }
@@ -348,14 +359,14 @@ impl Stack {
         // SAFETY: as in `resume`.
         while let Err(panic) = Failure::catch(|| unsafe {
             if Self::fail(this, failure) {
-                Self::unroll(this);
+                Self::resume_frames(this);
             }
         }) {
             failure = panic;
         }
     }
 
-    /// Drops frames up to the first that catches, and hands `failure` to that one.
+    /// Drops frames up to the first that catches, and hands `failure` to the catching frame.
     #[cold]
     unsafe fn fail(this: NonNull<Self>, failure: Failure) -> bool {
         struct DiscardOnDrop(NonNull<Stack>);

@@ -45,9 +45,9 @@ pub fn channel<T>(capacity: impl Into<Capacity>) -> (Sender<T>, Receiver<T>) {
 
 /// Launches `body` in `scope`, and returns the receiver of what it sends.
 ///
-/// The channel closes when the body ends, unless that has given a clone of the sender away. Dropping
-/// the last receiver cancels the body. If the body panics, so does a receiver that has drained the
-/// channel, and so cannot take a part for the whole.
+/// The channel closes when the body ends, unless the body has given a clone of the sender away. Dropping the
+/// last receiver cancels the body. If the body panics, so does a receiver that has drained the channel, so it
+/// cannot mistake some of the values for all of them.
 ///
 /// ```
 /// # use {suspend_flow::prelude::*, suspend_runtime::prelude::*};

@@ -18,8 +18,8 @@ use crate::{Collector, Flow};
 
 /// The receiving end of a [`channel`](crate::channel). Each value goes to one of its clones.
 ///
-/// Dropping the last clone drops the buffered values, and gives waiting senders theirs back. To lose
-/// none, [`close`](Self::close) the channel and receive the rest first.
+/// Dropping the last clone drops the buffered values, and gives each waiting sender its value back. To lose
+/// no value, [`close`](Self::close) the channel and receive the rest first.
 ///
 /// ```
 /// # use suspend_flow::prelude::*;
@@ -50,7 +50,7 @@ impl<T, P: Deref<Target = Channel<T>>> Receiving<T, P> {
         (self.channel).poll_recv(&mut self.ticket, Some(context.waker()))
     }
 
-    /// As `poll`, for a caller to whom a failure of the producer can only be a panic.
+    /// As `poll`, but panics if the producer has failed. Outside a coroutine a failure cannot be passed on.
     fn poll_or_panic(&mut self, context: &Context<'_>) -> Poll<Option<T>> {
         let polled = self.poll(context);
         if let Poll::Ready(None) = polled {
@@ -142,8 +142,8 @@ impl<T> Receiver<T> {
 
     /// Takes a value if that needs no wait.
     ///
-    /// A sender that waits on a rendezvous channel hands its value over only when it runs. This gives
-    /// `Empty` and lets it do so, and a later call gets the value.
+    /// A sender that waits on a rendezvous channel hands its value over only when it runs. This call gives
+    /// `Empty` and wakes that sender, and a later call gets the value.
     ///
     /// ```
     /// # use suspend_flow::{TryRecvError, prelude::*};
@@ -218,7 +218,7 @@ impl<T> Receiver<T> {
     /// # }
     /// ```
     pub fn into_flow(self) -> impl Flow<Item = T> {
-        Received(self)
+        ReceiverFlow(self)
     }
 
     /// The values as a stream. Once it has been polled, it keeps its turn among the receivers until it
@@ -246,9 +246,9 @@ impl<T> Receiver<T> {
     }
 }
 
-struct Received<T>(Receiver<T>);
+struct ReceiverFlow<T>(Receiver<T>);
 
-impl<T> Flow for Received<T> {
+impl<T> Flow for ReceiverFlow<T> {
     type Item = T;
 
     #[suspend]
@@ -280,10 +280,11 @@ impl<T> Clone for Receiver<T> {
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
         if self.0.receiver_count.fetch_sub(1, Ordering::AcqRel) == 1 {
-            // A receiver that has read to the end took what it got for the whole. If something else has
-            // stopped the producer, its scope has to fail, which a `cancel` from here would prevent.
+            // A receiver that has read to the end assumes that it got all the values. If something else has
+            // cancelled the producer, the producer's scope has to fail, which a `cancel` from here would
+            // prevent.
             let is_cut_short = |producer: &&Job| producer.is_cancelled() && self.0.is_end_seen();
-            // First, so that a send of the producer that is refused ends in its cancellation.
+            // Cancel before `abandon`, so that the producer sees a cancellation and not a refused send.
             if let Some(producer) = self.0.producer.get().filter(|it| !is_cut_short(it)) {
                 producer.cancel_with(Failure::cancellation("its receiver was dropped"));
             }

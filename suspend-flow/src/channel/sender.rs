@@ -89,7 +89,8 @@ impl<T> Sender<T> {
         }
     }
 
-    /// After a refusal. The last receiver may have cancelled the producer since its send began.
+    /// Checks for cancellation after a refused send, since the last receiver may have cancelled the producer
+    /// after the send began.
     #[suspend]
     #[cold]
     fn check_producer(&self) {

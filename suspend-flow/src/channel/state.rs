@@ -17,22 +17,23 @@ use crate::waiters::{Ticket, Waiters};
 
 pub(super) struct Channel<T> {
     /// No value and no waker is dropped, and nobody is woken, while this is locked.
-    state: SpinMutex<State<T>>,
+    state: SpinMutex<ChannelState<T>>,
     pub sender_count: AtomicUsize,
     pub receiver_count: AtomicUsize,
     /// The coroutine of `produce`, which the last receiver cancels.
     pub producer: OnceLock<Job>,
-    /// What ended the producer. Receivers get it in place of the end of the channel.
+    /// What ended the producer. Receivers get this failure in place of the end of the channel.
     pub failure: OnceLock<Failure>,
 }
 
-struct State<T> {
+struct ChannelState<T> {
     buffer: VecDeque<T>,
     size: usize,
     overflow: Overflow,
     phase: Phase,
-    /// A `try_recv` has found only a waiting sender, which may therefore leave its value.
-    is_invited: bool,
+    /// A `try_recv` on a rendezvous channel has found only a waiting sender. The buffer has one more slot
+    /// until a sender has left its value there.
+    has_extra_slot: bool,
     /// A receiver has been told that no value can come.
     is_end_seen: bool,
     senders: Waiters,
@@ -51,12 +52,12 @@ enum Phase {
 /// The channel takes no more values.
 pub(super) struct Refused;
 
-type Guard<'a, T> = SpinMutexGuard<'a, State<T>>;
+type StateGuard<'a, T> = SpinMutexGuard<'a, ChannelState<T>>;
 
-impl<T> State<T> {
+impl<T> ChannelState<T> {
     #[inline]
     fn room(&self) -> usize {
-        let slots = self.size + self.receivers.len() + usize::from(self.is_invited);
+        let slots = self.size + self.receivers.len() + usize::from(self.has_extra_slot);
         slots.saturating_sub(self.buffer.len())
     }
 
@@ -84,7 +85,7 @@ impl<T> State<T> {
 
 /// Unlocks, and wakes everybody who can go on.
 #[inline(never)]
-fn wake_all<T>(mut state: Guard<'_, T>) {
+fn wake_all<T>(mut state: StateGuard<'_, T>) {
     let next = || state.sender_to_wake().or_else(|| state.receiver_to_wake());
     let wakers: Vec<_> = std::iter::from_fn(next).collect();
     drop(state);
@@ -92,7 +93,7 @@ fn wake_all<T>(mut state: Guard<'_, T>) {
 }
 
 #[inline]
-fn unlock_and_wake<T>(state: Guard<'_, T>, waker: Option<Waker>) {
+fn unlock_and_wake<T>(state: StateGuard<'_, T>, waker: Option<Waker>) {
     drop(state);
     if let Some(waker) = waker {
         waker.wake();
@@ -104,12 +105,12 @@ impl<T> Channel<T> {
     pub fn new(capacity: Capacity) -> Self {
         let (size, overflow) = capacity.size_and_overflow(0);
         Self {
-            state: SpinMutex::new(State {
+            state: SpinMutex::new(ChannelState {
                 buffer: VecDeque::new(),
                 size,
                 overflow,
                 phase: Phase::Open,
-                is_invited: false,
+                has_extra_slot: false,
                 is_end_seen: false,
                 senders: Waiters::default(),
                 receivers: Waiters::default(),
@@ -123,14 +124,14 @@ impl<T> Channel<T> {
 
     /// A spin lock takes one atomic operation where a mutex takes two.
     #[inline]
-    fn lock(&self) -> Guard<'_, T> {
+    fn lock(&self) -> StateGuard<'_, T> {
         (self.state.try_lock()).unwrap_or_else(|| self.lock_contended())
     }
 
-    /// Backs off, so that the holder keeps the cache line for a run of values. A holder that takes
-    /// longer than all the spins is not running, and is given the core.
+    /// Backs off, so that the holder keeps the cache line for a run of values. A holder that takes longer
+    /// than all the spins is probably not running, so this thread then yields.
     #[cold]
-    fn lock_contended(&self) -> Guard<'_, T> {
+    fn lock_contended(&self) -> StateGuard<'_, T> {
         const FIRST_SPINS: u32 = 32;
         const MOST_SPINS: u32 = 512;
         let mut spins = FIRST_SPINS;
@@ -157,17 +158,17 @@ impl<T> Channel<T> {
         waker: Option<&Waker>,
     ) -> Poll<Result<(), Refused>> {
         let mut state = self.lock();
-        let is_plain = state.phase == Phase::Open
+        let is_fast_path = state.phase == Phase::Open
             && state.senders.is_empty()
-            && !state.receivers.has_sleeper();
-        if is_plain
+            && !state.receivers.has_unwoken();
+        if is_fast_path
             && state.buffer.len() < state.size
             && let Some(value) = slot.take()
         {
             state.buffer.push_back(value);
             return Poll::Ready(Ok(()));
         }
-        // Only copies are lent to the call, so the caller's own can stay in registers.
+        // Only copies are lent to the call, so the caller's `slot` and `ticket` can stay in registers.
         let (mut value, mut place) = (slot.take(), ticket.take());
         let sent = Self::send_in_turn(state, &mut value, &mut place, waker);
         (*slot, *ticket) = (value, place);
@@ -176,7 +177,7 @@ impl<T> Channel<T> {
 
     #[inline(never)]
     fn send_in_turn(
-        mut state: Guard<'_, T>,
+        mut state: StateGuard<'_, T>,
         slot: &mut Option<T>,
         ticket: &mut Ticket,
         waker: Option<&Waker>,
@@ -194,14 +195,14 @@ impl<T> Channel<T> {
                 }
                 Overflow::DropLatest => _displaced = slot.take(),
                 Overflow::DropOldest => {
-                    // The values before this one are those that receivers have been woken for.
+                    // The first values are reserved, one for each waiting receiver. Drop the one after them.
                     let oldest = state.receivers.len();
                     _displaced = state.buffer.remove(oldest);
                 }
             }
         }
         let _stale = state.senders.leave(ticket);
-        state.is_invited = false;
+        state.has_extra_slot = false;
         if let Some(value) = slot.take() {
             state.buffer.push_back(value);
         }
@@ -215,10 +216,10 @@ impl<T> Channel<T> {
     #[inline(always)]
     pub fn poll_recv(&self, ticket: &mut Ticket, waker: Option<&Waker>) -> Poll<Option<T>> {
         let mut state = self.lock();
-        let is_plain = state.phase == Phase::Open
+        let is_fast_path = state.phase == Phase::Open
             && state.receivers.is_empty()
-            && !state.senders.has_sleeper();
-        if is_plain && let Some(value) = state.buffer.pop_front() {
+            && !state.senders.has_unwoken();
+        if is_fast_path && let Some(value) = state.buffer.pop_front() {
             return Poll::Ready(Some(value));
         }
         Self::recv_in_turn(state, ticket, waker)
@@ -226,7 +227,7 @@ impl<T> Channel<T> {
 
     #[inline(never)]
     fn recv_in_turn(
-        mut state: Guard<'_, T>,
+        mut state: StateGuard<'_, T>,
         ticket: &mut Ticket,
         waker: Option<&Waker>,
     ) -> Poll<Option<T>> {
@@ -246,10 +247,11 @@ impl<T> Channel<T> {
         Poll::Ready(value)
     }
 
-    /// It is ready if no value can come.
+    /// Ready if no value can come. Otherwise queues the receiver if it has a waker, and wakes a sender that
+    /// now has room.
     #[inline]
     fn wait_for_value(
-        mut state: Guard<'_, T>,
+        mut state: StateGuard<'_, T>,
         ticket: &mut Ticket,
         waker: Option<&Waker>,
     ) -> Poll<()> {
@@ -261,7 +263,7 @@ impl<T> Channel<T> {
         if state.senders.is_empty() {
             drop(state);
         } else {
-            state.is_invited |= waker.is_none() && state.size == 0;
+            state.has_extra_slot |= waker.is_none() && state.size == 0;
             let sender = state.sender_to_wake();
             unlock_and_wake(state, sender);
         }
@@ -273,7 +275,7 @@ impl<T> Channel<T> {
     pub fn cancel_send(&self, mut ticket: Ticket) {
         let mut state = self.lock();
         let _stale = state.senders.leave(&mut ticket);
-        state.is_invited &= !state.senders.is_empty();
+        state.has_extra_slot &= !state.senders.is_empty();
         wake_all(state);
     }
 

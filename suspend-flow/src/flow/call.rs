@@ -11,12 +11,12 @@ use super::Collector;
 pub(super) struct Plain<F>(pub F);
 
 /// A closure that takes an `A`.
-pub(super) trait Call<A, R> {
+pub(super) trait Invoke<A, R> {
     #[suspend]
     fn invoke(&mut self, argument: A) -> R;
 }
 
-impl<A, R, F: FnMut(A) -> R> Call<A, R> for Plain<F> {
+impl<A, R, F: FnMut(A) -> R> Invoke<A, R> for Plain<F> {
     #[suspend]
     #[inline]
     fn invoke(&mut self, argument: A) -> R {
@@ -24,7 +24,7 @@ impl<A, R, F: FnMut(A) -> R> Call<A, R> for Plain<F> {
     }
 }
 
-impl<A, R, S: FnMut(A) -> R> Call<A, R> for Suspending<S> {
+impl<A, R, S: FnMut(A) -> R> Invoke<A, R> for Suspending<S> {
     #[suspend]
     #[inline]
     fn invoke(&mut self, argument: A) -> R {
@@ -34,8 +34,8 @@ impl<A, R, S: FnMut(A) -> R> Call<A, R> for Suspending<S> {
 
 /// A closure that borrows a `T`.
 pub(super) trait Inspect<T, R> {
-    /// Gives the value back, so that a caller of a plain closure has no borrowed local. That would
-    /// put its frame on the heap.
+    /// Gives the value back, so that a caller of a plain closure has no borrowed local. A borrowed local
+    /// would put the caller's frame on the heap.
     #[suspend]
     fn look_at(&mut self, value: T) -> (T, R);
 }
@@ -60,7 +60,7 @@ impl<T, R, S: FnMut(&T) -> R> Inspect<T, R> for Suspending<S> {
 /// A closure as a collector.
 pub(super) struct Each<F>(pub F);
 
-impl<T, F: Call<T, ()>> Collector<T> for Each<F> {
+impl<T, F: Invoke<T, ()>> Collector<T> for Each<F> {
     #[suspend]
     #[inline]
     fn emit(&mut self, value: T) {

@@ -4,9 +4,9 @@ use std::ops::ControlFlow;
 
 use suspend_runtime::{Suspending, suspend};
 
-use super::call::{Call, Each, Plain};
+use super::call::{Each, Invoke, Plain};
 use super::concurrent::run_for_latest;
-use super::early_end::{Taker, collect_until};
+use super::early_end::{StoppingCollector, collect_until};
 use super::stages::FAILED_STEP;
 use super::transform::taking_a_pair;
 use super::{Collector, Flow};
@@ -177,7 +177,7 @@ impl<F: Flow> CollectOps for F {}
 
 struct First<T>(Option<T>);
 
-impl<T> Taker<T> for &mut First<T> {
+impl<T> StoppingCollector<T> for &mut First<T> {
     #[suspend]
     fn take_one(&mut self, value: T) -> ControlFlow<()> {
         self.0 = Some(value);
@@ -187,7 +187,7 @@ impl<T> Taker<T> for &mut First<T> {
 
 struct Gathered<T, E>(Result<Vec<T>, E>);
 
-impl<T, E> Taker<Result<T, E>> for &mut Gathered<T, E> {
+impl<T, E> StoppingCollector<Result<T, E>> for &mut Gathered<T, E> {
     #[suspend]
     fn take_one(&mut self, result: Result<T, E>) -> ControlFlow<()> {
         match (&mut self.0, result) {
@@ -208,7 +208,7 @@ struct Folding<A, S> {
     step: S,
 }
 
-impl<T, A, S: Call<(A, T), A>> Collector<T> for Folding<A, S> {
+impl<T, A, S: Invoke<(A, T), A>> Collector<T> for Folding<A, S> {
     #[suspend]
     #[inline]
     fn emit(&mut self, value: T) {
@@ -218,12 +218,12 @@ impl<T, A, S: Call<(A, T), A>> Collector<T> for Folding<A, S> {
     }
 }
 
-fn plain_pair<A, T>(mut step: impl FnMut(A, T) -> A) -> impl Call<(A, T), A> {
+fn plain_pair<A, T>(mut step: impl FnMut(A, T) -> A) -> impl Invoke<(A, T), A> {
     Plain(move |(total, value)| step(total, value))
 }
 
 #[suspend]
-fn fold_with<F: Flow, A>(mut flow: F, initial: A, step: impl Call<(A, F::Item), A>) -> A {
+fn fold_with<F: Flow, A>(mut flow: F, initial: A, step: impl Invoke<(A, F::Item), A>) -> A {
     let mut folding = Folding {
         total: Some(initial),
         step,

@@ -7,7 +7,7 @@ use super::concurrent::{run_and_close, send_part};
 use super::{Collector, Flow, TransformOps, channel_flow, flow};
 use crate::{Capacity, Receiver, Sender, channel};
 
-/// The operators that join two flows. Those run side by side, and a panic in one cancels the other.
+/// The operators that join two flows. The two flows run side by side, and a panic in one cancels the other.
 ///
 /// ```
 /// # use {suspend_flow::prelude::*, suspend_runtime::prelude::*};
@@ -142,7 +142,7 @@ fn zip<A: Flow, B: Flow, U>(
     .suspend;
 }
 
-/// Sends each value of `flow`, and waits for its `turn` to make the next. Its end closes the channel.
+/// Sends each value of `flow`, and waits for its `turn` to make the next. The flow's end closes the channel.
 #[suspend]
 fn send_in_step<F: Flow, S>(
     flow: &mut F,

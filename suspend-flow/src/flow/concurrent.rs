@@ -215,8 +215,8 @@ fn send_all<F: Flow>(flow: &mut F, sender: &Sender<F::Item>) {
     flow.collect_into(SendTo(sender)).suspend;
 }
 
-/// Runs `work`, and closes the channel. After a failure the receiver fails too, so it cannot take a
-/// part of the values for all of them.
+/// Runs `work`, and closes the channel. After a failure the receiver fails too, so it cannot mistake some of
+/// the values for all of them.
 #[suspend]
 pub(super) fn run_and_close<T>(sender: &Sender<T>, work: impl Block<()>) {
     let result = catching_any(work).suspend;
@@ -227,8 +227,8 @@ pub(super) fn run_and_close<T>(sender: &Sender<T>, work: impl Block<()>) {
     or_fail(result).suspend
 }
 
-/// Runs the work of one among several children. A cancellation that it raises itself would end only
-/// that child, so the receiver is made to fail with it.
+/// Runs the work of one among several children. A cancellation that `work` raises itself would end only that
+/// child, so the channel is closed with the failure, and the receiver fails too.
 #[suspend]
 fn passing_failure<T, R>(sender: &Sender<T>, work: impl Block<R>) -> R {
     let result = catching_any(work).suspend;
@@ -320,7 +320,8 @@ fn map_in_any_order<F: Flow, U>(
     run_for_each(flow, limit, &work).suspend;
 }
 
-/// A child sends when the channel `after` has closed, and closes `done` for the next by dropping it.
+/// Orders the children of `map_in_order`. A child sends its result once `after` has closed. Dropping its
+/// `_done` then closes the `after` of the next child.
 struct Turn {
     after: Option<Receiver<()>>,
     _done: Sender<()>,
@@ -378,7 +379,7 @@ pub(super) fn run_for_latest<F: Flow>(flow: &mut F, work: &mut Suspending<impl F
                 job.cancel_and_join().suspend;
             }
             let work = idle.try_recv().expect("the last child has ended");
-            let loan = Loan {
+            let loan = ReturnOnDrop {
                 item: Some(work),
                 give_back,
             };
@@ -395,19 +396,19 @@ pub(super) fn run_for_latest<F: Flow>(flow: &mut F, work: &mut Suspending<impl F
 }
 
 /// Sends its item back when it is dropped.
-struct Loan<'a, T> {
+struct ReturnOnDrop<'a, T> {
     item: Option<T>,
     give_back: &'a Sender<T>,
 }
 
-impl<T> Drop for Loan<'_, T> {
+impl<T> Drop for ReturnOnDrop<'_, T> {
     fn drop(&mut self) {
         _ = self.item.take().map(|item| self.give_back.try_send(item));
     }
 }
 
 #[suspend]
-fn call_lent<T>(mut loan: Loan<'_, &mut Suspending<impl FnMut(T)>>, value: T) {
+fn call_lent<T>(mut loan: ReturnOnDrop<'_, &mut Suspending<impl FnMut(T)>>, value: T) {
     if let Some(work) = &mut loan.item {
         work(value).suspend;
     }

@@ -19,7 +19,7 @@ use super::{BoxFlow, Collector, Flow, LocalBoxFlow};
 /// assert_eq!(flow_of(1..=4).into_blocking_iter().sum::<u8>(), 10);
 /// ```
 pub trait ConvertOps: Flow + Sized {
-    /// Hides the type of the flow, for one indirect call for each value.
+    /// Hides the type of the flow, at the cost of one indirect call for each value.
     ///
     /// ```
     /// # use {suspend_flow::prelude::*, suspend_runtime::prelude::*};
@@ -113,7 +113,7 @@ struct Exchange<T> {
     value: Option<T>,
     /// The stream has been polled since it gave its last value.
     is_asked: bool,
-    /// Who has to look again: the flow while a value is not asked for, and otherwise the stream.
+    /// The waker of the side that waits: the stream's while `is_asked`, and otherwise the flow's.
     waiter: Option<Waker>,
 }
 
@@ -180,7 +180,7 @@ fn handing_over<F: Flow>(
 }
 
 struct FlowStream<T, P> {
-    /// `None` once it has ended.
+    /// The future that runs the flow, or `None` once the flow has ended.
     producer: Option<P>,
     handover: Handover<T>,
 }

@@ -1,7 +1,7 @@
 //! Ending a flow from its collector.
 //!
-//! The collector fails the `emit` with a cancellation. That goes up through the producer, runs its
-//! cleanup, and is caught where the collection began. No job is cancelled.
+//! The collector fails the `emit` with a cancellation. The cancellation goes up through the producer, runs
+//! the producer's cleanup, and is caught where the collection began. No job is cancelled.
 
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
@@ -11,8 +11,8 @@ use suspend_runtime::{Failure, or_fail, suspend};
 
 use super::{Collector, Flow};
 
-/// A collector that can have had enough.
-pub(super) trait Taker<T> {
+/// A collector that can end the collection, by returning `Break`.
+pub(super) trait StoppingCollector<T> {
     #[suspend]
     fn take_one(&mut self, value: T) -> ControlFlow<()>;
 }
@@ -31,7 +31,7 @@ fn enough() -> Result<(), Failure> {
     Err(ENOUGH.clone())
 }
 
-impl<T, K: Taker<T>> Collector<T> for UntilDone<'_, K> {
+impl<T, K: StoppingCollector<T>> Collector<T> for UntilDone<'_, K> {
     #[suspend]
     #[inline]
     fn emit(&mut self, value: T) {
@@ -44,7 +44,7 @@ impl<T, K: Taker<T>> Collector<T> for UntilDone<'_, K> {
 
 /// Collects `flow` until it ends or `taker` breaks.
 #[suspend]
-pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: impl Taker<F::Item>) {
+pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: impl StoppingCollector<F::Item>) {
     let mut is_done = false;
     let collector = UntilDone {
         taker,
@@ -56,14 +56,14 @@ pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: impl Taker<F::Item>) {
     }
 }
 
-/// Passes values on until one is an `Err`, and keeps that.
+/// Passes values on until one is an `Err`, and stores that error.
 pub(super) struct UntilError<'a, C, T, U, E> {
     pub collector: C,
     pub wrap: fn(T) -> U,
     pub error: &'a mut Option<E>,
 }
 
-impl<C: Collector<U>, T, U, E> Taker<Result<T, E>> for UntilError<'_, C, T, U, E> {
+impl<C: Collector<U>, T, U, E> StoppingCollector<Result<T, E>> for UntilError<'_, C, T, U, E> {
     #[suspend]
     fn take_one(&mut self, result: Result<T, E>) -> ControlFlow<()> {
         match result {

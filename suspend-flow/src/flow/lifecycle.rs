@@ -56,8 +56,8 @@ pub trait LifecycleOps: Flow + Sized {
         }))
     }
 
-    /// Calls `action` when a collection has ended in any way. It gets the panic or the cancellation, if
-    /// there is one above it or below it. An early end, as by `take`, is a cancellation.
+    /// Calls `action` when a collection has ended in any way. It gets the panic or the cancellation, if the
+    /// flow above or the collector below has failed. An early end, as by `take`, is a cancellation.
     ///
     /// ```
     /// # use {suspend_flow::prelude::*, suspend_runtime::prelude::*};

@@ -57,8 +57,8 @@ pub trait Flow {
 
     /// Runs the flow from its start, and emits each value to `collector`. [`Flow`] has an example.
     ///
-    /// It takes the collector by value, so that the operators' wrappers form one struct and not a chain
-    /// of pointers. A `&mut` to a collector is one too.
+    /// It takes the collector by value, so that the operators' wrappers form one struct and not a chain of
+    /// pointers. A `&mut` to a collector is a collector too.
     #[suspend]
     fn collect_into<C: Collector<Self::Item>>(&mut self, collector: C);
 }
@@ -185,7 +185,7 @@ impl<'a, T> Emitter<'a, T> {
     }
 }
 
-/// A flow whose collector has no type, so that it can be a trait object.
+/// A flow whose collector's type is erased, so that the flow can be a trait object.
 trait DynFlow<T> {
     #[suspend]
     fn emit_through(&mut self, out: &mut Emitter<'_, T>);

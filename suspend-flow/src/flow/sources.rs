@@ -78,12 +78,12 @@ impl<I: IntoIterator + Clone> Flow for FromValues<I> {
 /// # }
 /// ```
 pub fn from_iter<I: IntoIterator>(values: I) -> impl Flow<Item = I::Item> {
-    FromIterator(values.into_iter().fuse())
+    FromIter(values.into_iter().fuse())
 }
 
-struct FromIterator<I>(I);
+struct FromIter<I>(I);
 
-impl<I: Iterator> Flow for FromIterator<I> {
+impl<I: Iterator> Flow for FromIter<I> {
     type Item = I::Item;
 
     #[suspend]
@@ -107,7 +107,7 @@ pub fn from_stream<S: Stream>(stream: S) -> impl Flow<Item = S::Item> {
     FromStream(Some(Box::pin(stream)))
 }
 
-/// It holds `None` once the stream has ended.
+/// A stream as a flow. It holds `None` once the stream has ended.
 struct FromStream<S>(Option<Pin<Box<S>>>);
 
 impl<S: Stream> Flow for FromStream<S> {
@@ -124,7 +124,7 @@ impl<S: Stream> Flow for FromStream<S> {
     }
 }
 
-/// A flow of what `body` and its children send, from any thread. It ends when they all have.
+/// A flow of what `body` and its children send, from any thread. The flow ends when they have all ended.
 ///
 /// The body runs beside the collector, and may be `capacity` ahead of it. A collector that ends early
 /// cancels the body.

@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use suspend_runtime::{Suspending, suspend};
 
-use super::call::{Call, Inspect};
-use super::early_end::{Taker, collect_until};
+use super::call::{Inspect, Invoke};
+use super::early_end::{StoppingCollector, collect_until};
 use super::{Collector, Emitter, Flow, emitting_to};
 
 /// Names a type that an operator emits, without holding one.
@@ -51,7 +51,7 @@ impl<F: Flow, S: Stage<F::Item>> Flow for Staged<F, S> {
 
 pub(super) struct Map<F, U>(pub F, pub Emits<U>);
 
-impl<T, U, F: Call<T, U>> Stage<T> for Map<F, U> {
+impl<T, U, F: Invoke<T, U>> Stage<T> for Map<F, U> {
     type Output = U;
 
     #[suspend]
@@ -220,7 +220,7 @@ struct Scanning<'a, A, S, C> {
     below: C,
 }
 
-impl<F: Flow, A: Clone, S: Call<(A, F::Item), A>> Flow for Scan<F, A, S> {
+impl<F: Flow, A: Clone, S: Invoke<(A, F::Item), A>> Flow for Scan<F, A, S> {
     type Item = A;
 
     #[suspend]
@@ -233,7 +233,7 @@ impl<F: Flow, A: Clone, S: Call<(A, F::Item), A>> Flow for Scan<F, A, S> {
     }
 }
 
-impl<T, A: Clone, S: Call<(A, T), A>, C: Collector<A>> Collector<T> for Scanning<'_, A, S, C> {
+impl<T, A: Clone, S: Invoke<(A, T), A>, C: Collector<A>> Collector<T> for Scanning<'_, A, S, C> {
     #[suspend]
     #[inline]
     fn emit(&mut self, value: T) {
@@ -266,7 +266,7 @@ impl<F: Flow> Flow for Take<F> {
     }
 }
 
-impl<T, C: Collector<T>> Taker<T> for Taking<C> {
+impl<T, C: Collector<T>> StoppingCollector<T> for Taking<C> {
     #[suspend]
     #[inline]
     fn take_one(&mut self, value: T) -> ControlFlow<()> {
@@ -292,7 +292,7 @@ impl<F: Flow, P: Inspect<F::Item, bool>> Flow for TakeWhile<F, P> {
     }
 }
 
-impl<T, P: Inspect<T, bool>, C: Collector<T>> Taker<T> for Attached<'_, While<P>, C> {
+impl<T, P: Inspect<T, bool>, C: Collector<T>> StoppingCollector<T> for Attached<'_, While<P>, C> {
     #[suspend]
     #[inline]
     fn take_one(&mut self, value: T) -> ControlFlow<()> {

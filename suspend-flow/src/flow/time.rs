@@ -84,7 +84,7 @@ pub trait TimeOps: Flow + Sized {
 
 impl<F: Flow> TimeOps for F {}
 
-/// Runs `body` with a channel that a child feeds from `flow`. The child is cancelled when it returns.
+/// Runs `body` with a channel that a child feeds from `flow`. The child is cancelled when `body` returns.
 #[suspend]
 fn beside<F: Flow, R>(
     flow: &mut F,

@@ -6,9 +6,9 @@
 //! entries:   [ read by all ... | some subscriber has yet to read ... ]
 //! ```
 //!
-//! Values have consecutive numbers, and each subscriber knows that of its next. An entry that all have
-//! read stays only while it is among the last `replay`. As in a channel, a value moves only inside a
-//! poll of the call that then completes.
+//! Values have consecutive numbers, and each subscriber knows the number of its next value. An entry that all
+//! subscribers have read stays only while it is among the last `replay`. As in a channel, a value moves only
+//! inside a poll of the call that then completes.
 
 use std::collections::VecDeque;
 use std::mem::needs_drop;
@@ -23,12 +23,12 @@ use crate::waiters::{Ticket, Waiters};
 
 /// Values are cloned and compared under the lock, but dropped outside it.
 pub(super) struct Broadcast<T> {
-    state: Mutex<State<T>>,
+    state: Mutex<BroadcastState<T>>,
     reentry: Reentry,
 }
 
-struct State<T> {
-    entries: VecDeque<Entry<T>>,
+struct BroadcastState<T> {
+    entries: VecDeque<BufferedValue<T>>,
     /// The number of the first entry.
     first: u64,
     /// How many entries at the front every subscriber has read.
@@ -37,22 +37,22 @@ struct State<T> {
     /// How many entries the slowest subscriber may be behind.
     size: usize,
     overflow: Overflow,
-    audience: Audience,
+    counts: SubscriberCounts,
     /// No more values can come, for this reason.
     end: Option<Result<(), Failure>>,
-    /// The subscribers that wait for a value, the emitters that wait for room, and those who wait for
-    /// the audience to change.
+    /// The subscribers that wait for a value, the emitters that wait for room, and the watchers that wait for
+    /// the subscriber counts to change.
     queues: [Waiters; 3],
 }
 
-struct Entry<T> {
+struct BufferedValue<T> {
     value: T,
     /// How many subscribers have yet to read it.
     readers: usize,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Audience {
+pub(super) struct SubscriberCounts {
     pub present: usize,
     /// How many have ever subscribed.
     pub arrivals: u64,
@@ -77,12 +77,12 @@ impl<T> Drop for Waiter<'_, T> {
         if self.ticket.is_some() {
             let mut state = self.broadcast.lock();
             let _stale = state.queue(self.queue).leave(&mut self.ticket);
-            settle(state, None);
+            trim_and_wake(state, None);
         }
     }
 }
 
-impl<T> State<T> {
+impl<T> BroadcastState<T> {
     fn queue(&mut self, queue: Queue) -> &mut Waiters {
         &mut self.queues[queue as usize]
     }
@@ -92,14 +92,14 @@ impl<T> State<T> {
         self.first + self.entries.len() as u64
     }
 
-    /// Where the entry with this number is, or the first if that one has been dropped.
+    /// The index of the entry with this number, or zero if that entry has been dropped.
     fn index_of(&self, number: u64) -> usize {
         number.saturating_sub(self.first) as usize
     }
 
     fn room(&self) -> usize {
         let waiting = self.queues[Queue::Subscribers as usize].len();
-        let size = match self.audience.present {
+        let size = match self.counts.present {
             0 => usize::MAX,
             present if self.size == 0 && waiting >= present => 1,
             _ => self.size,
@@ -114,21 +114,22 @@ impl<T> State<T> {
         Some(entry.value)
     }
 
-    /// Adds `value`, and returns the one that has to make room for it.
+    /// Adds `value`, and returns the value that a full buffer drops: the oldest, or `value` itself.
     fn push(&mut self, value: T) -> Option<T> {
         let displaced = match self.overflow {
             _ if self.room() > 0 => None,
             Overflow::DropLatest => return Some(value),
             _ => self.pop(),
         };
-        let readers = self.audience.present;
-        self.entries.push_back(Entry { value, readers });
+        let readers = self.counts.present;
+        self.entries.push_back(BufferedValue { value, readers });
         displaced
     }
 }
 
-/// Drops the entries that nobody needs, and wakes the emitters that have room and all of `also`.
-fn settle<T>(mut state: MutexGuard<'_, State<T>>, also: Option<Queue>) {
+/// Drops the entries that nobody needs, and unlocks. Then wakes the emitters that have room, and every waiter
+/// in the queue `also`.
+fn trim_and_wake<T>(mut state: MutexGuard<'_, BroadcastState<T>>, also: Option<Queue>) {
     while state
         .entries
         .get(state.read)
@@ -156,14 +157,14 @@ impl<T> Broadcast<T> {
     #[track_caller]
     pub fn new(replay: usize, extra: Capacity) -> Self {
         let (size, overflow) = extra.size_and_overflow(replay);
-        let state = Mutex::new(State {
+        let state = Mutex::new(BroadcastState {
             entries: VecDeque::new(),
             first: 0,
             read: 0,
             replay,
             size,
             overflow,
-            audience: Audience::default(),
+            counts: SubscriberCounts::default(),
             end: None,
             queues: Default::default(),
         });
@@ -172,8 +173,8 @@ impl<T> Broadcast<T> {
     }
 
     /// A panic in a value's `clone` or `eq` comes before any change, and so leaves the state whole.
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.reentry.refuse();
+    fn lock(&self) -> MutexGuard<'_, BroadcastState<T>> {
+        self.reentry.assert_not_reentered();
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
@@ -194,10 +195,10 @@ impl<T> Broadcast<T> {
             .range_mut(start..)
             .for_each(|it| it.readers += 1);
         state.read = state.read.min(start);
-        state.audience.present += 1;
-        state.audience.arrivals += 1;
+        state.counts.present += 1;
+        state.counts.arrivals += 1;
         let number = state.first + start as u64;
-        settle(state, Some(Queue::Watchers));
+        trim_and_wake(state, Some(Queue::Watchers));
         number
     }
 
@@ -208,23 +209,23 @@ impl<T> Broadcast<T> {
             .entries
             .range_mut(unread..)
             .for_each(|it| it.readers -= 1);
-        state.audience.present -= 1;
-        settle(state, Some(Queue::Watchers));
+        state.counts.present -= 1;
+        trim_and_wake(state, Some(Queue::Watchers));
     }
 
-    pub fn audience(&self) -> Audience {
-        self.lock().audience
+    pub fn counts(&self) -> SubscriberCounts {
+        self.lock().counts
     }
 
-    /// The first reason is the one that subscribers get.
+    /// Ends the flow. Subscribers get the reason of the first call.
     pub fn end(&self, reason: Result<(), Failure>) {
         let mut state = self.lock();
         state.end.get_or_insert(reason);
-        settle(state, Some(Queue::Subscribers));
+        trim_and_wake(state, Some(Queue::Subscribers));
     }
 
-    /// Emits `value` to a buffer that drops its oldest, unless it equals the latest. With `expected`, it
-    /// returns false and does nothing unless that is the number of the latest.
+    /// Emits `value` to a buffer that drops its oldest, unless `value` equals the latest value. If `expected`
+    /// is given and is not the number of the latest value, returns false and does nothing.
     pub fn replace_latest(&self, value: T, expected: Option<u64>) -> bool
     where
         T: PartialEq,
@@ -235,10 +236,10 @@ impl<T> Broadcast<T> {
             && state
                 .entries
                 .back()
-                .is_none_or(|latest| self.reentry.watch(|| latest.value != value))
+                .is_none_or(|latest| self.reentry.run_marked(|| latest.value != value))
         {
             let _displaced = state.push(value);
-            settle(state, Some(Queue::Subscribers));
+            trim_and_wake(state, Some(Queue::Subscribers));
         } else {
             drop(state);
         }
@@ -253,7 +254,7 @@ impl<T: Clone> Broadcast<T> {
         state
             .entries
             .range(start..)
-            .map(|it| self.reentry.watch(|| it.value.clone()))
+            .map(|it| self.reentry.run_marked(|| it.value.clone()))
             .collect()
     }
 
@@ -262,7 +263,7 @@ impl<T: Clone> Broadcast<T> {
         let state = self.lock();
         let latest = &state.entries.back()?.value;
         Some((
-            self.reentry.watch(|| latest.clone()),
+            self.reentry.run_marked(|| latest.clone()),
             state.next_number() - 1,
         ))
     }
@@ -270,10 +271,14 @@ impl<T: Clone> Broadcast<T> {
 
 impl<T> Waiter<'_, T> {
     /// Joins the queue if there is a waker.
-    fn wait<R>(&mut self, mut state: MutexGuard<'_, State<T>>, waker: Option<&Waker>) -> Poll<R> {
+    fn wait<R>(
+        &mut self,
+        mut state: MutexGuard<'_, BroadcastState<T>>,
+        waker: Option<&Waker>,
+    ) -> Poll<R> {
         let _stale = waker.and_then(|it| state.queue(self.queue).wait(&mut self.ticket, it));
         // Without a buffer, a subscriber that waits makes room.
-        settle(state, None);
+        trim_and_wake(state, None);
         Poll::Pending
     }
 
@@ -286,7 +291,7 @@ impl<T> Waiter<'_, T> {
         }
         let _stale = state.queue(self.queue).leave(&mut self.ticket);
         let _displaced = slot.take().and_then(|value| state.push(value));
-        settle(state, Some(Queue::Subscribers));
+        trim_and_wake(state, Some(Queue::Subscribers));
         Poll::Ready(())
     }
 
@@ -307,22 +312,22 @@ impl<T> Waiter<'_, T> {
                 None => self.wait(state, waker),
             };
         };
-        let value = self.broadcast.reentry.watch(|| entry.value.clone());
+        let value = self.broadcast.reentry.run_marked(|| entry.value.clone());
         entry.readers -= 1;
         *next = state.first + index as u64 + 1;
         let _stale = state.queue(self.queue).leave(&mut self.ticket);
-        settle(state, None);
+        trim_and_wake(state, None);
         Poll::Ready(Ok(Some(value)))
     }
 
-    pub fn poll_audience(
+    pub fn poll_counts(
         &mut self,
-        is_wanted: impl Fn(Audience) -> bool,
+        is_wanted: impl Fn(SubscriberCounts) -> bool,
         waker: &Waker,
-    ) -> Poll<Audience> {
+    ) -> Poll<SubscriberCounts> {
         let state = self.broadcast.lock();
-        match is_wanted(state.audience) {
-            true => Poll::Ready(state.audience),
+        match is_wanted(state.counts) {
+            true => Poll::Ready(state.counts),
             false => self.wait(state, Some(waker)),
         }
     }

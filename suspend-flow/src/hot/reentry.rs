@@ -15,7 +15,7 @@ fn this_thread() -> usize {
 impl Reentry {
     /// Runs a value's code. The caller holds the flow's lock.
     #[inline]
-    pub fn watch<R>(&self, code: impl FnOnce() -> R) -> R {
+    pub fn run_marked<R>(&self, code: impl FnOnce() -> R) -> R {
         struct Reset<'a>(&'a AtomicUsize);
         impl Drop for Reset<'_> {
             fn drop(&mut self) {
@@ -27,9 +27,9 @@ impl Reentry {
         code()
     }
 
-    /// Panics if this thread is inside `watch`.
+    /// Panics if this thread is inside `run_marked`.
     #[inline]
-    pub fn refuse(&self) {
+    pub fn assert_not_reentered(&self) {
         assert!(
             self.0.load(Relaxed) != this_thread(),
             "the `clone` or the `eq` of a value has used the flow that holds it: put the value in an `Arc`, \

@@ -71,7 +71,7 @@ impl<T: Clone> SharedFlow<T> {
     /// # }
     /// ```
     pub fn subscription_count(&self) -> usize {
-        self.broadcast.audience().present
+        self.broadcast.counts().present
     }
 
     /// The values that a new subscriber would get first.
@@ -100,7 +100,7 @@ impl<T: Clone> SharedFlow<T> {
     /// # }
     /// ```
     pub fn into_flow(self) -> impl Flow<Item = T> {
-        Owned(self)
+        OwnedSharedFlow(self)
     }
 
     #[suspend]
@@ -121,9 +121,9 @@ impl<T: Clone> Flow for &SharedFlow<T> {
     }
 }
 
-struct Owned<T>(SharedFlow<T>);
+struct OwnedSharedFlow<T>(SharedFlow<T>);
 
-impl<T: Clone> Flow for Owned<T> {
+impl<T: Clone> Flow for OwnedSharedFlow<T> {
     type Item = T;
 
     #[suspend]
@@ -244,8 +244,9 @@ impl<T> Drop for EndOnDrop<T> {
 }
 
 impl<T: Clone> MutableSharedFlow<T> {
-    /// A new subscriber first gets the last `replay` values. The slowest may be behind by `replay` plus
-    /// `extra`, which also says what happens then. Without subscribers, an emitter never waits.
+    /// A new subscriber first gets the last `replay` values. The slowest subscriber may be behind by `replay`
+    /// plus the size of `extra`, and `extra` says what happens beyond that. Without subscribers, an emitter
+    /// never waits.
     ///
     /// # Panics
     ///
@@ -274,8 +275,8 @@ impl<T: Clone> MutableSharedFlow<T> {
         move |context| waiter.poll_emit(&mut slot, Some(context.waker()))
     }
 
-    /// Gives `value` to all subscribers, after waiting until the slowest has room. If the call is
-    /// cancelled, none has got it.
+    /// Gives `value` to all subscribers, after waiting until the slowest has room. If the call is cancelled,
+    /// no subscriber has got the value.
     ///
     /// ```
     /// # use {suspend_flow::prelude::*, suspend_runtime::prelude::*};
@@ -362,7 +363,7 @@ impl<T> Clone for MutableSharedFlow<T> {
 
 impl<T> fmt::Debug for SharedFlow<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let subscriptions = self.broadcast.audience().present;
+        let subscriptions = self.broadcast.counts().present;
         f.debug_struct("SharedFlow")
             .field("subscriptions", &subscriptions)
             .finish_non_exhaustive()

@@ -6,7 +6,7 @@ use std::time::Duration;
 use suspend_runtime::intrinsics::catching_any;
 use suspend_runtime::{Launcher, delay, or_fail, poll_until_ready, select, suspend, suspending};
 
-use super::broadcast::{Audience, Broadcast, Queue};
+use super::broadcast::{Broadcast, Queue, SubscriberCounts};
 use super::shared::CancelOnDrop;
 use super::{MutableSharedFlow, MutableStateFlow, SharedFlow, StateFlow};
 use crate::{Capacity, Collector, Flow};
@@ -25,12 +25,12 @@ use crate::{Capacity, Collector, Flow};
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum SharingStarted {
-    /// From the start. Beyond the replay, what it emits to no subscriber is dropped.
+    /// From the start. Beyond the replay, what the source emits to no subscriber is dropped.
     Eagerly,
     /// From the first subscriber on.
     Lazily,
-    /// While there is a subscriber, and for this long after the last has left. It is then cancelled, and
-    /// starts anew for the next.
+    /// While there is a subscriber, and for this long after the last has left. The source is then cancelled,
+    /// and starts anew for the next subscriber.
     WhileSubscribed(Duration),
 }
 
@@ -141,7 +141,8 @@ impl<T: Clone + PartialEq> Collector<T> for SetIn<T> {
     }
 }
 
-/// `sink` emits to `shared`, and ends it when it is dropped.
+/// Launches the child that collects `source` into `sink`. `sink` emits to `shared`, and dropping `sink` ends
+/// `shared`.
 #[track_caller]
 fn launch_source<'scope, F: Flow<Item: Send> + Send + 'scope>(
     source: F,
@@ -193,7 +194,7 @@ fn run_source<F: Flow>(
             select! {
                 biased;
                 () = source.collect_into(&mut *sink).suspend => return,
-                () = wait_until_deserted(broadcast, linger).suspend => {}
+                () = wait_until_unsubscribed(broadcast, linger).suspend => {}
             }
         },
     }
@@ -201,7 +202,7 @@ fn run_source<F: Flow>(
 
 /// Returns when there has been no subscriber for `linger`.
 #[suspend]
-fn wait_until_deserted<T>(broadcast: &Broadcast<T>, linger: Duration) {
+fn wait_until_unsubscribed<T>(broadcast: &Broadcast<T>, linger: Duration) {
     loop {
         let seen = wait_for(broadcast, |it| it.present == 0).suspend.arrivals;
         select! {
@@ -213,7 +214,10 @@ fn wait_until_deserted<T>(broadcast: &Broadcast<T>, linger: Duration) {
 }
 
 #[suspend]
-fn wait_for<T>(broadcast: &Broadcast<T>, is_wanted: impl Fn(Audience) -> bool) -> Audience {
+fn wait_for<T>(
+    broadcast: &Broadcast<T>,
+    is_wanted: impl Fn(SubscriberCounts) -> bool,
+) -> SubscriberCounts {
     let mut waiter = broadcast.waiter(Queue::Watchers);
-    poll_until_ready(move |context| waiter.poll_audience(&is_wanted, context.waker())).suspend
+    poll_until_ready(move |context| waiter.poll_counts(&is_wanted, context.waker())).suspend
 }
