@@ -84,13 +84,13 @@ pub mod debug {
 #[doc(hidden)]
 #[allow(missing_docs)]
 pub mod raw {
-    pub use crate::control::continuation::Receiver;
+    pub use crate::control::continuation::ContinuationReceiver;
     pub use crate::control::start;
     pub use crate::coroutine::probe::Event;
     pub use crate::coroutine::{
         Body, ClosureBody, Coroutine, CoroutineRef, Current, Ended, FirstPoll, FirstRun,
-        FunctionBody, Holder, InPlace, Inherited, Progress, Role, Scheduler, Wait, allocate, fail,
-        state, suspend_on, wait, wait_outside,
+        FunctionBody, InPlace, Inherited, NotSendHolder, Progress, Role, Scheduler, Wait, allocate,
+        fail, state, suspend_on, wait, wait_outside,
     };
     pub use crate::frame::{Pooled, Suspension};
     pub use crate::report::{abort, report};

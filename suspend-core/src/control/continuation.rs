@@ -68,12 +68,12 @@ pub struct Continuation<T> {
 }
 
 /// The coroutine's end of an exchange.
-pub struct Receiver<T> {
+pub struct ContinuationReceiver<T> {
     exchange: Exchange<T>,
     done: bool,
 }
 
-impl<T> Receiver<T> {
+impl<T> ContinuationReceiver<T> {
     /// Returns the two ends of a new exchange. The continuation is not intercepted.
     #[track_caller]
     #[inline]
@@ -137,7 +137,7 @@ impl<T> Receiver<T> {
     }
 }
 
-impl<T> Drop for Receiver<T> {
+impl<T> Drop for ContinuationReceiver<T> {
     #[inline]
     fn drop(&mut self) {
         self.end_as(Stage::Closed);
@@ -449,7 +449,7 @@ pub fn suspend_coroutine_unintercepted_or_return<'c, T: 'c>(
     cont: Cont<'c>,
 ) -> Outcome<'c, T> {
     let coroutine = Current::of(&cont).unrestricted().reference().clone();
-    let (mut receiver, continuation) = Receiver::new(coroutine);
+    let (mut receiver, continuation) = ContinuationReceiver::new(coroutine);
     match block(continuation) {
         Return::Suspended => wait_outside(cont, FirstPoll::Now, move |_| receiver.poll()),
         Return::Value(value) => match receiver.end_as(Stage::Returned) {

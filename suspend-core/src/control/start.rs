@@ -4,7 +4,7 @@ use alloc::rc::Rc;
 use core::cell::Cell;
 use core::task::Poll;
 
-use super::continuation::{Receiver, Return};
+use super::continuation::{ContinuationReceiver, Return};
 use crate::coroutine::probe::Event;
 use crate::coroutine::{Current, Scheduler, allocate_owned};
 use crate::{Block, Continuation, CoroutineContext, Failure};
@@ -17,7 +17,7 @@ pub fn create<S: Scheduler, T>(
     completion: impl FnOnce(Result<T, Failure>) + 'static,
     local: bool,
 ) -> Continuation<()> {
-    let (mut receiver, connect) = Receiver::unconnected();
+    let (mut receiver, connect) = ContinuationReceiver::unconnected();
     let prepare = move |_: Current<'_>| match receiver.poll() {
         Poll::Ready(result) => result,
         Poll::Pending => unreachable!("the continuation holds the first resumption"),

@@ -39,7 +39,7 @@ pub use allocation::{
     Body, ClosureBody, FirstRun, FunctionBody, InPlace, Inherited, Role, allocate,
 };
 pub use interceptor::{ContinuationInterceptor, CoroutineId};
-pub use reference::{CoroutineRef, Current, Holder};
+pub use reference::{CoroutineRef, Current, NotSendHolder};
 pub use resumption::{Ended, Progress, Resumption, Scheduler, WithoutLoop};
 pub use spans::enter_span;
 pub(crate) use stepping::{InThisCrate, Loan, Stepper, Transfer};

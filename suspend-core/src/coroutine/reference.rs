@@ -29,7 +29,7 @@ unsafe impl Sync for CoroutineRef {}
 
 /// The function that keeps a coroutine on its thread. `None` stands for the coroutine's own closure.
 #[derive(Clone, Copy, Debug)]
-pub struct Holder(pub Option<StackFrame>);
+pub struct NotSendHolder(pub Option<StackFrame>);
 
 impl CoroutineRef {
     /// # Safety
@@ -174,15 +174,15 @@ impl<'a> Current<'a> {
 
     /// Whether all that a suspended coroutine holds is `Send`: its wait, its frames and its closure.
     #[inline]
-    pub fn check_send(self) -> Result<(), Holder> {
+    pub fn check_send(self) -> Result<(), NotSendHolder> {
         if !self.is_wait_send() {
-            return Err(Holder(self.frames().first().copied()));
+            return Err(NotSendHolder(self.frames().first().copied()));
         }
         // SAFETY: as in `frames`, and no other thread has a `Current`.
-        unsafe { self.stack.check_send(Coroutine::root(self.0)) }.map_err(Holder)?;
+        unsafe { self.stack.check_send(Coroutine::root(self.0)) }.map_err(NotSendHolder)?;
         (self.vtable.is_body_send)()
             .then_some(())
-            .ok_or(Holder(None))
+            .ok_or(NotSendHolder(None))
     }
 
     /// Refuses, by a panic, to wait for anything inside a coroutine that is stepped by hand. Such a coroutine

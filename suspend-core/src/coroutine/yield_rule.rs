@@ -2,7 +2,7 @@
 
 use alloc::format;
 
-use super::{Current, Holder};
+use super::{Current, NotSendHolder};
 use crate::Failure;
 
 #[cold]
@@ -33,7 +33,7 @@ impl Rule {
     #[inline(always)]
     pub fn refusal(self, this: Current<'_>) -> Option<Failure> {
         #[cold]
-        fn not_send(this: Current<'_>, Holder(frame): Holder) -> Failure {
+        fn not_send(this: Current<'_>, NotSendHolder(frame): NotSendHolder) -> Failure {
             let holder = match frame {
                 Some(frame) => format!("`{}` at {}", frame.function(), frame.location()),
                 None => format!("the block that was started at {}", this.site),

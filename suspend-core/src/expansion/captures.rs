@@ -1,7 +1,7 @@
 //! How a plain closure gets a slot that it uses by value.
 
 use super::place::{Access, Place};
-use super::probe::{IsCopy, IsMoved, IsUnique};
+use super::type_tests::{IsCopy, IsMoved, IsUnique};
 
 /// A value that has left its slot for a closure without `move`, which takes it from `.0`.
 pub struct Taken<T>(pub T);

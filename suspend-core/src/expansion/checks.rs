@@ -7,7 +7,7 @@ use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 
 use super::derefs::PureDeref;
-use super::probe::fallback;
+use super::type_tests::fallback;
 
 /// Compiles only for a static, or for a constant that has no destructor.
 pub fn lasting<T: ?Sized>(_: &'static T) {}

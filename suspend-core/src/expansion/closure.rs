@@ -14,7 +14,7 @@ use super::exit::{Exit, Returns};
 use super::frame::Frame;
 use super::layout::{Hidden, Layout, Params, Untyped, for_tuples};
 use super::place::{Access, Place, ReadOnly, Writable};
-use super::probe::{IsCopy, IsMoved, IsUnique};
+use super::type_tests::{IsCopy, IsMoved, IsUnique};
 use crate::closure::{ClosureCode, Suspending, Takes};
 use crate::frame::Stack;
 

@@ -16,7 +16,7 @@ use core::ops::{Deref, DerefMut};
 use core::pin::Pin;
 
 use super::checks::Primitive;
-use super::probe::fallback;
+use super::type_tests::fallback;
 
 fallback! {
     IfPureDeref => IfDerefMut;

@@ -25,11 +25,11 @@ mod layout;
 mod locks;
 mod parts;
 mod place;
-mod probe;
 mod shadow;
 mod shorthand;
 mod stand_in;
 mod temporary;
+mod type_tests;
 mod values;
 
 pub use core::future::ready as ready_future;
@@ -68,11 +68,11 @@ pub use layout::{Halves, Hidden};
 pub use locks::{Held, OpenInteger, inspected, warned, watched};
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};
-pub use probe::if_copy;
 pub use shadow::{
     Anchor, Awaited, anchor, bind, closure_type, future, iterator, pinned, shadow, shadow_follows,
 };
 pub use temporary::{Temporary, lend, lend_mut, lend_pinned};
+pub use type_tests::if_copy;
 pub use values::{
     Compared, Never, any, call_once, checked, cloned, drop, fail_attempt, first, forget,
     impossible, inferred_unit, is_next_attempt, like, promoted, start_attempts, type_of, typed,

@@ -6,7 +6,7 @@ use std::panic::Location;
 use std::sync::{LazyLock, Once};
 
 use suspend_core::raw::sync::{Mutex, MutexGuard};
-use suspend_core::raw::{Current, Holder};
+use suspend_core::raw::{Current, NotSendHolder};
 
 use super::{Probe, Probed, StackFrame, install_probe};
 use crate::flag;
@@ -73,7 +73,7 @@ impl Held {
     fn of(coroutine: Current<'_>) -> Option<Self> {
         let this = Running::of(coroutine).filter(|it| it.task().route == Route::Pool)?;
         Some(match this.check_movable().err()? {
-            Some(Holder(frame)) => frame.map_or(Self::ByItsClosure, Self::By),
+            Some(NotSendHolder(frame)) => frame.map_or(Self::ByItsClosure, Self::By),
             None => Self::Pinned,
         })
     }

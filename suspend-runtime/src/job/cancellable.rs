@@ -3,7 +3,7 @@
 use std::task::{Poll, ready};
 use std::{fmt, mem};
 
-use suspend_core::raw::{CoroutineRef, Current, Receiver, wait_outside};
+use suspend_core::raw::{ContinuationReceiver, CoroutineRef, Current, wait_outside};
 
 use super::Job;
 use super::attaching::attach_running;
@@ -237,7 +237,7 @@ fn end_wait(this: Current<'_>) -> (Vec<Hook>, Option<Failure>) {
 /// The waiting coroutine's side of a cancellable continuation. Dropping it withdraws the hooks, also if the
 /// registering block panics.
 struct CancellableWait<T> {
-    receiver: Receiver<T>,
+    receiver: ContinuationReceiver<T>,
     has_ended: bool,
 }
 
@@ -283,7 +283,7 @@ pub fn suspend_cancellable_coroutine<'c, T: 'c>(
 ) -> Outcome<'c, T> {
     attach_running(Running::calling(&cont));
     let this = Current::of(&cont);
-    let (receiver, continuation) = Receiver::new(this.reference().clone());
+    let (receiver, continuation) = ContinuationReceiver::new(this.reference().clone());
     let mut waiting = CancellableWait {
         receiver,
         has_ended: false,

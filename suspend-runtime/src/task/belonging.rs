@@ -3,7 +3,7 @@
 use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use suspend_core::raw::{CoroutineRef, Holder};
+use suspend_core::raw::{CoroutineRef, NotSendHolder};
 
 use super::thread::here;
 use super::{Home, Mark, Route, Running, host, with_running};
@@ -109,7 +109,7 @@ impl Running<'_> {
     /// Whether a suspended coroutine may change thread, and if not, what holds it. It is `Err(None)`
     /// for one that is pinned.
     #[inline]
-    pub fn check_movable(self) -> Result<(), Option<Holder>> {
+    pub fn check_movable(self) -> Result<(), Option<NotSendHolder>> {
         self.coroutine.check_send().map_err(Some)?;
         (!self.is_pinned() && self.task().route != Route::Host)
             .then_some(())

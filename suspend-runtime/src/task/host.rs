@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use suspend_core::raw::sync::Mutex;
 use suspend_core::raw::sync::atomic::{AtomicUsize, Ordering};
-use suspend_core::raw::{CoroutineRef, Holder};
+use suspend_core::raw::{CoroutineRef, NotSendHolder};
 
 use super::thread::per_thread;
 use super::{Home, Mailbox, Placement, Route, Running};
@@ -143,7 +143,7 @@ pub(crate) fn context_for_children(this: Running<'_>) -> CoroutineContext {
 #[inline]
 pub(super) fn check_suspended(this: Running<'_>) {
     if with_active(|active| active.rules.is_send)
-        && let Err(Holder(frame)) = this.coroutine.check_send()
+        && let Err(NotSendHolder(frame)) = this.coroutine.check_send()
     {
         let holder = match frame {
             Some(frame) => format!("`{}` at {}", frame.function(), frame.location()),

@@ -26,7 +26,7 @@ use super::futures::{SelectBranch, select_parts};
 use super::macros::{arguments, name_and_span};
 use super::sugar::ungroup;
 use super::{Result, cfg, refuse};
-use crate::tokens::{hygienic, is_one_of, is_punct, name_of};
+use crate::tokens::{generated_at, hygienic, is_capitalised, is_one_of, is_punct, name_of};
 
 /// The longest tuple of branches that the runtime accepts.
 const MAX_BRANCHES: usize = 16;
@@ -80,7 +80,7 @@ pub fn desugar(mac: &Macro) -> Result<Option<Syn>> {
         else {
             return Ok(None);
         };
-        let (function, here) = (syn::Ident::new(&name, span), generated(span));
+        let (function, here) = (syn::Ident::new(&name, span), generated_at(span));
         (
             calls.len(),
             quote_spanned!(here=> __rt::#function((#(|| #calls,)*)).suspend),
@@ -93,16 +93,14 @@ pub fn desugar(mac: &Macro) -> Result<Option<Syn>> {
         );
     }
     let path = &mac.path;
-    let block = quote_spanned!(generated(span)=> { let () = #path!(@of_suspend_runtime); #body });
+    let block =
+        quote_spanned!(generated_at(span)=> { let () = #path!(@of_suspend_runtime); #body });
     Ok(Some(syn::parse2(block)?))
 }
 
-fn generated(span: Span) -> Span {
-    Span::mixed_site().located_at(span)
-}
-
-/// Turns each binding into `_`, so that the pattern only tests a value.
-struct Unbind;
+/// Turns each binding into `_`, so that the pattern only tests a value, and lists the names that it has removed.
+#[derive(Default)]
+struct Unbind(Vec<syn::Ident>);
 
 impl VisitMut for Unbind {
     fn visit_pat_mut(&mut self, pat: &mut Pat) {
@@ -114,7 +112,10 @@ impl VisitMut for Unbind {
                 *pat = Pat::clone(inner);
                 self.visit_pat_mut(pat);
             }
-            Pat::Ident(it) if !name_of(&it.ident).starts_with(char::is_uppercase) => {
+            Pat::Ident(it) if !is_capitalised(&it.ident) => {
+                let mut name = it.ident.clone();
+                name.set_span(generated_at(name.span()));
+                self.0.push(name);
                 *pat = syn::parse_quote!(_)
             }
             _ => visit_mut::visit_pat_mut(self, pat),
@@ -128,7 +129,7 @@ impl VisitMut for Unbind {
 }
 
 fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<TokenStream> {
-    let span = generated(span);
+    let span = generated_at(span);
     let [finished, value, output] = ["finished", "value", "output"].map(hygienic);
     let (mut conditions, mut waits, mut handlers) = (Vec::new(), Vec::new(), Vec::new());
     let mut has_value = false;
@@ -157,9 +158,15 @@ fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<To
         let condition = condition.map_or(quote_spanned!(span=> true), ToTokens::into_token_stream);
         conditions.push(quote_spanned!(span=> let #is_enabled: bool = #condition;));
         let mut test = pat.clone();
-        Unbind.visit_pat_mut(&mut test);
+        let mut unbind = Unbind::default();
+        unbind.visit_pat_mut(&mut test);
+        // rustc rejects `name @ _` if the name is a constant, which the test would have had to compare.
+        let names = unbind.0;
         waits.push(quote_spanned!(span=>
-            __rt::branch(#is_enabled, || #wait, |#output| match *#output { #test if true => true, _ => false })
+            __rt::branch(#is_enabled, || #wait, |#output| {
+                #(let #names @ _ = ();)*
+                match *#output { #test if true => true, _ => false }
+            })
         ));
         // `if true` keeps lints from calling the assignment unreachable when the handler diverges. A plain
         // jump is left bare, since rustc has to see that it diverges.
