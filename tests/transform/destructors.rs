@@ -117,3 +117,21 @@ same_as_async!(
         }
     }
 );
+
+same_as_async!(in_an_assignment_to_a_partly_moved_value, ["rest"], |it| {
+    let mut pair = (it.make("moved"), it.make("rest"));
+    let _moved = pair.0;
+    pause().await;
+    pair = (it.make("new left"), it.make("new right"));
+    pause().await;
+    it.log.add(pair.0.name);
+});
+
+same_as_async!(in_an_assignment_of_another_variant, ["rest"], |it| {
+    let mut state = Ok((it.make("moved"), it.make("rest")));
+    while let Ok((moved, _)) = state {
+        pause().await;
+        state = Err(moved);
+    }
+    pause().await;
+});

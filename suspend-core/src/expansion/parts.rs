@@ -155,10 +155,11 @@ impl<T, A: Access> Place<T, A> {
     /// As `end_rest`, but by the replay even if nothing has been moved.
     #[inline]
     pub fn end_split<const N: usize>(self, parts: [Flag; N], replay: impl FnOnce(T)) {
+        // If a destructor panics, an assignment still stores its value, which is whole.
+        let _then = defer(move || parts.iter().for_each(|part| part.set(false)));
         if self.release() {
             replay(read(self.value.cast_const()));
         }
-        parts.iter().for_each(|part| part.set(false));
     }
 }
 

@@ -151,7 +151,12 @@ impl Printer<'_> {
             Op::Lent(slot) => self.variable(slot),
             Op::Receiver(it) if let Some(name) = &it.captured => quote!(#name),
             Op::Receiver(it) => self.receiver(it),
-            Op::Consume(slot, call) => self.consume(slot, call),
+            Op::Consume(Slot { name, .. }, normal::Consumed::Part, call) if is_shadow => {
+                // Without `mut`, rustc rejects a method that would change the copy.
+                let call = self.expr(call);
+                code!(({ let #name = #name; #call }))
+            }
+            Op::Consume(slot, _, call) => self.consume(slot, call),
             Op::Extract(it) => self.extract(it),
             Op::Update(it) => self.update(it),
             Op::View(it) => self.view(it),

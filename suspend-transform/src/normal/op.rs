@@ -29,7 +29,7 @@ pub enum Op {
     Pinned(Slot),
     Receiver(BoundReceiver),
     /// The expression is a call whose receiver is the slot. It compiles only if it moves or copies the slot.
-    Consume(Slot, Expr),
+    Consume(Slot, Consumed, Expr),
     Extract(Extract),
     Update(Update),
     View(View),
@@ -62,6 +62,15 @@ pub enum Access {
     /// The slot is an immutable reference, and a receiver or the base of an index.
     Reference,
     Borrowed,
+}
+
+/// What the slot of an [`Op::Consume`] holds.
+#[derive(Clone, Copy)]
+pub enum Consumed {
+    /// The receiver itself.
+    Whole,
+    /// A part that was moved or copied out of another slot. A write to a copy would be lost.
+    Part,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -237,7 +246,7 @@ impl Op {
             Self::Clear(_) | Self::Suspending(_) | Self::Cont => Vec::new(),
             Self::MovePart(_, it) | Self::Init(_, it) | Self::Assign(_, it) => vec![it],
             Self::Keep(.., it) | Self::Named(.., it) => vec![it],
-            Self::Consume(_, it) | Self::NoGuard(it) => vec![it],
+            Self::Consume(.., it) | Self::NoGuard(it) => vec![it],
             Self::AssignPart(_, place, value) => vec![value, place],
             Self::Receiver(it) => vec![&it.place],
             Self::Extract(it) => {

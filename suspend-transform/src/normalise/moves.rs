@@ -5,7 +5,7 @@ use proc_macro2::Ident;
 use super::{KeepScope, Normaliser, SlotUsage};
 use crate::analyse::{Constant, constant, is_trivial, locks, makes_temporary, methods, uses_of};
 use crate::model::*;
-use crate::normal::{Action, BoundReceiver, Check, Op, Part, Replay, Slot, Update};
+use crate::normal::{Action, BoundReceiver, Check, Consumed, Op, Part, Replay, Slot, Update};
 use crate::tokens::here;
 
 type Path = Vec<Projection>;
@@ -286,10 +286,14 @@ impl Normaliser {
             || self.is_lent_or_taken(call.callee.expr());
         if may_consume && is_guessed {
             let place = call.callee.expr_mut();
+            let holds = match place.path().is_empty() {
+                true => Consumed::Whole,
+                false => Consumed::Part,
+            };
             let whole = self.whole_owner(place, kept);
             *place = Op::Lent(whole.slot.clone()).at(place.span);
             self.unwatch(whole.slot.var);
-            (consumed, owner) = (Some(whole.slot.clone()), Some(whole));
+            (consumed, owner) = (Some((whole.slot.clone(), holds)), Some(whole));
         } else if may_consume {
             let (filled, receiver) = self.bind(call, kept);
             self.call_with(call, receiver);
@@ -331,7 +335,7 @@ impl Normaliser {
         } else if let Some(owner) = owner {
             let call = expr.take();
             *expr = owner.before(match consumed {
-                Some(slot) => Op::Consume(slot, call).at(expr.span),
+                Some((slot, holds)) => Op::Consume(slot, holds, call).at(expr.span),
                 None => call,
             });
         }
