@@ -391,3 +391,27 @@ fn a_limited_view_of_a_dispatcher_that_has_closed_keeps_the_stack_flat() {
     on_small_stack(|| drop(first));
     assert_eq!(log.take().len(), many(10_000) as usize);
 }
+
+#[test]
+#[suspend(blocking)]
+fn the_caller_of_a_block_continues_within_the_limit_of_its_view() {
+    let (running, most) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    let compute = || {
+        most.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
+        thread::sleep(ms(2));
+        running.fetch_sub(1, SeqCst);
+    };
+    coroutine_scope(|scope| {
+        let view = scope.with(Dispatchers::Io.limited_parallelism(1));
+        for _ in 0..4 {
+            view.launch(|| {
+                _ = with_timeout(ms(60_000), || delay(ms(1)).suspend).suspend;
+                compute();
+                coroutine_scope(|_| yield_now().suspend).suspend;
+                compute();
+            });
+        }
+    })
+    .suspend;
+    assert_eq!(most.into_inner(), 1);
+}

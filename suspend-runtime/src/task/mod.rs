@@ -374,7 +374,7 @@ pub(crate) fn run_once(mut resumption: Resumption) -> After {
         return After::Elsewhere(resumption);
     }
     this.task().mark(Mark::Admitted, false);
-    let _permit = resumption.take_permit();
+    let permit = resumption.take_permit();
     let entered = this
         .task()
         .has(Mark::HasRuntime)
@@ -383,7 +383,11 @@ pub(crate) fn run_once(mut resumption: Resumption) -> After {
     // SAFETY: `may_enter` has checked the thread or the future.
     let progress = as_running(this, None, || unsafe { resumption.advance() });
     drop(runtime);
-    after_run(this, progress)
+    match (after_run(this, progress), permit) {
+        // The caller of a block continues without a dispatch, and so would get no permit of its own.
+        (After::Continue(caller), Some(permit)) => After::Continue(caller.holding(permit)),
+        (after, _permit) => after,
+    }
 }
 
 /// Queues a member with its owner, and gives back any other coroutine.
