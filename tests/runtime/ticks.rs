@@ -1,11 +1,12 @@
 //! The dispatcher that its owner drives.
 
+use std::rc::Rc;
 use std::sync::mpsc;
 use std::thread;
 use std::time::Duration;
 
 use suspend_runtime::prelude::*;
-use suspend_runtime::{TickLoop, interval, next_tick, now};
+use suspend_runtime::{TickLoop, interval, next_tick, now, select};
 
 use crate::support::*;
 
@@ -60,7 +61,7 @@ fn next_tick_returns_once_in_each_tick() {
     for length in [5, 16, 0, 33] {
         game.tick(ms(length));
     }
-    assert!(seen.try_iter().eq([ms(16), ms(0), ms(33)]));
+    assert!(seen.try_iter().eq([ms(5), ms(16), ms(0), ms(33)]));
     job.cancel();
     game.tick(ms(1));
     assert!(job.is_completed() && seen.try_recv().is_err());
@@ -162,5 +163,50 @@ fn branches_follow_the_loop() {
     for length in [1, 1, 12] {
         game.tick(ms(length));
     }
-    assert!(seen.try_iter().eq(["tick", "delay"]));
+    assert!(seen.try_iter().eq(["tick", "tick", "delay", "tick"]));
+}
+
+#[test]
+fn a_select_with_a_timer_misses_no_tick() {
+    let (mut game, (sender, seen)) = (TickLoop::new(), mpsc::channel());
+    game.scope().launch(suspending!(move || {
+        let mut beats = interval(ms(10));
+        loop {
+            select! {
+                elapsed = next_tick().suspend => sender.send(elapsed).unwrap(),
+                _ = beats.tick().suspend => (),
+            }
+        }
+    }));
+    (0..10).for_each(|_| game.tick(ms(16)));
+    assert_eq!(seen.try_iter().sum::<Duration>(), ms(160));
+}
+
+#[test]
+fn a_drop_waits_for_a_block_on_another_thread() {
+    let (mut game, level, (start, started)) = (TickLoop::new(), Rc::new(()), mpsc::channel());
+    let held = level.clone();
+    let job = game.scope().local().launch(suspending!(move || {
+        let _held = held;
+        let load = || start.send(()).map(|()| thread::sleep(ms(20)));
+        _ = with_context(Dispatchers::Io, load).suspend;
+    }));
+    game.tick(ms(1));
+    started.recv().unwrap();
+    drop(game);
+    assert_eq!((job.is_completed(), Rc::strong_count(&level)), (true, 1));
+}
+
+#[test]
+fn a_local_coroutine_continues_after_a_tick_on_another_thread() {
+    let mut game = TickLoop::new();
+    let job = game.scope().local().launch(suspending!(|| {
+        let _held = Rc::new(());
+        delay(ms(2)).suspend;
+    }));
+    game.tick(ms(1));
+    thread::scope(|it| _ = it.spawn(|| game.tick(ms(5))));
+    assert!(!job.is_completed());
+    game.tick(ms(1));
+    assert!(job.is_completed());
 }

@@ -12,9 +12,10 @@ use suspend_core::raw::{FirstPoll, contain, fail, wait};
 
 use super::Dispatcher;
 use crate::job::cancellation::check;
+use crate::scope::blocking::real_work_in;
 use crate::task::thread::here;
 use crate::task::{Route, Running, route};
-use crate::time::{Alarm, AlarmKey, AnyAlarmKey, TickClock, Unit};
+use crate::time::{Alarm, AlarmKey, AnyAlarmKey, RealWork, TickClock, Unit};
 use crate::{CompletableJob, Cont, ContinuationInterceptor, CoroutineScope, Outcome, Resumption};
 
 /// How often the queue is run through at one time of the clock. That ends a tick in which coroutines
@@ -22,6 +23,9 @@ use crate::{CompletableJob, Cont, ContinuationInterceptor, CoroutineScope, Outco
 const MOST_ROUNDS: usize = 64;
 /// How many more ticks the cleanups get when the loop is dropped.
 const MOST_FINAL_TICKS: usize = 64;
+/// How long the drop waits in all for work on other threads, and how often it looks whether that has ended.
+const MOST_FINAL_WAIT: Duration = Duration::from_secs(3);
+const LOOK_INTERVAL: Duration = Duration::from_millis(1);
 
 /// Runs coroutines when its owner calls [`tick`](Self::tick), as a game or a UI does once a frame. It never
 /// blocks, and starts no thread.
@@ -30,7 +34,7 @@ const MOST_FINAL_TICKS: usize = 64;
 /// ticks, and so stand still during a pause.
 ///
 /// Dropping it cancels its [`scope`](Self::scope), and gives the cleanups up to 64 ticks that each last
-/// until the next alarm. Any coroutine that is dispatched to it after that fails.
+/// until the next alarm. It also waits up to three seconds for their blocks on other threads. Any coroutine that is dispatched to it after that fails.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -75,6 +79,19 @@ impl TickLoop {
         self.dispatcher.downcast_ref().expect("`new` made it")
     }
 
+    fn waits_for_another_thread(&self) -> bool {
+        let is_idle = || {
+            self.shared()
+                .ready
+                .lock()
+                .as_ref()
+                .is_some_and(VecDeque::is_empty)
+        };
+        !super::IS_IN_JS
+            && real_work_in(self.scope.job().coroutine()) != RealWork::Nothing
+            && is_idle()
+    }
+
     /// Launches coroutines on this loop. The failure of one does not cancel the others.
     ///
     /// ```
@@ -114,11 +131,11 @@ impl TickLoop {
         self.shared().clock.time()
     }
 
-    /// Runs the coroutines that are ready, moves the clock on by `elapsed`, and ends each wait in
-    /// [`next_tick`] that began before this call.
+    /// Runs the coroutines that are ready, moves the clock on by `elapsed`, and then ends each wait in
+    /// [`next_tick`].
     ///
     /// The clock stops at each deadline on the way, so the order of events does not depend on the frame
-    /// rate. Coroutines that keep yielding get 64 turns at each stop, and so cannot hold up the caller.
+    /// rate. The queue gets 64 turns at each stop, so coroutines that keep yielding cannot hold up the caller.
     ///
     /// ```
     /// # use std::time::Duration;
@@ -131,8 +148,23 @@ impl TickLoop {
     /// assert!(countdown.is_completed());
     /// ```
     pub fn tick(&mut self, elapsed: Duration) {
+        reclaim_from_mailbox();
         let shared = self.shared();
         shared.clock.tick(elapsed, || shared.run_ready());
+    }
+}
+
+/// Dispatches the ticked coroutines that another thread has sent back to this one, because it could not run them.
+fn reclaim_from_mailbox() {
+    if here(|here| here.loops() > 0 || !here.has_mail()) {
+        return;
+    }
+    here(|here| here.collect_mail());
+    for mut resumption in here(|here| here.take_ready()) {
+        match Running::behind(&mut resumption).map(|it| it.task().route) {
+            Some(Route::Ticked) => resumption.intercept(),
+            _ => here(|here| here.push(resumption)),
+        }
     }
 }
 
@@ -175,13 +207,15 @@ impl Default for TickLoop {
 impl Drop for TickLoop {
     fn drop(&mut self) {
         self.scope.cancel();
-        let mut elapsed = Duration::ZERO;
-        for _ in 0..=MOST_FINAL_TICKS {
-            if self.scope.job().is_completed() {
-                break;
-            }
+        let (mut elapsed, mut ticks, mut waited) = (Duration::ZERO, 0, Duration::ZERO);
+        while !self.scope.job().is_completed() && ticks <= MOST_FINAL_TICKS {
             self.tick(elapsed);
-            elapsed = self.shared().clock.time_to_next_alarm();
+            if waited < MOST_FINAL_WAIT && self.waits_for_another_thread() {
+                std::thread::sleep(LOOK_INTERVAL);
+                (elapsed, waited) = (Duration::ZERO, waited + LOOK_INTERVAL);
+            } else {
+                (elapsed, ticks) = (self.shared().clock.time_to_next_alarm(), ticks + 1);
+            }
         }
         let left = self.shared().ready.lock().take();
         drop(left);
@@ -213,8 +247,8 @@ pub(crate) fn tick_clock_of(this: Running<'_>) -> Option<Arc<TickClock>> {
     (this.task().route == Route::Ticked).then(|| clock_in(this.coroutine.context.interceptor()?))?
 }
 
-/// Suspends until the end of the next [`TickLoop::tick`], and returns the time which that was given. It is
-/// cancellable.
+/// Suspends until a [`TickLoop::tick`] next reaches the end of its time, and returns that time. A loop around it
+/// returns once in each tick. It is cancellable.
 ///
 /// # Panics
 ///

@@ -68,7 +68,7 @@ pub fn start_virtual_time() -> VirtualTime {
 }
 
 /// What a block and its descendants are doing, while this thread has nothing to run.
-fn real_work_in(block: &CoroutineRef) -> RealWork {
+pub(crate) fn real_work_in(block: &CoroutineRef) -> RealWork {
     let (mut pending, mut most) = (vec![Job::from_coroutine(block.clone())], RealWork::Nothing);
     while let Some(job) = pending.pop() {
         let children = job.children_without(flag::TETHER);

@@ -105,10 +105,6 @@ impl TickClock {
     /// Moves on by `elapsed`. It stops at each deadline on the way, and there calls `run_ready`.
     pub fn tick(&self, elapsed: Duration, run_ready: impl Fn()) {
         self.state.lock().elapsed = elapsed;
-        let tick = self.counter(Unit::Ticks, |ticks, _| {
-            *ticks += 1;
-            *ticks
-        });
         // `Duration::MAX` means for ever, even here.
         let end = nanoseconds(self.time().saturating_add(elapsed)).min(Time::MAX - 1);
         run_ready();
@@ -120,6 +116,11 @@ impl TickClock {
             self.ring_until(Unit::Nanoseconds, deadline);
             run_ready();
         }
+        // The count rises only now, so that a wait which has begun during this tick ends with it.
+        let tick = self.counter(Unit::Ticks, |ticks, _| {
+            *ticks += 1;
+            *ticks
+        });
         self.ring_until(Unit::Ticks, tick);
         run_ready();
     }
