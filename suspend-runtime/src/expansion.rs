@@ -9,7 +9,9 @@ pub use with_jobs::*;
 mod with_jobs {
     use suspend_core::expansion::PureDeref;
 
-    pub use crate::branches::fixed::{Finished, branch, join, select, try_join};
+    pub use crate::branches::fixed::{
+        Finished, Handled, branch, join, select, timer_branch, try_join,
+    };
     pub use crate::future::awaiting::{await_future, await_unless_ready};
     pub use crate::future::polled::{borrowing_future, owning_future};
     pub use crate::scope::borrowing::block_on;

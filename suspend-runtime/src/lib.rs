@@ -83,12 +83,13 @@ pub use suspend_core::{
 #[doc(no_inline)]
 pub use suspend_core::{
     DeepRecursiveScope, SequenceScope, Suspending, Yielder, catching, coroutine_context,
-    coroutine_element, deep_call, or_fail, suspend_coroutine,
+    coroutine_element, or_fail, suspend_coroutine,
 };
 #[cfg(not(feature = "jobs"))]
 pub use suspend_core::{
-    create_coroutine, create_local_coroutine, intrinsics, start_coroutine, start_local_coroutine,
-    try_finally, try_finally_fallible, with_resource, with_resource_fallible,
+    create_coroutine, create_local_coroutine, deep_call, intrinsics, start_coroutine,
+    start_local_coroutine, try_finally, try_finally_fallible, with_resource,
+    with_resource_fallible,
 };
 #[cfg(feature = "tokio")]
 pub use tokio_runtime::set_tokio_runtime;
@@ -104,15 +105,16 @@ pub use {
     job::{
         CancellableContinuation, CancellationHooks, CompletableDeferred, CompletableJob,
         CoroutineExceptionHandler, CoroutineName, Deferred, DisposableHandle, Interval, Job,
-        await_cancellation, delay, delay_until, ensure_active, interval, is_active,
+        await_cancellation, consume_budget, delay, delay_until, ensure_active, interval, is_active,
         suspend_cancellable_coroutine, yield_now,
     },
     lent::LentClosure,
     scope::{
         CoroutineScope, CoroutineStart, GlobalScope, Launcher, LocalLauncher, LocalTryScope, Scope,
-        Timeout, TryScope, coroutine_scope, non_cancellable, race, run_blocking, run_test,
-        supervisor_scope, try_finally, try_finally_fallible, try_scope, wait_all, with_context,
-        with_deadline, with_local_context, with_resource, with_resource_fallible, with_timeout,
+        Timeout, TryScope, coroutine_scope, deep_call, non_cancellable, race, run_blocking,
+        run_test, supervisor_scope, try_finally, try_finally_fallible, try_scope, wait_all,
+        with_context, with_deadline, with_local_context, with_resource, with_resource_fallible,
+        with_timeout,
     },
     start::{create_coroutine, create_local_coroutine, start_coroutine, start_local_coroutine},
     time::{now, virtual_time},
@@ -124,7 +126,7 @@ pub use {
 pub mod intrinsics {
     #[doc(no_inline)]
     pub use suspend_core::intrinsics::{
-        Return, catching_any, suspend_coroutine_unintercepted_or_return,
+        Return, catching_any, coroutine_id, suspend_coroutine_unintercepted_or_return,
     };
 
     pub use crate::start::{

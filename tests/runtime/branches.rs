@@ -334,3 +334,51 @@ fn a_handler_may_end_in_a_suspension_while_the_others_jump() {
     }
     assert_eq!(rounds, 3);
 }
+
+#[suspend]
+fn finishing_late(value: u8) -> u8 {
+    non_cancellable(|| after(5, value).suspend).suspend
+}
+
+#[suspend(test)]
+fn a_delay_gives_way_to_a_branch_that_finishes_late() {
+    let value = select! {
+        value = finishing_late(7).suspend => Some(value),
+        () = delay(ms(1)).suspend => None,
+    };
+    let other = select! {
+        () = delay(ms(1)).suspend => panic!("the timer's handler has run"),
+        value = finishing_late(8).suspend => value,
+    };
+    assert_eq!((value, other), (Some(7), 8));
+}
+
+#[suspend(test)]
+fn the_dropped_value_of_a_handler_is_reported() {
+    if let Some(stderr) = in_own_process() {
+        return assert_eq!(stderr.matches("the first handler was dropped").count(), 1);
+    }
+    for time in [1, 9] {
+        let value = select! {
+            value = finishing_late(7).suspend => value,
+            value = after(time, 8).suspend => value,
+        };
+        assert_eq!(value, if time == 1 { 8 } else { 7 });
+    }
+}
+
+#[test]
+#[suspend(blocking)]
+fn calls_that_never_wait_end_at_a_timeout_and_give_up_the_thread() {
+    let endless = || join_all(0_u64.., 2, suspending!(|_| ())).suspend;
+    assert_eq!(
+        with_timeout(ms(2), || endless().suspend).suspend,
+        Err(Timeout)
+    );
+    select! {
+        _ = endless().suspend => unreachable!(),
+        () = delay(ms(2)).suspend => (),
+    }
+    let all = join_all(0..many(1000), 2, suspending!(|n| n)).suspend;
+    assert!(all.into_iter().eq(0..many(1000)));
+}

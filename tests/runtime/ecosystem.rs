@@ -266,3 +266,19 @@ mod guards {
         yield_now().suspend;
     }
 }
+
+#[test]
+fn a_cleanup_may_emit_after_its_stream_was_dropped() {
+    let (say, said) = std::sync::mpsc::channel();
+    let body = suspending!(move |out: suspend_runtime::Emitter<u8>| with_resource(
+        out,
+        |out| out.emit(1).suspend,
+        |mut out, _| {
+            out.emit(2).suspend;
+            say.send("clean").unwrap();
+        },
+    )
+    .suspend);
+    let first = futures::executor::block_on_stream(to_stream(Dispatchers::Default, body)).next();
+    assert_eq!((first, said.recv()), (Some(1), Ok("clean")));
+}

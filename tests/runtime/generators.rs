@@ -233,3 +233,21 @@ fn two_deep_recursions_call_each_other() {
     });
     assert_eq!(counts, [2 * u64::from(depth) + 1; 2]);
 }
+
+#[test]
+fn a_deep_recursion_may_pass_through_blocks() {
+    #[suspend]
+    fn depth(n: u32) -> u32 {
+        let rest = || deep_call(|| depth(n - 1).suspend).suspend + 1;
+        match n % 3 {
+            _ if n == 0 => 0,
+            0 => coroutine_scope(|_| rest().suspend).suspend,
+            1 => with_timeout(ms(600_000), || rest().suspend)
+                .suspend
+                .unwrap(),
+            _ => non_cancellable(|| rest().suspend).suspend,
+        }
+    }
+    let levels = many(30_000);
+    assert_eq!(run_test(suspending!(|| depth(levels).suspend)), levels);
+}

@@ -30,4 +30,5 @@ pub mod intrinsics {
     pub use super::start::{
         create_coroutine_unintercepted, start_coroutine_unintercepted_or_return,
     };
+    pub use crate::coroutine::coroutine_id;
 }

@@ -168,6 +168,23 @@ pub fn coroutine_element<'c, E: Element + Clone>(cont: Cont<'c>) -> Outcome<'c, 
     cont.ready(element.or_else(|| this.reference().full_context().get().cloned()))
 }
 
+/// Tells the calling coroutine from all others that exist. The block of a scope or a timeout is a coroutine of
+/// its own. It never suspends.
+///
+/// ```
+/// # use suspend_runtime::{intrinsics::coroutine_id, prelude::*};
+/// # #[suspend(blocking)] fn main() {
+/// let outer = coroutine_id().suspend;
+/// assert_ne!(coroutine_scope(|_| coroutine_id().suspend).suspend, outer);
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[inline]
+pub fn coroutine_id<'c>(cont: Cont<'c>) -> Outcome<'c, CoroutineId> {
+    let id = Current::of(&cont).id();
+    cont.ready(id)
+}
+
 /// The suspending calls that led here, innermost first, up to the start of the calling coroutine or
 /// of the block of a scope. It lets no other coroutine run. See [`StackFrame`].
 ///

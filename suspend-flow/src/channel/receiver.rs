@@ -9,7 +9,10 @@ use std::sync::atomic::Ordering;
 use std::task::{Context, Poll};
 
 use futures_core::Stream;
-use suspend_runtime::{Failure, Job, or_fail, poll_until_ready, run_blocking, suspend, suspending};
+use suspend_runtime::intrinsics::catching_any;
+use suspend_runtime::{
+    Block, Failure, Job, or_fail, poll_until_ready, run_blocking, suspend, suspending,
+};
 
 use super::TryRecvError;
 use super::state::Channel;
@@ -235,6 +238,33 @@ impl<T> Receiver<T> {
             receiving: Receiving::new(self.0.clone()),
             _receiver: self,
         }
+    }
+
+    /// Cancels the children of `scope`, which send to this channel, and then refuses their values. Without the
+    /// refusal, the scope would wait for ever for one that sends from a cleanup or from blocking code.
+    pub(crate) fn stop_senders(&self, scope: &Job) {
+        scope.cancel_children();
+        self.0.are_senders_cancelled.store(true, Ordering::Relaxed);
+        self.0.abandon();
+    }
+
+    /// Runs `receive` in the block of `scope`, and [stops the senders](Self::stop_senders) if that fails.
+    #[suspend]
+    pub(crate) fn stopping_senders_on_failure<R>(&self, scope: &Job, receive: impl Block<R>) -> R {
+        let result = catching_any(receive).suspend;
+        if let Err(failure) = &result {
+            // The children are to see the cause that they would get from the scope's failure.
+            scope.cancel_with(failure.clone());
+            self.stop_senders(scope);
+        }
+        or_fail(result).suspend
+    }
+
+    /// Passes every value to `collector`, in the block of the `scope` whose children send them.
+    #[suspend]
+    pub(crate) fn forward_from_children(&self, scope: &Job, collector: &mut impl Collector<T>) {
+        self.stopping_senders_on_failure(scope, move || self.forward_to(collector).suspend)
+            .suspend
     }
 
     /// Passes every value to `collector`.

@@ -94,7 +94,7 @@ impl<T> Sender<T> {
     #[suspend]
     #[cold]
     fn check_producer(&self) {
-        if self.0.producer.get().is_some() {
+        if self.0.producer.get().is_some() || self.0.are_senders_cancelled.load(Ordering::Relaxed) {
             ensure_active().suspend;
         }
     }

@@ -6,7 +6,7 @@
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Poll, Waker};
 
 use spin::mutex::{SpinMutex, SpinMutexGuard};
@@ -22,6 +22,8 @@ pub(super) struct Channel<T> {
     pub receiver_count: AtomicUsize,
     /// The coroutine of `produce`, which the last receiver cancels.
     pub producer: OnceLock<Job>,
+    /// The senders are the children of an operator, which cancels them before it refuses their values.
+    pub are_senders_cancelled: AtomicBool,
     /// What ended the producer. Receivers get this failure in place of the end of the channel.
     pub failure: OnceLock<Failure>,
 }
@@ -118,6 +120,7 @@ impl<T> Channel<T> {
             sender_count: AtomicUsize::new(1),
             receiver_count: AtomicUsize::new(1),
             producer: OnceLock::new(),
+            are_senders_cancelled: AtomicBool::new(false),
             failure: OnceLock::new(),
         }
     }

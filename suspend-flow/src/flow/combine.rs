@@ -113,7 +113,6 @@ fn zip<A: Flow, B: Flow, U>(
     let (sender, receiver) = channel(1);
     let ((next_left, left_turn), (next_right, right_turn)) = (channel(1), channel(1));
     let (sender, receiver, left_turn, right_turn) = (&sender, &receiver, &left_turn, &right_turn);
-    let (next_left, next_right) = (&next_left, &next_right);
     coroutine_scope(move |scope| {
         scope
             .local()
@@ -121,23 +120,31 @@ fn zip<A: Flow, B: Flow, U>(
         scope
             .local()
             .launch(move || send_in_step(right, Side::Right, sender, right_turn).suspend);
-        let (mut a, mut b) = (None, None);
-        while let Some(side) = receiver.recv().suspend {
-            match side {
-                Side::Left(value) => a = Some(value),
-                Side::Right(value) => b = Some(value),
+        // Dropping these ends the children's waits for their turns, even in a cleanup.
+        let (next_left, next_right) = (next_left, next_right);
+        let (to_left, to_right) = (&next_left, &next_right);
+        let pair_all = move || {
+            let (mut a, mut b) = (None, None);
+            while let Some(side) = receiver.recv().suspend {
+                match side {
+                    Side::Left(value) => a = Some(value),
+                    Side::Right(value) => b = Some(value),
+                }
+                if a.is_some() && b.is_some() {
+                    // The right flow makes its next value meanwhile, and the left one afterwards.
+                    let paired = a.take().zip(b.take()).map(|(a, b)| (*pair)(a, b));
+                    _ = to_right.try_send(());
+                    collector
+                        .emit(paired.expect("both were just checked"))
+                        .suspend;
+                    _ = to_left.try_send(());
+                }
             }
-            if a.is_some() && b.is_some() {
-                // The right flow makes its next value meanwhile, and the left one afterwards.
-                let paired = a.take().zip(b.take()).map(|(a, b)| (*pair)(a, b));
-                _ = next_right.try_send(());
-                collector
-                    .emit(paired.expect("both were just checked"))
-                    .suspend;
-                _ = next_left.try_send(());
-            }
-        }
-        scope.job().cancel_children();
+        };
+        receiver
+            .stopping_senders_on_failure(scope.job(), pair_all)
+            .suspend;
+        receiver.stop_senders(scope.job());
     })
     .suspend;
 }

@@ -1,8 +1,8 @@
 //! The operators that run the flow above, or work for its values, beside the collector.
 //!
 //! Each opens a scope, whose children send to a channel that the scope's block collects. So a panic on
-//! either side, or an early end, cancels the rest and waits for their cleanup. The receiver outlives
-//! the scope, so a send is refused only when the collection is about to end anyway.
+//! either side, or an early end, cancels the rest and waits for their cleanup. A send is refused
+//! only when the collection is about to end anyway.
 
 use suspend_runtime::intrinsics::catching_any;
 use suspend_runtime::{
@@ -261,7 +261,9 @@ fn collect_from<F: Flow<Item: Send> + Send>(
         scope
             .with(context.clone())
             .launch(move || feed(flow, sender).suspend);
-        receiver.forward_to(collector).suspend;
+        receiver
+            .forward_from_children(scope.job(), collector)
+            .suspend;
     })
     .suspend;
 }
@@ -275,8 +277,10 @@ fn run_for_each<F: Flow>(flow: &mut F, limit: usize, work: &Suspending<impl Fn(F
     coroutine_scope(move |scope| {
         let start_child = move |value: F::Item| {
             _ = started.send(()).suspend;
+            // A child that is cancelled before it starts frees its slot too.
+            let slot = FreeOnDrop(ended);
             scope.local().launch(move || {
-                let _slot = FreeOnDrop(ended);
+                let _slot = slot;
                 work(value).suspend;
             });
         };

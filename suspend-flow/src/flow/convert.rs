@@ -6,7 +6,8 @@ use std::task::{Context, Poll, Waker};
 
 use futures_core::Stream;
 use suspend_runtime::{
-    Suspending, poll_until_ready, run_async, run_blocking, run_local_async, suspend, suspending,
+    Dispatchers, Suspending, poll_until_ready, run_async, run_blocking, suspend, suspending,
+    to_future, to_local_future,
 };
 
 use super::{BoxFlow, Collector, Flow, LocalBoxFlow};
@@ -50,11 +51,10 @@ pub trait ConvertOps: Flow + Sized {
         LocalBoxFlow(Box::new(self))
     }
 
-    /// A stream for `async` code on any executor. The flow runs inside its polls, never ahead of them,
-    /// and may borrow.
+    /// A stream for `async` code on any executor. The flow runs inside its polls, never ahead of them.
     ///
-    /// The stream is `Send` if the flow and its values are. As with [`run_async`], the flow then fails if
-    /// it holds anything else across a suspension, and dropping the stream runs its cleanup.
+    /// The stream is `Send`, so the flow fails if it holds anything that is not across a suspension. Dropping the
+    /// stream runs its cleanup, as for a `#[suspend] async fn` that borrows nothing.
     ///
     /// ```
     /// # use {futures::StreamExt, suspend_flow::prelude::*};
@@ -63,7 +63,35 @@ pub trait ConvertOps: Flow + Sized {
     /// assert_eq!(numbers.next().await, Some(1));
     /// # });
     /// ```
-    fn into_stream(self) -> impl Stream<Item = Self::Item> + Unpin {
+    fn into_stream(self) -> impl Stream<Item = Self::Item> + Unpin + Send
+    where
+        Self: Send + 'static,
+        Self::Item: Send,
+    {
+        let handover = Handover::new();
+        FlowStream {
+            producer: Some(to_future(
+                Dispatchers::Unconfined,
+                handing_over(self, &handover),
+            )),
+            handover,
+        }
+    }
+
+    /// As [`into_stream`](Self::into_stream), for a flow that borrows. The stream is `Send` if the flow and its
+    /// values are.
+    ///
+    /// As with [`run_async`], a poll blocks while a part of the flow is running on another dispatcher. So such a
+    /// part must not block until the stream's consumer has run.
+    ///
+    /// ```
+    /// # use suspend_flow::prelude::*;
+    /// let text = String::from("two words");
+    /// let words = flow_of(text.split(' ')).into_borrowing_stream();
+    /// assert!(futures::executor::block_on_stream(words).eq(["two", "words"]));
+    /// ```
+    #[track_caller]
+    fn into_borrowing_stream(self) -> impl Stream<Item = Self::Item> + Unpin {
         let handover = Handover::new();
         FlowStream {
             producer: Some(run_async(handing_over(self, &handover))),
@@ -79,10 +107,13 @@ pub trait ConvertOps: Flow + Sized {
     /// let numbers = flow_of(1..3).map(std::rc::Rc::new).map(|n| *n).into_local_stream();
     /// assert!(futures::executor::block_on_stream(numbers).eq([1, 2]));
     /// ```
-    fn into_local_stream(self) -> impl Stream<Item = Self::Item> + Unpin {
+    fn into_local_stream(self) -> impl Stream<Item = Self::Item> + Unpin
+    where
+        Self: 'static,
+    {
         let handover = Handover::new();
         FlowStream {
-            producer: Some(run_local_async(handing_over(self, &handover))),
+            producer: Some(to_local_future(handing_over(self, &handover))),
             handover,
         }
     }
@@ -93,7 +124,10 @@ pub trait ConvertOps: Flow + Sized {
     /// # use suspend_flow::prelude::*;
     /// assert!(flow_of(1..).into_blocking_iter().take(2).eq([1, 2]));
     /// ```
-    fn into_blocking_iter(self) -> impl Iterator<Item = Self::Item> {
+    fn into_blocking_iter(self) -> impl Iterator<Item = Self::Item>
+    where
+        Self: 'static,
+    {
         let mut stream = self.into_local_stream();
         std::iter::from_fn(move || blocking_next(&mut stream))
     }
@@ -115,6 +149,8 @@ struct Exchange<T> {
     is_asked: bool,
     /// The waker of the side that waits: the stream's while `is_asked`, and otherwise the flow's.
     waiter: Option<Waker>,
+    /// The stream was dropped, so a value that a cleanup emits is dropped too.
+    is_closed: bool,
 }
 
 impl<T> Handover<T> {
@@ -123,6 +159,7 @@ impl<T> Handover<T> {
             value: None,
             is_asked: false,
             waiter: None,
+            is_closed: false,
         })))
     }
 
@@ -133,6 +170,7 @@ impl<T> Handover<T> {
     fn poll_emit(&self, value: &mut Option<T>, context: &Context<'_>) -> Poll<()> {
         let mut exchange = self.lock();
         match (exchange.is_asked, value.is_some()) {
+            _ if exchange.is_closed => return Poll::Ready(()),
             (true, false) => return Poll::Ready(()),
             (true, true) => exchange.value = value.take(),
             (false, _) => {}
@@ -183,6 +221,13 @@ struct FlowStream<T, P> {
     /// The future that runs the flow, or `None` once the flow has ended.
     producer: Option<P>,
     handover: Handover<T>,
+}
+
+impl<T, P> Drop for FlowStream<T, P> {
+    /// The flow runs again only in the drop of `producer`, which cancels it first.
+    fn drop(&mut self) {
+        self.handover.lock().is_closed = true;
+    }
 }
 
 impl<T, P: Future<Output = ()> + Unpin> Stream for FlowStream<T, P> {

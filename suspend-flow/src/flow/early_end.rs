@@ -1,13 +1,14 @@
 //! Ending a flow from its collector.
 //!
 //! The collector fails the `emit` with a cancellation. The cancellation goes up through the producer, runs
-//! the producer's cleanup, and is caught where the collection began. No job is cancelled.
+//! the producer's cleanup, and is caught where the collection began. If the producer emits from a
+//! child, the scope that it has opened for the child is cancelled too.
 
 use std::ops::ControlFlow;
 use std::sync::LazyLock;
 
-use suspend_runtime::intrinsics::catching_any;
-use suspend_runtime::{Failure, or_fail, suspend};
+use suspend_runtime::intrinsics::{catching_any, coroutine_id};
+use suspend_runtime::{CoroutineId, Failure, Job, coroutine_element, or_fail, suspend};
 
 use super::{Collector, Flow};
 
@@ -19,16 +20,28 @@ pub(super) trait StoppingCollector<T> {
 
 struct UntilDone<'a, K> {
     taker: K,
-
+    /// The coroutine in which the collection began.
+    collecting: CoroutineId,
     /// Tells this collector's own cancellation from any other.
     is_done: &'a mut bool,
 }
 
+#[suspend]
 #[cold]
-fn enough() -> Result<(), Failure> {
+fn end_producer(collecting: CoroutineId) {
     static ENOUGH: LazyLock<Failure> =
         LazyLock::new(|| Failure::cancellation("the collector wants no more values"));
-    Err(ENOUGH.clone())
+    if coroutine_id().suspend != collecting {
+        let emitting = coroutine_element::<Job>().suspend;
+        let is_outermost = |job: &Job| {
+            job.parent()
+                .is_some_and(|it| it.coroutine_id() == collecting)
+        };
+        if let Some(scope) = std::iter::successors(emitting, Job::parent).find(is_outermost) {
+            scope.cancel_with(ENOUGH.clone());
+        }
+    }
+    or_fail(Err(ENOUGH.clone())).suspend
 }
 
 impl<T, K: StoppingCollector<T>> Collector<T> for UntilDone<'_, K> {
@@ -37,7 +50,7 @@ impl<T, K: StoppingCollector<T>> Collector<T> for UntilDone<'_, K> {
     fn emit(&mut self, value: T) {
         if *self.is_done || self.taker.take_one(value).suspend.is_break() {
             *self.is_done = true;
-            or_fail(enough()).suspend;
+            end_producer(self.collecting).suspend;
         }
     }
 }
@@ -46,8 +59,10 @@ impl<T, K: StoppingCollector<T>> Collector<T> for UntilDone<'_, K> {
 #[suspend]
 pub(super) fn collect_until<F: Flow>(flow: &mut F, taker: impl StoppingCollector<F::Item>) {
     let mut is_done = false;
+    let collecting = coroutine_id().suspend;
     let collector = UntilDone {
         taker,
+        collecting,
         is_done: &mut is_done,
     };
     let result = catching_any(move || flow.collect_into(collector).suspend).suspend;

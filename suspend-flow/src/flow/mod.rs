@@ -20,7 +20,7 @@ pub use concurrent::ConcurrentOps;
 pub use convert::ConvertOps;
 pub use lifecycle::LifecycleOps;
 pub use sources::{callback_flow, channel_flow, flow, flow_of, from_iter, from_stream};
-use suspend_runtime::{LentClosure, Suspending, ensure_active, suspend, suspending};
+use suspend_runtime::{LentClosure, Suspending, consume_budget, suspend, suspending};
 pub use time::TimeOps;
 pub use transform::TransformOps;
 
@@ -164,12 +164,12 @@ impl<T> Collector<T> for Emitter<'_, T> {
     }
 }
 
-/// Emits `value`, and then lets a cancellation end a producer that never waits.
+/// Emits `value`, and then lets a producer that never waits be cancelled, or give up its thread.
 #[suspend]
 #[inline]
 fn emit_and_check<T>(collector: &mut impl Collector<T>, value: T) {
     collector.emit(value).suspend;
-    ensure_active().suspend
+    consume_budget().suspend
 }
 
 /// The closure for an [`Emitter`] that stands for `collector`.

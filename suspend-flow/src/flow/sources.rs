@@ -176,7 +176,9 @@ impl<T, S: FnMut(&Sender<T>)> Flow for FromSends<S, T> {
             scope
                 .local()
                 .launch(move || run_and_close(sender, move || body(sender).suspend).suspend);
-            receiver.forward_to(collector).suspend;
+            receiver
+                .forward_from_children(scope.job(), collector)
+                .suspend;
         })
         .suspend;
     }
@@ -185,7 +187,7 @@ impl<T, S: FnMut(&Sender<T>)> Flow for FromSends<S, T> {
 /// A flow of what a callback sends. For each collection, `register` gets a sender and returns the
 /// closure that unregisters the callback.
 ///
-/// That closure is called when the collection ends in any way. The flow ends by itself when the sender
+/// That closure is called when the collection ends in any way, after the channel has closed. The flow ends by itself when the sender
 /// is closed or dropped. A callback cannot wait, so it uses `try_send`, and `capacity` says what
 /// happens to a burst.
 ///
@@ -236,6 +238,8 @@ impl<T, U: FnOnce(), R: FnMut(Sender<T>) -> U> Flow for FromCallback<R, T> {
     fn collect_into<C: Collector<T>>(&mut self, mut collector: C) {
         let (sender, receiver) = channel(self.capacity);
         let _registration = CallOnDrop(Some((self.register)(sender)));
+        // The receiver is dropped first, since unregistering may wait for a thread that sends until it is refused.
+        let receiver = receiver;
         receiver.forward_to(&mut collector).suspend;
     }
 }

@@ -94,9 +94,12 @@ fn beside<F: Flow, R>(
     let (sender, receiver) = channel(capacity);
     let (sender, receiver) = (&sender, &receiver);
     coroutine_scope(move |scope| {
-        let feeder = scope.local().launch(move || feed(flow, sender).suspend);
-        let result = body.call_once((receiver,)).suspend;
-        feeder.cancel();
+        scope.local().launch(move || feed(flow, sender).suspend);
+        let receive = move || body.call_once((receiver,)).suspend;
+        let result = receiver
+            .stopping_senders_on_failure(scope.job(), receive)
+            .suspend;
+        receiver.stop_senders(scope.job());
         result
     })
     .suspend

@@ -1,6 +1,7 @@
 //! The tests of channels and flows.
 
 mod channels;
+mod early_ends;
 mod hot;
 mod kotlin;
 mod operators;

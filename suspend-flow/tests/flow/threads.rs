@@ -42,7 +42,7 @@ fn a_stream_moves_between_threads_and_never_runs_ahead() {
     let made = std::sync::atomic::AtomicU64::new(0);
     let count = || made.load(std::sync::atomic::Ordering::Relaxed);
     let numbers = slowly(3).on_each(|&n| made.store(n, std::sync::atomic::Ordering::Relaxed));
-    let mut stream = numbers.into_stream();
+    let mut stream = numbers.into_borrowing_stream();
     for n in 1..=3 {
         let next = std::thread::scope(|it| it.spawn(|| block_on(stream.next())).join());
         assert_eq!((next.unwrap(), count()), (Some(n), n));
@@ -55,10 +55,11 @@ fn a_stream_moves_between_threads_and_never_runs_ahead() {
 
 #[test]
 fn dropping_an_iterator_runs_the_cleanup_of_its_flow() {
-    let is_clean = Cell::new(false);
-    let numbers = slowly(9).on_completion_suspending(suspending!(|_| {
+    let is_clean = Rc::new(Cell::new(false));
+    let cleaned = is_clean.clone();
+    let numbers = slowly(9).on_completion_suspending(suspending!(move |_| {
         delay(ms(1)).suspend;
-        is_clean.set(true);
+        cleaned.set(true);
     }));
     assert!(numbers.into_blocking_iter().take(2).eq([1, 2]));
     assert!(is_clean.get());

@@ -9,6 +9,7 @@ use crate::flag;
 use crate::job::Listener;
 use crate::job::attaching::Asking;
 use crate::job::cancellation::{check_as, check_before_wait};
+use crate::task::thread::here;
 use crate::task::{self, After, Members, OwnerRef, Running, route};
 use crate::{Failure, Job, Resumption};
 
@@ -68,8 +69,10 @@ struct Schedule {
     /// The numbers of the branches whose bodies have ended, but whose jobs wait for children.
     awaiting_children: Vec<u32>,
     is_stopping: bool,
-    /// The last poll has left a member that can run.
+    /// The last poll has left a member that can run, or a branch that can start.
     has_work: bool,
+    /// A branch has finished in its first run. Many of those could keep the thread without any suspension.
+    has_finished_at_once: bool,
     decisive: Option<u32>,
     /// The first panic, or else the first cancellation that did not come from here.
     failure: Option<Failure>,
@@ -91,6 +94,7 @@ impl<B: Branches> BranchDriver<B> {
             members: Pooled::new_with(|| Members::new(owner)),
             site: std::panic::Location::caller(),
             has_work: false,
+            has_finished_at_once: false,
             running: 0,
             awaiting_children: Vec::new(),
             is_stopping: false,
@@ -160,7 +164,7 @@ impl Schedule {
                 self.collect_if_complete(this, branches, number, false);
             }
         }
-        let mut was_stopping = self.is_stopping;
+        let (mut was_stopping, mut is_out_of_budget) = (self.is_stopping, false);
         loop {
             if self.running > 0 {
                 for _ in 0..self.members.begin_round() {
@@ -168,15 +172,20 @@ impl Schedule {
                     self.run(this, branches, member);
                 }
             }
-            while !self.is_stopping && self.start_next(this, branches) {}
+            while !self.is_stopping && !is_out_of_budget && self.start_next(this, branches) {
+                is_out_of_budget = self.has_finished_at_once
+                    && !self.is_stopping
+                    && branches.may_start()
+                    && !here(|here| here.spend_budget());
+            }
             // Branches that have just been cancelled get one more round, in which most of them end.
             if self.running == 0 || !self.is_stopping || replace(&mut was_stopping, true) {
                 break;
             }
         }
-        self.has_work = self.members.end_poll();
+        self.has_work = self.members.end_poll() || is_out_of_budget;
         match self.running {
-            0 => Poll::Ready(()),
+            0 if !is_out_of_budget => Poll::Ready(()),
             _ => Poll::Pending,
         }
     }
@@ -224,7 +233,11 @@ impl Schedule {
         if !branches.may_start() {
             return false;
         }
-        if let Err(cancellation) = check_as(this.coroutine, Asking::InPassing) {
+        let asking = match self.has_finished_at_once {
+            true => Asking::Exactly,
+            false => Asking::InPassing,
+        };
+        if let Err(cancellation) = check_as(this.coroutine, asking) {
             self.fail(branches, cancellation);
             return false;
         }
@@ -238,6 +251,7 @@ impl Schedule {
         match Failure::catch(|| branches.start_next(&owner)) {
             Ok(None) => return false,
             Ok(Some((number, BranchStart::Collected(result)))) => {
+                self.has_finished_at_once = true;
                 self.note(branches, number, result)
             }
             Ok(Some((number, BranchStart::AsJob(after)))) => {

@@ -22,6 +22,8 @@ pub struct Branch<B, T> {
     stage: Stage<B, T>,
     /// In a `select!`, whether a value matches the pattern. In a join, whether it is an error.
     test: fn(&T) -> bool,
+    /// It only waits for a time, so nothing is lost if its handler does not run.
+    is_timer: bool,
 }
 
 /// One branch of a `select!`.
@@ -35,6 +37,20 @@ pub fn branch<B: Block<T>, T>(is_enabled: bool, block: B, matches: fn(&T) -> boo
     Branch {
         stage,
         test: matches,
+        is_timer: false,
+    }
+}
+
+/// A branch of a `select!` that gives way to any other which finishes too.
+#[inline(always)]
+pub fn timer_branch<B: Block<T>, T>(
+    is_enabled: bool,
+    block: B,
+    matches: fn(&T) -> bool,
+) -> Branch<B, T> {
+    Branch {
+        is_timer: size_of::<T>() == 0,
+        ..branch(is_enabled, block, matches)
     }
 }
 
@@ -108,6 +124,10 @@ impl<B, T> Branch<B, T> {
             self.stage = Stage::Finished(value);
         }
         decides
+    }
+
+    fn has_real_value(&self) -> bool {
+        !self.is_timer && matches!(self.stage, Stage::Finished(_))
     }
 
     fn take(&mut self) -> Option<T> {
@@ -194,6 +214,36 @@ impl<T> Drop for Finished<T> {
         if self.0.is_some() && !std::thread::panicking() {
             report(format_args!(
                 "two branches of the `select!` at {} finished, and the handler of one left before the other's ran",
+                self.1
+            ));
+        }
+    }
+}
+
+/// The value of a handler of a `select!`, while the handler of another branch that has finished may still run.
+pub struct Handled<T>(Option<T>, &'static Location<'static>);
+
+impl<T> Handled<T> {
+    /// `None` before any handler has run.
+    #[inline(always)]
+    #[track_caller]
+    pub fn new(value: Option<T>) -> Self {
+        Self(value, Location::caller())
+    }
+
+    /// The value of the `select!`.
+    #[inline(always)]
+    pub fn into_value(mut self) -> Option<T> {
+        self.0.take()
+    }
+}
+
+impl<T> Drop for Handled<T> {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if size_of::<T>() > 0 && self.0.is_some() && !std::thread::panicking() {
+            report(format_args!(
+                "two branches of the `select!` at {} finished, and the value of the first handler was dropped",
                 self.1
             ));
         }
@@ -313,7 +363,8 @@ macro_rules! tuples {
             type Values = ($(Finished<$T>,)*);
 
             fn values(&mut self, site: &'static Location<'static>) -> Self::Values {
-                ($(Finished(self.$index.take(), site),)*)
+                let timers_lose = $(self.$index.has_real_value())||*;
+                ($(Finished(self.$index.take().filter(|_| !(timers_lose && self.$index.is_timer)), site),)*)
             }
         }
 

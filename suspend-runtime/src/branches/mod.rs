@@ -26,8 +26,10 @@ pub use collection::{join_all, select_all, try_join_all};
 /// - When one has finished, the others are cancelled before they run again, and their cleanup is waited
 ///   for. Only then does the handler run. It may suspend, `return` and `break`, and use what they borrowed.
 /// - No finished value is dropped. If a branch finishes although it was cancelled, as a blocking call on
-///   another thread does, its handler runs too, in the order of the source, and the last gives the
-///   `select!` its value. So two handlers cannot move the same variable.
+///   another thread does, its handler runs too, in the order of the source. So two handlers cannot move
+///   the same variable. A `delay` or a `sleep` gives way to such a branch, and its handler does not run.
+/// - If two handlers run, the last gives the `select!` its value. It is [reported](crate::set_report_hook) if that
+///   drops the value of the first, or if the first leaves before the second has run.
 ///
 /// It works only inside `#[suspend]` or `suspending!`. Imported by name, it is told from tokio's by a
 /// branch that ends in `.suspend` or `.await`.

@@ -42,6 +42,8 @@ struct Handover<T> {
     /// The consumer, while it waits. This is what asks for an item.
     consumer: Option<Waker>,
     producer: Option<Waker>,
+    /// The stream was dropped, so an item that a cleanup emits is dropped too.
+    is_closed: bool,
 }
 
 /// What the body of [`to_stream`] hands its items to.
@@ -76,6 +78,7 @@ impl<T> Emitter<T> {
             let waker = context.waker().clone();
             let mut handover = self.0.lock();
             let consumer = match handover.consumer {
+                _ if handover.is_closed => return Poll::Ready(()),
                 Some(_) if item.is_none() => return Poll::Ready(()),
                 Some(_) => {
                     handover.item = item.take();
@@ -129,6 +132,7 @@ pub fn to_stream<T: Send + 'static>(
         item: None,
         consumer: None,
         producer: None,
+        is_closed: false,
     }));
     let emitter = Emitter(handover.clone());
     let producer = to_future(
@@ -160,6 +164,16 @@ impl<T> Stream for CoroutineStream<T> {
             return Poll::Pending;
         }
         Poll::Ready(self.handover.lock().item.take())
+    }
+}
+
+impl<T> Drop for CoroutineStream<T> {
+    fn drop(&mut self) {
+        self.handover.lock().is_closed = true;
+        // The producer is cancelled before it is woken, so that it makes no further item.
+        self.producer = None;
+        let waiting = self.handover.lock().producer.take();
+        waiting.into_iter().for_each(Waker::wake);
     }
 }
 

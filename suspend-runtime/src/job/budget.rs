@@ -2,8 +2,10 @@
 
 use std::task::Poll;
 
-use suspend_core::raw::{FirstPoll, wait};
+use suspend_core::raw::{Current, FirstPoll, wait};
 
+use super::{ensure_active, yield_now};
+use crate::task::Running;
 use crate::task::thread::here;
 use crate::{Cont, Outcome};
 
@@ -23,4 +25,34 @@ pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(cont: Cont<'c, X>, value: T) -> 
     wait(cont, first_poll(), move |_| {
         Poll::Ready(Ok(value.take().expect("it is polled once")))
     })
+}
+
+/// As [`ensure_active`], but it also counts as a wait that was ready. After a budget of those, it lets
+/// other coroutines run, as [`yield_now`] does. It suits a long loop that shares its thread.
+///
+/// ```
+/// # use std::time::Duration;
+/// # use suspend_runtime::{consume_budget, prelude::*, select};
+/// #[suspend]
+/// fn compute() {
+///     loop {
+///         consume_budget().suspend;
+///     }
+/// }
+///
+/// # #[suspend(blocking)] fn main() {
+/// select! {
+///     () = compute().suspend => unreachable!(),
+///     () = delay(Duration::from_millis(1)).suspend => (),
+/// }
+/// # }
+/// ```
+#[suspend_macro::suspends_by_hand]
+#[inline(always)]
+pub fn consume_budget<'c>(cont: Cont<'c>) -> Outcome<'c, ()> {
+    if here(|here| here.spend_budget()) || Running::of(Current::of(&cont)).is_none() {
+        ensure_active(cont)
+    } else {
+        yield_now(cont)
+    }
 }

@@ -33,6 +33,7 @@ use suspend_core::raw::{CoroutineRef, wait};
 
 use crate::task::Running;
 use crate::{Cont, Failure, Outcome, context_element, flag};
+pub use budget::consume_budget;
 use budget::first_poll;
 use cancellation::check_before_wait;
 use listeners::ListenerKey;
@@ -145,6 +146,18 @@ impl Job {
     /// ```
     pub fn parent(&self) -> Option<Job> {
         self.lock().parent.as_deref().cloned()
+    }
+
+    /// What [`coroutine_id`](crate::intrinsics::coroutine_id) returns in the job's body.
+    ///
+    /// ```
+    /// # use suspend_runtime::{intrinsics::coroutine_id, prelude::*};
+    /// # #[suspend(blocking)] fn main() {
+    /// coroutine_scope(|scope| assert_eq!(scope.job().coroutine_id(), coroutine_id().suspend)).suspend;
+    /// # }
+    /// ```
+    pub fn coroutine_id(&self) -> crate::CoroutineId {
+        self.0.id()
     }
 
     /// The children that are not complete, oldest first. Once the body has ended, a lazy child that

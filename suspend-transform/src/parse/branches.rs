@@ -6,7 +6,7 @@
 //! {
 //!     let mut finished = __rt::select(false, (
 //!         __rt::branch(true, || lines.recv().suspend, |it| matches!(*it, Some(_))),
-//!         __rt::branch(true, || delay(d).suspend, |it| matches!(*it, ())),
+//!         __rt::timer_branch(true, || delay(d).suspend, |it| matches!(*it, ())),
 //!     )).suspend;
 //!     let mut value = None;
 //!     match finished.0.take() { Some(Some(line)) => value = Some(echo(line)), _ => {} }
@@ -26,7 +26,9 @@ use super::futures::{SelectBranch, select_parts};
 use super::macros::{arguments, name_and_span};
 use super::sugar::ungroup;
 use super::{Result, cfg, refuse};
-use crate::tokens::{generated_at, hygienic, is_capitalised, is_one_of, is_punct, name_of};
+use crate::tokens::{
+    generated_at, hygienic, is_capitalised, is_one_of, is_punct, last_name, name_of,
+};
 
 /// The longest tuple of branches that the runtime accepts.
 const MAX_BRANCHES: usize = 16;
@@ -128,6 +130,18 @@ impl VisitMut for Unbind {
     }
 }
 
+/// Whether the branch is, by its name, a call that only waits for a time. A wrong guess skips the handler of a
+/// branch without a value, when another branch has finished too.
+fn is_timer(wait: &Syn) -> bool {
+    let call = match wait {
+        Syn::Await(it) => &*it.base,
+        Syn::Field(it) => &*it.base,
+        _ => return false,
+    };
+    matches!(call, Syn::Call(it) if matches!(&*it.func, Syn::Path(it)
+        if last_name(&it.path).is_some_and(|name| is_one_of("delay delay_until sleep sleep_until", &name_of(name)))))
+}
+
 fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<TokenStream> {
     let span = generated_at(span);
     let [finished, value, output] = ["finished", "value", "output"].map(hygienic);
@@ -162,8 +176,12 @@ fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<To
         unbind.visit_pat_mut(&mut test);
         // rustc rejects `name @ _` if the name is a constant, which the test would have had to compare.
         let names = unbind.0;
+        let branch = match is_timer(&wait) {
+            true => quote_spanned!(span=> timer_branch),
+            false => quote_spanned!(span=> branch),
+        };
         waits.push(quote_spanned!(span=>
-            __rt::branch(#is_enabled, || #wait, |#output| {
+            __rt::#branch(#is_enabled, || #wait, |#output| {
                 #(let #names @ _ = ();)*
                 match *#output { #test if true => true, _ => false }
             })
@@ -175,7 +193,7 @@ fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<To
         let handler = match is_jump {
             true => handler.into_token_stream(),
             false => {
-                quote_spanned!(span=> #value = __rt::Some(if true { #handler } else { __rt::any() }))
+                quote_spanned!(span=> #value = __rt::Handled::new(__rt::Some(if true { #handler } else { __rt::any() })))
             }
         };
         handlers.push(quote_spanned!(span=>
@@ -193,9 +211,9 @@ fn select(span: Span, is_biased: bool, branches: Vec<SelectBranch>) -> Result<To
         false => quote_spanned!(span=> #wait #(#handlers)* #otherwise),
         true => quote_spanned!(span=>
             #wait
-            let mut #value = __rt::None;
+            let mut #value = __rt::Handled::new(__rt::None);
             #(#handlers)*
-            match #value {
+            match __rt::Handled::into_value(#value) {
                 __rt::Some(#value) => #value,
                 __rt::None => #otherwise,
             }
