@@ -195,11 +195,17 @@ fn a_chain_of_operators_allocates_nothing() {
         let run = suspending!(move || for _ in 0..calls {
             assert_eq!(sum().suspend, 30300);
         });
-        allocation_counter::measure(|| run_blocking(run)).count_total
+        // An event loop would take turns at tokio's driver, which allocates.
+        let is_done = std::rc::Rc::new(Cell::new(false));
+        let done = is_done.clone();
+        let finish = move |result: Result<(), Failure>| done.set(result.is_ok());
+        let start = || start_local_coroutine(CoroutineContext::EMPTY, run, finish);
+        let count = allocation_counter::measure(start).count_total;
+        assert!(is_done.get());
+        count
     };
     count(2);
-    // With the feature `tokio`, the loop's first turns at the driver may allocate.
-    assert!(count(100) < count(1) + 50);
+    assert_eq!(count(20), count(1));
 }
 
 #[test]
