@@ -88,7 +88,7 @@ pub mod raw {
     pub use crate::control::start;
     pub use crate::coroutine::probe::Event;
     pub use crate::coroutine::{
-        Body, ClosureBody, Coroutine, CoroutineRef, Current, Ended, FirstPoll, FirstRun,
+        Awaited, Body, ClosureBody, Coroutine, CoroutineRef, Current, Ended, FirstPoll, FirstRun,
         FunctionBody, InPlace, Inherited, NotSendHolder, Progress, Role, Scheduler, Wait, allocate,
         fail, state, suspend_on, wait, wait_outside,
     };

@@ -50,6 +50,7 @@ pub mod prelude {
     pub use crate::{
         Capacity, CollectOps, CombineOps, ConcurrentOps, ConvertOps, Flow, LifecycleOps,
         MutableSharedFlow, MutableStateFlow, ShareOps, SharedFlow, SharingStarted, StateFlow,
-        TimeOps, TransformOps, callback_flow, channel, channel_flow, flow, flow_of, produce,
+        TimeOps, TransformOps, callback_flow, channel, channel_flow, flow, flow_of, from_iter,
+        from_stream, produce,
     };
 }

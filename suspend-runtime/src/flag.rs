@@ -18,7 +18,7 @@ use suspend_core::raw::state::{FIRST_GUARDED_FLAG as GUARDED, FIRST_SHARED_FLAG 
 
 /// Its scheduler is a `Task`. It never changes.
 pub const IS_TASK: u32 = SHARED;
-/// It, or a block of it, has launched a local child into a scope that outlives it. See `pin_lender`.
+/// It, a block of it or a descendant has launched a local child into a scope that outlives it. See `pin_lender`.
 pub const HAS_LENT: u32 = SHARED << 1;
 
 // What kind of job it is. These never change.

@@ -14,8 +14,8 @@ use crate::{Cont, Outcome, Suspending};
 /// A borrowed suspending closure, whose type says only what it takes and returns.
 ///
 /// A `&mut Suspending<dyn FnMut(A) -> R>` is never `Send`, and so keeps a coroutine from moving, and
-/// with `+ Send` it refuses some closures. This takes any closure and is always `Send`. If the closure
-/// is not, the coroutine that lends it stays on its thread, and a call from another thread panics.
+/// with `+ Send` it refuses some closures. This takes any closure and is `Send` if `A` and `R` are. If the
+/// closure is not, the coroutine that lends it stays on its thread, and a call from another thread panics.
 ///
 /// ```
 /// # use suspend_runtime::{LentClosure, prelude::*};
@@ -40,8 +40,9 @@ enum Loan<'a, A, R> {
 }
 
 // SAFETY: a closure that is not `Send` is reached only by `call`, on the thread that lent it. While
-// that call is suspended, `call_unique` keeps its coroutine from moving.
-unsafe impl<A, R> Send for Loan<'_, A, R> {}
+// that call is suspended, `call_unique` keeps its coroutine from moving. An argument or a result that is not
+// `Send` would let the closure and its caller go on sharing a value after the call.
+unsafe impl<A: Send, R: Send> Send for Loan<'_, A, R> {}
 
 fn this_thread() -> ThreadId {
     thread_local!(static ID: ThreadId = thread::current().id());

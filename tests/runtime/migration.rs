@@ -233,3 +233,51 @@ fn a_dump_names_the_function_that_holds_a_coroutine() {
     assert!(dump.to_string().contains("held to its thread by"));
     run_blocking(suspending!(|| scope.job().cancel_and_join().suspend));
 }
+
+fn lend_a_cell<'scope>(outer: &Launcher<'scope>, cell: &'scope Cell<u8>) {
+    outer.local().launch(move || cell.set(1));
+}
+
+#[test]
+fn a_loan_that_a_local_child_passes_on_to_an_outer_scope_holds_the_owner() {
+    for has_own_parent in [false, true] {
+        let cell = &mut Cell::new(0);
+        on_a_pool(suspending!(move || {
+            coroutine_scope(move |outer| {
+                {
+                    let shared = &*cell;
+                    coroutine_scope(move |inner| {
+                        let parent = match has_own_parent {
+                            true => CompletableJob::new().into(),
+                            false => CoroutineContext::EMPTY,
+                        };
+                        let inner = inner.with(parent);
+                        inner.local().launch(move || lend_a_cell(outer, shared));
+                    })
+                    .suspend;
+                }
+                assert!(!moves_when_its_thread_is_blocked().suspend);
+            })
+            .suspend
+        }));
+    }
+}
+
+#[test]
+fn a_loan_from_inside_a_future_that_is_dropped_holds_whoever_has_polled_it() {
+    let cell = &mut Cell::new(0);
+    on_a_pool(suspending!(move || {
+        coroutine_scope(move |outer| {
+            {
+                let shared = &*cell;
+                let lending = suspend_runtime::run_local_async(move || {
+                    lend_a_cell(outer, shared);
+                    await_cancellation().suspend
+                });
+                assert_eq!(futures::FutureExt::now_or_never(lending), None::<()>);
+            }
+            assert!(!moves_when_its_thread_is_blocked().suspend);
+        })
+        .suspend
+    }));
+}

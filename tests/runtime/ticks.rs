@@ -210,3 +210,32 @@ fn a_local_coroutine_continues_after_a_tick_on_another_thread() {
     game.tick(ms(1));
     assert!(job.is_completed());
 }
+
+#[test]
+fn a_drop_waits_for_what_a_cleanup_does_on_another_thread() {
+    for is_joined in [false, true] {
+        let (mut game, log) = (TickLoop::new(), Log::default());
+        let own = log.clone();
+        let job = game.scope().launch(suspending!(move || {
+            try_finally(
+                || await_cancellation().suspend,
+                |_| {
+                    let write = || thread::sleep(ms(20));
+                    if is_joined {
+                        GlobalScope.launch(write).join().suspend;
+                    } else {
+                        let save = || with_context(Dispatchers::Io, write).suspend;
+                        with_timeout(ms(5), || non_cancellable(save).suspend)
+                            .suspend
+                            .unwrap();
+                    }
+                    own.add("saved");
+                },
+            )
+            .suspend
+        }));
+        game.tick(ms(1));
+        drop(game);
+        assert!(job.is_completed() && log.take() == ["saved"]);
+    }
+}

@@ -83,7 +83,7 @@ pub fn sequence<'a, T: 'a>(
 /// ```
 #[inline]
 #[track_caller]
-pub fn send_sequence<'a, T: 'a>(
+pub fn send_sequence<'a, T: Send + 'a>(
     block: Suspending<impl FnOnce(&SequenceScope<T>) + Send + 'a>,
 ) -> SendSequence<'a, T> {
     Sequence(Values(Stepper::without_input(block).erase()))
@@ -122,7 +122,7 @@ pub fn generator<T>(
 /// ```
 #[inline]
 #[track_caller]
-pub fn send_generator<T>(
+pub fn send_generator<T: Send>(
     block: Suspending<impl FnOnce(&SequenceScope<T>) + Send>,
 ) -> impl FusedIterator<Item = T> + Send + Sync {
     Values::<_, _, true>(Stepper::without_input(block))

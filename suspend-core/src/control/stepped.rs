@@ -98,7 +98,7 @@ impl<'a, I, Y, R> Stepped<'a, I, Y, R> {
     }
 }
 
-impl<'a, I, Y, R> Stepped<'a, I, Y, R, true> {
+impl<'a, I: Send, Y: Send, R> Stepped<'a, I, Y, R, true> {
     /// As [`new`](Stepped::new), for a [`SendStepped`].
     ///
     /// ```should_panic
@@ -140,7 +140,7 @@ impl<'a, I: Input<Value = ()> + ?Sized, Y, R> Stepped<'a, I, Y, R> {
     }
 }
 
-impl<'a, I: Input<Value = ()> + ?Sized, Y, R> Stepped<'a, I, Y, R, true> {
+impl<'a, I: Input<Value = ()> + ?Sized, Y: Send, R> Stepped<'a, I, Y, R, true> {
     /// As [`borrowing`](Stepped::borrowing), for a [`SendStepped`]. The reference has to be `Send`.
     ///
     /// ```

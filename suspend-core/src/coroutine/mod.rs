@@ -44,7 +44,7 @@ pub use resumption::{Ended, Progress, Resumption, Scheduler, WithoutLoop};
 pub use spans::enter_span;
 pub(crate) use stepping::{InThisCrate, Loan, Stepper, Transfer};
 pub(crate) use wait::call_from_runner;
-pub use wait::{FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
+pub use wait::{Awaited, FirstPoll, Wait, fail, suspend_on, wait, wait_outside};
 
 use crate::frame::{Header, Stack};
 use crate::sync::Exclusive;

@@ -108,7 +108,7 @@ impl Resumption {
     ///
     /// ```
     /// # use suspend_runtime::prelude::*;
-    /// fn drain(queue: &std::sync::mpsc::ContinuationReceiver<Resumption>) {
+    /// fn drain(queue: &std::sync::mpsc::Receiver<Resumption>) {
     ///     queue.try_iter().for_each(Resumption::run);
     /// }
     /// # #[derive(Debug)]

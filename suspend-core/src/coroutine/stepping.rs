@@ -144,7 +144,7 @@ pub(crate) struct Stepper<I: Input + ?Sized, Y, R, B, const SEND: bool> {
 }
 
 // SAFETY: `start` checks the closure, and each step checks the frames. Between steps the coroutine
-// holds nothing else: no input, no loan, no yielded value and no result.
+// holds nothing else: no input, no loan, no yielded value and no result. Those that it has had were `Send`.
 unsafe impl<I: Input + ?Sized, Y, R, B> Send for Stepper<I, Y, R, B, true> {}
 // SAFETY: a shared stepper gives only its status, which nothing changes meanwhile.
 unsafe impl<I: Input + ?Sized, Y, R, B> Sync for Stepper<I, Y, R, B, true> {}

@@ -7,7 +7,7 @@ use core::cell::Cell;
 use core::mem::MaybeUninit;
 use core::task::Poll;
 
-use super::{Current, Stop, state};
+use super::{CoroutineRef, Current, Stop, state};
 use crate::frame::{Pooled, Stack};
 use crate::trace::StackFrame;
 use crate::type_probe::is_send;
@@ -19,7 +19,7 @@ pub(super) struct WaitVTable {
     /// installs the vtable again if the wait goes on.
     poll: unsafe fn(Current<'_>) -> WaitStatus,
     is_send: unsafe fn(Current<'_>) -> bool,
-    is_outside: unsafe fn(Current<'_>) -> bool,
+    awaited: unsafe fn(Current<'_>) -> Awaited,
 }
 
 impl WaitVTable {
@@ -28,7 +28,7 @@ impl WaitVTable {
         Self {
             poll,
             is_send: |_| true,
-            is_outside: |_| false,
+            awaited: |_| Awaited::Runtime,
         }
     }
 }
@@ -112,10 +112,19 @@ pub unsafe trait Wait {
         false
     }
 
-    /// Whether something other than a job or an alarm ends the wait: a future's waker, or a continuation.
-    fn is_outside(&self) -> bool {
-        false
+    fn awaited(&self) -> Awaited {
+        Awaited::Runtime
     }
+}
+
+/// What ends a wait.
+pub enum Awaited {
+    /// A job or an alarm.
+    Runtime,
+    /// A future's waker, or a continuation.
+    Outside,
+    /// The end of a block that the coroutine has called.
+    Block(CoroutineRef),
 }
 
 struct Polling<P, const IS_OUTSIDE: bool>(P);
@@ -127,8 +136,11 @@ where
 {
     type Output = T;
 
-    fn is_outside(&self) -> bool {
-        IS_OUTSIDE
+    fn awaited(&self) -> Awaited {
+        match IS_OUTSIDE {
+            true => Awaited::Outside,
+            false => Awaited::Runtime,
+        }
     }
 
     #[inline(always)]
@@ -159,7 +171,7 @@ const fn vtable_of<W: Wait>() -> &'static WaitVTable {
             // SAFETY: the word is the `W` that is stored beside this table.
             is_send: |this| unsafe { (*Word::value::<W>(&this.word)).is_send() },
             // SAFETY: as for `is_send` above.
-            is_outside: |this| unsafe { (*Word::value::<W>(&this.word)).is_outside() },
+            awaited: |this| unsafe { (*Word::value::<W>(&this.word)).awaited() },
         }
     }
 }
@@ -311,10 +323,10 @@ impl Current<'_> {
         self.wait.get().is_some() && self.stop.get() == Stop::Parked && !self.state.is_woken()
     }
 
-    /// Whether the coroutine is suspended in a future or on a continuation.
-    pub fn waits_outside(self) -> bool {
+    /// What the coroutine is suspended for.
+    pub fn awaited(self) -> Awaited {
         // SAFETY: the word is the state of this wait.
-        (self.wait.get()).is_some_and(|vtable| unsafe { (vtable.is_outside)(self) })
+        (self.wait.get()).map_or(Awaited::Runtime, |vtable| unsafe { (vtable.awaited)(self) })
     }
 
     /// Has the runner pass `failure` to the top frame as soon as the stack has stopped.

@@ -69,13 +69,8 @@ pub trait ConvertOps: Flow + Sized {
         Self::Item: Send,
     {
         let handover = Handover::new();
-        FlowStream {
-            producer: Some(to_future(
-                Dispatchers::Unconfined,
-                handing_over(self, &handover),
-            )),
-            handover,
-        }
+        let producer = to_future(Dispatchers::Unconfined, handing_over(self, &handover));
+        FlowStream::new(producer, handover)
     }
 
     /// As [`into_stream`](Self::into_stream), for a flow that borrows. The stream is `Send` if the flow and its
@@ -93,10 +88,7 @@ pub trait ConvertOps: Flow + Sized {
     #[track_caller]
     fn into_borrowing_stream(self) -> impl Stream<Item = Self::Item> + Unpin {
         let handover = Handover::new();
-        FlowStream {
-            producer: Some(run_async(handing_over(self, &handover))),
-            handover,
-        }
+        FlowStream::new(run_async(handing_over(self, &handover)), handover)
     }
 
     /// As [`into_stream`](Self::into_stream), but the stream is never `Send`, and so the flow may hold
@@ -112,10 +104,7 @@ pub trait ConvertOps: Flow + Sized {
         Self: 'static,
     {
         let handover = Handover::new();
-        FlowStream {
-            producer: Some(to_local_future(handing_over(self, &handover))),
-            handover,
-        }
+        FlowStream::new(to_local_future(handing_over(self, &handover)), handover)
     }
 
     /// An iterator for plain code. The flow runs inside `next`, which waits as `run_blocking` does.
@@ -217,10 +206,25 @@ fn handing_over<F: Flow>(
     suspending!(move || flow.collect_into(&mut handover).suspend)
 }
 
+/// How many values a stream gives in a row before it lets the other tasks of its executor run.
+const BUDGET: u8 = 128;
+
 struct FlowStream<T, P> {
     /// The future that runs the flow, or `None` once the flow has ended.
     producer: Option<P>,
     handover: Handover<T>,
+    /// How many values it has given since it was last pending.
+    spent: u8,
+}
+
+impl<T, P> FlowStream<T, P> {
+    fn new(producer: P, handover: Handover<T>) -> Self {
+        Self {
+            producer: Some(producer),
+            handover,
+            spent: 0,
+        }
+    }
 }
 
 impl<T, P> Drop for FlowStream<T, P> {
@@ -234,7 +238,13 @@ impl<T, P: Future<Output = ()> + Unpin> Stream for FlowStream<T, P> {
     type Item = T;
 
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
+        if self.spent == BUDGET {
+            self.spent = 0;
+            context.waker().wake_by_ref();
+            return Poll::Pending;
+        }
         if let Some(value) = self.handover.take_or_ask(context) {
+            self.spent += 1;
             return Poll::Ready(Some(value));
         }
         if let Some(mut producer) = self.producer.take()
@@ -242,7 +252,9 @@ impl<T, P: Future<Output = ()> + Unpin> Stream for FlowStream<T, P> {
         {
             self.producer = Some(producer);
         }
-        match self.handover.lock().value.take() {
+        let value = self.handover.lock().value.take();
+        self.spent = value.as_ref().map_or(0, |_| self.spent + 1);
+        match value {
             None if self.producer.is_some() => Poll::Pending,
             value => Poll::Ready(value),
         }

@@ -270,8 +270,11 @@ impl<T, C: Collector<T>> StoppingCollector<T> for Taking<C> {
     #[suspend]
     #[inline]
     fn take_one(&mut self, value: T) -> ControlFlow<()> {
-        self.below.emit(value).suspend;
-        self.left -= 1;
+        // The value counts even if a timeout in the producer interrupts its `emit`.
+        if let Some(left) = self.left.checked_sub(1) {
+            self.left = left;
+            self.below.emit(value).suspend;
+        }
         if self.left == 0 {
             ControlFlow::Break(())
         } else {

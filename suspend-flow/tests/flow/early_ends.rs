@@ -100,3 +100,27 @@ fn a_producer_that_never_waits_gives_up_its_thread() {
     };
     assert_eq!(count, None);
 }
+
+#[suspend(test)]
+fn take_counts_a_value_whose_emit_was_interrupted() {
+    let impatient = flow(|out| {
+        for n in 0..5 {
+            _ = with_timeout(ms(5), || out.emit(n).suspend).suspend;
+        }
+    });
+    let mut seen = Vec::new();
+    let slowly = |n| {
+        seen.push(n);
+        delay(ms(10)).suspend
+    };
+    impatient.take(2).collect_suspending(slowly).suspend;
+    assert_eq!(seen, [0, 1]);
+}
+
+#[test]
+fn a_stream_that_is_always_ready_lets_its_task_do_other_things() {
+    use futures::future::{Either, ready, select};
+    let endless = futures::StreamExt::count(flow_of(0_u64..).into_stream());
+    let first = futures::executor::block_on(select(endless, ready(7)));
+    assert!(matches!(first, Either::Right((7, _))));
+}

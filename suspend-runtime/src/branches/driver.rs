@@ -3,7 +3,7 @@
 use std::mem::replace;
 use std::task::Poll;
 
-use suspend_core::raw::{Current, Pooled, state};
+use suspend_core::raw::{Awaited, Current, Pooled, state};
 
 use crate::flag;
 use crate::job::Listener;
@@ -81,9 +81,7 @@ struct Schedule {
 /// The cancellation of the branches that have lost. Like a timeout, it drops no value that a branch has
 /// already.
 fn superseded() -> Failure {
-    // One for each thread, or they would contend for its count.
-    thread_local!(static SUPERSEDED: Failure = Failure::superseded());
-    (SUPERSEDED.try_with(Failure::clone)).unwrap_or_else(|_| Failure::superseded())
+    here(|here| here.superseded())
 }
 
 impl<B: Branches> BranchDriver<B> {
@@ -125,14 +123,15 @@ impl<B: Branches> BranchDriver<B> {
         })
     }
 
-    /// Whether a branch itself waits for a future or a continuation. A block inside a branch is found through
-    /// the job tree.
-    pub fn is_outside(&self) -> bool {
-        let mut is_outside = false;
+    /// `Outside` if that is what a branch itself waits for. A block inside a branch is found through the job tree.
+    pub fn awaited(&self) -> Awaited {
+        let mut awaited = Awaited::Runtime;
         self.branches.for_each_job(&mut |job| {
-            is_outside |= job.coroutine().inspect(|it| it.waits_outside()) == Some(true);
+            if let Some(Awaited::Outside) = job.coroutine().inspect(|it| it.awaited()) {
+                awaited = Awaited::Outside;
+            }
         });
-        is_outside
+        awaited
     }
 
     #[inline(always)]

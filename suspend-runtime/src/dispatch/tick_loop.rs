@@ -8,7 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use suspend_core::raw::sync::Mutex;
-use suspend_core::raw::{FirstPoll, contain, fail, wait};
+use suspend_core::raw::{FirstPoll, contain, fail, report, wait};
 
 use super::Dispatcher;
 use crate::job::cancellation::check;
@@ -34,7 +34,8 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(1);
 /// ticks, and so stand still during a pause.
 ///
 /// Dropping it cancels its [`scope`](Self::scope), and gives the cleanups up to 64 ticks that each last
-/// until the next alarm. It also waits up to three seconds for their blocks on other threads. Any coroutine that is dispatched to it after that fails.
+/// until the next alarm. It also waits up to three seconds for their work on other threads, and reports a cleanup
+/// that is left. Any coroutine that is dispatched to it after that fails.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -87,9 +88,11 @@ impl TickLoop {
                 .as_ref()
                 .is_some_and(VecDeque::is_empty)
         };
-        !super::IS_IN_JS
-            && real_work_in(self.scope.job().coroutine()) != RealWork::Nothing
-            && is_idle()
+        let is_outside = || {
+            !self.shared().clock.has_alarms()
+                || real_work_in(self.scope.job().coroutine()) != RealWork::Nothing
+        };
+        !super::IS_IN_JS && !self.scope.job().is_completed() && is_outside() && is_idle()
     }
 
     /// Launches coroutines on this loop. The failure of one does not cancel the others.
@@ -216,6 +219,12 @@ impl Drop for TickLoop {
             } else {
                 (elapsed, ticks) = (self.shared().clock.time_to_next_alarm(), ticks + 1);
             }
+        }
+        if !self.scope.job().is_completed() {
+            let site = self.scope.job().coroutine().site;
+            report(format_args!(
+                "the `TickLoop` from {site} was dropped, and a cleanup has not finished in time"
+            ));
         }
         let left = self.shared().ready.lock().take();
         drop(left);

@@ -323,6 +323,9 @@ impl Job {
             // SAFETY: a job is in its parent's ring exactly while `parent` is set, and the caller has just
             // taken that field.
             unsafe { locked.extras().children.remove(leaving) };
+            if leaving.has(flag::HAS_LENT) {
+                job.0.state.set(flag::HAS_LENT);
+            }
             if job.has(flag::CANCELLED) {
                 job.note_leaving(&mut locked, leaving);
             }

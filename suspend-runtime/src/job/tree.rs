@@ -290,7 +290,7 @@ impl Job {
 
     /// The job that a tether stands for, or else this one.
     #[inline]
-    pub(super) fn tethered(&self) -> &Job {
+    pub(crate) fn tethered(&self) -> &Job {
         let tethered = self.has(flag::TETHER).then(|| self.0.context.get());
         tethered.flatten().unwrap_or(self)
     }

@@ -1,8 +1,9 @@
 //! From ordinary code into coroutines.
 
+use std::collections::HashSet;
 use std::task::Waker;
 
-use suspend_core::raw::{CoroutineRef, abort};
+use suspend_core::raw::{Awaited, CoroutineRef, abort};
 
 use super::borrowing::block_on_block;
 use crate::event_loop::{EventLoop, Stuck};
@@ -67,17 +68,28 @@ pub fn start_virtual_time() -> VirtualTime {
     VirtualTime::start(real_work_in)
 }
 
-/// What a block and its descendants are doing, while this thread has nothing to run.
+/// What a block and all the jobs that it has to wait for are doing, while this thread has nothing to run.
 pub(crate) fn real_work_in(block: &CoroutineRef) -> RealWork {
     let (mut pending, mut most) = (vec![Job::from_coroutine(block.clone())], RealWork::Nothing);
+    let mut seen = HashSet::new();
     while let Some(job) = pending.pop() {
-        let children = job.children_without(flag::TETHER);
+        let job = job.tethered();
+        if !seen.insert(job.coroutine().id()) {
+            continue;
+        }
+        let mut children = job.children_without(0);
         let parked = job.coroutine().inspect(|it| {
             let is_here =
                 Running::of(it).is_some_and(|it| here(|here| here.is_home(it.home_address())));
-            match it.waits_outside() || !is_here && children.is_empty() {
-                true => RealWork::Unknown,
-                false => RealWork::Nothing,
+            match it.awaited() {
+                Awaited::Outside => RealWork::Unknown,
+                // The block of a cleanup is no child of its caller.
+                Awaited::Block(block) => {
+                    children.push(Job::from_coroutine(block));
+                    RealWork::Nothing
+                }
+                Awaited::Runtime if !is_here && children.is_empty() => RealWork::Unknown,
+                Awaited::Runtime => RealWork::Nothing,
             }
         });
         // The job is about to complete, and whoever waits for it may not have been woken yet.

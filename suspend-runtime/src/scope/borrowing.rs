@@ -17,8 +17,8 @@ use std::panic::Location;
 use std::task::{Poll, ready};
 
 use suspend_core::raw::{
-    Body, ClosureBody, Current, FirstPoll, FunctionBody, Inherited, Pooled, Wait, contain, fail,
-    is_send, suspend_on,
+    Awaited, Body, ClosureBody, Current, FirstPoll, FunctionBody, Inherited, Pooled, Wait, contain,
+    fail, is_send, suspend_on,
 };
 
 use super::block::{as_body, listen_to_block, unless_cancelled};
@@ -273,6 +273,13 @@ unsafe impl<B, T, R, F: FnOnce(Deferred<T>) -> Result<R, Failure>> Wait for Bloc
     fn is_send(&self) -> bool {
         is_send::<(B, F)>() && (self.is_in_future || is_send::<T>())
     }
+
+    fn awaited(&self) -> Awaited {
+        match &self.pending {
+            Some((block, _)) => Awaited::Block(block.coroutine().clone()),
+            None => Awaited::Runtime,
+        }
+    }
 }
 
 /// Stands for a wait that lasts, within `'c`, until each branch that is made with this is complete.
@@ -317,8 +324,8 @@ unsafe impl<B: Branches> Wait for BranchWait<B> {
         self.0.is_send()
     }
 
-    fn is_outside(&self) -> bool {
-        self.0.is_outside()
+    fn awaited(&self) -> Awaited {
+        self.0.awaited()
     }
 
     #[inline(always)]

@@ -328,12 +328,8 @@ impl<'scope> Launcher<'scope> {
             task::host::check_may_hold_unsendable(&self.placement);
         }
         if !is_block_send {
-            let scope = self.other_lender().or(self.parent.as_ref());
-            task::pin_lender(
-                scope
-                    .filter(|_| !matches!(self.lender, Lender::Nobody))
-                    .map(Job::coroutine),
-            );
+            let scope = (self.parent.as_ref()).filter(|_| matches!(self.lender, Lender::Parent));
+            task::pin_lender(scope.map(Job::coroutine));
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use suspend_core::raw::{CoroutineRef, NotSendHolder};
 
 use super::thread::here;
-use super::{Home, Mark, Route, Running, host, with_running};
+use super::{Home, Mark, Route, Running, host, with_running_chain};
 use crate::flag::HAS_LENT;
 
 impl Running<'_> {
@@ -153,13 +153,19 @@ impl Running<'_> {
 
 /// Pins the running coroutine, which is about to lend something that is not `Sync` to a local child.
 ///
-/// The lender's own frames may all be `Send`, as when it owns a `Cell`. If the lender is the block of the
-/// child's `scope`, the loan ends before the block's caller continues. Otherwise the callers that wait for the
-/// lender are pinned too.
-pub(crate) fn pin_lender(scope: Option<&CoroutineRef>) {
-    with_running(|lender| {
-        lender.task().mark(Mark::Pinned, true);
-        if scope != Some(&*lender.coroutine.reference()) {
+/// The lender's own frames may all be `Send`, as when it owns a `Cell`. What it lends may also be borrowed from a
+/// coroutine that waits for it, which then has to stay for as long as the loan lasts:
+///
+/// - If the lender is the block that is the child's `parent`, the loan ends before that block's caller continues.
+/// - Otherwise the lender gets the flag `HAS_LENT`, and so do the coroutines that it is running under, such as one
+///   that polls its future. At its end, a job passes the flag to its parent, and a block to its caller.
+pub(crate) fn pin_lender(parent: Option<&CoroutineRef>) {
+    with_running_chain(|chain| {
+        for (depth, (lender, _)) in chain.enumerate() {
+            lender.task().mark(Mark::Pinned, true);
+            if depth == 0 && parent == Some(&*lender.coroutine.reference()) {
+                return;
+            }
             lender.coroutine.state.set(HAS_LENT);
         }
     });

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use super::{Home, Mailbox, Urgency, exit};
-use crate::Resumption;
 use crate::time::Timers;
+use crate::{Failure, Resumption};
 
 /// `thread_local!` for constant initialisers, with a value for each of loom's threads too.
 macro_rules! per_thread {
@@ -39,6 +39,7 @@ pub(crate) struct Here {
     /// The caller may hold a lock or keep others waiting, so no coroutine is to run in place.
     defers: Cell<bool>,
     budget: Cell<u8>,
+    superseded: RefCell<Option<Failure>>,
 }
 
 per_thread! {
@@ -53,6 +54,7 @@ per_thread! {
         is_worker: Cell::new(false),
         defers: Cell::new(false),
         budget: Cell::new(BUDGET),
+        superseded: RefCell::new(None),
     });
 }
 
@@ -111,7 +113,7 @@ impl Here {
         if let Some(home) = &home {
             ready.into_iter().for_each(|it| home.mailbox.post(it));
         }
-        drop((timers, home));
+        drop((timers, home, self.superseded.take()));
     }
 
     #[inline(always)]
@@ -229,6 +231,18 @@ impl Here {
     pub fn awake(&self) {
         self.is_asleep.set(false);
         self.mailbox().awake();
+    }
+
+    /// The cancellation of a branch that has lost. Each thread has one, or they would contend for its count.
+    pub fn superseded(&self) -> Failure {
+        let make = || {
+            exit::watch_this_thread();
+            Failure::superseded()
+        };
+        self.superseded
+            .borrow_mut()
+            .get_or_insert_with(make)
+            .clone()
     }
 
     #[inline(always)]

@@ -66,6 +66,12 @@ impl TickClock {
         }))
     }
 
+    /// Whether any tick could end a wait.
+    pub fn has_alarms(&self) -> bool {
+        let counters = &mut self.state.lock().counters;
+        (counters.iter_mut()).any(|(_, it)| it.next_deadline().is_some_and(|it| it != Time::MAX))
+    }
+
     /// Sets an alarm, rounded up to a millisecond. That bounds how often a loop of delays runs in one tick.
     pub(super) fn insert_after(&self, after: Duration, alarm: Alarm) -> AlarmPosition {
         let after = nanoseconds(after).checked_next_multiple_of(MILLISECOND);

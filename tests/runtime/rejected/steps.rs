@@ -64,3 +64,11 @@ fn send_form_captures_an_rc(rc: Rc<()>) {
 fn shares_a_cell_with_a_thread(co: &Yielder<Borrowed<Cell<u8>>>) {
     std::thread::scope(|scope| drop(scope.spawn(|| co.with(|cell| cell.set(1))))); // error: cannot be shared
 }
+
+fn send_form_shares_a_cell_through_its_values(cell: &mut Cell<u8>) {
+    let _ = suspend_runtime::send_sequence::<&Cell<u8>>(suspending!(move |out| out.yield_value({ cell }).suspend)); // error: cannot be shared
+}
+
+fn send_form_takes_an_rc() {
+    let _ = Stepped::<Rc<()>, (), (), true>::new_send(suspending!(|_, _| ())); // error: E0599
+}
