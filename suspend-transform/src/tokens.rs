@@ -162,6 +162,12 @@ pub fn hygiene_of(span: Span) -> String {
     text
 }
 
+/// Whether the macro has made this name itself. Outside a procedural macro there is no hygiene, and it says no.
+pub fn is_generated(name: &Ident) -> bool {
+    let hygiene = hygiene_of(name.span());
+    !hygiene.is_empty() && hygiene == hygiene_of(Span::mixed_site())
+}
+
 /// The longest tuple for which the runtime implements its traits.
 pub const MAX_TUPLE: usize = 24;
 

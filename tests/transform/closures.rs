@@ -208,3 +208,35 @@ fn a_child_sees_the_loop_reference_of_its_own_turn() {
     .suspend;
     assert_eq!(log.take(), ["X", "Y"]);
 }
+
+#[suspend]
+fn double(numbers: &mut [u8]) {
+    for number in numbers {
+        *number = echo(*number * 2).suspend;
+    }
+}
+
+#[suspend]
+fn add_one_to_each(numbers: &mut [u8]) {
+    coroutine_scope(|scope| {
+        for number in numbers {
+            scope.launch(move || *number += 1);
+        }
+    })
+    .suspend
+}
+
+#[suspend(test)]
+fn a_closure_without_move_may_give_away_a_unique_reference() {
+    let mut numbers = [2, 1, 3, 5, 4];
+    let (left, right) = numbers.split_at_mut(2);
+    coroutine_scope(|scope| {
+        scope.launch(move || double(left).suspend);
+        add_one_to_each(right).suspend
+    })
+    .suspend;
+    let (left, right) = numbers.split_at_mut(2);
+    std::thread::scope(|scope| _ = scope.spawn(move || left.sort()));
+    coroutine_scope(|scope| _ = scope.launch(move || right.sort())).suspend;
+    assert_eq!(numbers, [2, 4, 4, 5, 6]);
+}

@@ -14,6 +14,7 @@ mod macro_arguments;
 mod macros;
 mod memory;
 mod methods;
+mod names;
 mod pairs;
 mod registers;
 mod results;

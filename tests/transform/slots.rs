@@ -147,3 +147,57 @@ fn a_block_that_ends_in_a_suspension_is_unit_beside_branches_that_diverge() {
     let all = (beside_a_panic, beside_a_jump, beside_a_value);
     assert_eq!(format!("{all:?}"), "((), (), 7)");
 }
+
+#[suspend(test)]
+fn an_index_may_change_the_array_that_it_indexes() {
+    struct Machine {
+        registers: [u8; 2],
+    }
+    impl Machine {
+        #[suspend]
+        fn fetch(&mut self) -> usize {
+            self.registers = echo([4, 5]).suspend;
+            1
+        }
+
+        #[suspend]
+        fn step(&mut self) -> u8 {
+            self.registers[self.fetch().suspend] = 9;
+            self.registers[1] + self.registers[self.fetch().suspend]
+        }
+    }
+    assert_eq!(Machine { registers: [0; 2] }.step().suspend, 14);
+}
+
+#[suspend(test)]
+fn the_temporaries_of_an_assertion_last_to_the_end_of_its_statement() {
+    let cell = std::cell::RefCell::new(1);
+    let ((), is_free) = (
+        assert_eq!(*cell.borrow(), echo(1).suspend),
+        cell.try_borrow_mut().is_ok(),
+    );
+    assert!(!is_free && cell.try_borrow_mut().is_ok());
+}
+
+#[suspend(test)]
+fn a_base_may_have_had_a_field_taken() {
+    #[derive(Debug, PartialEq)]
+    struct Order {
+        id: u8,
+        note: Option<String>,
+        items: Vec<u8>,
+    }
+    #[suspend]
+    fn renumbered(mut order: Order) -> (Order, Option<String>) {
+        yield_now().suspend;
+        let note = order.note.take();
+        order.items.sort();
+        let id = echo(2).suspend;
+        let next = Order { id, ..order };
+        yield_now().suspend;
+        (next, note)
+    }
+    let order = |id, note, items| Order { id, note, items };
+    let (next, note) = renumbered(order(1, Some("a".into()), vec![2, 1])).suspend;
+    assert_eq!((next, note), (order(2, None, vec![1, 2]), Some("a".into())));
+}

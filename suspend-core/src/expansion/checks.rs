@@ -31,6 +31,7 @@ primitives!(bool f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize);
 pub fn primitive<T: Primitive>(_: PhantomData<T>) {}
 
 fallback! {
+    IfArray => Plain;
     IfBox => IfStandardPointer;
     IfStandardPointer => IfPointer;
     IfPointer => IfDrop;
@@ -45,6 +46,22 @@ pub fn shape<T: ?Sized>(_: PhantomData<T>) -> IfBox<T> {
     IfBox(IfStandardPointer(IfPointer(IfDrop(IfCopy(Plain(
         PhantomData,
     ))))))
+}
+
+/// `.frozen_(&base)` keeps the base of an index borrowed, unless it is an array. rustc reaches an array only after
+/// it has evaluated the index.
+pub fn indexed<T: ?Sized>(_: PhantomData<T>) -> IfArray<T> {
+    IfArray(Plain(PhantomData))
+}
+
+impl<T, const N: usize> IfArray<[T; N]> {
+    pub fn frozen_(&self, _: &[T; N]) {}
+}
+
+impl<T: ?Sized> Plain<T> {
+    pub fn frozen_<'a>(&self, base: &'a T) -> &'a T {
+        base
+    }
 }
 
 #[diagnostic::on_unimplemented(

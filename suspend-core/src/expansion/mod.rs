@@ -23,6 +23,7 @@ mod frame;
 mod jumps;
 mod layout;
 mod locks;
+mod names;
 mod parts;
 mod place;
 mod shadow;
@@ -46,14 +47,15 @@ pub use crate::{
     __suspend_moved_again as moved_again, __suspend_never as never,
     __suspend_never_runs as never_runs, __suspend_no_reborrow as no_reborrow,
     __suspend_own_method as own_method, __suspend_past_pointers as past_pointers,
-    __suspend_reachable as reachable, __suspend_receiver as receiver, __suspend_unbound as unbound,
-    __suspend_view as view,
+    __suspend_reachable as reachable, __suspend_receiver as receiver,
+    __suspend_redeclares_none as redeclares_none, __suspend_stand_ins as stand_ins,
+    __suspend_taken as taken, __suspend_unbound as unbound, __suspend_view as view,
 };
 pub use crate::{
     __suspend_editor_only as editor_only, __suspend_held as held, __suspend_if_guard as if_guard,
 };
 pub use captures::captured;
-pub use checks::{lasting, primitive, shape, stand_in, standard};
+pub use checks::{indexed, lasting, primitive, shape, stand_in, standard};
 pub use closure::{Closure, Owned, coercion, free, unsize};
 pub use convert::convert;
 pub use derefs::{PureDeref, derefs, if_primitive, pure_index};
@@ -66,6 +68,7 @@ pub use entry::{
 pub use exit::Returns;
 pub use layout::{Halves, Hidden};
 pub use locks::{Held, OpenInteger, inspected, warned, watched};
+pub use names::{LocalThatNoImportOrItemMayHide, LocalThatNoMacroMayDeclareAgain};
 pub use parts::{cannot_replay, forget_capture, forget_part, given, read, refill};
 pub use place::{defer, peek};
 pub use shadow::{

@@ -69,6 +69,15 @@ macro_rules! __suspend_unbound {
     )};
 }
 
+/// Moves or copies what a closure has been lent. A `&mut` stays in its slot, and so is reborrowed.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __suspend_taken {
+    ($place:expr) => {
+        $crate::expansion::typed($crate::expansion::type_of(&raw const $place), $place)
+    };
+}
+
 /// Gives a macro a native copy of each variable that it names: the same name, or a value from a slot.
 #[doc(hidden)]
 #[macro_export]

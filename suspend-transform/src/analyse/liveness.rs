@@ -55,6 +55,7 @@ type Live = bit_set::BitSet;
 struct BackwardWalk<'a> {
     vars: &'a [Var],
     places: HashMap<VarId, Vec<(Vec<Projection>, usize)>>,
+    bases: HashMap<VarId, Vec<Base>>,
     next_bit: usize,
     /// What is live after a `break` and after a `continue`.
     exits: HashMap<TargetId, (Live, Live)>,
@@ -63,6 +64,20 @@ struct BackwardWalk<'a> {
     /// The variables that later text names.
     named: HashSet<VarId>,
     found: Liveness,
+}
+
+/// The base of a struct literal, which uses all the fields that the literal does not give.
+struct Base {
+    path: Vec<Projection>,
+    given: Vec<Projection>,
+    bit: usize,
+}
+
+impl Base {
+    fn covers(&self, path: &[Projection]) -> bool {
+        let field = path.strip_prefix(&*self.path).and_then(<[_]>::first);
+        field.is_some_and(|it| !self.given.contains(it))
+    }
 }
 
 /// Whether the end of a branch may be a call that never returns, such as `exit(1)` or `bail!()`.
@@ -93,11 +108,13 @@ impl BackwardWalk<'_> {
         let mut loops = self.loops.iter().filter(|(_, first)| var < *first);
         let is_named = self.named.contains(&var) || loops.clone().next().is_some();
         let repeats = !self.vars[var.0].is_assigned && loops.any(|(bit, _)| after.contains(*bit));
+        let mut bases = self.bases.get(&var).into_iter().flatten();
+        let is_whole = repeats || bases.any(|it| after.contains(it.bit) && it.covers(path));
         let known = self.places.get(&var).into_iter().flatten();
         let mut used = known.filter(|(other, bit)| after.contains(*bit) && overlap(other, path));
         Later {
-            overlaps: repeats || used.clone().next().is_some(),
-            covers: repeats || used.any(|(other, _)| other.len() <= path.len()),
+            overlaps: is_whole || used.clone().next().is_some(),
+            covers: is_whole || used.any(|(other, _)| other.len() <= path.len()),
             is_named,
         }
     }
@@ -139,6 +156,11 @@ impl BackwardWalk<'_> {
         for (other, bit) in self.places.get(&var).into_iter().flatten() {
             if overlap(other, path) {
                 live.remove(*bit);
+            }
+        }
+        for base in self.bases.get(&var).into_iter().flatten() {
+            if base.covers(path) || base.path.starts_with(path) {
+                live.remove(base.bit);
             }
         }
     }
@@ -197,6 +219,21 @@ impl BackwardWalk<'_> {
                 self.operands(message, &mut failing);
                 live.union_with(&failing);
                 self.operands(compared, live);
+            }
+            ExprKind::Operation(it)
+                if let Form::Struct(_, members) = &it.form
+                    && let [fields @ .., (Use::Matched, base)] = &*children
+                    && let Some(var) = base.root_var() =>
+            {
+                self.expr(base, Use::Matched, live);
+                let (path, bit) = (without_derefs(base.path()), self.bit());
+                let given = members.iter().map(Projection::field).collect();
+                self.bases
+                    .entry(var)
+                    .or_default()
+                    .push(Base { path, given, bit });
+                live.insert(bit);
+                self.operands(fields, live);
             }
             ExprKind::And(left, right) | ExprKind::Or(left, right) => {
                 let skipped = live.clone();

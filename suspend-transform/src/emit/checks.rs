@@ -70,6 +70,32 @@ fn edition(braces: Span, is_2024: bool) -> TokenStream {
 }
 
 impl Printer<'_> {
+    /// The `contents` of `block`. The shadow confirms that they have no item with the name of a slot.
+    pub fn unhidden(&self, block: &Block, contents: TokenStream) -> TokenStream {
+        if !self.is_shadow() || block.may_hide.is_empty() {
+            return contents;
+        }
+        let names: Vec<_> = block.may_hide.iter().map(as_generated).collect();
+        let inner = code!(__rt::stand_ins!(find #(#names)*); #contents);
+        // With the user's braces, the temporaries of the tail end as they did.
+        let inner = group(Delimiter::Brace, block.braces, inner);
+        code!(__rt::stand_ins!(declare #(#names)*); #inner)
+    }
+
+    /// The `statement` that is this `call`. The shadow confirms that it declares no local with the name of a slot.
+    pub fn not_redeclaring(&self, call: Option<&Macro>, statement: TokenStream) -> TokenStream {
+        match call.filter(|it| self.is_shadow() && !it.may_redeclare.is_empty()) {
+            Some(Macro {
+                call,
+                may_redeclare,
+                ..
+            }) => located(call.bang_token.span, || {
+                code!(__rt::redeclares_none! { (#(#may_redeclare)*) #statement })
+            }),
+            None => statement,
+        }
+    }
+
     /// The type of an expression that is not evaluated.
     pub fn type_of(&self, expr: &Expr) -> TokenStream {
         let tokens = self.expr(expr);
@@ -162,6 +188,10 @@ impl Printer<'_> {
             Check::Freeze(name, place) => {
                 let place = self.expr(place);
                 code!(let #name = &#place;)
+            }
+            Check::FreezeUnlessArray(name, place) => {
+                let (ty, place) = (self.type_of(place), self.expr(place));
+                code!(let #name = __rt::indexed(#ty).frozen_(&#place);)
             }
             Check::Thaw(name) => code!(#no_lints { __rt::drop(#name); }),
             Check::Exhaustive(place, patterns) => {

@@ -60,12 +60,17 @@ pub fn reachable(value: TokenStream) -> TokenStream {
     code!(if true { #value } else { __rt::never!() })
 }
 
+fn unknown_macro(leaf: &Expr) -> Option<&Macro> {
+    match (leaf.op(), &leaf.kind) {
+        (Some(Op::Named(_, _, call)), _) => unknown_macro(call),
+        (_, ExprKind::Macro(it)) if !it.self_contained => Some(it),
+        _ => None,
+    }
+}
+
 /// Whether `leaf` is a macro that may expand to statements and items.
 pub fn is_unknown_macro(leaf: &Expr) -> bool {
-    match leaf.op() {
-        Some(Op::Named(_, _, call)) => is_unknown_macro(call),
-        _ => matches!(&leaf.kind, ExprKind::Macro(it) if !it.self_contained),
-    }
+    unknown_macro(leaf).is_some()
 }
 
 /// Whether the statements of `block` can join those before it without their braces.
@@ -398,7 +403,7 @@ impl<'a> Printer<'a> {
             .as_deref()
             .map(|tail| self.statement_or_tail(tail));
         let stmts = block.stmts.iter().map(|it| self.statement(it));
-        stmts.chain(tail).collect()
+        self.unhidden(block, stmts.chain(tail).collect())
     }
 
     /// An expression that is a statement or a tail, where a macro may expand to statements.
@@ -451,7 +456,7 @@ impl<'a> Printer<'a> {
                     self.statement_or_tail(expr),
                     semi.map(|it| quote_spanned!(it=> ;)),
                 );
-                quote!(#tokens #semi)
+                self.not_redeclaring(unknown_macro(expr), quote!(#tokens #semi))
             }
             Stmt::Item(it) => it.tokens.clone(),
         }

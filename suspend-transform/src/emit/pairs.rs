@@ -41,6 +41,17 @@ impl Printer<'_> {
         }
     }
 
+    /// As `variable`, for a use that may move it.
+    fn value_of(&self, slot: &Slot) -> TokenStream {
+        match (
+            self.variable(slot),
+            self.lent.iter().any(|(var, _)| *var == slot.var),
+        ) {
+            (place, true) => code!(__rt::taken!(#place)),
+            (variable, false) => variable,
+        }
+    }
+
     /// The frame, as the switch names it here.
     pub fn this(&self) -> Ident {
         let mut name = self.machine().body.frame.clone();
@@ -100,6 +111,12 @@ impl Printer<'_> {
         let is_shadow = self.is_shadow();
         match op {
             Op::InPlace(..) if let Some(root) = &self.root => root.clone(),
+            Op::Move(slot)
+                if let PrintSide::Shadow(body) = self.side
+                    && body.facts.given_away.contains(&slot.var) =>
+            {
+                self.value_of(slot)
+            }
             Op::InPlace(slot, _) | Op::Move(slot) if is_shadow => self.variable(slot),
             Op::InPlace(slot, access) => self.in_place(slot, *access),
             Op::Move(slot) => self.on_slot_at(span, slot, "take", None),
@@ -149,6 +166,7 @@ impl Printer<'_> {
                 code!(#this.cont())
             }
             Op::Lent(slot) => self.variable(slot),
+            Op::LentValue(slot) => self.value_of(slot),
             Op::Receiver(it) if let Some(name) = &it.captured => quote!(#name),
             Op::Receiver(it) => self.receiver(it),
             Op::Consume(Slot { name, .. }, normal::Consumed::Part, call) if is_shadow => {

@@ -366,7 +366,9 @@ impl Printer<'_> {
             Action::Check(imports, check) => {
                 let in_scope = |inner, items| with_items(items, inner);
                 match check {
-                    Check::Freeze(..) | Check::Thaw(_) => self.check(check),
+                    Check::Freeze(..) | Check::FreezeUnlessArray(..) | Check::Thaw(_) => {
+                        self.check(check)
+                    }
                     _ => imports.iter().rev().fold(self.check(check), in_scope),
                 }
             }

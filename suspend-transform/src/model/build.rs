@@ -183,6 +183,7 @@ impl Block {
             braces: generated_at(span),
             stmts,
             tail: tail.map(Box::new),
+            may_hide: Vec::new(),
         }
     }
 }

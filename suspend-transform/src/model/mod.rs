@@ -367,6 +367,9 @@ pub struct Macro {
     pub meaning: Option<(Expr, Confirmation)>,
     /// The normaliser has changed the meaning, so the tokens no longer stand for it.
     pub is_rewritten: bool,
+    /// For a statement, the slots that later statements use and that it could declare again. The normaliser
+    /// fills it in.
+    pub may_redeclare: Vec<Ident>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -410,6 +413,8 @@ pub struct Block {
     pub braces: Span,
     pub stmts: Vec<Stmt>,
     pub tail: Option<Box<Expr>>,
+    /// The slots that it uses, if one of its macros could hide them with an item. The normaliser fills it in.
+    pub may_hide: Vec<Ident>,
 }
 
 #[derive(Clone)]

@@ -55,6 +55,8 @@ pub struct Facts {
     pub parts: Vec<Part>,
     /// The slots that may be empty somewhere in their scope.
     pub emptied: HashSet<VarId>,
+    /// The slots whose last use on some path is by value.
+    pub given_away: HashSet<VarId>,
     /// The slots that are assigned after their declaration.
     pub reassigned: HashSet<VarId>,
     /// The slots whose type is settled by something other than the value that they are given.
@@ -214,6 +216,8 @@ pub enum Check {
     Shape(&'static str, Expr),
     /// Nothing changes the place from here to the `Thaw` of the same name.
     Freeze(Ident, Expr),
+    /// As `Freeze`, for the base of an index, which may change if it is an array.
+    FreezeUnlessArray(Ident, Expr),
     Thaw(Ident),
     /// The patterns cover the place.
     Exhaustive(Expr, Vec<Pattern>),

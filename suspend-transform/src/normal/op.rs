@@ -44,6 +44,8 @@ pub enum Op {
     Closure(Vec<Capture>, Expr),
     /// Inside a closure, a slot that it has captured by reference.
     Lent(Slot),
+    /// The same as a value, at its last use.
+    LentValue(Slot),
     Suspending(Suspending),
     /// The hidden argument of a suspending call.
     Cont,
@@ -243,7 +245,7 @@ impl Op {
     pub fn children(&self) -> Vec<&Expr> {
         match self {
             Self::InPlace(..) | Self::Move(_) | Self::Pinned(_) | Self::Lent(_) => Vec::new(),
-            Self::Clear(_) | Self::Suspending(_) | Self::Cont => Vec::new(),
+            Self::Clear(_) | Self::LentValue(_) | Self::Suspending(_) | Self::Cont => Vec::new(),
             Self::MovePart(_, it) | Self::Init(_, it) | Self::Assign(_, it) => vec![it],
             Self::Keep(.., it) | Self::Named(.., it) => vec![it],
             Self::Consume(.., it) | Self::NoGuard(it) => vec![it],

@@ -196,8 +196,9 @@ impl Normaliser {
         let storage: Vec<_> = (made_native.iter())
             .filter_map(|slot| self.body.storage.remove_entry(&slot.var))
             .collect();
+        self.note_hidden_names(&mut code);
         let tail = code.tail.take();
-        self.native_block(&mut code, None);
+        self.native_contents(&mut code, None);
         if !self.body.aliases.is_empty() {
             let (name, _) = self.body.aliases.remove(0);
             self.refuse(name.span(), "#[suspend] cannot give this variable to a macro in the initialiser of a pattern: bind the macro's value with `let` first");

@@ -96,7 +96,12 @@ impl Normaliser {
         }
     }
 
-    pub fn native_block(&mut self, block: &mut Block, kept: KeepScope) {
+    fn native_block(&mut self, block: &mut Block, kept: KeepScope) {
+        self.note_hidden_names(block);
+        self.native_contents(block, kept);
+    }
+
+    pub fn native_contents(&mut self, block: &mut Block, kept: KeepScope) {
         let (depth, imports) = (self.imports.len(), imports_of(&block.stmts));
         self.imports
             .extend((!imports.is_empty()).then_some(imports));
@@ -223,6 +228,9 @@ impl Normaliser {
         let (var, path) = (&self.vars[id.0], place.path());
         let slot = match self.body.storage.get(id) {
             Some(Storage::Slot(slot)) => slot.named(ident),
+            Some(Storage::Lent(slot)) if how == Use::Value && self.may_give_away(place) => {
+                return *place.root_mut() = Op::LentValue(slot.named(ident)).at(ident.span());
+            }
             Some(Storage::Lent(slot)) => {
                 return *place.root_mut() = Op::Lent(slot.named(ident)).at(ident.span());
             }

@@ -13,6 +13,7 @@ mod control;
 mod derefs;
 mod guards;
 mod guess;
+mod hidden_names;
 mod leaf;
 mod locks;
 mod macros;

@@ -137,10 +137,21 @@ impl Normaliser {
         slot.moved()
     }
 
+    /// Whether `place`, which is used by value, is the last use of a variable that may be a `&mut`.
+    pub fn may_give_away(&self, place: &Expr) -> bool {
+        let may_be_unique = |var| matches!(self.var(var).class, Class::Unique | Class::Unknown);
+        place.path().is_empty()
+            && place.root_var().is_some_and(may_be_unique)
+            && !self.liveness.later(place.without_parens().id).overlaps
+    }
+
     /// Makes `place`, which is used by value, a move out of a slot if it may be one.
     pub fn moved(&mut self, place: &mut Expr, kept: KeepScope) -> bool {
         if let Some(slot) = self.slot_of(place).filter(|_| place.path().is_empty()) {
             self.note_if_copied(slot.var, place);
+            if self.may_give_away(place) {
+                self.body.facts.given_away.insert(slot.var);
+            }
             *place.root_mut() = self.move_whole(slot);
             return true;
         }

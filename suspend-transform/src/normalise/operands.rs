@@ -1,5 +1,7 @@
 //! Operations of which an operand suspends. The operands before it wait in slots.
 
+use proc_macro2::Ident;
+
 use super::derefs::{Called, pure_derefs};
 use super::{Normaliser, Residue, Sink, Storage, Surroundings};
 use crate::analyse::{Constant, PlaceUse, constant, is_trivial, mentions, uses_of};
@@ -175,6 +177,17 @@ impl Normaliser {
         later: &[&Expr],
         at: Surroundings,
     ) -> Option<Check> {
+        self.postpone_with(Check::Freeze, place, method, later, at)
+    }
+
+    fn postpone_with(
+        &mut self,
+        freeze: fn(Ident, Expr) -> Check,
+        place: &mut Expr,
+        method: Called,
+        later: &[&Expr],
+        at: Surroundings,
+    ) -> Option<Check> {
         *place = self.value(place.take(), at);
         self.settle_borrowed(place, at);
         for check in pure_derefs(place, method, |it| self.check_subject(it)) {
@@ -203,7 +216,7 @@ impl Normaliser {
         later.iter().any(|it| mentions(it, var)).then(|| {
             let name = self.fresh_name("frozen", generated_at(place.span));
             let place = self.check_subject(&element);
-            self.check(Check::Freeze(name.clone(), place));
+            self.check(freeze(name.clone(), place));
             Check::Thaw(name)
         })
     }
@@ -383,7 +396,17 @@ impl Normaliser {
                 self.operands(operands.collect(), may_repeat, at)
             }
             ExprKind::Index(base, index) if index.suspends => {
-                afterwards = self.postpone(base, None, &[index], at);
+                // On a longer way to the base, the index could change a pointer that has been followed.
+                let is_near = |var| {
+                    let path = base.path();
+                    path.is_empty()
+                        || path.len() == 1 && !base.is_indexed() && !self.var(var).mutable
+                };
+                let freeze = match base.root_var().is_some_and(is_near) {
+                    true => Check::FreezeUnlessArray,
+                    false => Check::Freeze,
+                };
+                afterwards = self.postpone_with(freeze, base, None, &[index], at);
                 **index = self.value(index.take(), at);
                 false
             }

@@ -1,16 +1,17 @@
 //! Blocks, statements and the items in a body.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use proc_macro2::{Delimiter, Ident, TokenStream, TokenTree};
-use quote::ToTokens;
+use quote::{ToTokens, quote};
 use syn::UseTree;
 
 use super::pattern::{class_of_type, class_of_value, split_type};
 use super::{Parser, Result, cfg, macros, refuse, sugar};
 use crate::model::*;
 use crate::tokens::{
-    before, contains_word, for_each_ident, is_group, is_marker, is_punct, is_word, name_of,
+    as_generated, before, code, contains_word, for_each_ident, is_group, is_marker, is_punct,
+    is_word, name_of, replace_tokens,
 };
 
 /// The names that an item brings into scope. `None` stands for those of a glob import.
@@ -28,6 +29,14 @@ fn declared_names(item: &syn::Item) -> Vec<Option<&Ident>> {
         syn::Item::Const(it) => &it.ident,
         syn::Item::Enum(it) => &it.ident,
         syn::Item::Fn(it) => &it.sig.ident,
+        syn::Item::ForeignMod(it) => {
+            let members = it.items.iter().filter_map(|item| match item {
+                syn::ForeignItem::Fn(it) => Some(&it.sig.ident),
+                syn::ForeignItem::Static(it) => Some(&it.ident),
+                _ => None,
+            });
+            return members.map(Some).collect();
+        }
         syn::Item::Mod(it) => &it.ident,
         syn::Item::Static(it) => &it.ident,
         syn::Item::Struct(it) => &it.ident,
@@ -44,6 +53,47 @@ fn declared_names(item: &syn::Item) -> Vec<Option<&Ident>> {
         syn::Item::Use(it) => return imports(&it.tree),
         _ => return Vec::new(),
     })]
+}
+
+/// Whether the item's names are those of values, and so hide locals.
+fn declares_values(item: &syn::Item) -> bool {
+    match item {
+        syn::Item::Const(_)
+        | syn::Item::Fn(_)
+        | syn::Item::ForeignMod(_)
+        | syn::Item::Static(_) => true,
+        syn::Item::Struct(it) => !matches!(it.fields, syn::Fields::Named(_)),
+        _ => false,
+    }
+}
+
+/// An item that compiles only if `item`, should it be an import, hides none of the `locals`. Only rustc knows what
+/// a glob imports, and whether a name is that of a value.
+fn hides_none(item: &syn::Item, locals: &[Ident]) -> Option<TokenStream> {
+    let syn::Item::Use(syn::ItemUse {
+        leading_colon,
+        tree,
+        ..
+    }) = item
+    else {
+        return None;
+    };
+    let imported = declared_names(item);
+    let may_hide = |local: &&Ident| {
+        imported
+            .iter()
+            .any(|it| it.is_none_or(|it| name_of(it) == name_of(local)))
+    };
+    let names: Vec<_> = locals.iter().filter(may_hide).map(as_generated).collect();
+    // With these spans rustc does not call the copy unused.
+    let copy = replace_tokens(quote!(#leading_colon #tree), &mut |token| match token {
+        TokenTree::Ident(it) if it != "$crate" => Some(as_generated(it).into_token_stream()),
+        TokenTree::Punct(it) if it.as_char() == '*' => Some(code!(*)),
+        _ => None,
+    });
+    (!names.is_empty()).then(|| code! {
+        const _: () = { __rt::stand_ins!(declare #(#names)*); { use #copy; __rt::stand_ins!(find #(#names)*); } };
+    })
 }
 
 /// Whether `value` is a path, or a choice between paths.
@@ -118,18 +168,20 @@ impl Parser {
             _ => None,
         }));
         let hoist = outermost || self.should_hoist(&items, &stmts);
-        use syn::Item::{Const, Fn, Static};
-        let is_value = |it: &&syn::Item| matches!(it, Fn(_) | Const(_) | Static(_));
-        let values = items.into_iter().filter(is_value).flat_map(declared_names);
+        let values = items
+            .into_iter()
+            .filter(|it| declares_values(it))
+            .flat_map(declared_names);
         let values: Vec<_> = values.flatten().cloned().collect();
         self.scoped(|this| {
             values.iter().for_each(|name| this.names.bind(name, None));
+            let beside_imports = this.locals_beside_imports(&stmts);
             let ends_in_expr = !matches!(stmts.last(), Some(syn::Stmt::Item(_)));
             let mut list = Vec::new();
             for stmt in stmts {
                 match stmt {
                     syn::Stmt::Local(it) => list.push(this.local(it)?),
-                    syn::Stmt::Item(it) => list.extend(this.item(&it, hoist)?),
+                    syn::Stmt::Item(it) => list.extend(this.item(&it, hoist, &beside_imports)?),
                     syn::Stmt::Macro(it) if let Some(pins) = this.pin_statement(&it.mac)? => {
                         list.extend(pins)
                     }
@@ -171,8 +223,26 @@ impl Parser {
         names.all(|name| name.map(name_of).is_some_and(is_private))
     }
 
-    fn item(&mut self, item: &syn::Item, hoist: bool) -> Result<Option<Stmt>> {
-        let tokens = item.to_token_stream();
+    /// The outer locals that a block names, if it has an import, which could hide them.
+    fn locals_beside_imports(&self, stmts: &[syn::Stmt]) -> Vec<Ident> {
+        let is_import = |it: &&syn::Stmt| matches!(it, syn::Stmt::Item(syn::Item::Use(_)));
+        if !stmts.iter().any(|it| is_import(&it)) {
+            return Vec::new();
+        }
+        let mut locals = BTreeMap::new();
+        for stmt in stmts.iter().filter(|it| !is_import(it)) {
+            for_each_ident(stmt.to_token_stream(), &mut |name| {
+                if name != "self" && self.names.resolve(&name).is_some() {
+                    locals.insert(name_of(&name), name);
+                }
+            });
+        }
+        locals.into_values().collect()
+    }
+
+    fn item(&mut self, item: &syn::Item, hoist: bool, locals: &[Ident]) -> Result<Option<Stmt>> {
+        let mut tokens = item.to_token_stream();
+        tokens.extend(hides_none(item, locals));
         let mut stays = !hoist;
         let kind = match item {
             syn::Item::Macro(it) if let Some(name) = &it.ident => {

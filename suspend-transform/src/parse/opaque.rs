@@ -49,6 +49,7 @@ impl Parser {
             self_contained: false,
             meaning: None,
             is_rewritten: false,
+            may_redeclare: Vec::new(),
         };
         self.scan(tokens, &mut opaque);
         opaque

@@ -140,6 +140,19 @@ impl Parser {
         }
     }
 
+    /// A pattern cannot use a local, so a macro in it that is given the name of one is taken to bind that name.
+    fn hide_names_in_macros(&mut self, pat: &Pat) {
+        let Pat::Macro(it) = pat else {
+            return (pattern::children(pat).into_iter())
+                .for_each(|it| self.hide_names_in_macros(it));
+        };
+        for_each_ident(it.mac.tokens.clone(), &mut |name| {
+            if name != "self" && self.names.resolve(&name).is_some() {
+                self.names.bind(&name, None);
+            }
+        });
+    }
+
     fn declare_pattern(&mut self, mut syntax: Pat, all_bind: bool) -> Result<Pattern> {
         resolve_cfg(&mut syntax)?;
         // A capitalised name is taken for a constant, unless the input mentions `non_snake_case`. A
@@ -147,6 +160,7 @@ impl Parser {
         // guess.
         let any_case = self.occurrences.contains_key("non_snake_case")
             && !pattern::any(&syntax, &|pat| matches!(pat, Pat::Or(_)));
+        self.hide_names_in_macros(&syntax);
         let (mut bindings, mut constants) = (Vec::new(), Vec::new());
         pattern::for_each_name(&syntax, true, &mut |name, first| {
             let (by_ref, mutable) = (name.by_ref.is_some(), name.mutability.is_some());

@@ -169,9 +169,7 @@ impl Parser {
         let mut call = self.formatting(mac, args, &[Use::Inspect; 2])?;
         let sides = [self.generated("left", span), self.generated("right", span)];
         let (fails, mut borrows) = (name == "assert_ne", Vec::new());
-        if let ExprKind::Scoped(inner) = &mut call.kind
-            && let ExprKind::Operation(it) = &mut inner.kind
-        {
+        if let ExprKind::Operation(it) = &mut call.kind {
             for ((_, operand), side) in it.operands.iter_mut().zip(&sides) {
                 let outcome = Expr::apply(span, Template::Bool(fails), []);
                 let compared = Expr::runtime(span, "Compared", [self.read(side), outcome]);
@@ -224,7 +222,7 @@ impl Parser {
                 .collect();
         }
         Ok(match &*name {
-            "format_args" | "write" | "writeln" => call,
+            "assert_eq" | "assert_ne" | "format_args" | "write" | "writeln" => call,
             _ => call.scoped(),
         })
     }
