@@ -76,7 +76,8 @@ impl Printer<'_> {
             return contents;
         }
         let names: Vec<_> = block.may_hide.iter().map(as_generated).collect();
-        let inner = code!(__rt::stand_ins!(find #(#names)*); #contents);
+        let find = located(block.braces, || code!(__rt::stand_ins!(find #(#names)*);));
+        let inner = concat([find, contents]);
         // With the user's braces, the temporaries of the tail end as they did.
         let inner = group(Delimiter::Brace, block.braces, inner);
         code!(__rt::stand_ins!(declare #(#names)*); #inner)

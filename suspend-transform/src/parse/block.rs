@@ -11,7 +11,7 @@ use super::{Parser, Result, cfg, macros, refuse, sugar};
 use crate::model::*;
 use crate::tokens::{
     as_generated, before, code, contains_word, for_each_ident, is_group, is_marker, is_punct,
-    is_word, name_of, replace_tokens,
+    is_word, located, name_of, replace_tokens,
 };
 
 /// The names that an item brings into scope. `None` stands for those of a glob import.
@@ -91,9 +91,11 @@ fn hides_none(item: &syn::Item, locals: &[Ident]) -> Option<TokenStream> {
         TokenTree::Punct(it) if it.as_char() == '*' => Some(code!(*)),
         _ => None,
     });
-    (!names.is_empty()).then(|| code! {
-        const _: () = { __rt::stand_ins!(declare #(#names)*); { use #copy; __rt::stand_ins!(find #(#names)*); } };
-    })
+    Some(located(names.first()?.span(), || {
+        code! {
+            const _: () = { __rt::stand_ins!(declare #(#names)*); { use #copy; __rt::stand_ins!(find #(#names)*); } };
+        }
+    }))
 }
 
 /// Whether `value` is a path, or a choice between paths.
