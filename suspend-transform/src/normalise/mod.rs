@@ -21,6 +21,7 @@ mod matching;
 mod moves;
 mod operands;
 mod patterns;
+mod postponed;
 mod scopes;
 #[cfg(test)]
 mod tests;

@@ -12,6 +12,7 @@ mod expr;
 pub mod function;
 mod futures;
 pub mod instrument;
+mod items;
 mod macros;
 mod names;
 mod opaque;
