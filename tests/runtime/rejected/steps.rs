@@ -66,7 +66,7 @@ fn shares_a_cell_with_a_thread(co: &Yielder<Borrowed<Cell<u8>>>) {
 }
 
 fn send_form_shares_a_cell_through_its_values(cell: &mut Cell<u8>) {
-    let _ = suspend_runtime::send_sequence::<&Cell<u8>>(suspending!(move |out| out.yield_value({ cell }).suspend)); // error: cannot be shared
+    let _ = suspend_runtime::send_sequence::<&Cell<u8>>(suspending!(move |out| out.yield_value({ cell }).suspend)); // error: cannot be sent
 }
 
 fn send_form_takes_an_rc() {
