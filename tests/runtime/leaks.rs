@@ -176,6 +176,25 @@ fn a_job_whose_thread_ends_is_completed_after_its_children() {
 }
 
 #[test]
+#[suspend(blocking)]
+fn a_thread_that_ends_cancels_its_local_child_in_the_scope_of_another() {
+    let log = Log::default();
+    coroutine_scope(|scope| {
+        let guard = log.on_drop("dropped");
+        let launch = move || {
+            scope.local().launch(move || {
+                let _guard = guard;
+                await_cancellation().suspend
+            });
+            yield_now().suspend;
+        };
+        thread::scope(|threads| threads.spawn(|| run_blocking(launch)).join().unwrap());
+    })
+    .suspend;
+    assert_eq!(log.take(), ["dropped"]);
+}
+
+#[test]
 fn a_thread_that_ends_leaves_what_its_coroutines_lent_to_other_threads() {
     if let Some(stderr) = in_own_process() {
         let message = "a thread ended with 1 suspended coroutine";

@@ -199,6 +199,10 @@ fn a_drop_waits_for_a_block_on_another_thread() {
 
 #[test]
 fn a_local_coroutine_continues_after_a_tick_on_another_thread() {
+    if let Some(stderr) = in_own_process() {
+        let is_reported = stderr.contains("waits for a tick") && !stderr.contains("panicked");
+        return assert!(is_reported, "{stderr}");
+    }
     let mut game = TickLoop::new();
     let job = game.scope().local().launch(suspending!(|| {
         let _held = Rc::new(());

@@ -277,3 +277,42 @@ fn a_collection_that_finishes_late_is_kept_whatever_its_limit() {
         assert_eq!(with_timeout(ms(5), all).suspend, Ok(vec![1, 2]));
     }
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_timeout_ends_a_loop_whose_delays_are_always_over() {
+    let (start, mut ticks) = (now(), interval(std::time::Duration::from_nanos(1)));
+    for kind in 0..3 {
+        let result = with_timeout(ms(2), || {
+            loop {
+                match kind {
+                    0 => delay(ms(0)).suspend,
+                    1 => delay_until(start).suspend,
+                    _ => _ = ticks.tick().suspend,
+                }
+            }
+        })
+        .suspend;
+        assert_eq!(result, Err::<(), _>(Timeout));
+    }
+}
+
+#[suspend(test)]
+fn a_deadline_that_has_passed_is_cancellable_and_leaves_its_tick() {
+    let (start, log, mut ticks) = (now(), Log::default(), interval(ms(10)));
+    for is_tick in [false, true] {
+        coroutine_scope(|scope| {
+            scope.launch(|| {
+                coroutine_context().suspend.get::<Job>().unwrap().cancel();
+                match is_tick {
+                    true => _ = ticks.tick().suspend,
+                    false => delay_until(start).suspend,
+                }
+                log.add("ran on");
+            });
+        })
+        .suspend;
+    }
+    assert!(log.take().is_empty());
+    assert_eq!(ticks.tick().suspend, start);
+}

@@ -81,7 +81,7 @@ impl Elastic {
         if let Some(this) = Running::behind(&mut resumption)
             && let Some(thread) = this.with_home(|home| Some(home?.mailbox.clone()))
         {
-            let is_here = here(|here| here.owns(&thread));
+            let is_here = here(|here| here.owns(&*thread));
             let is_asleep = unlist(&mut state.owned, &thread);
             let is_busy = !is_here || with_running(|_| ()).is_some();
             let is_crowded = is_busy && position(&state.shared, &thread).is_some()

@@ -1,7 +1,7 @@
 //! A view of a dispatcher on which only so many coroutines run at once.
 //!
-//! A blocking call keeps the permit of the coroutine that makes it. So that its own descendants can
-//! come back to the view, they take turns with that permit.
+//! A blocking call keeps the permit of the coroutine that makes it, and so does a poll that waits for a gated
+//! coroutine. So that their own descendants can come back to the view, those take turns with that permit.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
@@ -13,6 +13,8 @@ use suspend_core::raw::contain;
 use suspend_core::raw::sync::Mutex;
 
 use super::Dispatcher;
+use crate::task::find_running;
+use crate::task::host::BorrowsFromFuture;
 use crate::{ContinuationInterceptor, CoroutineContext, CoroutineId, Resumption, context_element};
 
 pub(super) struct Limited(Arc<Shared>);
@@ -53,13 +55,53 @@ impl Limited {
     }
 }
 
-/// In the context of a blocking call's coroutines: for each view that its caller is running on, a view
-/// of that one permit.
-#[derive(Clone)]
-struct LentPermits(Vec<(Arc<Shared>, Arc<Limited>)>);
+/// For each view that a blocked caller is running on, a view of that one permit. It is in the context of a
+/// blocking call's coroutines, and in the host of a future's.
+#[derive(Clone, Default)]
+pub(crate) struct LentPermits(Vec<(Arc<Shared>, Arc<Limited>)>);
 context_element!(LentPermits);
 
 impl LentPermits {
+    /// The permits that were lent to a coroutine with this context.
+    fn to(context: &CoroutineContext) -> Self {
+        let mut lent = (context.get::<BorrowsFromFuture>()).map_or_else(Self::default, |it| {
+            it.0.as_host().lent_permits.lock().clone()
+        });
+        lent.0.extend(
+            context
+                .get::<Self>()
+                .into_iter()
+                .flat_map(|it| it.0.clone()),
+        );
+        lent
+    }
+
+    /// The permits of the running coroutine and of those that it runs under, which are about to block.
+    pub fn of_running() -> Self {
+        let mut lent = Self::default();
+        find_running(|caller| {
+            let context = &caller.coroutine.context;
+            let mut own = Self::to(context);
+            let mut dispatcher = context.get::<Dispatcher>();
+            while let Some(Limited(view)) = dispatcher.and_then(Dispatcher::downcast_ref) {
+                own.0
+                    .push((view.clone(), Arc::new(Limited::new(view.inner.clone(), 1))));
+                dispatcher = Some(&view.inner);
+            }
+            // The last view counts, which has to be that of the innermost coroutine.
+            lent.0.splice(..0, own.0);
+            None::<()>
+        });
+        lent
+    }
+
+    pub fn into_context(self) -> CoroutineContext {
+        match self.0.is_empty() {
+            true => CoroutineContext::EMPTY,
+            false => self.into(),
+        }
+    }
+
     fn view_for(&self, view: &Arc<Shared>) -> Option<Arc<Limited>> {
         let mut views = self.0.iter();
         Some(
@@ -74,21 +116,6 @@ impl LentPermits {
 impl fmt::Debug for LentPermits {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("LentPermits")
-    }
-}
-
-/// The context elements that a blocking call gets from the coroutine which makes it.
-pub(crate) fn lend_permits(caller: &CoroutineContext) -> CoroutineContext {
-    let mut lent = caller.get().cloned().unwrap_or(LentPermits(Vec::new()));
-    let mut dispatcher = caller.get::<Dispatcher>();
-    while let Some(Limited(view)) = dispatcher.and_then(Dispatcher::downcast_ref) {
-        lent.0
-            .push((view.clone(), Arc::new(Limited::new(view.inner.clone(), 1))));
-        dispatcher = Some(&view.inner);
-    }
-    match lent.0.is_empty() {
-        true => CoroutineContext::EMPTY,
-        false => lent.into(),
     }
 }
 
@@ -108,11 +135,7 @@ impl Shared {
 
 impl ContinuationInterceptor for Limited {
     fn intercept(&self, resumption: Resumption) {
-        let lent = resumption
-            .reference()
-            .context
-            .get()
-            .and_then(|it: &LentPermits| it.view_for(&self.0));
+        let lent = LentPermits::to(&resumption.reference().context).view_for(&self.0);
         if let Some(view) = lent {
             return view.intercept(resumption);
         }

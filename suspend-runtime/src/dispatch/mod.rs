@@ -15,8 +15,8 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr, thread};
 
 use elastic::Elastic;
+pub(crate) use limited::LentPermits;
 use limited::Limited;
-pub(crate) use limited::lend_permits;
 use pool::Pool;
 pub(crate) use tick_loop::tick_clock_of;
 pub use tick_loop::{TickLoop, next_tick};
@@ -353,7 +353,7 @@ impl ContinuationInterceptor for ThisThread {
     #[inline]
     fn intercept(&self, mut resumption: Resumption) {
         let has_home = Running::behind(&mut resumption).is_some_and(|it| it.home_address() != 0);
-        if has_home || here(|here| here.loops() > 0 && here.owns(&self.0)) {
+        if has_home || here(|here| here.loops() > 0 && here.owns(&*self.0)) {
             route::to_own_thread(resumption);
         } else {
             drop(self.0.offer(resumption));

@@ -4,6 +4,7 @@ use std::task::Poll;
 
 use suspend_core::raw::{Current, FirstPoll, wait};
 
+use super::cancellation::check;
 use super::{ensure_active, yield_now};
 use crate::task::Running;
 use crate::task::thread::here;
@@ -18,13 +19,18 @@ pub(crate) fn first_poll() -> FirstPoll {
     }
 }
 
-/// Returns `value`, after a yield if the budget has run out.
+/// Returns what `then` gives. If the budget has run out, a cancellable yield comes first.
 #[inline]
-pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(cont: Cont<'c, X>, value: T) -> Outcome<'c, T> {
-    let mut value = Some(value);
-    wait(cont, first_poll(), move |_| {
-        Poll::Ready(Ok(value.take().expect("it is polled once")))
-    })
+pub(crate) fn ready_unless_greedy<'c, X, T: 'c>(
+    cont: Cont<'c, X>,
+    mut then: impl FnMut() -> T + 'c,
+) -> Outcome<'c, T> {
+    match first_poll() {
+        FirstPoll::Now => cont.ready(then()),
+        later => wait(cont, later, move |this| {
+            Poll::Ready(check(this).map(|()| then()))
+        }),
+    }
 }
 
 /// As [`ensure_active`], but it also counts as a wait that was ready. After a budget of those, it lets

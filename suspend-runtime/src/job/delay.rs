@@ -6,13 +6,14 @@ use std::time::Duration;
 use suspend_core::raw::{FirstPoll, fail, wait};
 
 use super::budget::ready_unless_greedy;
-use super::cancellation::check;
+use super::cancellation::{check, check_before_wait};
 use crate::task::{Running, route};
 use crate::time::{Alarm, AlarmKey, AnyAlarmKey, Clock, Instant, Purpose, now};
 use crate::{Cont, Outcome};
 
-/// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable, except that a
-/// zero duration returns at once.
+/// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable. As in Kotlin, a zero
+/// duration returns at once even after a cancellation. A loop of those still ends, when the budget of
+/// [`consume_budget`](crate::consume_budget) runs out.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -27,7 +28,7 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
     sleep(duration, cont, || ())
 }
 
-/// As [`delay`], until [`now`] has reached `deadline`.
+/// As [`delay`], until [`now`] has reached `deadline`. It is cancellable even if that has passed.
 ///
 /// ```
 /// # use std::time::Duration;
@@ -41,7 +42,23 @@ pub fn delay<'c>(duration: Duration, cont: Cont<'c, (Duration,)>) -> Outcome<'c,
 #[suspend_macro::suspends_by_hand]
 #[track_caller]
 pub fn delay_until<'c>(deadline: Instant, cont: Cont<'c, (Instant,)>) -> Outcome<'c, ()> {
-    sleep(deadline.saturating_duration_since(now()), cont, || ())
+    sleep_until(deadline, cont, || ())
+}
+
+#[inline(always)]
+#[track_caller]
+fn sleep_until<'c, X, T: Send + 'c>(
+    deadline: Instant,
+    cont: Cont<'c, X>,
+    then: impl FnMut() -> T + 'c,
+) -> Outcome<'c, T> {
+    let left = deadline.saturating_duration_since(now());
+    if left.is_zero()
+        && let Err(cancellation) = check_before_wait(Running::calling(&cont).coroutine)
+    {
+        return fail(cont, cancellation);
+    }
+    sleep(left, cont, then)
 }
 
 /// Suspends for `duration`, and returns what `then` gives.
@@ -50,11 +67,11 @@ pub fn delay_until<'c>(deadline: Instant, cont: Cont<'c, (Instant,)>) -> Outcome
 fn sleep<'c, X, T: Send + 'c>(
     duration: Duration,
     cont: Cont<'c, X>,
-    mut then: impl FnMut() -> T + 'c,
+    then: impl FnMut() -> T + 'c,
 ) -> Outcome<'c, T> {
     let this = Running::calling(&cont);
     if duration.is_zero() {
-        return ready_unless_greedy(cont, then());
+        return ready_unless_greedy(cont, then);
     }
     if let Err(cancellation) = check(this.coroutine) {
         return fail(cont, cancellation);
@@ -147,7 +164,7 @@ impl Interval {
     #[suspend_macro::suspends_by_hand]
     #[track_caller]
     pub fn tick<'c, 's>(&'s mut self, cont: Cont<'c, (&'s (),)>) -> Outcome<'c, Instant> {
-        sleep(self.next.saturating_duration_since(now()), cont, || {
+        sleep_until(self.next, cont, || {
             let (due, now) = (self.next, now());
             let late = now.saturating_duration_since(due).as_nanos() % self.period.as_nanos();
             let last = now.max(due) - Duration::from_nanos_u128(late);

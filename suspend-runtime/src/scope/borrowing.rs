@@ -26,7 +26,7 @@ use super::blocking::drive;
 use super::setup::BlockSetup;
 use super::{CoroutineStart, Launcher, Scope};
 use crate::branches::driver::{BranchDriver, Branches, Owner};
-use crate::dispatch::{ThisThread, lend_permits};
+use crate::dispatch::{LentPermits, ThisThread};
 use crate::event_loop::{Blocking, EventLoop};
 use crate::flag;
 use crate::job::budget::first_poll;
@@ -453,9 +453,8 @@ pub(super) fn block_on_block<T>(block: impl Block<T>) -> T {
 
 #[track_caller]
 fn block_on_body<B: Body>(body: B) -> B::Output {
-    let lent = task::with_running(|caller| lend_permits(&caller.coroutine.context));
     let plan = Plan {
-        context: (lent.unwrap_or_default() + ThisThread::new()).into(),
+        context: (LentPermits::of_running().into_context() + ThisThread::new()).into(),
         parent: None,
         placement: &Placement {
             route: Route::Home,

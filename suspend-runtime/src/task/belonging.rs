@@ -92,7 +92,18 @@ impl Running<'_> {
     #[inline]
     pub fn pin(self) {
         self.task().mark(Mark::Pinned, true);
+        // A blocking call on another thread does not keep this one from ending.
+        if self.task().has(Mark::Awaited) && !self.is_on_dispatchers_thread() {
+            self.task().mark(Mark::Awaited, false);
+        }
         self.settle();
+    }
+
+    /// Whether the coroutine's dispatcher is that of a blocking call on this thread.
+    #[inline]
+    fn is_on_dispatchers_thread(self) -> bool {
+        let dispatcher = self.coroutine.context.interceptor();
+        dispatcher.is_some_and(|it| here(|here| here.owns(it.identity().cast())))
     }
 
     /// Has a new coroutine stay on the thread where it first runs.

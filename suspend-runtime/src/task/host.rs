@@ -16,6 +16,7 @@ use suspend_core::raw::{CoroutineRef, NotSendHolder};
 
 use super::thread::per_thread;
 use super::{Home, Mailbox, Placement, Route, Running};
+use crate::dispatch::LentPermits;
 use crate::{ContinuationInterceptor, CoroutineContext, Resumption, context_element};
 
 /// What the type of a future promises.
@@ -31,6 +32,8 @@ pub(crate) struct Host {
     pub borrows: bool,
     /// How many gated coroutines are running or queued on their dispatchers.
     gated_runs: AtomicUsize,
+    /// The permits of limited dispatchers that the poll keeps while it waits for those runs.
+    pub lent_permits: Mutex<LentPermits>,
     /// The context for the root's children, which holds only the future's dispatcher.
     context: OnceLock<CoroutineContext>,
     /// The jobs that the future waits for, but that are not in the root's tree. Some may be complete.
@@ -83,6 +86,7 @@ pub(crate) fn active_home() -> Arc<Home> {
             let host = Host {
                 borrows: rules.borrows,
                 gated_runs: AtomicUsize::new(0),
+                lent_permits: Mutex::default(),
                 context: OnceLock::new(),
                 outsiders: Mutex::default(),
                 unsendable_blocks: Mutex::default(),
@@ -200,7 +204,7 @@ impl Host {
 }
 
 /// The context element that names the future of a gated coroutine.
-pub(super) struct BorrowsFromFuture(pub Arc<Home>);
+pub(crate) struct BorrowsFromFuture(pub Arc<Home>);
 context_element!(BorrowsFromFuture);
 
 impl fmt::Debug for BorrowsFromFuture {
@@ -218,7 +222,11 @@ pub(super) struct GatedRun(Arc<Home>);
 pub(super) fn permit_for(this: Running<'_>) -> GatedRun {
     let home = home_of(this);
     assert!(is_active(Arc::as_ptr(&home).addr()));
-    home.as_host().gated_runs.fetch_add(1, Ordering::Relaxed);
+    let host = home.as_host();
+    if host.gated_runs.fetch_add(1, Ordering::Relaxed) == 0 {
+        let lent = LentPermits::of_running();
+        let _earlier = std::mem::replace(&mut *host.lent_permits.lock(), lent);
+    }
     GatedRun(home)
 }
 

@@ -6,7 +6,7 @@ use suspend_core::raw::{CoroutineRef, contain, report};
 
 use super::thread::{deferring, here};
 use super::{After, Home, Mark, Running, Urgency, host, queue_if_member, run_once, trampoline};
-use crate::{CoroutineContext, Resumption, tokio_runtime};
+use crate::{ContinuationInterceptor, CoroutineContext, Dispatchers, Resumption, tokio_runtime};
 
 /// What a coroutine's dispatcher does with it. For a built-in dispatcher, the runtime does that without a call.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +82,11 @@ impl Placement {
         let sum = context + elements;
         let placement = match self.host.as_ref().filter(|host| host::borrows(host)) {
             _ if !moves => self.clone(),
+            // The polling thread has no event loop, to which a value that is not `Send` could come back.
+            _ if self.host.is_some() && is_unconfined(&sum) => Self {
+                route: Route::Host,
+                ..self.clone()
+            },
             Some(host) => Self {
                 route: Route::Gated,
                 is_awaited: false,
@@ -95,6 +100,10 @@ impl Placement {
         };
         (sum, placement, moves)
     }
+}
+
+fn is_unconfined(context: &CoroutineContext) -> bool {
+    (context.interceptor()).is_some_and(|it| it.identity() == Dispatchers::Unconfined.identity())
 }
 
 /// Has the coroutine look at its wait again. It never unwinds.
@@ -128,6 +137,13 @@ pub(crate) fn dispatch(resumption: Resumption, urgency: Urgency) {
         Route::Home if home != 0 => post(resumption),
         Route::Pool if home != 0 => {
             _ = to_own_thread_or_pool(resumption, urgency).map(Resumption::intercept)
+        }
+        Route::Host
+            if urgency == Urgency::Launch
+                && is_unconfined(&this.coroutine.context)
+                && host::is_active(home) =>
+        {
+            resumption.intercept()
         }
         Route::Host | Route::Gated => host::home_of(this).mailbox.post(resumption),
         _ => resumption.intercept(),
@@ -190,9 +206,15 @@ fn post(resumption: Resumption) {
 #[cold]
 fn wait_for_a_loop(mut resumption: Resumption) {
     let this = Running::expect(resumption.current());
-    let site = this.coroutine.site;
+    let (site, route) = (this.coroutine.site, this.task().route);
     let mailbox = this.with_home(|home| Some(home?.mailbox.clone()));
     mailbox.expect("it has a thread").post(resumption);
+    if route == Route::Ticked {
+        return report(format_args!(
+            "the coroutine started at {site} can continue only on its own thread, and waits for a tick \
+             or an event loop there"
+        ));
+    }
     let message = format_args!(
         "the coroutine started at {site} can continue only on its own thread, which is not running \
          an event loop. Resume it there, or start it inside `run_blocking` or on a dispatcher"

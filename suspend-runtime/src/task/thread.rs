@@ -131,7 +131,7 @@ impl Here {
         self.home.borrow().as_ref().map(|it| operation(&it.mailbox))
     }
 
-    pub fn owns(&self, mailbox: &Mailbox) -> bool {
+    pub fn owns(&self, mailbox: *const Mailbox) -> bool {
         self.with_mailbox(|own| std::ptr::eq(own, mailbox)) == Some(true)
     }
 

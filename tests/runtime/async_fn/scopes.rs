@@ -150,3 +150,61 @@ fn a_poll_that_its_child_keeps_waiting_is_reported() {
         assert!(block_on(receive(&reports.into())).contains("only owned arguments"));
     }
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_poll_lends_its_permit_to_the_children_that_it_waits_for() {
+    #[suspend]
+    async fn query(database: &Dispatcher, depth: u8) -> u8 {
+        let nested = || match depth {
+            0 => coroutine_scope(|_| with_timeout(ms(60_000), || echo(1).suspend).suspend)
+                .suspend
+                .unwrap(),
+            _ => Box::pin(query(database, depth - 1)).await + 1,
+        };
+        match depth {
+            3 => nested().suspend,
+            2 => with_context(Dispatchers::Default, nested).suspend,
+            _ => with_context(database.clone(), nested).suspend,
+        }
+    }
+    for (limit, depth) in [(1, 0), (1, 1), (1, 3), (2, 0)] {
+        let database = Dispatchers::Io.limited_parallelism(limit);
+        coroutine_scope(|scope| {
+            for _ in 0..3 {
+                let check = || assert_eq!(query(&database, depth).await, depth + 1);
+                scope.with(database.clone()).launch(check);
+            }
+        })
+        .suspend;
+    }
+}
+
+#[test]
+fn an_unconfined_child_starts_in_place_and_continues_in_the_polls() {
+    #[suspend]
+    fn holds_an_rc(log: &Log) {
+        coroutine_scope(|scope| {
+            scope.with(Dispatchers::Unconfined).launch(|| {
+                let event = std::rc::Rc::new("continued");
+                log.add("started");
+                delay(ms(1)).suspend;
+                log.add(event);
+            });
+            log.add("launched");
+        })
+        .suspend;
+    }
+    #[suspend(local)]
+    async fn local(log: &Log) {
+        holds_an_rc(log).suspend;
+    }
+    #[suspend]
+    async fn send(log: Log) {
+        holds_an_rc(&log).suspend;
+    }
+    let log = Log::default();
+    block_on(local(&log));
+    assert_eq!(log.take(), ["started", "launched", "continued"]);
+    assert!(panic_of(|| block_on(send(log))).contains("holds a value that is not `Send`"));
+}
