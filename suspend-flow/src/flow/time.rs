@@ -1,5 +1,6 @@
 //! The operators that go by the clock.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use suspend_runtime::{
@@ -7,7 +8,7 @@ use suspend_runtime::{
 };
 
 use super::concurrent::feed;
-use super::{Collector, Flow, flow};
+use super::{Collector, Flow, TransformOps, flow};
 use crate::{Capacity, Receiver, channel};
 
 /// The operators that go by the clock. Each runs the flow above beside the collector.
@@ -64,7 +65,7 @@ pub trait TimeOps: Flow + Sized {
     }
 
     /// Emits each value as `Ok`. If the collector has to wait longer than `limit` for one, the flow above
-    /// is cancelled, and `Err(Timeout)` is the last value.
+    /// is cancelled, and `Err(Timeout)` is the last value. A value that it has emitted by then is kept.
     ///
     /// ```
     /// # use {std::time::Duration, suspend_flow::prelude::*, suspend_runtime::prelude::*};
@@ -157,21 +158,34 @@ fn timeout<F: Flow>(
     limit: Duration,
     collector: &mut impl Collector<Result<F::Item, Timeout>>,
 ) {
-    let lent = &mut *collector;
-    let body = move |values: &Receiver<F::Item>| emit_in_time(values, limit, lent).suspend;
-    if beside(flow, Capacity::Rendezvous, body).suspend.is_err() {
+    let (lent, on_the_way) = (&mut *collector, &AtomicUsize::new(0));
+    let mut flow = flow.on_each(move |_| _ = on_the_way.fetch_add(1, Ordering::Relaxed));
+    let body =
+        move |values: &Receiver<F::Item>| emit_in_time(values, on_the_way, limit, lent).suspend;
+    if beside(&mut flow, Capacity::Rendezvous, body)
+        .suspend
+        .is_err()
+    {
         collector.emit(Err(Timeout)).suspend;
     }
 }
 
+/// `on_the_way` counts the values that the flow above has emitted, and that have not been received. A timeout would
+/// drop those, so it waits for them.
 #[suspend]
 fn emit_in_time<T>(
     values: &Receiver<T>,
+    on_the_way: &AtomicUsize,
     limit: Duration,
     collector: &mut impl Collector<Result<T, Timeout>>,
 ) -> Result<(), Timeout> {
-    while let Some(value) = recv_until(values, after(now(), limit)).suspend? {
+    loop {
+        let value = match recv_until(values, after(now(), limit)).suspend {
+            Err(Timeout) if on_the_way.load(Ordering::Relaxed) > 0 => values.recv().suspend,
+            value => value?,
+        };
+        let Some(value) = value else { return Ok(()) };
+        on_the_way.fetch_sub(1, Ordering::Relaxed);
         collector.emit(Ok(value)).suspend;
     }
-    Ok(())
 }

@@ -113,3 +113,25 @@ fn a_producer_that_never_waits_can_be_cancelled() {
     };
     assert_eq!(with_timeout(ms(5), endless).suspend, Err(Timeout));
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_timeout_keeps_a_value_that_it_has_taken_from_a_channel() {
+    let (sender, receiver) = channel(1);
+    let seen = coroutine_scope(|scope| {
+        scope.launch(move || {
+            delay(ms(1)).suspend;
+            sender.try_send(7).unwrap();
+            std::thread::sleep(ms(30));
+        });
+        receiver
+            .clone()
+            .into_flow()
+            .timeout(ms(20))
+            .into_vec()
+            .suspend
+    })
+    .suspend;
+    let all = seen.into_iter().flatten().chain(receiver.try_recv());
+    assert_eq!(Vec::from_iter(all), [7]);
+}
