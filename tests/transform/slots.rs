@@ -201,3 +201,36 @@ fn a_base_may_have_had_a_field_taken() {
     let (next, note) = renumbered(order(1, Some("a".into()), vec![2, 1])).suspend;
     assert_eq!((next, note), (order(2, None, vec![1, 2]), Some("a".into())));
 }
+
+#[suspend(test)]
+fn a_temporary_base_gets_its_type_from_the_literal() {
+    #[derive(Debug, Default, PartialEq)]
+    struct Config {
+        port: u16,
+        name: String,
+    }
+    let passed = echo(Config {
+        port: 1,
+        ..Default::default()
+    })
+    .suspend;
+    let lent = echo(&Config {
+        port: 2,
+        ..Default::default()
+    })
+    .suspend
+    .port;
+    let awaited = Config {
+        port: echo(3).suspend,
+        ..Default::default()
+    };
+    let (first, _) = (
+        Config {
+            port: 4,
+            ..Default::default()
+        },
+        echo(0).suspend,
+    );
+    assert_eq!([passed.port, lent, awaited.port, first.port], [1, 2, 3, 4]);
+    assert_eq!(passed.name + &awaited.name + &first.name, "");
+}

@@ -415,10 +415,10 @@ impl Printer<'_> {
         };
         let mut values = self.all(fields.iter().map(|(_, it)| it));
         let (init, base) = (self.all(&it.init), self.expr(place));
+        let any = code!(#path { #(#members: __rt::any(),)* ..__rt::any() });
+        let typed = never_runs(code!(__rt::typed(__rt::type_of(&raw const #base), #any);));
         if !self.is_shadow() {
             let (flag, names) = (self.flag(&it.flag), numbered("field", members.len()));
-            let any = code!(#path { #(#members: __rt::any(),)* ..__rt::any() });
-            let typed = never_runs(code!(__rt::typed(__rt::type_of(&raw const #base), #any);));
             let values = code!(#(__rt::typed(__rt::type_of(&raw const #base.#members), #values),)*);
             let given =
                 code!(#(__rt::given(&raw const #base.#members, &__rt::MaybeUninit::new(#names))),*);
@@ -426,7 +426,10 @@ impl Printer<'_> {
                 ((), #(#names,)*) => { #(#init;)* #flag.take_base(&raw const #base, [#given]) }
             }));
         }
+        // A temporary such as `Default::default()` gets its type only from the literal.
+        let typed = it.init.is_some().then_some(typed);
         let check = self.check(&Check::Shape("no_destructor_", place.clone()));
+        let check = code!(#typed #check);
         match values.last_mut() {
             Some(last) => *last = code!(__rt::first(#last, { #(#init;)* #check })),
             None => return code!(({ #(#init;)* #check #path { ..#base } })),
