@@ -183,7 +183,7 @@ impl Driver {
         if state
             .holder
             .as_ref()
-            .is_some_and(|it| here(|here| here.owns(it)))
+            .is_some_and(|it| here(|here| here.owns(Arc::as_ptr(it))))
         {
             return;
         }
