@@ -1,22 +1,19 @@
 //! A view of a dispatcher on which only so many coroutines run at once.
-//!
-//! A blocking call keeps the permit of the coroutine that makes it, and so does a poll that waits for a gated
-//! coroutine. So that their own descendants can come back to the view, those take turns with that permit.
 
 use std::cell::Cell;
 use std::collections::VecDeque;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Weak};
 
 use suspend_core::raw::contain;
 use suspend_core::raw::sync::Mutex;
 
 use super::Dispatcher;
-use crate::task::find_running;
-use crate::task::host::BorrowsFromFuture;
-use crate::{ContinuationInterceptor, CoroutineContext, CoroutineId, Resumption, context_element};
+use super::lent_permits::LentPermits;
+use crate::{ContinuationInterceptor, CoroutineId, Resumption};
 
+#[derive(Clone)]
 pub(super) struct Limited(Arc<Shared>);
 
 struct Shared {
@@ -30,6 +27,8 @@ struct Permits {
     /// How many permits are out.
     running: usize,
     waiting: VecDeque<Resumption>,
+    /// The coroutines that have lent their permits, each with the view that [`Limited::lend`] made.
+    lenders: Vec<(CoroutineId, Weak<Shared>)>,
 }
 
 /// Travels with a resumption. After that run, it passes to the next coroutine that waits.
@@ -53,69 +52,26 @@ impl Limited {
             state,
         }))
     }
-}
 
-/// For each view that a blocked caller is running on, a view of that one permit. It is in the context of a
-/// blocking call's coroutines, and in the host of a future's.
-#[derive(Clone, Default)]
-pub(crate) struct LentPermits(Vec<(Arc<Shared>, Arc<Limited>)>);
-context_element!(LentPermits);
-
-impl LentPermits {
-    /// The permits that were lent to a coroutine with this context.
-    fn to(context: &CoroutineContext) -> Self {
-        let mut lent = (context.get::<BorrowsFromFuture>()).map_or_else(Self::default, |it| {
-            it.0.as_host().lent_permits.lock().clone()
-        });
-        lent.0.extend(
-            context
-                .get::<Self>()
-                .into_iter()
-                .flat_map(|it| it.0.clone()),
-        );
-        lent
+    pub fn inner(&self) -> &Dispatcher {
+        &self.0.inner
     }
 
-    /// The permits of the running coroutine and of those that it runs under, which are about to block.
-    pub fn of_running() -> Self {
-        let mut lent = Self::default();
-        find_running(|caller| {
-            let context = &caller.coroutine.context;
-            let mut own = Self::to(context);
-            let mut dispatcher = context.get::<Dispatcher>();
-            while let Some(Limited(view)) = dispatcher.and_then(Dispatcher::downcast_ref) {
-                own.0
-                    .push((view.clone(), Arc::new(Limited::new(view.inner.clone(), 1))));
-                dispatcher = Some(&view.inner);
-            }
-            // The last view counts, which has to be that of the innermost coroutine.
-            lent.0.splice(..0, own.0);
-            None::<()>
-        });
-        lent
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub fn into_context(self) -> CoroutineContext {
-        match self.0.is_empty() {
-            true => CoroutineContext::EMPTY,
-            false => self.into(),
+    /// A view of the one permit that `lender` holds. While that view is in use, each call gives the same.
+    pub fn lend(&self, lender: CoroutineId) -> Self {
+        let lenders = &mut self.0.state.lock().lenders;
+        lenders.retain(|(_, view)| view.strong_count() > 0);
+        let mut own = lenders.iter().filter(|(id, _)| *id == lender);
+        if let Some(view) = own.find_map(|(_, view)| view.upgrade()) {
+            return Self(view);
         }
-    }
-
-    fn view_for(&self, view: &Arc<Shared>) -> Option<Arc<Limited>> {
-        let mut views = self.0.iter();
-        Some(
-            views
-                .rfind(|(lender, _)| Arc::ptr_eq(lender, view))?
-                .1
-                .clone(),
-        )
-    }
-}
-
-impl fmt::Debug for LentPermits {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("LentPermits")
+        let view = Self::new(self.0.inner.clone(), 1);
+        lenders.push((lender, Arc::downgrade(&view.0)));
+        view
     }
 }
 
@@ -135,9 +91,9 @@ impl Shared {
 
 impl ContinuationInterceptor for Limited {
     fn intercept(&self, resumption: Resumption) {
-        let lent = LentPermits::to(&resumption.reference().context).view_for(&self.0);
-        if let Some(view) = lent {
-            return view.intercept(resumption);
+        let lent = LentPermits::to(&resumption.reference().context);
+        if let Some(loan) = lent.of(self) {
+            return loan.permit.intercept(resumption);
         }
         let mut state = self.0.state.lock();
         if state.running == self.0.limit {

@@ -3,6 +3,7 @@
 mod elastic;
 #[cfg(all(target_arch = "wasm32", target_os = "unknown"))]
 mod js_queue;
+mod lent_permits;
 mod limited;
 mod pool;
 mod queues;
@@ -15,7 +16,7 @@ use std::sync::{Arc, OnceLock};
 use std::{fmt, ptr, thread};
 
 use elastic::Elastic;
-pub(crate) use limited::LentPermits;
+pub(crate) use lent_permits::LentPermits;
 use limited::Limited;
 use pool::Pool;
 pub(crate) use tick_loop::tick_clock_of;

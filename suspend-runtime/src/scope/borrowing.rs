@@ -454,7 +454,7 @@ pub(super) fn block_on_block<T>(block: impl Block<T>) -> T {
 #[track_caller]
 fn block_on_body<B: Body>(body: B) -> B::Output {
     let plan = Plan {
-        context: (LentPermits::of_running().into_context() + ThisThread::new()).into(),
+        context: (LentPermits::of_this_thread().into_context() + ThisThread::new()).into(),
         parent: None,
         placement: &Placement {
             route: Route::Home,

@@ -312,9 +312,15 @@ impl<'scope> Launcher<'scope> {
     #[inline]
     #[track_caller]
     fn check_can_stay(&self) {
+        let is_in_poll = || task::with_running(|it| it.task().route) == Some(Route::Host);
+        let needs_loop = match self.placement.route {
+            Route::Home | Route::Pool => true,
+            Route::Gated => is_in_poll(),
+            Route::Intercept => self.context.get() == Some(&Dispatchers::Io),
+            Route::Ticked | Route::Host => false,
+        };
         assert!(
-            !matches!(self.placement.route, Route::Home | Route::Pool)
-                || here(|here| here.loops()) > 0,
+            !needs_loop || here(|here| here.loops()) > 0,
             "a local or undispatched coroutine stays on this thread, which is running no event loop"
         );
     }

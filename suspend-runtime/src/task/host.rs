@@ -224,7 +224,7 @@ pub(super) fn permit_for(this: Running<'_>) -> GatedRun {
     assert!(is_active(Arc::as_ptr(&home).addr()));
     let host = home.as_host();
     if host.gated_runs.fetch_add(1, Ordering::Relaxed) == 0 {
-        let lent = LentPermits::of_running();
+        let lent = LentPermits::of_this_thread();
         let _earlier = std::mem::replace(&mut *host.lent_permits.lock(), lent);
     }
     GatedRun(home)

@@ -44,6 +44,7 @@ pub(crate) use route::{Placement, Route};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Scheduler, contain, state};
 use thread::per_thread;
 
+use crate::dispatch::LentPermits;
 use crate::flag::IS_TASK;
 use crate::{Cont, CoroutineContext, Resumption, tokio_runtime};
 
@@ -352,6 +353,9 @@ pub(crate) fn outside_running(code: impl FnOnce()) {
         }
     }
 
+    if INNERMOST.with(Cell::get).is_null() {
+        return code();
+    }
     let mut restore = Restore(INNERMOST.with(Cell::get), Vec::new());
     find_running(|Running { coroutine, .. }| {
         if coroutine.state.has(state::OBSERVED) {
@@ -360,8 +364,10 @@ pub(crate) fn outside_running(code: impl FnOnce()) {
         }
         None::<()>
     });
-    INNERMOST.with(|innermost| innermost.set(std::ptr::null()));
-    code();
+    LentPermits::while_hidden(|| {
+        INNERMOST.with(|innermost| innermost.set(std::ptr::null()));
+        code();
+    });
 }
 
 /// Runs a coroutine of this scheduler until it stops. Only a completion's panic comes out.

@@ -163,17 +163,21 @@ fn a_poll_lends_its_permit_to_the_children_that_it_waits_for() {
             _ => Box::pin(query(database, depth - 1)).await + 1,
         };
         match depth {
+            4 => with_context(Dispatchers::Unconfined, nested).suspend,
             3 => nested().suspend,
             2 => with_context(Dispatchers::Default, nested).suspend,
             _ => with_context(database.clone(), nested).suspend,
         }
     }
-    for (limit, depth) in [(1, 0), (1, 1), (1, 3), (2, 0)] {
+    for (limit, depth) in [(1, 0), (1, 1), (1, 3), (1, 4), (2, 0)] {
         let database = Dispatchers::Io.limited_parallelism(limit);
         coroutine_scope(|scope| {
             for _ in 0..3 {
                 let check = || assert_eq!(query(&database, depth).await, depth + 1);
-                scope.with(database.clone()).launch(check);
+                scope.with(database.clone()).launch(move || match depth {
+                    4 => with_context(Dispatchers::Unconfined, check).suspend,
+                    _ => check().suspend,
+                });
             }
         })
         .suspend;
@@ -207,4 +211,79 @@ fn an_unconfined_child_starts_in_place_and_continues_in_the_polls() {
     block_on(local(&log));
     assert_eq!(log.take(), ["started", "launched", "continued"]);
     assert!(panic_of(|| block_on(send(log))).contains("holds a value that is not `Send`"));
+}
+
+#[test]
+#[suspend(blocking)]
+fn a_poll_lends_its_permit_to_another_that_its_thread_begins_meanwhile() {
+    #[suspend]
+    async fn on(dispatcher: Dispatcher, work: &(dyn Fn() + Sync)) {
+        with_context(dispatcher, || work()).suspend;
+    }
+    let thread = Dispatcher::thread("one");
+    let (limited, (ran, has_run)) = (thread.limited_parallelism(1), mpsc::channel());
+    let has_run = std::sync::Mutex::new(has_run);
+    coroutine_scope(|scope| {
+        let wait = || has_run.lock().unwrap().recv().unwrap();
+        let io = Dispatcher::new(Dispatchers::Io);
+        scope
+            .with(limited.clone())
+            .launch(move || on(io, &wait).await);
+        scope
+            .with(thread)
+            .launch(|| on(limited.clone(), &|| ran.send(()).unwrap()).await);
+    })
+    .suspend;
+}
+
+#[test]
+#[suspend(blocking)]
+fn nested_polls_share_the_permit_that_they_are_lent() {
+    #[suspend]
+    fn exclusively(inside: &AtomicUsize) {
+        assert_eq!(inside.fetch_add(1, SeqCst), 0);
+        thread::sleep(ms(5));
+        inside.fetch_sub(1, SeqCst);
+    }
+    #[suspend]
+    async fn inner(limited: &Dispatcher, inside: &AtomicUsize) {
+        with_context(limited.clone(), || exclusively(inside).suspend).suspend;
+    }
+    #[suspend]
+    async fn outer(limited: &Dispatcher, inside: &AtomicUsize) {
+        coroutine_scope(|scope| {
+            scope
+                .with(limited.clone())
+                .launch(|| exclusively(inside).suspend);
+            yield_now().suspend;
+            inner(limited, inside).await;
+        })
+        .suspend;
+    }
+    let (limited, inside) = (Dispatchers::Io.limited_parallelism(1), AtomicUsize::new(0));
+    with_context(limited.clone(), || outer(&limited, &inside).await).suspend;
+}
+
+#[test]
+fn an_undispatched_child_of_another_dispatcher_cannot_stay_on_the_polling_thread() {
+    #[suspend]
+    fn launch(dispatcher: Dispatchers) {
+        coroutine_scope(|scope| {
+            let launcher = scope.with(dispatcher).start(CoroutineStart::Undispatched);
+            launcher.launch(|| delay(ms(1)).suspend);
+        })
+        .suspend;
+    }
+    #[suspend]
+    async fn borrowing(dispatcher: &Dispatchers) {
+        launch(*dispatcher).suspend;
+    }
+    #[suspend]
+    async fn owning(dispatcher: Dispatchers) {
+        launch(dispatcher).suspend;
+    }
+    for dispatcher in [Dispatchers::Default, Dispatchers::Io] {
+        assert!(panic_of(|| block_on(borrowing(&dispatcher))).contains("no event loop"));
+        assert!(panic_of(|| block_on(owning(dispatcher))).contains("no event loop"));
+    }
 }
