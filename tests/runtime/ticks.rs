@@ -243,3 +243,23 @@ fn a_drop_waits_for_what_a_cleanup_does_on_another_thread() {
         assert!(job.is_completed() && log.take() == ["saved"]);
     }
 }
+
+#[test]
+fn delays_are_not_rounded() {
+    let (mut game, log) = (TickLoop::new(), Log::default());
+    let frame = Duration::from_secs(1) / 60;
+    for length in [
+        frame,
+        Duration::from_micros(900),
+        Duration::from_micros(100),
+    ] {
+        let log = log.clone();
+        game.scope().launch(suspending!(move || {
+            let start = now();
+            delay(length).suspend;
+            log.add(format_args!("{:?}", now() - start));
+        }));
+    }
+    game.tick(frame);
+    assert_eq!(log.take(), ["100µs", "900µs", "16.666666ms"]);
+}

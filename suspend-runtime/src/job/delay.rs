@@ -11,9 +11,10 @@ use crate::task::{Running, route};
 use crate::time::{Alarm, AlarmKey, AnyAlarmKey, Clock, Instant, Purpose, now};
 use crate::{Cont, Outcome};
 
-/// Suspends for at least `duration`, rounded up to a millisecond. It is cancellable. As in Kotlin, a zero
-/// duration returns at once even after a cancellation. A loop of those still ends, when the budget of
-/// [`consume_budget`](crate::consume_budget) runs out.
+/// Suspends for at least `duration`, which the real clock rounds up to a millisecond. It is cancellable.
+///
+/// As in Kotlin, a zero duration returns at once even after a cancellation. A loop of those still ends, when the
+/// budget of [`consume_budget`](crate::consume_budget) runs out.
 ///
 /// ```
 /// # use std::time::Duration;

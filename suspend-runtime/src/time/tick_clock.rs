@@ -5,9 +5,11 @@ use std::time::Duration;
 use suspend_core::raw::CoroutineRef;
 use suspend_core::raw::sync::Mutex;
 
-use super::clock::TICK as MILLISECOND;
 use super::timers::{Alarm, AlarmPosition, Time, Timers, ring_all};
 use super::{Instant, nanoseconds};
+
+/// Bounds how often a loop of delays runs in one tick.
+const SHORTEST_ALARM: Duration = Duration::from_micros(10);
 
 /// What an alarm's deadline counts.
 #[derive(Clone, Copy)]
@@ -72,10 +74,12 @@ impl TickClock {
         (counters.iter_mut()).any(|(_, it)| it.next_deadline().is_some_and(|it| it != Time::MAX))
     }
 
-    /// Sets an alarm, rounded up to a millisecond. That bounds how often a loop of delays runs in one tick.
     pub(super) fn insert_after(&self, after: Duration, alarm: Alarm) -> AlarmPosition {
-        let after = nanoseconds(after).checked_next_multiple_of(MILLISECOND);
-        self.insert(Unit::Nanoseconds, after.unwrap_or(Time::MAX), alarm)
+        self.insert(
+            Unit::Nanoseconds,
+            nanoseconds(after.max(SHORTEST_ALARM)),
+            alarm,
+        )
     }
 
     pub fn insert(&self, unit: Unit, after: Time, alarm: Alarm) -> AlarmPosition {
