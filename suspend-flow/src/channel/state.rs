@@ -33,8 +33,8 @@ struct ChannelState<T> {
     size: usize,
     overflow: Overflow,
     phase: Phase,
-    /// A `try_recv` on a rendezvous channel has found only a waiting sender. The buffer has one more slot
-    /// until a sender has left its value there.
+    /// On a rendezvous channel, a receiver has found only a waiting sender and has not stayed, as with `try_recv`.
+    /// The buffer has one more slot until a sender has left its value there.
     has_extra_slot: bool,
     /// A receiver has been told that no value can come.
     is_end_seen: bool,
@@ -287,6 +287,8 @@ impl<T> Channel<T> {
     pub fn cancel_recv(&self, ticket: &mut Ticket) {
         let mut state = self.lock();
         let _stale = state.receivers.leave(ticket);
+        state.has_extra_slot |=
+            state.size == 0 && state.buffer.is_empty() && !state.senders.is_empty();
         let next = state.receiver_to_wake();
         unlock_and_wake(state, next);
     }

@@ -338,6 +338,16 @@ impl<T: Clone> MutableSharedFlow<T> {
     }
 }
 
+impl<T: Clone> Flow for &MutableSharedFlow<T> {
+    type Item = T;
+
+    #[suspend]
+    fn collect_into<C: Collector<T>>(&mut self, collector: C) {
+        let mut shared: &SharedFlow<T> = self;
+        shared.collect_into(collector).suspend;
+    }
+}
+
 impl<T> Deref for MutableSharedFlow<T> {
     type Target = SharedFlow<T>;
 

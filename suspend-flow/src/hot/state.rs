@@ -176,6 +176,16 @@ impl<T: Clone + PartialEq> MutableStateFlow<T> {
     }
 }
 
+impl<T: Clone + PartialEq> Flow for &MutableStateFlow<T> {
+    type Item = T;
+
+    #[suspend]
+    fn collect_into<C: Collector<T>>(&mut self, collector: C) {
+        let mut state = &self.state;
+        state.collect_into(collector).suspend;
+    }
+}
+
 impl<T> Deref for MutableStateFlow<T> {
     type Target = StateFlow<T>;
 

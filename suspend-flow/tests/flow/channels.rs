@@ -177,3 +177,22 @@ fn a_producer_on_a_pool_ends_by_cancellation_and_never_by_a_refusal() {
         assert_eq!(with_timeout(ms(1), drain).suspend, Err(Timeout));
     }
 }
+
+#[suspend(test)]
+fn a_rendezvous_sender_reaches_a_receiver_that_always_gives_up_at_once() {
+    let ((sender, receiver), mut got) = (channel(0), Vec::new());
+    coroutine_scope(|scope| {
+        scope.launch(move || {
+            for number in 0..3 {
+                sender.send(number).suspend.unwrap();
+            }
+        });
+        for _ in 0..6 {
+            yield_now().suspend;
+            got.extend(futures::FutureExt::now_or_never(receiver.recv_async()).flatten());
+        }
+        scope.job().cancel_children();
+    })
+    .suspend;
+    assert_eq!(got, [0, 1, 2]);
+}

@@ -109,3 +109,13 @@ fn a_value_that_uses_its_own_flow_in_a_comparison_panics_and_leaves_the_flow_who
     );
     assert_eq!(state.value().0, 1);
 }
+
+#[suspend(test)]
+fn a_reference_to_a_mutable_hot_flow_is_a_flow() {
+    let (state, shared) = (MutableStateFlow::new(1), MutableSharedFlow::new(1, 0));
+    shared.emit(2).suspend;
+    let sums = flow_of([4])
+        .zip(&state, |a, b| a + b)
+        .zip(&shared, |a, b| a + b);
+    assert_eq!(sums.into_vec().suspend, [7]);
+}
