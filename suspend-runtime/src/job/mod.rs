@@ -4,6 +4,7 @@ pub(crate) mod attaching;
 pub(crate) mod budget;
 mod cancellable;
 pub(crate) mod cancellation;
+mod children;
 mod completable;
 mod deferred;
 mod delay;

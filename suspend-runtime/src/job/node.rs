@@ -10,7 +10,6 @@
 
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
 use std::mem::{self, ManuallyDrop, needs_drop};
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -18,6 +17,7 @@ use std::ptr::NonNull;
 use suspend_core::raw::sync::{BriefGuard, BriefLock, Exclusive};
 use suspend_core::raw::{Coroutine, CoroutineRef, Current, Pooled, Role, contain};
 
+use super::children::{Children, Links};
 use super::listeners::Listeners;
 use super::unfinished::Unfinished;
 use super::{Job, attaching};
@@ -26,10 +26,9 @@ use crate::task::{Route, Running, Task, host, with_running};
 use crate::{CoroutineContext, Failure, Resumption};
 
 pub(crate) struct Node {
-    /// The neighbours in the ring of the parent's children, guarded by the parent's lock.
-    previous: Cell<NonNull<Coroutine>>,
-    next: Cell<NonNull<Coroutine>>,
-    links: Exclusive,
+    /// Guarded by the parent's lock.
+    links: Links,
+    links_access: Exclusive,
     guarded: BriefLock<Guarded>,
 }
 
@@ -81,9 +80,8 @@ impl Node {
         // SAFETY: `attach` follows while the parent is borrowed, and then keeps it or forgets it.
         let parent = parent.map(|parent| unsafe { Job::borrow(parent.0.as_ptr()) });
         Self {
-            previous: Cell::new(NonNull::dangling()),
-            next: Cell::new(NonNull::dangling()),
-            links: Exclusive::default(),
+            links: Links::new(Member(NonNull::dangling())),
+            links_access: Exclusive::default(),
             guarded: BriefLock::new(Guarded {
                 parent,
                 cause: None,
@@ -242,7 +240,7 @@ impl Job {
                 mem::forget(bodiless.clone());
             }
             // SAFETY: the job is new, and counts itself until it has left.
-            unsafe { locked.extras().children.push(self) };
+            locked.extras().children.push(unsafe { Member::new(self) });
         }
         if state != 0 {
             let cause = locked.cause.clone();
@@ -322,7 +320,8 @@ impl Job {
             let mut locked = job.lock();
             // SAFETY: a job is in its parent's ring exactly while `parent` is set, and the caller has just
             // taken that field.
-            unsafe { locked.extras().children.remove(leaving) };
+            let member = unsafe { Member::new(leaving) };
+            locked.extras().children.remove(member);
             if leaving.has(flag::HAS_LENT) {
                 job.0.state.set(flag::HAS_LENT);
             }
@@ -393,112 +392,28 @@ fn release_lazy(coroutine: CoroutineRef) {
     ));
 }
 
-/// A ring of jobs in the order in which they were attached.
-#[derive(Default)]
-pub(super) struct Children {
-    first: Option<NonNull<Coroutine>>,
-    /// The first and the last of the children that a cancellation has yet to reach.
-    unvisited: Option<(NonNull<Coroutine>, NonNull<Coroutine>)>,
-}
+/// A job as a member of its parent's ring of [`Children`].
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Member(NonNull<Coroutine>);
 
-// SAFETY: it stands for a list of `&Job`s, whose links only its owner touches.
-unsafe impl Send for Children {}
+// SAFETY: it stands for a `&Job`, whose links only the holder of the parent's lock touches.
+unsafe impl Send for Member {}
 
-impl Children {
-    const NONE: Self = Self {
-        first: None,
-        unvisited: None,
-    };
-
-    #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.first.is_none()
-    }
-
-    /// Gives `visit` a member of this ring, and its node.
+impl Member {
+    /// # Safety
+    ///
+    /// The result is given only to the ring of the job's parent: to `push` once, and then to `remove` once. The
+    /// job stays alive until it has been removed.
     #[inline(always)]
-    fn member<R>(&self, member: NonNull<Coroutine>, visit: impl FnOnce(&Job, &Node) -> R) -> R {
-        // SAFETY: this module passes only members, which are alive. The owner's lock guards their links.
-        let job = unsafe { Job::borrow(member) };
-        job.node().links.access();
-        visit(&job, job.node())
+    unsafe fn new(job: &Job) -> Self {
+        Self(job.0.as_ptr())
     }
 
-    /// # Safety
-    ///
-    /// `child` has never been in a ring, and stays alive until it is removed.
-    #[inline]
-    unsafe fn push(&mut self, child: &Job) {
-        let this = child.0.as_ptr();
-        let first = *self.first.get_or_insert(this);
-        child.node().previous.set(this);
-        let last = self.member(first, |_, first| first.previous.replace(this));
-        child.node().previous.set(last);
-        child.node().next.set(first);
-        self.member(last, |_, last| last.next.set(this));
-    }
-
-    /// # Safety
-    ///
-    /// `child` is in this ring.
-    #[inline]
-    unsafe fn remove(&mut self, child: &Job) {
-        let this = child.0.as_ptr();
-        let (previous, next) = self.member(this, |_, node| (node.previous.get(), node.next.get()));
-        if self.first == Some(this) {
-            self.first = (next != this).then_some(next);
-        }
-        self.unvisited = match self.unvisited {
-            Some((from, to)) if from == this => (to != this).then_some((next, to)),
-            Some((from, to)) if to == this => Some((from, previous)),
-            range => range,
-        };
-        self.member(previous, |_, node| node.next.set(next));
-        self.member(next, |_, node| node.previous.set(previous));
-    }
-
-    pub fn for_each(&self, mut visit: impl FnMut(&Job)) {
-        let mut cursor = self.first;
-        while let Some(child) = cursor {
-            let next = self.member(child, |child, node| (visit(child), node.next.get()).1);
-            cursor = Some(next).filter(|next| Some(*next) != self.first);
-        }
-    }
-
-    /// Has `visit_some` go through the present children. The lock may be released between its calls.
-    pub fn begin_visit(&mut self) {
-        self.unvisited =
-            (self.first).map(|first| (first, self.member(first, |_, it| it.previous.get())));
-    }
-
-    /// Visits up to `count` more children. Returns whether any is left.
-    #[inline]
-    pub fn visit_some(&mut self, count: usize, mut visit: impl FnMut(&Job)) -> bool {
-        for _ in 0..count {
-            let Some((child, last)) = self.unvisited else {
-                break;
-            };
-            let next = self.member(child, |child, node| (visit(child), node.next.get()).1);
-            self.unvisited = (child != last).then_some((next, last));
-        }
-        self.unvisited.is_some()
-    }
-
-    /// Whether every child is a lazy job that has not started, or the tether of one. The ring is rotated to the
-    /// first child that is not, so that asking again is cheap.
-    #[inline]
-    pub fn are_all_lazy(&mut self) -> bool {
-        let start = self.first;
-        while let Some(child) = self.first {
-            let next = self.member(child, |child, node| {
-                child.tethered().has(flag::LAZY).then(|| node.next.get())
-            });
-            let Some(next) = next else { return false };
-            self.first = Some(next);
-            if self.first == start {
-                break;
-            }
-        }
-        true
+    #[inline(always)]
+    pub fn visit<R>(self, visit: impl FnOnce(&Job, &Links) -> R) -> R {
+        // SAFETY: a ring keeps only its present members, which are alive. Its owner's lock guards their links.
+        let job = unsafe { Job::borrow(self.0) };
+        job.node().links_access.access();
+        visit(&job, &job.node().links)
     }
 }
