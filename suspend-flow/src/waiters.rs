@@ -42,9 +42,16 @@ impl Waiters {
     pub fn ahead_of(&self, ticket: Ticket) -> usize {
         match ticket {
             None => self.entries.len(),
-            _ if self.entries[0].0 == ticket => 0,
+            _ if self.entries.front().is_some_and(|it| it.0 == ticket) => 0,
             _ => self.entries.partition_point(|entry| entry.0 < ticket),
         }
+    }
+
+    /// A ticket that is in the order of arrival, but not in the queue.
+    #[inline]
+    pub fn next_ticket(&mut self) -> Ticket {
+        self.last_ticket += 1;
+        NonZeroU64::new(self.last_ticket)
     }
 
     /// Adds a newcomer, or gives a waiter a new waker and returns its old one.
@@ -52,8 +59,7 @@ impl Waiters {
     #[must_use]
     pub fn wait(&mut self, ticket: &mut Ticket, waker: &Waker) -> Option<Waker> {
         if ticket.is_none() {
-            self.last_ticket += 1;
-            *ticket = NonZeroU64::new(self.last_ticket);
+            *ticket = self.next_ticket();
             self.entries.push_back((*ticket, Some(waker.clone())));
             return None;
         }

@@ -27,7 +27,7 @@ pub fn separate_target(name: &str) -> PathBuf {
 }
 
 /// How to build the runtime.
-#[derive(Default)]
+#[derive(Default, PartialEq)]
 pub struct RuntimeBuild {
     pub release: bool,
     /// An optimised macro takes longer to build and less to run.
@@ -36,14 +36,15 @@ pub struct RuntimeBuild {
     pub random_guesses: bool,
 }
 
-/// Builds the runtime and copies it into `folder`, where a rebuild cannot disturb a long run.
+/// Builds the runtime and links it into `folder`, where a rebuild cannot disturb a long run. The folder has to be
+/// on the file system of the target folder.
 pub fn build_runtime(folder: &Path, release: bool, optimised_macro: bool) -> Result<PathBuf> {
     let build = RuntimeBuild {
         release,
         optimised_macro,
         ..RuntimeBuild::default()
     };
-    build.copy_into(folder)
+    build.link_into(folder)
 }
 
 #[derive(Deserialize)]
@@ -64,18 +65,18 @@ impl RuntimeBuild {
         cargo.current_dir(workspace()).env_remove(GUESS_SEED).args([
             "build",
             "--quiet",
-            "--package=suspend-runtime",
             "--message-format=json-render-diagnostics",
             &format!("--profile={profile}"),
         ]);
+        match *self == Self::default() {
+            // These give each dependency the features that it has in the tests, which have built it already.
+            true => cargo.args(["--workspace", "--example=hello"]),
+            false => cargo.arg("--package=suspend-runtime"),
+        };
         if self.optimised_macro {
-            for setting in [
-                "build-override.opt-level=2",
-                "debug=false",
-                "incremental=false",
-            ] {
-                cargo.arg(format!("--config=profile.{profile}.{setting}"));
-            }
+            cargo.arg(format!(
+                "--config=profile.{profile}.build-override.opt-level=2"
+            ));
         }
         if self.random_guesses {
             cargo.arg(format!("--features=suspend-macro/{GUESS_FEATURE}"));
@@ -90,8 +91,8 @@ impl RuntimeBuild {
         cargo
     }
 
-    /// Builds the libraries and copies them into `folder`. Returns the path of the runtime's.
-    pub fn copy_into(&self, folder: &Path) -> Result<PathBuf> {
+    /// Builds the libraries and links them into `folder`. Returns the path of the runtime's.
+    pub fn link_into(&self, folder: &Path) -> Result<PathBuf> {
         let built = self.command().stderr(Stdio::inherit()).output();
         let built = built.context("cannot start cargo")?;
         ensure!(built.status.success(), "suspend-runtime does not build");
@@ -104,10 +105,10 @@ impl RuntimeBuild {
             for file in artifact.filenames {
                 let extension = file.extension().unwrap_or_default();
                 if extension == "rlib" || extension == std::env::consts::DLL_EXTENSION {
-                    let copy = folder.join(file.file_name().context("an artifact has no name")?);
-                    fs::copy(&file, &copy)?;
+                    let link = folder.join(file.file_name().context("an artifact has no name")?);
+                    fs::hard_link(&file, &link)?;
                     if artifact.target.name == "suspend_runtime" {
-                        runtime = Some(copy);
+                        runtime = Some(link);
                     }
                 }
             }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 use crate::generate::Edition;
 use crate::miri::Miri;
 use crate::plain::plain;
-use crate::runtime::{GUESS_SEED, RuntimeBuild, SANITIZER, UNSTABLE};
+use crate::runtime::{GUESS_SEED, RuntimeBuild, SANITIZER, UNSTABLE, separate_target};
 use crate::rustc::{self, CompileError};
 
 pub const PRELUDE: &str = concat!(
@@ -104,7 +104,9 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn new(subject: Subject, edition: Edition, build: Build) -> Result<Self> {
-        let libraries = tempfile::Builder::new().prefix("suspend-fuzz").tempdir()?;
+        let parent = separate_target("fuzz-libraries");
+        std::fs::create_dir_all(&parent)?;
+        let libraries = TempDir::new_in(parent)?;
         let folder = libraries.path().to_owned();
         let mut flags = vec![format!("-L{}", folder.display())];
         flags.extend(build.release.then(|| "-O".to_owned()));
@@ -116,7 +118,7 @@ impl Toolchain {
                 sanitize: build.sanitize,
                 random_guesses: build.guess.is_some(),
             };
-            let runtime = runtime.copy_into(&folder)?;
+            let runtime = runtime.link_into(&folder)?;
             flags.push(format!("--extern=suspend_runtime={}", runtime.display()));
         }
         let mut toolchain = Self {

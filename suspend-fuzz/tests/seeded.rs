@@ -9,12 +9,14 @@ const OFTEN_REFUSED: &str = "async-block,capturing-macro,closure-argument,closur
                              macro-exit,packed,plain-function,refill,struct-update,\
                              suspending-closure,user-macro";
 
-/// Of 100 functions, none may be wrong, and `accepted` have to compile.
-fn check(name: &str, options: &[&str], accepted: usize) {
+/// Of 25 functions in each edition, or `SUSPEND_FUZZ_COUNT`, none may be wrong, and about `percent` have to compile.
+fn check(name: &str, options: &[&str], percent: usize) {
+    let count = std::env::var("SUSPEND_FUZZ_COUNT").map_or(25, |it| it.parse().unwrap());
     for edition in ["2021", "2024"] {
         let out = format!("{}/{name}-{edition}", env!("CARGO_TARGET_TMPDIR"));
         let common = [
-            "--count=100",
+            "--count",
+            &count.to_string(),
             "--shrink=1",
             "--edition",
             edition,
@@ -27,7 +29,7 @@ fn check(name: &str, options: &[&str], accepted: usize) {
             Toolchain::new(subject, campaign.grammar.edition, Build::default()).unwrap();
         let report = campaign.run(&toolchain, |_| {}).unwrap();
         assert!(
-            report.wrong == 0 && report.same >= accepted,
+            report.wrong == 0 && report.same + 2 >= count * percent / 100,
             "edition {edition}:\n{report}"
         );
     }

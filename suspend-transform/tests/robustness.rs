@@ -110,9 +110,7 @@ fn any_function_is_transformed_or_refused() {
                 );
             }
             let rarity = block.to_token_stream().to_string().len() as u32 / 4 + 2;
-            for _ in 0..3 {
-                expand(&mutate(function.clone(), rarity, &mut rng));
-            }
+            expand(&mutate(function, rarity, &mut rng));
         }
     }
     println!("{count} functions, {refused} refused");

@@ -6,6 +6,7 @@ mod compiler;
 #[cfg(target_os = "linux")]
 mod editor;
 mod gdb;
+mod messages;
 mod refusals;
 mod rustdoc;
 mod sources;

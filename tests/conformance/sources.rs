@@ -118,3 +118,23 @@ fn of_a_macro_that_changes_one_expansion_runs_and_both_are_checked() {
         assert!(errors.contains("move"), "{groups}: {errors}");
     }
 }
+
+#[test]
+fn a_closure_that_moves_more_than_its_field_is_refused() {
+    let program = |field| {
+        format!(
+            "#[suspend_runtime::suspend(blocking)]
+            fn main() {{
+                let pair = ({field}, String::new());
+                let take = || drop(pair.0);
+                take();
+                suspend_runtime::yield_now().suspend;
+            }}"
+        )
+    };
+    Compiler::new(2021).build(&program("String::new()"));
+    let old = Compiler::new(2018);
+    old.build(&program("1"));
+    let errors = rendered(&old.errors(&program("String::new()")));
+    assert!(errors.contains("value moved into closure here"), "{errors}");
+}

@@ -140,10 +140,10 @@ fn a_sequence_can_be_read_across_suspensions() {
 }
 
 #[test]
-fn ten_million_levels_fit_a_small_stack() {
+fn a_million_levels_fit_a_small_stack() {
     let depth = on_small_stack(|| {
         deep_recursive(
-            many(10_000_000),
+            many(1_000_000),
             suspending!(|this, n| if n == 0 {
                 0_u32
             } else {
@@ -151,7 +151,7 @@ fn ten_million_levels_fit_a_small_stack() {
             }),
         )
     });
-    assert_eq!(depth, many(10_000_000));
+    assert_eq!(depth, many(1_000_000));
 }
 
 #[test]

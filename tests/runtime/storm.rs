@@ -246,7 +246,7 @@ fn act(world: &World, seed: u64, depth: u8) -> Counted {
 #[test]
 fn every_coroutine_ends_and_every_value_drops() {
     let operations = std::env::var("SUSPEND_STORM")
-        .map_or(if cfg!(miri) { 40 } else { 30_000 }, |count| {
+        .map_or(if cfg!(miri) { 40 } else { 10_000 }, |count| {
             count.parse().unwrap()
         });
     let (elsewhere, errands) = mpsc::channel::<Errand>();

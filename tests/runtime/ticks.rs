@@ -263,3 +263,26 @@ fn delays_are_not_rounded() {
     game.tick(frame);
     assert_eq!(log.take(), ["100µs", "900µs", "16.666666ms"]);
 }
+
+#[test]
+fn a_coroutine_outlasts_the_threads_that_tick_it() {
+    let (mut game, log) = (TickLoop::new(), Log::default());
+    let (waiting, yielding) = (log.clone(), log.clone());
+    game.scope().launch(suspending!(move || {
+        for _ in 0..3 {
+            next_tick().suspend;
+        }
+        waiting.add("waited");
+    }));
+    // This one is in the loop's queue whenever a thread ends.
+    game.scope().launch(suspending!(move || {
+        for _ in 0..500 {
+            yield_now().suspend;
+        }
+        yielding.add("yielded");
+    }));
+    for _ in 0..9 {
+        thread::scope(|threads| threads.spawn(|| game.tick(ms(1))).join().unwrap());
+    }
+    assert_eq!(log.take(), ["waited", "yielded"]);
+}

@@ -191,3 +191,22 @@ fn a_delay_ends_when_the_paused_runtime_that_it_began_on_has_gone() {
     drop(paused);
     futures::executor::block_on(nap);
 }
+
+#[test]
+fn ticks_do_not_use_up_the_budget_of_the_task_that_makes_them() {
+    for runtime in runtimes() {
+        let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
+        let mut game = suspend_runtime::TickLoop::new();
+        let receive = suspending!(move || for _ in 0..300 {
+            receiver.recv().await;
+        });
+        let receiving = game.scope().launch(receive);
+        runtime.block_on(async {
+            for _ in 0..300 {
+                sender.send(()).unwrap();
+                game.tick(ms(1));
+            }
+        });
+        assert!(receiving.is_completed());
+    }
+}

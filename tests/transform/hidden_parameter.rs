@@ -1,4 +1,5 @@
-//! The misuse of the hidden parameter that no type stops. `tests/ui` has those that do not compile.
+//! The misuse of the hidden parameter that no type stops. `tests/conformance/messages` has those that do not
+//! compile.
 
 use std::cell::Cell;
 use std::process::Command;

@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::future::poll_fn;
-use std::ops::Deref;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -15,7 +14,7 @@ use suspend_runtime::{
 };
 
 use super::TryRecvError;
-use super::state::Channel;
+use super::state::{Channel, StreamPlace};
 use crate::waiters::Ticket;
 use crate::{Collector, Flow};
 
@@ -33,15 +32,15 @@ use crate::{Collector, Flow};
 /// ```
 pub struct Receiver<T>(pub(super) Arc<Channel<T>>);
 
-/// A call of `recv` through the pointer `P`, which leaves the queue of receivers if it is dropped.
-struct Receiving<T, P: Deref<Target = Channel<T>>> {
-    channel: P,
+/// A call of `recv`, which leaves the queue of receivers if it is dropped.
+struct Receiving<'a, T> {
+    channel: &'a Channel<T>,
     ticket: Ticket,
 }
 
-impl<T, P: Deref<Target = Channel<T>>> Receiving<T, P> {
+impl<'a, T> Receiving<'a, T> {
     #[inline]
-    fn new(channel: P) -> Self {
+    fn new(channel: &'a Channel<T>) -> Self {
         Self {
             channel,
             ticket: None,
@@ -52,18 +51,9 @@ impl<T, P: Deref<Target = Channel<T>>> Receiving<T, P> {
     fn poll(&mut self, context: &Context<'_>) -> Poll<Option<T>> {
         (self.channel).poll_recv(&mut self.ticket, Some(context.waker()))
     }
-
-    /// As `poll`, but panics if the producer has failed. Outside a coroutine a failure cannot be passed on.
-    fn poll_or_panic(&mut self, context: &Context<'_>) -> Poll<Option<T>> {
-        let polled = self.poll(context);
-        if let Poll::Ready(None) = polled {
-            panic_if_failed(&self.channel);
-        }
-        polled
-    }
 }
 
-impl<T, P: Deref<Target = Channel<T>>> Drop for Receiving<T, P> {
+impl<T> Drop for Receiving<'_, T> {
     #[inline]
     fn drop(&mut self) {
         if self.ticket.is_some() {
@@ -72,10 +62,13 @@ impl<T, P: Deref<Target = Channel<T>>> Drop for Receiving<T, P> {
     }
 }
 
-fn panic_if_failed<T>(channel: &Channel<T>) {
-    if let Some(failure) = channel.failure.get() {
+/// What was `polled`, unless that is the end and the producer has failed. Outside a coroutine a failure can be
+/// passed on only as a panic.
+fn or_panic<T>(channel: &Channel<T>, polled: Poll<Option<T>>) -> Poll<Option<T>> {
+    if let (Poll::Ready(None), Some(failure)) = (&polled, channel.failure.get()) {
         panic!("the producer of this channel has failed: {failure}");
     }
+    polled
 }
 
 impl<T> Receiver<T> {
@@ -103,7 +96,7 @@ impl<T> Receiver<T> {
 
     #[inline]
     fn polling_recv(&self) -> impl FnMut(&mut Context<'_>) -> Poll<Option<T>> {
-        let mut receiving = Receiving::new(&*self.0);
+        let mut receiving = Receiving::new(&self.0);
         #[inline(always)]
         move |context| receiving.poll(context)
     }
@@ -123,8 +116,8 @@ impl<T> Receiver<T> {
     /// assert_eq!(futures::executor::block_on(receiver.recv_async()), Some(7));
     /// ```
     pub fn recv_async(&self) -> impl Future<Output = Option<T>> {
-        let mut receiving = Receiving::new(&*self.0);
-        poll_fn(move |context| receiving.poll_or_panic(context))
+        let mut receiving = Receiving::new(&self.0);
+        poll_fn(move |context| or_panic(&self.0, receiving.poll(context)))
     }
 
     /// [`recv`](Self::recv) for plain code. It waits as `run_blocking` does.
@@ -154,13 +147,10 @@ impl<T> Receiver<T> {
     /// assert_eq!(receiver.try_recv(), Err(TryRecvError::Empty));
     /// ```
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        match self.0.poll_recv(&mut None, None) {
+        match or_panic(&self.0, self.0.poll_recv(&mut None, None)) {
             Poll::Ready(Some(value)) => Ok(value),
             Poll::Pending => Err(TryRecvError::Empty),
-            Poll::Ready(None) => {
-                panic_if_failed(&self.0);
-                Err(TryRecvError::Closed)
-            }
+            Poll::Ready(None) => Err(TryRecvError::Closed),
         }
     }
 
@@ -224,8 +214,7 @@ impl<T> Receiver<T> {
         ReceiverFlow(self)
     }
 
-    /// The values as a stream. Once it has been polled, it keeps its turn among the receivers until it
-    /// has given a value or is dropped.
+    /// The values as a stream. A stream that is no longer polled keeps no value from other receivers.
     ///
     /// ```
     /// # use suspend_flow::prelude::*;
@@ -235,8 +224,8 @@ impl<T> Receiver<T> {
     /// ```
     pub fn into_stream(self) -> impl Stream<Item = T> + Unpin {
         ReceiverStream {
-            receiving: Receiving::new(self.0.clone()),
-            _receiver: self,
+            receiver: self,
+            place: StreamPlace::default(),
         }
     }
 
@@ -288,15 +277,22 @@ impl<T> Flow for ReceiverFlow<T> {
 }
 
 struct ReceiverStream<T> {
-    receiving: Receiving<T, Arc<Channel<T>>>,
-    _receiver: Receiver<T>,
+    receiver: Receiver<T>,
+    place: StreamPlace,
 }
 
 impl<T> Stream for ReceiverStream<T> {
     type Item = T;
 
-    fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
-        self.receiving.poll_or_panic(context)
+    fn poll_next(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<T>> {
+        let Self { receiver, place } = self.get_mut();
+        or_panic(&receiver.0, receiver.0.poll_stream(place, context.waker()))
+    }
+}
+
+impl<T> Drop for ReceiverStream<T> {
+    fn drop(&mut self) {
+        self.receiver.0.cancel_stream(&mut self.place);
     }
 }
 

@@ -3,6 +3,9 @@
 //! Every value goes through the buffer, and moves only inside a poll of the `send` or the `recv` that
 //! then completes. That is what makes both safe to cancel. Each waiting receiver adds one slot to the
 //! buffer, which is the only room that a rendezvous channel has.
+//!
+//! A value is reserved for the receiver whose turn it is. A stream may never be polled again, so nothing is
+//! reserved for it: every value wakes each stream, which takes it unless that would pass an earlier receiver.
 
 use std::collections::VecDeque;
 use std::sync::OnceLock;
@@ -40,6 +43,16 @@ struct ChannelState<T> {
     is_end_seen: bool,
     senders: Waiters,
     receivers: Waiters,
+    streams: Waiters,
+}
+
+/// Where a stream waits.
+#[derive(Default)]
+pub(super) struct StreamPlace {
+    /// Its place among the streams.
+    ticket: Ticket,
+    /// When it began to wait, in the order of the other receivers.
+    arrival: Ticket,
 }
 
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -58,8 +71,13 @@ type StateGuard<'a, T> = SpinMutexGuard<'a, ChannelState<T>>;
 
 impl<T> ChannelState<T> {
     #[inline]
+    fn waiting_receivers(&self) -> usize {
+        self.receivers.len() + self.streams.len()
+    }
+
+    #[inline]
     fn room(&self) -> usize {
-        let slots = self.size + self.receivers.len() + usize::from(self.has_extra_slot);
+        let slots = self.size + self.waiting_receivers() + usize::from(self.has_extra_slot);
         slots.saturating_sub(self.buffer.len())
     }
 
@@ -76,6 +94,11 @@ impl<T> ChannelState<T> {
         }
     }
 
+    fn stream_to_wake(&mut self) -> Option<Waker> {
+        let has_news = !self.buffer.is_empty() || self.is_drained();
+        has_news.then(|| self.streams.next_to_wake(usize::MAX))?
+    }
+
     #[inline]
     fn receiver_to_wake(&mut self) -> Option<Waker> {
         match self.is_drained() {
@@ -85,10 +108,13 @@ impl<T> ChannelState<T> {
     }
 }
 
-/// Unlocks, and wakes everybody who can go on.
+/// Unlocks, and wakes everybody who can go on. Streams come before the receivers that could pass them.
 #[inline(never)]
 fn wake_all<T>(mut state: StateGuard<'_, T>) {
-    let next = || state.sender_to_wake().or_else(|| state.receiver_to_wake());
+    let next = || {
+        (state.sender_to_wake().or_else(|| state.stream_to_wake()))
+            .or_else(|| state.receiver_to_wake())
+    };
     let wakers: Vec<_> = std::iter::from_fn(next).collect();
     drop(state);
     wakers.into_iter().for_each(Waker::wake);
@@ -100,6 +126,16 @@ fn unlock_and_wake<T>(state: StateGuard<'_, T>, waker: Option<Waker>) {
     if let Some(waker) = waker {
         waker.wake();
     }
+}
+
+/// Unlocks, and wakes whoever may take one more value.
+#[inline]
+fn offer_value<T>(mut state: StateGuard<'_, T>) {
+    if state.streams.has_unwoken() {
+        return wake_all(state);
+    }
+    let receiver = state.receiver_to_wake();
+    unlock_and_wake(state, receiver);
 }
 
 impl<T> Channel<T> {
@@ -116,6 +152,7 @@ impl<T> Channel<T> {
                 is_end_seen: false,
                 senders: Waiters::default(),
                 receivers: Waiters::default(),
+                streams: Waiters::default(),
             }),
             sender_count: AtomicUsize::new(1),
             receiver_count: AtomicUsize::new(1),
@@ -163,7 +200,8 @@ impl<T> Channel<T> {
         let mut state = self.lock();
         let is_fast_path = state.phase == Phase::Open
             && state.senders.is_empty()
-            && !state.receivers.has_unwoken();
+            && !state.receivers.has_unwoken()
+            && !state.streams.has_unwoken();
         if is_fast_path
             && state.buffer.len() < state.size
             && let Some(value) = slot.take()
@@ -199,7 +237,7 @@ impl<T> Channel<T> {
                 Overflow::DropLatest => _displaced = slot.take(),
                 Overflow::DropOldest => {
                     // The first values are reserved, one for each waiting receiver. Drop the one after them.
-                    let oldest = state.receivers.len();
+                    let oldest = state.waiting_receivers();
                     _displaced = state.buffer.remove(oldest);
                 }
             }
@@ -209,8 +247,7 @@ impl<T> Channel<T> {
         if let Some(value) = slot.take() {
             state.buffer.push_back(value);
         }
-        let receiver = state.receiver_to_wake();
-        unlock_and_wake(state, receiver);
+        offer_value(state);
         Poll::Ready(Ok(()))
     }
 
@@ -235,10 +272,34 @@ impl<T> Channel<T> {
         waker: Option<&Waker>,
     ) -> Poll<Option<T>> {
         if state.receivers.ahead_of(*ticket) >= state.buffer.len() {
-            return Self::wait_for_value(state, ticket, waker).map(|()| None);
+            let _stale;
+            if !state.is_drained() {
+                _stale = waker.and_then(|waker| state.receivers.wait(ticket, waker));
+                state.has_extra_slot |=
+                    waker.is_none() && state.size == 0 && !state.senders.is_empty();
+            }
+            return Self::without_value(state);
         }
-        let value = state.buffer.pop_front();
         let _stale = state.receivers.leave(ticket);
+        Self::take_value(state)
+    }
+
+    /// As `poll_recv`, for a stream.
+    pub fn poll_stream(&self, place: &mut StreamPlace, waker: &Waker) -> Poll<Option<T>> {
+        let mut state = self.lock();
+        if state.receivers.ahead_of(place.arrival) >= state.buffer.len() {
+            place.arrival = place.arrival.or_else(|| state.receivers.next_ticket());
+            let _stale = state.streams.wait(&mut place.ticket, waker);
+            return Self::without_value(state);
+        }
+        place.arrival = None;
+        let _stale = state.streams.leave(&mut place.ticket);
+        Self::take_value(state)
+    }
+
+    #[inline]
+    fn take_value(mut state: StateGuard<'_, T>) -> Poll<Option<T>> {
+        let value = state.buffer.pop_front();
         if state.phase != Phase::Open {
             wake_all(state);
         } else if state.senders.is_empty() {
@@ -250,23 +311,14 @@ impl<T> Channel<T> {
         Poll::Ready(value)
     }
 
-    /// Ready if no value can come. Otherwise queues the receiver if it has a waker, and wakes a sender that
-    /// now has room.
+    /// Ready if no value can come. Otherwise wakes a sender that has room, now that a receiver waits.
     #[inline]
-    fn wait_for_value(
-        mut state: StateGuard<'_, T>,
-        ticket: &mut Ticket,
-        waker: Option<&Waker>,
-    ) -> Poll<()> {
+    fn without_value(mut state: StateGuard<'_, T>) -> Poll<Option<T>> {
         if state.is_drained() {
             state.is_end_seen = true;
-            return Poll::Ready(());
+            return Poll::Ready(None);
         }
-        let _stale = waker.and_then(|waker| state.receivers.wait(ticket, waker));
-        if state.senders.is_empty() {
-            drop(state);
-        } else {
-            state.has_extra_slot |= waker.is_none() && state.size == 0;
+        if !state.senders.is_empty() {
             let sender = state.sender_to_wake();
             unlock_and_wake(state, sender);
         }
@@ -287,10 +339,23 @@ impl<T> Channel<T> {
     pub fn cancel_recv(&self, ticket: &mut Ticket) {
         let mut state = self.lock();
         let _stale = state.receivers.leave(ticket);
+        Self::after_giving_up(state);
+    }
+
+    /// As `cancel_recv`, for a stream.
+    pub fn cancel_stream(&self, place: &mut StreamPlace) {
+        if place.ticket.is_some() {
+            let mut state = self.lock();
+            let _stale = state.streams.leave(&mut place.ticket);
+            Self::after_giving_up(state);
+        }
+    }
+
+    #[inline]
+    fn after_giving_up(mut state: StateGuard<'_, T>) {
         state.has_extra_slot |=
             state.size == 0 && state.buffer.is_empty() && !state.senders.is_empty();
-        let next = state.receiver_to_wake();
-        unlock_and_wake(state, next);
+        offer_value(state);
     }
 
     /// Returns whether the channel was open.

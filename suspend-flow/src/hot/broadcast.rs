@@ -38,11 +38,23 @@ struct BroadcastState<T> {
     size: usize,
     overflow: Overflow,
     counts: SubscriberCounts,
+    /// How many subscribers have looked for the next value to be emitted, whether or not they still wait.
+    askers: usize,
+    /// One of them has done so while an emitter was waiting.
+    has_met_emitter: bool,
     /// No more values can come, for this reason.
     end: Option<Result<(), Failure>>,
     /// The subscribers that wait for a value, the emitters that wait for room, and the watchers that wait for
     /// the subscriber counts to change.
     queues: [Waiters; 3],
+}
+
+/// How far a subscriber has got.
+pub(super) struct Cursor {
+    /// The number of its next value.
+    next: u64,
+    /// The last number that it has looked for in vain.
+    asked_for: Option<u64>,
 }
 
 struct BufferedValue<T> {
@@ -97,11 +109,16 @@ impl<T> BroadcastState<T> {
         number.saturating_sub(self.first) as usize
     }
 
+    /// Without a buffer there is room for one value once every subscriber is ready for it. One that polls, or gives
+    /// up before the others come, is ready although it does not wait.
     fn room(&self) -> usize {
-        let waiting = self.queues[Queue::Subscribers as usize].len();
+        let ready = match self.has_met_emitter {
+            true => self.askers,
+            false => self.queues[Queue::Subscribers as usize].len(),
+        };
         let size = match self.counts.present {
             0 => usize::MAX,
-            present if self.size == 0 && waiting >= present => 1,
+            present if self.size == 0 && ready >= present => 1,
             _ => self.size,
         };
         size.saturating_sub(self.entries.len() - self.read)
@@ -121,6 +138,7 @@ impl<T> BroadcastState<T> {
             Overflow::DropLatest => return Some(value),
             _ => self.pop(),
         };
+        (self.askers, self.has_met_emitter) = (0, false);
         let readers = self.counts.present;
         self.entries.push_back(BufferedValue { value, readers });
         displaced
@@ -141,6 +159,7 @@ fn trim_and_wake<T>(mut state: MutexGuard<'_, BroadcastState<T>>, also: Option<Q
     while state.read > 0 && state.entries.len() > state.replay {
         spent.extend(state.pop().filter(|_| needs_drop::<T>()));
     }
+    state.has_met_emitter &= !state.queue(Queue::Emitters).is_empty();
     let room = state.room();
     let mut wakers = Vec::new();
     if let Some(queue) = also {
@@ -165,6 +184,8 @@ impl<T> Broadcast<T> {
             size,
             overflow,
             counts: SubscriberCounts::default(),
+            askers: 0,
+            has_met_emitter: false,
             end: None,
             queues: Default::default(),
         });
@@ -186,8 +207,7 @@ impl<T> Broadcast<T> {
         }
     }
 
-    /// Returns the number of the new subscriber's first value.
-    pub fn subscribe(&self) -> u64 {
+    pub fn subscribe(&self) -> Cursor {
         let mut state = self.lock();
         let start = state.entries.len().saturating_sub(state.replay);
         state
@@ -197,14 +217,18 @@ impl<T> Broadcast<T> {
         state.read = state.read.min(start);
         state.counts.present += 1;
         state.counts.arrivals += 1;
-        let number = state.first + start as u64;
+        let next = state.first + start as u64;
         trim_and_wake(state, Some(Queue::Watchers));
-        number
+        Cursor {
+            next,
+            asked_for: None,
+        }
     }
 
-    pub fn unsubscribe(&self, next: u64) {
+    pub fn unsubscribe(&self, cursor: &Cursor) {
         let mut state = self.lock();
-        let unread = state.index_of(next);
+        state.askers -= usize::from(cursor.asked_for == Some(state.next_number()));
+        let unread = state.index_of(cursor.next);
         state
             .entries
             .range_mut(unread..)
@@ -295,18 +319,21 @@ impl<T> Waiter<'_, T> {
         Poll::Ready(())
     }
 
-    /// Reads the value with the number `next`, or the oldest after it that has not been dropped.
+    /// Reads the value at `cursor`, or the oldest after it that has not been dropped.
     pub fn poll_read(
         &mut self,
-        next: &mut u64,
+        cursor: &mut Cursor,
         waker: Option<&Waker>,
     ) -> Poll<Result<Option<T>, Failure>>
     where
         T: Clone,
     {
         let mut state = self.broadcast.lock();
-        let index = state.index_of(*next);
+        let index = state.index_of(cursor.next);
         let Some(entry) = state.entries.get_mut(index) else {
+            let wanted = state.next_number();
+            state.askers += usize::from(cursor.asked_for.replace(wanted) != Some(wanted));
+            state.has_met_emitter = !state.queue(Queue::Emitters).is_empty();
             return match state.end.clone() {
                 Some(end) => Poll::Ready(end.map(|()| None)),
                 None => self.wait(state, waker),
@@ -314,7 +341,7 @@ impl<T> Waiter<'_, T> {
         };
         let value = self.broadcast.reentry.run_marked(|| entry.value.clone());
         entry.readers -= 1;
-        *next = state.first + index as u64 + 1;
+        cursor.next = state.first + index as u64 + 1;
         let _stale = state.queue(self.queue).leave(&mut self.ticket);
         trim_and_wake(state, None);
         Poll::Ready(Ok(Some(value)))

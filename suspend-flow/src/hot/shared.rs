@@ -8,7 +8,7 @@ use std::task::{Context, Poll};
 
 use suspend_runtime::{Failure, Job, or_fail, poll_until_ready, suspend};
 
-use super::broadcast::{Broadcast, Queue};
+use super::broadcast::{Broadcast, Cursor, Queue};
 use crate::{Capacity, Collector, Flow, TryRecvError};
 
 /// The side of a [`MutableSharedFlow`] that can only subscribe, or what
@@ -55,7 +55,7 @@ impl<T: Clone> SharedFlow<T> {
     /// ```
     pub fn subscribe(&self) -> Subscription<T> {
         Subscription {
-            next: self.broadcast.subscribe(),
+            cursor: self.broadcast.subscribe(),
             flow: self.clone(),
         }
     }
@@ -146,7 +146,7 @@ impl<T: Clone> Flow for OwnedSharedFlow<T> {
 pub struct Subscription<T> {
     flow: SharedFlow<T>,
     /// The number of the value that it reads next.
-    next: u64,
+    cursor: Cursor,
 }
 
 fn or_panic<T>(read: Result<Option<T>, Failure>) -> Option<T> {
@@ -157,7 +157,7 @@ impl<T: Clone> Subscription<T> {
     fn polling(&mut self) -> impl FnMut(&mut Context<'_>) -> Poll<Result<Option<T>, Failure>> {
         let (mut waiter, next) = (
             self.flow.broadcast.waiter(Queue::Subscribers),
-            &mut self.next,
+            &mut self.cursor,
         );
         move |context| waiter.poll_read(next, Some(context.waker()))
     }
@@ -194,6 +194,9 @@ impl<T: Clone> Subscription<T> {
 
     /// Takes the next value if that needs no wait.
     ///
+    /// Without a buffer, an emitter that waits hands its value over only when it runs. This call then gives `Empty`,
+    /// and a later call gets the value.
+    ///
     /// ```
     /// # use {suspend_flow::prelude::*, suspend_runtime::prelude::*};
     /// # #[suspend(blocking)] fn main() {
@@ -203,7 +206,7 @@ impl<T: Clone> Subscription<T> {
     /// ```
     pub fn try_recv(&mut self) -> Result<T, TryRecvError> {
         let mut waiter = self.flow.broadcast.waiter(Queue::Subscribers);
-        match waiter.poll_read(&mut self.next, None) {
+        match waiter.poll_read(&mut self.cursor, None) {
             Poll::Ready(read) => or_panic(read).ok_or(TryRecvError::Closed),
             Poll::Pending => Err(TryRecvError::Empty),
         }
@@ -212,7 +215,7 @@ impl<T: Clone> Subscription<T> {
 
 impl<T> Drop for Subscription<T> {
     fn drop(&mut self) {
-        self.flow.broadcast.unsubscribe(self.next);
+        self.flow.broadcast.unsubscribe(&self.cursor);
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use futures::StreamExt;
 use suspend_flow::prelude::*;
 use suspend_flow::{SendError, TryRecvError};
-use suspend_runtime::prelude::*;
+use suspend_runtime::{join, prelude::*};
 
 use crate::{boom, ms};
 
@@ -195,4 +196,43 @@ fn a_rendezvous_sender_reaches_a_receiver_that_always_gives_up_at_once() {
     })
     .suspend;
     assert_eq!(got, [0, 1, 2]);
+}
+
+#[suspend(test)]
+fn a_stream_that_is_no_longer_polled_holds_no_value_back() {
+    for capacity in [0, 1] {
+        let (sender, receiver) = channel(capacity);
+        let (mut idle, mut busy) = (
+            receiver.clone().into_stream(),
+            receiver.clone().into_stream(),
+        );
+        assert_eq!(
+            with_timeout(ms(1), || idle.next().await).suspend,
+            Err(Timeout)
+        );
+        let received = join!(receiver.recv().suspend, sender.send(1).suspend).0;
+        let streamed = join!(busy.next().await, sender.send(2).suspend).0;
+        sender.send(3).suspend.unwrap();
+        assert_eq!([received, streamed, idle.next().await], [1, 2, 3].map(Some));
+    }
+}
+
+#[suspend(test)]
+fn a_stream_takes_turns_with_a_receiver() {
+    let (sender, receiver) = channel(0);
+    let streaming = receiver.clone().into_stream().collect::<Vec<_>>();
+    let send_all = move || {
+        for n in 0..4 {
+            delay(ms(1)).suspend;
+            sender.send(n).suspend.unwrap();
+        }
+    };
+    let (streamed, received) = coroutine_scope(|scope| {
+        let streamed = scope.spawn(move || streaming.await);
+        let received = scope.spawn(move || receiver.into_flow().into_vec().suspend);
+        scope.launch(send_all);
+        (streamed.wait().suspend, received.wait().suspend)
+    })
+    .suspend;
+    assert_eq!((streamed, received), (vec![0, 2], vec![1, 3]));
 }

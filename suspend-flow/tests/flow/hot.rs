@@ -119,3 +119,31 @@ fn a_reference_to_a_mutable_hot_flow_is_a_flow() {
         .zip(&shared, |a, b| a + b);
     assert_eq!(sums.into_vec().suspend, [7]);
 }
+
+#[suspend(test)]
+fn without_a_buffer_subscribers_that_never_wait_together_get_each_value() {
+    let events = MutableSharedFlow::new(0, 0);
+    let (mut polling, mut impatient) = (events.subscribe(), events.subscribe());
+    let (mut polled, mut received) = (Vec::new(), Vec::new());
+    coroutine_scope(|scope| {
+        let emitter = scope.launch(|| {
+            for n in 0..3 {
+                events.emit(n).suspend
+            }
+        });
+        for _ in 0..10 {
+            polled.extend(polling.try_recv());
+            delay(ms(1)).suspend;
+            received.extend(
+                with_timeout(ms(1), || impatient.recv().suspend)
+                    .suspend
+                    .ok()
+                    .flatten(),
+            );
+        }
+        emitter.cancel();
+    })
+    .suspend;
+    assert_eq!([polled, received], [[0, 1, 2]; 2]);
+    assert!(events.try_emit(3).is_err());
+}

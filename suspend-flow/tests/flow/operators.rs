@@ -3,7 +3,7 @@
 use std::cell::{Cell, RefCell};
 
 use suspend_flow::prelude::*;
-use suspend_flow::{BoxFlow, from_iter};
+use suspend_flow::{BoxFlow, LocalBoxFlow, from_iter};
 use suspend_runtime::{intrinsics::catching_any, prelude::*, virtual_time};
 
 use crate::{boom, ms};
@@ -19,30 +19,28 @@ fn ticks(is_clean: &Cell<bool>) -> impl Flow<Item = u64> {
 }
 
 /// The flow below each operator that starts coroutines.
-macro_rules! below_each {
-    ($source:expr) => {
-        [
-            $source.buffer(2).boxed_local(),
-            $source.conflate().boxed_local(),
-            $source.map_concurrent(2, suspending!(|n| n)).boxed_local(),
-            $source.map_unordered(2, suspending!(|n| n)).boxed_local(),
-            $source.flat_map_merge(2, |n| flow_of([n])).boxed_local(),
-            $source.flat_map_latest(|n| flow_of([n])).boxed_local(),
-            $source.merge(flow_of([])).boxed_local(),
-            $source.zip(flow_of(1..), |n, _| n).boxed_local(),
-            flow_of(1..).zip($source, |_, n| n).boxed_local(),
-            $source.combine(flow_of([0]), |&n, _| n).boxed_local(),
-            $source.debounce(ms(0)).boxed_local(),
-            $source.sample(ms(1)).boxed_local(),
-            $source.timeout(ms(5000)).map(Result::unwrap).boxed_local(),
-        ]
-    };
+fn below_each<'a>(source: &dyn Fn() -> LocalBoxFlow<'a, u64>) -> [LocalBoxFlow<'a, u64>; 13] {
+    [
+        source().buffer(2).boxed_local(),
+        source().conflate().boxed_local(),
+        source().map_concurrent(2, suspending!(|n| n)).boxed_local(),
+        source().map_unordered(2, suspending!(|n| n)).boxed_local(),
+        source().flat_map_merge(2, |n| flow_of([n])).boxed_local(),
+        source().flat_map_latest(|n| flow_of([n])).boxed_local(),
+        source().merge(flow_of([])).boxed_local(),
+        source().zip(flow_of(1..), |n, _| n).boxed_local(),
+        flow_of(1..).zip(source(), |_, n| n).boxed_local(),
+        source().combine(flow_of([0]), |&n, _| n).boxed_local(),
+        source().debounce(ms(0)).boxed_local(),
+        source().sample(ms(1)).boxed_local(),
+        source().timeout(ms(5000)).map(Result::unwrap).boxed_local(),
+    ]
 }
 
 #[test]
 fn an_early_end_waits_for_the_cleanup_above_each_operator() {
     let is_clean = &Cell::new(false);
-    for numbers in below_each!(ticks(is_clean)) {
+    for numbers in below_each(&|| ticks(is_clean).boxed_local()) {
         let firsts = run_test(suspending!(move || numbers.take(2).into_vec().suspend));
         assert_eq!((firsts.len(), is_clean.take()), (2, true));
     }
@@ -58,7 +56,7 @@ fn a_panic_above_each_operator_reaches_the_collector() {
             }
         })
     };
-    for numbers in below_each!(failing()) {
+    for numbers in below_each(&|| failing().boxed_local()) {
         let count = suspending!(move || numbers.count().suspend);
         let result = run_test(suspending!(move || catching(count).suspend));
         assert_eq!(
@@ -78,7 +76,7 @@ fn a_cancellation_above_each_operator_is_not_taken_for_the_end() {
         flow_of([1]).flat_map_merge(2, |_| inner()).boxed_local(),
         flow_of([1]).flat_map_latest(|_| inner()).boxed_local(),
     ];
-    for (index, numbers) in below_each!(inner())
+    for (index, numbers) in below_each(&|| inner().boxed_local())
         .into_iter()
         .chain(of_children)
         .enumerate()
@@ -222,7 +220,7 @@ fn a_cleanup_may_emit_after_an_early_end_below_each_operator() {
         )
         .suspend))
     };
-    for numbers in below_each!(talkative()) {
+    for numbers in below_each(&|| talkative().boxed_local()) {
         let firsts = run_test(suspending!(move || numbers.take(2).into_vec().suspend));
         assert_eq!((firsts.len(), is_clean.take()), (2, true));
     }

@@ -184,7 +184,7 @@ impl Generator<'_> {
             Some(())
         };
         for _ in 0..self.rng.usize(..2) + usize::from(!exhaustive) {
-            arm(self, &|this| this.guarded_pattern(&value))?;
+            arm(self, &|this| this.guarded_pattern(&value, true))?;
         }
         if exhaustive {
             for constructor in &constructors {
@@ -206,7 +206,7 @@ impl Generator<'_> {
     }
 
     /// A refutable pattern, perhaps with a guard. A guard can run twice, so it moves nothing.
-    pub fn guarded_pattern(&mut self, value: &Scrutinee) -> Option<Node> {
+    pub fn guarded_pattern(&mut self, value: &Scrutinee, may_bind: bool) -> Option<Node> {
         let first = self.at.flow.variables.len();
         let pattern = self.pattern(value, Cover::Some)?;
         let pattern = match pattern
@@ -218,7 +218,7 @@ impl Generator<'_> {
         };
         let guard = self
             .chance(55)
-            .then(|| self.attempt(|this| this.guard(value, first)))
+            .then(|| self.attempt(|this| this.guard(value, first, may_bind)))
             .flatten();
         Some(Node::new(
             pattern + "$e",
@@ -226,7 +226,7 @@ impl Generator<'_> {
         ))
     }
 
-    fn guard(&mut self, value: &Scrutinee, first: usize) -> Option<Node> {
+    fn guard(&mut self, value: &Scrutinee, first: usize, may_bind: bool) -> Option<Node> {
         let before = self.at.flow.clone();
         let held = &mut self.at.flow.held;
         held.extend(value.loans.iter().cloned());
@@ -239,8 +239,13 @@ impl Generator<'_> {
         if let Origin::Place(place) = &value.origin {
             held.push(Loan::of(place, Access::Read));
         }
-        let condition = self.above(before.variables.len(), Self::condition)?;
-        (self.at.flow.variables == before.variables).then_some(())?;
+        // The arm does not use the bindings of a `let`, so they show only by when they are dropped.
+        let (binds, count) = (may_bind && self.chance(30), before.variables.len());
+        let condition = self.above(count, |this| match binds {
+            true => this.let_condition(&mut this.start_test()),
+            false => this.condition(),
+        })?;
+        (self.at.flow.variables[..count] == before.variables).then_some(())?;
         self.at.flow = before;
         Some(Node::new(" if $e", [condition]).with_role(Role::Optional))
     }

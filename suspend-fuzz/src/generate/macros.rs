@@ -74,7 +74,7 @@ impl Generator<'_> {
         let (node, value) = self.scrutinee(Cover::Some)?;
         let pattern = self.maybe_run(|this| {
             let scope = this.at.flow.mark();
-            let pattern = this.guarded_pattern(&value)?;
+            let pattern = this.guarded_pattern(&value, false)?;
             this.at.flow.close(scope, ty)?;
             Some(pattern)
         })?;

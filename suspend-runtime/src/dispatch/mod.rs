@@ -24,7 +24,7 @@ pub use tick_loop::{TickLoop, next_tick};
 
 use crate::task::thread::here;
 use crate::task::{Mailbox, Route, Running, Urgency, route, trampoline};
-use crate::{ContinuationInterceptor, CoroutineId, Resumption};
+use crate::{ContinuationInterceptor, CoroutineContext, CoroutineId, Resumption};
 
 /// There are no threads, and JavaScript's event loop runs the coroutines of `Default` and `Io`.
 pub(crate) const IS_IN_JS: bool = cfg!(all(target_arch = "wasm32", target_os = "unknown"));
@@ -41,6 +41,21 @@ fn default_pool() -> &'static Pool {
 fn io_pool() -> &'static Arc<Elastic> {
     static IO: OnceLock<Arc<Elastic>> = OnceLock::new();
     IO.get_or_init(|| Elastic::new("suspend-io".into(), IO_THREADS))
+}
+
+/// Whether the dispatcher in `context` can run a coroutine without the thread that has this mailbox.
+pub(crate) fn has_other_threads(context: &CoroutineContext, mailbox: &Mailbox) -> bool {
+    let mut dispatcher = context.interceptor();
+    let handle = |it| (it as &dyn Any).downcast_ref::<Dispatcher>();
+    while let Some(view) = dispatcher
+        .and_then(handle)
+        .and_then(Dispatcher::downcast_ref::<Limited>)
+    {
+        dispatcher = Some(view.inner());
+    }
+    dispatcher
+        .map(|it| it.identity())
+        .is_some_and(|it| it != Dispatchers::Unconfined.identity() && !ptr::eq(it.cast(), mailbox))
 }
 
 /// Runs a coroutine that has no home on a thread of `Default`, whatever its dispatcher.

@@ -5,11 +5,12 @@
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-use suspend_core::raw::{contain, report, state};
+use suspend_core::raw::{CoroutineRef, contain, report, state};
 
 use super::thread::here;
-use super::{Mark, Running, route, with_running};
-use crate::tokio_runtime;
+use super::{Mark, Route, Running, route, with_running};
+use crate::dispatch::has_other_threads;
+use crate::{Resumption, tokio_runtime};
 
 /// Cleanups may suspend this often without any coroutine ending, before their thread gives up.
 const MOST_IDLE_ROUNDS: usize = 64;
@@ -104,25 +105,14 @@ pub(crate) fn watch_the_program() {
     }
 }
 
-/// Has the wait of each coroutine that is left fail, so that it drops its locals and ends. A coroutine stays if
-/// its resumption is kept elsewhere, or if it lends to code on another thread.
+/// Sees to each coroutine that is left. One stays if its resumption is kept elsewhere, or if it lends to code on
+/// another thread.
 fn end_thread() {
     let mut idle_rounds = 0;
     while let residents @ 1.. = here(|here| here.residents())
         && idle_rounds < MOST_IDLE_ROUNDS
     {
-        let detached: Vec<_> = here(|here| here.home())
-            .detached
-            .lock()
-            .iter()
-            .cloned()
-            .collect();
-        for coroutine in detached {
-            coroutine.state.set(state::ORPHANED);
-            if let Some(resumption) = coroutine.unpark() {
-                here(|here| here.push(resumption));
-            }
-        }
+        detached_here().iter().for_each(release_or_fail);
         here(|here| here.collect_mail());
         for _ in 0..here(|here| here.ready_count()) {
             contain(|| _ = here(|here| here.pop()).map(route::run_in_place));
@@ -134,10 +124,43 @@ fn end_thread() {
     here(|here| here.release());
 }
 
+fn detached_here() -> Vec<CoroutineRef> {
+    let home = here(|here| here.home());
+    home.detached.lock().iter().cloned().collect()
+}
+
+/// Leaves a coroutine to its dispatcher if it can go on without this thread. Otherwise has its wait fail, so that it
+/// drops its locals and ends.
+fn release_or_fail(coroutine: &CoroutineRef) {
+    let may_go_on = has_other_threads(&coroutine.context, &here(|here| here.mailbox()));
+    let Some(mut resumption) = coroutine.unpark() else {
+        // If its dispatcher has queued it, whoever runs it finds out whether it may leave.
+        if !may_go_on {
+            coroutine.state.set(state::ORPHANED);
+        }
+        return;
+    };
+    let this = Running::expect(resumption.current());
+    if may_go_on && this.task().route != Route::Home && this.leave_home() {
+        let woken = resumption.park();
+        contain(|| _ = woken.map(Resumption::dispatch));
+    } else {
+        coroutine.state.set(state::ORPHANED);
+        here(|here| here.push(resumption));
+    }
+}
+
 /// Reports the coroutines that are left on this thread. They are leaked, because children on other threads may
 /// borrow from their frames.
 fn report_residents() {
-    if let left @ 1.. = here(|here| here.residents()) {
+    if here(|here| here.residents()) == 0 {
+        return;
+    }
+    let mailbox = here(|here| here.mailbox());
+    let may_go_on = (detached_here().into_iter())
+        .filter(|it| !it.state.has(state::ORPHANED) && has_other_threads(&it.context, &mailbox))
+        .count();
+    if let left @ 1.. = here(|here| here.residents()).saturating_sub(may_go_on) {
         report(format_args!(
             "a thread ended with {left} suspended coroutine(s), which cannot continue"
         ));

@@ -33,6 +33,11 @@ thread_local! {
 
 impl Budget {
     #[inline(always)]
+    pub fn is_current(self) -> bool {
+        BUDGET.get() == self
+    }
+
+    #[inline(always)]
     pub fn apply(self) -> Restore<Self> {
         Restore::set(&BUDGET, self)
     }

@@ -152,6 +152,10 @@ fn in_some_runtime<R>(if_current: Option<Budget>, code: impl FnOnce() -> R) -> R
 /// Runs coroutines for whoever has called `Resumption::run`.
 #[inline]
 pub(crate) fn entered<R>(code: impl FnOnce() -> R) -> R {
+    // The caller may be a task that never yields, such as a game loop, and so never gets a new budget.
+    let _budget = Budget::OfTask
+        .is_current()
+        .then(|| Budget::EachAwait.apply());
     match IS_IN_PROCESS_RUNTIME.get() {
         true => code(),
         false => in_some_runtime(None, code),

@@ -140,6 +140,12 @@ impl Printer<'_> {
                 let field = code!(#it #(.#fields)*);
                 code!(__rt::stand_in(#ty, |mut #it| { let _ = move || { let _ = &#field; }; #field = __rt::any(); let _ = &#it; });)
             }),
+            Check::PassedAlone(whole, field, span) => about(whole, &|ty| {
+                let it = hygienic("it_");
+                let body = group(Delimiter::Brace, *span, code!(__rt::drop(#it.#field)));
+                let closure = quote_spanned!(*span=> || #body);
+                code!(__rt::stand_in(#ty, |mut #it| { let _ = #closure; #it.#field = __rt::any(); let _ = &#it; });)
+            }),
             Check::Constant(name) => {
                 let name = as_generated(name);
                 located(name.span(), || code!(#no_lints use #name as _;))

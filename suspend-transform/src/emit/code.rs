@@ -73,13 +73,15 @@ pub fn is_unknown_macro(leaf: &Expr) -> bool {
     unknown_macro(leaf).is_some()
 }
 
-/// Whether the statements of `block` can join those before it without their braces.
+/// Whether a statement or the tail of `block` is a macro that may declare an item.
+pub fn has_unknown_macro(block: &Block) -> bool {
+    let is_macro = |stmt: &Stmt| matches!(stmt, Stmt::Expr(it, _) if is_unknown_macro(it));
+    block.stmts.iter().any(is_macro) || block.tail.as_deref().is_some_and(is_unknown_macro)
+}
+
+/// Whether the contents of `block` can join the statements before it without their braces.
 pub fn declares_no_item(block: &Block) -> bool {
-    block.stmts.iter().all(|stmt| match stmt {
-        Stmt::Let(_) => true,
-        Stmt::Expr(it, _) => !is_unknown_macro(it),
-        Stmt::Item(_) => false,
-    })
+    !has_unknown_macro(block) && !block.stmts.iter().any(|it| matches!(it, Stmt::Item(_)))
 }
 
 /// Statements that rustc checks for their types alone.

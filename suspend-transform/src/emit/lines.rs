@@ -145,6 +145,11 @@ impl Printer<'_> {
                 let call = self.expr(leaf);
                 code!(#[allow(semicolon_in_expressions_from_macros)] if true { (#call); })
             }
+            // Without the braces, an item that the macro declares would reach the earlier lines of the arm.
+            Value::Leaf(leaf) if self.is_as_written(dest) && is_unknown_macro(leaf) => {
+                let call = self.expr(leaf);
+                self.conclude(dest, code!({ #call }), may_diverge(leaf), is_tail)
+            }
             Value::Leaf(leaf) if matches!(dest, Dest::Discard) => self.conclude(
                 dest,
                 self.statement_or_tail(leaf),
@@ -243,8 +248,8 @@ impl Printer<'_> {
             let statements = block.stmts.iter().map(|it| printer.statement(it));
             let last = match printer.statement_or_tail(last) {
                 tokens if last.diverges() => tokens,
-                // The tokens are statements, or may expand to statements, so they need braces.
-                tokens if is_unknown_macro(last) || matches!(last.op(), Some(Op::Named(..))) => {
+                // The tokens are statements, so they need braces.
+                tokens if matches!(last.op(), Some(Op::Named(..))) => {
                     self.conclude(dest, code!({ #tokens }), may_diverge, true)
                 }
                 tokens if drops_by_position(last) => {
@@ -259,7 +264,8 @@ impl Printer<'_> {
                 && block.stmts.is_empty()
                 && !is_discarded
                 && let Some(last) = block.tail.as_deref()
-                && !drops_by_position(last) =>
+                && !drops_by_position(last)
+                && !is_unknown_macro(last) =>
             {
                 (None, printer.expr(last))
             }

@@ -41,7 +41,7 @@ impl Printer<'_> {
             self.machine().body.facts.flagged(slot.var),
         );
         // rustc changes the order in which it drops an array, even on a path that moves nothing.
-        let has_array = |part: &&Part| matches!(&part.replay, Replay::Bindings(_, pat, ..) if pattern::any(pat, &|it| matches!(it, Pat::Slice(_))));
+        let has_array = |part: &&Part| matches!(&part.replay, Replay::Bindings(_, arms, _) if pattern::any(&arms[0].0, &|it| matches!(it, Pat::Slice(_))));
         match self.replay(slot) {
             Some(replay) if parts.iter().any(has_array) => code!(#handle.end_split(#replay);),
             Some(replay) => code!(#handle.end_rest(#replay);),
@@ -143,9 +143,12 @@ impl Printer<'_> {
             Replay::Value(_, true) => {
                 code!(__rt::moved_again!(#place);)
             }
-            Replay::Bindings(_, pattern, names, _) => code! {
-                match #place { #pattern => __rt::forget((#(#names,)*)), _ => __rt::cannot_replay() }
-            },
+            Replay::Bindings(_, arms, _) => {
+                let arms = arms
+                    .iter()
+                    .map(|(pattern, names)| code!(#pattern => __rt::forget((#(#names,)*)),));
+                code!(match #place { #(#arms)* _ => __rt::cannot_replay() })
+            }
             Replay::Base(_, path, members) => code! {
                 __rt::forget(#path { #(#members: __rt::read(&raw const #place.#members),)* ..#place });
             },

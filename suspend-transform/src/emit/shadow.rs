@@ -5,7 +5,7 @@ use proc_macro2::{Delimiter, Ident, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::Pat;
 
-use super::code::{PrintSide, Printer, declares_no_item, reachable, with_items};
+use super::code::{PrintSide, Printer, declares_no_item, has_unknown_macro, reachable, with_items};
 use super::pairs::label_of;
 use crate::model::{Atom, Callee, Expr, ExprKind, Form, JumpKind, Template};
 use crate::normal::*;
@@ -289,9 +289,19 @@ impl Printer<'_> {
             // Braces of the user's edition have to keep their own tail.
             End::Term(term) if block.braces.is_some() => self.term(term),
             End::Term(term) => self.unbraced(term),
-            End::Native(native) => self.contents(&native.code),
+            End::Native(native) => self.apart(&native.code),
         });
         inner
+    }
+
+    /// The code after the last suspension of a block. An item that a macro declares there cannot reach the
+    /// earlier arms of the switch, so braces keep it from the earlier statements here too.
+    fn apart(&self, code: &crate::model::Block) -> TokenStream {
+        // Contents that check their slots' names have those braces already.
+        match has_unknown_macro(code) && code.may_hide.is_empty() {
+            true => group(Delimiter::Brace, code.braces, self.contents(code)),
+            false => self.contents(code),
+        }
     }
 
     fn scope(&self, block: &Block) -> TokenStream {

@@ -191,6 +191,9 @@ pub enum Check {
     CapturesFields(Span),
     /// A `move` closure that borrows this field of the place takes no more, as it would of a packed struct.
     TakenAlone(Expr, Vec<syn::Member>),
+    /// A closure with this span that passes on this field of the place leaves the rest, as it does from edition
+    /// 2021 or if the field is `Copy`.
+    PassedAlone(Expr, syn::Member, Span),
     /// The name is a constant or a variant.
     Constant(Ident),
     /// The name is neither a constant nor a static.

@@ -203,9 +203,9 @@ pub enum Replay {
     /// The place is moved as one value. If the `bool` is false, the place is a field that may not allow a
     /// move, such as one behind a pointer.
     Value(Ident, bool),
-    /// These bindings of a pattern, with the ids of its `match` and of its alternative in that. Of the
-    /// alternatives of one `match`, only one is ever moved.
-    Bindings(Ident, Pat, Vec<Ident>, (ExprId, ExprId)),
+    /// The bindings of the first of these patterns that still matches, with the ids of their `match` and of their
+    /// alternative in that. Of the alternatives of one `match`, only one is ever moved.
+    Bindings(Ident, Vec<(Pat, Vec<Ident>)>, (ExprId, ExprId)),
     /// All but these fields, by `Path { fields, ..base }`.
     Base(Ident, TokenStream, Vec<Member>),
 }

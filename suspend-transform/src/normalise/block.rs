@@ -196,7 +196,7 @@ impl Normaliser {
         let storage: Vec<_> = (made_native.iter())
             .filter_map(|slot| self.body.storage.remove_entry(&slot.var))
             .collect();
-        self.note_hidden_names(&mut code);
+        self.note_hidden_names(&mut code, &made_native);
         let tail = code.tail.take();
         self.native_contents(&mut code, None);
         if !self.body.aliases.is_empty() {

@@ -62,8 +62,8 @@ impl Normaliser {
             ExprKind::Suspending(it) => (it.is_move, it.body.first_var, &mut it.body.value, false),
             _ => return,
         };
-        let inits =
-            (!is_move && (is_plain || is_bare)).then(|| self.take_fields(id, body, first_var));
+        let inits = (!is_move && (is_plain || is_bare))
+            .then(|| self.take_fields(id, span, body, first_var));
         for (var, uses) in self.uses_from_outside(body, first_var) {
             let Some(storage) = self.body.storage.get(&var).cloned() else {
                 continue;
@@ -147,7 +147,13 @@ impl Normaliser {
 
     /// Gives a slot of its own to each field of a struct that a closure without `move` only passes on,
     /// and that is not used after it. The closure then captures that slot as it would the field.
-    fn take_fields(&mut self, closure: ExprId, body: &mut Expr, first_var: VarId) -> Vec<Stmt> {
+    fn take_fields(
+        &mut self,
+        closure: ExprId,
+        span: Span,
+        body: &mut Expr,
+        first_var: VarId,
+    ) -> Vec<Stmt> {
         let mut taken = Vec::new();
         for (var, uses) in self.uses_from_outside(body, first_var) {
             let whole = Expr::local(var, &self.var(var).ident);
@@ -173,9 +179,13 @@ impl Normaliser {
                     }
                 });
                 let mut field = with_fields(whole.clone(), &one.fields);
-                let check = Check::Shape("captured_by_field_", self.check_subject(&whole));
+                let subject = self.check_subject(&self.named_at(var, span));
+                let checks = vec![
+                    Check::Shape("captured_by_field_", subject.clone()),
+                    Check::PassedAlone(subject, one.fields[0].clone(), span),
+                ];
                 self.visit(&mut field, Use::Value, None);
-                let init = Op::Init(slot, field.inside(Template::Checked(vec![check])));
+                let init = Op::Init(slot, field.inside(Template::Checked(checks)));
                 taken.push(Stmt::of(init.at(whole.span)));
             }
         }

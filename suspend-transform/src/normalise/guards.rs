@@ -16,15 +16,19 @@
 
 use super::closures::rewrite_with_meanings;
 use super::control::Then;
-use super::{Normaliser, Surroundings};
+use super::patterns::lets_leave_temporary;
+use super::{Normaliser, Sink, Storage, Surroundings};
 use crate::analyse::mentions;
 use crate::model::*;
-use crate::normal::{Action, Check, End, Op, Term, View};
+use crate::normal::{self, Action, Check, End, Op, Slot, Term, View};
 use crate::tokens::{is_one_of, name_of};
 
-/// Whether the guard suspends, or has a `let` whose bindings and temporaries live across a suspension.
-pub fn guard_spans_suspension(arm: &Arm) -> bool {
-    (arm.guard.as_ref()).is_some_and(|it| it.suspends || it.has_let() && arm.body.suspends)
+/// Whether the guard suspends, or has a `let` whose bindings or temporaries need slots. An `Op::Extract` would
+/// drop the temporaries before the arm.
+pub fn guard_needs_slots(arm: &Arm) -> bool {
+    let is_extracted = |guard| arm.pattern.may_move() && lets_leave_temporary(guard);
+    (arm.guard.as_ref())
+        .is_some_and(|it| it.suspends || it.has_let() && arm.body.suspends || is_extracted(it))
 }
 
 impl Normaliser {
@@ -50,11 +54,11 @@ impl Normaliser {
         let tests = |this: &mut Self| {
             let mut groups = (it
                 .arms
-                .chunk_by(|a, b| !guard_spans_suspension(a) && !guard_spans_suspension(b)))
+                .chunk_by(|a, b| !guard_needs_slots(a) && !guard_needs_slots(b)))
             .peekable();
             while let Some(group) = groups.next() {
                 let mut group = group.to_vec();
-                if guard_spans_suspension(&group[0]) {
+                if guard_needs_slots(&group[0]) {
                     let term = this.arm_with_suspending_guard(
                         site,
                         &place,
@@ -103,6 +107,65 @@ impl Normaliser {
             _ => false,
         };
         self.guess(is_unique)
+    }
+
+    /// Declares empty slots for the bindings of `pattern`, so that they are dropped after those of its guard.
+    /// They stay out of sight until `bind_into`.
+    fn declare_before_guard(&mut self, pattern: &Pattern, place: &Expr) -> Vec<Slot> {
+        let tested = place.root_var().map(|var| name_of(&self.var(var).ident));
+        let declare = |binding: &Binding| {
+            if tested == Some(name_of(&binding.ident)) {
+                self.refuse(binding.ident.span(), "#[suspend] cannot hide the matched variable from a guard with `if let`: rename this binding");
+            }
+            let mut head = Let::new(Pattern::tuple(std::slice::from_ref(binding)), place.clone());
+            (head.pattern.syntax, head.init) = (
+                pattern::name(binding.ident.clone(), binding.mutable, None),
+                None,
+            );
+            let slot = self.slot_for(binding.var);
+            self.innermost().variables.push(slot.clone());
+            self.body.facts.emptied.insert(slot.var);
+            let (slots, value) = (vec![slot.clone()], None);
+            self.push(Action::Let(Box::new(normal::Let { head, slots, value })));
+            slot
+        };
+        pattern.bindings.iter().map(declare).collect()
+    }
+
+    /// Fills `slots` with the bindings of `arm`, whose pattern is known to match `place`.
+    fn bind_into(&mut self, slots: &[Slot], site: Option<ExprId>, place: Expr, mut arm: Arm) {
+        let span = place.span;
+        self.check_bindings(&arm.pattern);
+        arm.body = Expr::tuple(span, slots.iter().map(Slot::local));
+        let value = self.temp_scope(Sink::Value, self.depth(), |this, at| {
+            this.match_term(
+                site,
+                place.clone(),
+                vec![arm, Arm::otherwise(span)],
+                None,
+                at,
+            )
+        });
+        let make = |_| {
+            let var = self.generated("bound", span).var;
+            self.slot_for(var)
+        };
+        let bound: Vec<_> = slots.iter().map(make).collect();
+        let bindings: Vec<_> = bound.iter().map(Slot::binding).collect();
+        self.push(Action::Let(Box::new(normal::Let {
+            head: Let {
+                init: None,
+                ..Let::new(Pattern::tuple(&bindings), place)
+            },
+            slots: bound.clone(),
+            value: Some(value),
+        })));
+        for (slot, bound) in slots.iter().zip(bound) {
+            self.body
+                .storage
+                .insert(slot.var, Storage::Slot(slot.clone()));
+            self.push(Action::Init(slot.clone(), Term::Leaf(bound.moved())));
+        }
     }
 
     /// One arm whose guard suspends, as the `if let` of the module's example. Its body breaks to `target`.
@@ -156,6 +219,10 @@ impl Normaliser {
         }
 
         self.statement_scope(|this, at| {
+            let early = match guard.has_let() {
+                true => this.declare_before_guard(&pattern, place),
+                false => Vec::new(),
+            };
             // rustc runs a guard once for each alternative that matches.
             let attempts = pattern.has_alternatives().then(|| {
                 let start = Term::Leaf(Expr::runtime(span, "start_attempts", []));
@@ -193,6 +260,10 @@ impl Normaliser {
                         }
                         body(this, at)
                     });
+                    if !early.is_empty() {
+                        this.bind_into(&early, site, place.clone(), real);
+                        return body(this, at);
+                    }
                     let arms = vec![real, Arm::otherwise(span)];
                     this.match_term(site, place.clone(), arms, Some(body), at)
                 });

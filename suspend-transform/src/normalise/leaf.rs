@@ -97,7 +97,7 @@ impl Normaliser {
     }
 
     fn native_block(&mut self, block: &mut Block, kept: KeepScope) {
-        self.note_hidden_names(block);
+        self.note_hidden_names(block, &[]);
         self.native_contents(block, kept);
     }
 

@@ -3,7 +3,7 @@
 use proc_macro2::Span;
 
 use super::control::Then;
-use super::guards::guard_spans_suspension;
+use super::guards::guard_needs_slots;
 use super::patterns::{for_each_rest_of, rely_on_standard};
 use super::{Normaliser, Residue, Surroundings};
 use crate::model::*;
@@ -12,7 +12,7 @@ use crate::tokens::here;
 
 impl Normaliser {
     pub fn matching(&mut self, mut it: Match, span: Span, at: Surroundings) -> Residue {
-        if it.arms.iter().any(guard_spans_suspension) {
+        if it.arms.iter().any(guard_needs_slots) {
             return Residue::Term(self.match_with_guards(it, at));
         }
         if it.arms.iter().any(|arm| arm.body.suspends) {

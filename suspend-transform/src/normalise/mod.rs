@@ -22,6 +22,7 @@ mod moves;
 mod operands;
 mod patterns;
 mod postponed;
+mod replayed_patterns;
 mod scopes;
 #[cfg(test)]
 mod tests;

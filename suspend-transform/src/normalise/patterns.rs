@@ -3,11 +3,16 @@
 use proc_macro2::{Ident, TokenStream};
 use syn::Pat;
 
+use super::replayed_patterns::{groups, replay_arms};
 use super::{KeepScope, Normaliser};
-use crate::model::pattern::{any, children, children_mut, is_rest, projection_to, wild};
+use crate::analyse::makes_temporary;
+use crate::model::pattern::{any, children, children_mut, is_rest};
 use crate::model::*;
 use crate::normal::{Case, Check, Extract, Op, Replay};
 use crate::tokens::{here, is_capitalised, is_one_of, name_of};
+
+const TOO_MANY_ALTERNATIVES: &str =
+    "#[suspend] takes at most 256 alternatives in a pattern: split this arm";
 
 /// `Some`, `Ok` or `Err`, if the pattern is one of those by its name.
 pub fn standard_variant(pat: &Pat) -> Option<String> {
@@ -68,6 +73,18 @@ pub fn leaves_rest(pattern: &Pattern) -> bool {
     !for_each_rest(pattern, &mut pattern.syntax.clone(), &mut |_| false)
 }
 
+/// Whether a `let` in `condition` may leave a temporary, or the rest of one, to be dropped after its branch.
+pub fn lets_leave_temporary(condition: &Expr) -> bool {
+    match &condition.kind {
+        ExprKind::And(left, right) => lets_leave_temporary(left) || lets_leave_temporary(right),
+        ExprKind::Let(pattern, value) => {
+            makes_temporary(value)
+                || !value.is_place() && !value.is_borrow() && leaves_rest(pattern)
+        }
+        _ => false,
+    }
+}
+
 /// The code for these arms is right only if their `Some`, `None`, `Ok` and `Err` are the standard ones.
 pub fn rely_on_standard(arms: &mut [Arm]) {
     for arm in arms {
@@ -102,64 +119,14 @@ fn is_total(pattern: &Pattern, pat: &Pat) -> bool {
     match (pat, &*children(pat)) {
         _ if is_leaf(pat) => true,
         (Pat::Struct(it), _) if it.rest.is_some() => false,
+        // An array that may have been taken apart is dropped in another order, which only a replay gives.
+        (Pat::Slice(_), [_, _, ..]) => false,
         (
             Pat::Struct(_) | Pat::TupleStruct(_) | Pat::Tuple(_) | Pat::Slice(_) | Pat::Paren(_),
             all,
         ) => matches!(all, [only] if is_total(pattern, only)) || all.iter().all(|it| is_leaf(it)),
         _ => false,
     }
-}
-
-/// `pat` with `_` for each part that does not lead to a binding in `names`.
-fn reduced(mut pat: Pat, names: &[Ident]) -> Pat {
-    fn reduce(pat: &mut Pat, names: &[Ident]) -> bool {
-        let was_rest = is_rest(pat);
-        let wanted = match pat {
-            Pat::Ident(it) if names.contains(&it.ident) => {
-                it.subpat.take_if(|_| !was_rest);
-                true
-            }
-            Pat::Ident(it) => it.subpat.take().is_some_and(|(_, inner)| {
-                *pat = *inner;
-                reduce(pat, names)
-            }),
-            _ => (children_mut(pat).into_iter()).fold(false, |any, it| reduce(it, names) | any),
-        };
-        if !wanted && !matches!(pat, Pat::Rest(_)) {
-            *pat = wild();
-        }
-        wanted
-    }
-    reduce(&mut pat, names);
-    pat
-}
-
-/// The bindings of `pat` in groups that a replay moves together. The bindings in one variant of an enum
-/// have to form one group, since a variant cannot be tested once a part of it has been moved.
-fn groups(pattern: &Pattern, pat: &Pat, may_fail: bool) -> Vec<Vec<(Ident, Vec<Projection>)>> {
-    let is_product = match pat {
-        Pat::Struct(it) => !may_fail || it.path.segments.len() == 1,
-        Pat::TupleStruct(_) => !may_fail,
-        _ => matches!(pat, Pat::Tuple(_) | Pat::Paren(_)),
-    };
-    if !is_product {
-        let mut leaves = pattern.leaves(pat);
-        // Once any part of a variant is gone, nothing else can be moved out of its enum.
-        if is_variant(pat) {
-            leaves.iter_mut().for_each(|(_, path)| path.clear());
-        }
-        return Vec::from_iter(Some(leaves).filter(|it| !it.is_empty()));
-    }
-    let mut all = Vec::new();
-    for (index, child) in children(pat).into_iter().enumerate() {
-        for mut group in groups(pattern, child, may_fail) {
-            for (_, path) in &mut group {
-                path.splice(..0, projection_to(pat, index));
-            }
-            all.push(group);
-        }
-    }
-    all
 }
 
 /// How the arms use their scrutinee, apart from what they move.
@@ -264,10 +231,11 @@ impl Normaliser {
         let mut cases = Vec::new();
         for (index, arm) in arms.iter_mut().enumerate() {
             let Some(alternatives) = arm.pattern.alternatives(&arm.pattern.syntax) else {
-                let message =
-                    "#[suspend] takes at most 256 alternatives in a pattern: split this arm";
-                return self.refuse(span, message);
+                return self.refuse(span, TOO_MANY_ALTERNATIVES);
             };
+            if let Some(guard) = arm.guard.as_ref().filter(|it| lets_leave_temporary(it)) {
+                self.refuse(guard.span, "#[suspend] cannot keep the temporaries of this guard while its arm runs: move the `if let` into the arm");
+            }
             let mut taken = Vec::new();
             for pat in alternatives {
                 let (mut flags, alternative) = (Vec::new(), ExprId(self.fresh_id()));
@@ -280,9 +248,11 @@ impl Normaliser {
                     let (names, paths): (Vec<_>, _) = group.into_iter().unzip();
                     let flag = (!takes_all).then(|| self.flag(&owner.slot));
                     flags.extend(names.iter().map(|name| (name.clone(), flag.clone())));
-                    let pattern = reduced(pat.clone(), &names);
-                    let origin = (site, alternative);
-                    let replay = flag.map(|flag| Replay::Bindings(flag, pattern, names, origin));
+                    let may_change = is_named_later || arm.pattern.has_ref();
+                    let Some(arms) = replay_arms(&arm.pattern, &pat, &names, may_change) else {
+                        return self.refuse(span, TOO_MANY_ALTERNATIVES);
+                    };
+                    let replay = flag.map(|flag| Replay::Bindings(flag, arms, (site, alternative)));
                     self.part(&owner.slot, place, paths, replay.unwrap_or(Replay::Nothing));
                 }
                 taken.push((pat, flags));
