@@ -9,8 +9,8 @@ use syn::UseTree;
 use super::{Parser, Result, macros, refuse};
 use crate::model::*;
 use crate::tokens::{
-    as_generated, before, code, contains_word, for_each_ident, is_group, is_marker, is_punct,
-    is_word, located, name_of, replace_tokens,
+    as_generated, before, code, contains_word, for_each_ident, is_group, is_marker, is_one_of,
+    is_punct, is_word, located, name_of, replace_tokens,
 };
 
 /// The names that an item brings into scope. `None` stands for those of a glob import.
@@ -97,13 +97,40 @@ fn hides_none(item: &syn::Item, locals: &[Ident]) -> Option<TokenStream> {
     }))
 }
 
+/// The standard macros and attributes that an item may have and still be repeated.
+const STATELESS: &str = "allow assert assert_eq assert_ne cfg cold concat debug_assert doc eprintln expect format \
+                         inline matches must_use panic print println stringify suspend todo unreachable vec \
+                         write writeln";
+
+/// Whether the tokens may declare a static or an `impl`, in plain sight or through a macro or an attribute.
+fn may_declare_singular(tokens: TokenStream) -> bool {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let is_unknown = |name: &TokenTree| !is_one_of(STATELESS, &name.to_string());
+    tokens.iter().enumerate().any(|(index, token)| {
+        let before = |distance| before(&tokens, index, distance);
+        match token {
+            TokenTree::Ident(it) => it == "impl" || it == "static" && !is_punct(before(1), '\''),
+            TokenTree::Group(it) if is_punct(before(1), '#') => it
+                .stream()
+                .into_iter()
+                .next()
+                .is_some_and(|name| is_unknown(&name)),
+            TokenTree::Group(it) => {
+                let is_name = |it: &&TokenTree| syn::parse2::<Ident>(it.to_token_stream()).is_ok();
+                let called = before(2)
+                    .filter(|_| is_punct(before(1), '!'))
+                    .filter(is_name);
+                called.is_some_and(is_unknown) || may_declare_singular(it.stream())
+            }
+            _ => false,
+        }
+    })
+}
+
 fn is_repeatable(item: &syn::Item) -> bool {
     match item {
-        syn::Item::Use(_) | syn::Item::Const(_) | syn::Item::Type(_) => true,
-        syn::Item::Fn(it) => {
-            let tokens = it.to_token_stream();
-            !contains_word(tokens.clone(), "static") && !contains_word(tokens, "impl")
-        }
+        syn::Item::Use(_) | syn::Item::Type(_) => true,
+        syn::Item::Const(_) | syn::Item::Fn(_) => !may_declare_singular(item.to_token_stream()),
         _ => matches!(item, syn::Item::Macro(it) if it.ident.is_some()),
     }
 }
