@@ -83,6 +83,12 @@ pub trait UpdateIsKnown {}
 )]
 pub trait ReceiverIsKnown {}
 
+#[diagnostic::on_unimplemented(
+    message = "#[suspend] cannot tell whether this `{Self}` is copied before the arguments, which may change it",
+    note = "bind the receiver or the arguments with `let` before the call"
+)]
+pub trait CopyIsKnown {}
+
 macro_rules! answers {
     ($(impl[$($generics:tt)*] $probe:ty { $($method:ident $(where $type:ty: $refusal:ident)?;)* })*) => {$(
         #[allow(drop_bounds)]
@@ -111,6 +117,7 @@ answers! {
         no_destructor_ where T: UpdateIsKnown;
     }
     impl[T: Copy] IfCopy<T> {
+        not_copied_ where T: CopyIsKnown;
         captured_whole_;
     }
     impl[T: ?Sized] Plain<T> {
@@ -119,6 +126,7 @@ answers! {
         copied_by_field_;
         no_destructor_;
         not_boxed_;
+        not_copied_;
     }
 }
 

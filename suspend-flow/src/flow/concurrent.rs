@@ -400,9 +400,9 @@ pub(super) fn run_for_latest<F: Flow>(flow: &mut F, work: &mut Suspending<impl F
 }
 
 /// Sends its item back when it is dropped.
-struct ReturnOnDrop<'a, T> {
-    item: Option<T>,
-    give_back: &'a Sender<T>,
+pub(super) struct ReturnOnDrop<'a, T> {
+    pub item: Option<T>,
+    pub give_back: &'a Sender<T>,
 }
 
 impl<T> Drop for ReturnOnDrop<'_, T> {

@@ -7,7 +7,7 @@ use suspend_runtime::{
     Suspending, Timeout, coroutine_scope, delay_until, now, select, suspend, suspending,
 };
 
-use super::concurrent::feed;
+use super::concurrent::{ReturnOnDrop, feed};
 use super::{Collector, Flow, TransformOps, flow};
 use crate::{Capacity, Receiver, channel};
 
@@ -65,7 +65,7 @@ pub trait TimeOps: Flow + Sized {
     }
 
     /// Emits each value as `Ok`. If the collector has to wait longer than `limit` for one, the flow above
-    /// is cancelled, and `Err(Timeout)` is the last value. A value that it has emitted by then is kept.
+    /// is cancelled, and `Err(Timeout)` is the last value. A value that it emits until it has stopped comes before that.
     ///
     /// ```
     /// # use {std::time::Duration, suspend_flow::prelude::*, suspend_runtime::prelude::*};
@@ -158,14 +158,24 @@ fn timeout<F: Flow>(
     limit: Duration,
     collector: &mut impl Collector<Result<F::Item, Timeout>>,
 ) {
-    let (lent, on_the_way) = (&mut *collector, &AtomicUsize::new(0));
-    let mut flow = flow.on_each(move |_| _ = on_the_way.fetch_add(1, Ordering::Relaxed));
-    let body =
-        move |values: &Receiver<F::Item>| emit_in_time(values, on_the_way, limit, lent).suspend;
+    // On a pool, the flow above may take a value from its source just as it is cancelled.
+    let (give_back, late) = channel(Capacity::Unlimited);
+    let (lent, on_the_way, give_back) = (&mut *collector, &AtomicUsize::new(0), &give_back);
+    let mut flow = flow.map(move |value| {
+        on_the_way.fetch_add(1, Ordering::Relaxed);
+        ReturnOnDrop {
+            item: Some(value),
+            give_back,
+        }
+    });
+    let body = move |values: &Receiver<_>| emit_in_time(values, on_the_way, limit, lent).suspend;
     if beside(&mut flow, Capacity::Rendezvous, body)
         .suspend
         .is_err()
     {
+        while let Ok(value) = late.try_recv() {
+            collector.emit(Ok(value)).suspend;
+        }
         collector.emit(Err(Timeout)).suspend;
     }
 }
@@ -174,7 +184,7 @@ fn timeout<F: Flow>(
 /// drop those, so it waits for them.
 #[suspend]
 fn emit_in_time<T>(
-    values: &Receiver<T>,
+    values: &Receiver<ReturnOnDrop<'_, T>>,
     on_the_way: &AtomicUsize,
     limit: Duration,
     collector: &mut impl Collector<Result<T, Timeout>>,
@@ -184,7 +194,9 @@ fn emit_in_time<T>(
             Err(Timeout) if on_the_way.load(Ordering::Relaxed) > 0 => values.recv().suspend,
             value => value?,
         };
-        let Some(value) = value else { return Ok(()) };
+        let Some(value) = value.and_then(|mut it| it.item.take()) else {
+            return Ok(());
+        };
         on_the_way.fetch_sub(1, Ordering::Relaxed);
         collector.emit(Ok(value)).suspend;
     }

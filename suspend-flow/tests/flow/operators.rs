@@ -225,3 +225,16 @@ fn a_cleanup_may_emit_after_an_early_end_below_each_operator() {
         assert_eq!((firsts.len(), is_clean.take()), (2, true));
     }
 }
+
+#[suspend(test)]
+fn a_timeout_keeps_a_value_that_is_emitted_as_it_cancels_the_flow() {
+    let late = flow(|out| {
+        non_cancellable(|| delay(ms(20)).suspend).suspend;
+        out.emit(7).suspend;
+        unreachable!("it is cancelled");
+    });
+    assert_eq!(
+        late.timeout(ms(10)).into_vec().suspend,
+        [Ok(7), Err(Timeout)]
+    );
+}

@@ -1,13 +1,20 @@
 //! Receivers and other places that the source evaluates before an operand that suspends.
 
-use proc_macro2::Ident;
+use proc_macro2::{Ident, TokenTree};
 
 use super::derefs::{Called, pure_derefs};
-use super::{Normaliser, Surroundings};
+use super::{Normaliser, SlotUsage, Surroundings};
 use crate::analyse::{PlaceUse, mentions, uses_of};
 use crate::model::*;
 use crate::normal::{Access, Action, Check, Op, Term};
 use crate::tokens::generated_at;
+
+fn is_named_like_static(expr: &Expr) -> bool {
+    let ExprKind::Atom(path, _) = &expr.kind else {
+        return false;
+    };
+    matches!(path.clone().into_iter().last(), Some(TokenTree::Ident(it)) if !it.to_string().contains(char::is_lowercase))
+}
 
 impl Normaliser {
     /// Evaluates the root and the indices of a place now, so that the rest has no temporaries.
@@ -126,9 +133,30 @@ impl Normaliser {
         })
     }
 
+    /// Whether `unsafe` code could write to `place` without rustc's knowledge: it may be in a `static mut`, behind a
+    /// raw pointer, or in a local whose address has been taken.
+    fn may_change_unseen(&self, place: &Expr) -> bool {
+        let is_exposed = |var: VarId| {
+            var < self.first_generated
+                && self.var(var).mutable
+                && self.body.usage.get(&var) == Some(&SlotUsage::Exposed)
+        };
+        self.in_unsafe
+            && (place.root().is_item()
+                || place.path().contains(&Projection::Deref)
+                || place.root_var().is_some_and(is_exposed))
+    }
+
     /// Evaluates the receiver of a call whose arguments suspend.
     pub fn receiver(&mut self, id: ExprId, call: &mut Call, at: Surroundings) -> Option<Check> {
         let args: Vec<_> = call.args.iter().collect();
+        if self.in_unsafe
+            && is_named_like_static(call.callee.expr())
+            && !matches!(call.callee, Callee::Method(..))
+        {
+            let message = "#[suspend] cannot tell whether this is a `static mut`, which the arguments may change: bind it or them with `let` before the call";
+            self.refuse(call.callee.expr().span, message);
+        }
         let place = match &mut call.callee {
             Callee::Method(place, _) | Callee::Closure(place) => place,
             Callee::Function(place) if !matches!(place.kind, ExprKind::Atom(..)) => place,
@@ -146,6 +174,10 @@ impl Normaliser {
         }
         if !place.is_indexed() {
             self.settle_borrowed(place, at);
+        }
+        if self.may_change_unseen(place) {
+            let place = self.check_subject(place);
+            self.check(Check::Shape("not_copied_", place));
         }
         if !self.may_consume(call, None) {
             self.body.postponed.insert(id);
