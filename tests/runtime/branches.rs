@@ -382,3 +382,47 @@ fn calls_that_never_wait_end_at_a_timeout_and_give_up_the_thread() {
     let all = join_all(0..many(1000), 2, suspending!(|n| n)).suspend;
     assert!(all.into_iter().eq(0..many(1000)));
 }
+
+#[test]
+#[suspend(blocking)]
+fn an_inner_select_returns_its_value_at_once_while_another_thread_wakes_the_loser() {
+    use std::sync::{Arc, Mutex};
+    use std::task::{Poll, Waker};
+
+    #[suspend]
+    fn take(taken: &Cell<u32>) {
+        yield_now().suspend;
+        taken.update(|it| it + 1);
+    }
+    #[suspend]
+    fn inner(taken: &Cell<u32>, waker: &Mutex<Waker>) {
+        let never = std::future::poll_fn(|context| {
+            waker.lock().unwrap().clone_from(context.waker());
+            Poll::<()>::Pending
+        });
+        select! {
+            biased;
+            () = take(taken).suspend => (),
+            _ = with_timeout(ms(60_000), || never.await).suspend => (),
+        }
+    }
+
+    let waker = Arc::new(Mutex::new(Waker::noop().clone()));
+    let weak = Arc::downgrade(&waker);
+    let waking = thread::spawn(move || {
+        while let Some(waker) = weak.upgrade().map(|it| it.lock().unwrap().clone()) {
+            waker.wake();
+        }
+    });
+    for _ in 0..many(20_000) {
+        let taken = Cell::new(0);
+        select! {
+            biased;
+            () = inner(&taken, &waker).suspend => (),
+            () = take(&taken).suspend => (),
+        }
+        assert_eq!(taken.get(), 1);
+    }
+    drop(waker);
+    waking.join().unwrap();
+}

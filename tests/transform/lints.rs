@@ -112,3 +112,10 @@ fn strictly_linted_closures_run() {
         suspending_dyn!(suspending!(|| echo(&text).suspend.len()));
     assert_eq!(run_blocking(suspending!(|| (length)().suspend)), 4);
 }
+
+#[test]
+#[suspend(blocking)]
+fn a_capture_that_must_be_used_counts_as_used() {
+    let future = std::future::ready(7);
+    assert_eq!(non_cancellable(|| future.await).suspend, 7);
+}

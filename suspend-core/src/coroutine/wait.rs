@@ -124,7 +124,11 @@ pub enum Awaited {
     /// A future's waker, or a continuation.
     Outside,
     /// The end of a block that the coroutine has called.
-    Block(CoroutineRef),
+    Block {
+        block: CoroutineRef,
+        /// It runs on another dispatcher.
+        moves: bool,
+    },
 }
 
 struct Polling<P, const IS_OUTSIDE: bool>(P);

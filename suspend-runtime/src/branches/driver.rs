@@ -2,8 +2,9 @@
 
 use std::mem::replace;
 use std::task::Poll;
+use std::time::Duration;
 
-use suspend_core::raw::{Awaited, Current, Pooled, state};
+use suspend_core::raw::{Awaited, CoroutineRef, Current, Pooled, state};
 
 use crate::flag;
 use crate::job::Listener;
@@ -11,7 +12,14 @@ use crate::job::attaching::Asking;
 use crate::job::cancellation::{check_as, check_before_wait};
 use crate::task::thread::here;
 use crate::task::{self, After, Members, OwnerRef, Running, route};
+use crate::time::Instant;
 use crate::{Failure, Job, Resumption};
+
+/// How many more rounds the cancelled branches get before their owner suspends. A cleanup may keep yielding.
+const MOST_FINAL_ROUNDS: usize = 16;
+/// How long an owner waits for another thread to queue a branch that it has woken. That takes a few instructions,
+/// unless the thread has lost its core.
+const MOST_WAIT_FOR_WAKER: Duration = Duration::from_secs(1);
 
 /// The branches of one call, and what becomes of their values.
 pub(crate) trait Branches {
@@ -166,10 +174,7 @@ impl Schedule {
         let (mut was_stopping, mut is_out_of_budget) = (self.is_stopping, false);
         loop {
             if self.running > 0 {
-                for _ in 0..self.members.begin_round() {
-                    let member = self.members.pop_ready().expect("it was counted");
-                    self.run(this, branches, member);
-                }
+                self.run_round(this, branches);
             }
             while !self.is_stopping && !is_out_of_budget && self.start_next(this, branches) {
                 is_out_of_budget = self.has_finished_at_once
@@ -182,10 +187,46 @@ impl Schedule {
                 break;
             }
         }
+        if self.running > 0 && self.is_stopping {
+            self.run_woken_losers(this, branches);
+        }
         self.has_work = self.members.end_poll() || is_out_of_budget;
         match self.running {
             0 if !is_out_of_budget => Poll::Ready(()),
             _ => Poll::Pending,
+        }
+    }
+
+    /// Runs each member that is ready. Returns whether there was any.
+    #[inline(always)]
+    fn run_round<O>(&mut self, this: Running<'_>, branches: &mut dyn Branches<Output = O>) -> bool {
+        let count = self.members.begin_round();
+        for _ in 0..count {
+            let member = self.members.pop_ready().expect("it was counted");
+            self.run(this, branches, member);
+        }
+        count > 0
+    }
+
+    /// Runs the cancelled branches that need no wait, even one that another thread has woken and is about to queue.
+    ///
+    /// Otherwise the owner would suspend with the winner's value, which an outer `select!` could then drop.
+    #[cold]
+    fn run_woken_losers<O>(&mut self, this: Running<'_>, branches: &mut dyn Branches<Output = O>) {
+        let (mut rounds, mut waiting_since) = (0, None);
+        while rounds < MOST_FINAL_ROUNDS {
+            let mut is_any_woken = false;
+            branches.for_each_job(&mut |job| is_any_woken |= is_woken(job.coroutine().clone()));
+            if !is_any_woken {
+                return;
+            } else if self.run_round(this, branches) {
+                rounds += 1;
+            } else if waiting_since.get_or_insert_with(Instant::now).elapsed() < MOST_WAIT_FOR_WAKER
+            {
+                std::thread::yield_now();
+            } else {
+                return;
+            }
         }
     }
 
@@ -314,6 +355,23 @@ impl Schedule {
     fn stop<O>(&mut self, branches: &mut dyn Branches<Output = O>, cause: impl Fn() -> Failure) {
         if !replace(&mut self.is_stopping, true) && self.running > 0 {
             branches.for_each_job(&mut |job| job.cancel_with(cause()));
+        }
+    }
+}
+
+/// Whether `member`, or a block that it waits for on the same dispatcher, has been woken and has yet to run.
+fn is_woken(mut member: CoroutineRef) -> bool {
+    loop {
+        match member.inspect(|it| (it.state.is_woken(), it.awaited())) {
+            None => return !member.state.has(flag::BODY_ENDED),
+            Some((
+                false,
+                Awaited::Block {
+                    block,
+                    moves: false,
+                },
+            )) => member = block,
+            Some((is_woken, _)) => return is_woken,
         }
     }
 }

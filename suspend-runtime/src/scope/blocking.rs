@@ -84,7 +84,7 @@ pub(crate) fn real_work_in(block: &CoroutineRef) -> RealWork {
             match it.awaited() {
                 Awaited::Outside => RealWork::Unknown,
                 // The block of a cleanup is no child of its caller.
-                Awaited::Block(block) => {
+                Awaited::Block { block, .. } => {
                     children.push(Job::from_coroutine(block));
                     RealWork::Nothing
                 }

@@ -276,7 +276,10 @@ unsafe impl<B, T, R, F: FnOnce(Deferred<T>) -> Result<R, Failure>> Wait for Bloc
 
     fn awaited(&self) -> Awaited {
         match &self.pending {
-            Some((block, _)) => Awaited::Block(block.coroutine().clone()),
+            Some((block, _)) => Awaited::Block {
+                block: block.coroutine().clone(),
+                moves: self.moves,
+            },
             None => Awaited::Runtime,
         }
     }

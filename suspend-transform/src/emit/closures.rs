@@ -117,7 +117,7 @@ impl Printer<'_> {
             Ownership::MovedOrBorrowed(written) => {
                 let written = self.all(written);
                 never_runs(
-                    code!(#(let _ = &mut #written;)* __rt::typed(__rt::type_of(&#source), #source);),
+                    code!(#(let _ = &mut #written;)* let _ = __rt::typed(__rt::type_of(&#source), #source);),
                 )
             }
         }
