@@ -283,24 +283,12 @@ fn a_loan_from_inside_a_future_that_is_dropped_holds_whoever_has_polled_it() {
 }
 
 #[test]
-fn an_undispatched_child_goes_to_its_dispatcher_when_its_thread_stops() {
-    let pools = [Dispatchers::Default, Dispatchers::Io];
-    let views = pools.map(|it| it.limited_parallelism(1));
-    for dispatcher in pools.map(Dispatcher::new).into_iter().chain(views) {
-        for ends_the_thread in [false, true] {
-            let (sender, receiver) = futures::channel::oneshot::channel();
-            let (answer, answered) = std::sync::mpsc::channel();
-            let launcher = GlobalScope
-                .with(dispatcher.clone())
-                .start(CoroutineStart::Undispatched);
-            let child = suspending!(move || answer.send(receiver.await).unwrap());
-            let start = move || drop(run_blocking(move || launcher.launch(child)));
-            match ends_the_thread {
-                true => std::thread::spawn(start).join().unwrap(),
-                false => start(),
-            }
-            sender.send(7).unwrap();
-            assert_eq!(answered.recv(), Ok(Ok(7)));
-        }
+fn an_undispatched_child_of_any_pool_needs_an_event_loop() {
+    let views = [Dispatchers::Default, Dispatchers::Io].map(|it| it.limited_parallelism(1));
+    for dispatcher in views.into_iter().chain([Dispatcher::elastic("elastic", 1)]) {
+        let launcher = GlobalScope
+            .with(dispatcher)
+            .start(CoroutineStart::Undispatched);
+        assert!(panic_of(|| launcher.launch(|| ())).contains("running no event loop"));
     }
 }

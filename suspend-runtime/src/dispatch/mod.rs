@@ -43,19 +43,36 @@ fn io_pool() -> &'static Arc<Elastic> {
     IO.get_or_init(|| Elastic::new("suspend-io".into(), IO_THREADS))
 }
 
-/// Whether the dispatcher in `context` can run a coroutine without the thread that has this mailbox.
-pub(crate) fn has_other_threads(context: &CoroutineContext, mailbox: &Mailbox) -> bool {
-    let mut dispatcher = context.interceptor();
-    let handle = |it| (it as &dyn Any).downcast_ref::<Dispatcher>();
-    while let Some(view) = dispatcher
-        .and_then(handle)
-        .and_then(Dispatcher::downcast_ref::<Limited>)
-    {
-        dispatcher = Some(view.inner());
+/// The interceptor that runs the coroutines of `interceptor`, which may be a handle or a limited view.
+fn underlying(interceptor: &dyn ContinuationInterceptor) -> &dyn ContinuationInterceptor {
+    let any: &dyn Any = interceptor;
+    match (
+        any.downcast_ref::<Dispatcher>(),
+        any.downcast_ref::<Limited>(),
+    ) {
+        (Some(handle), _) => underlying(&*handle.0),
+        (_, Some(view)) => underlying(view.inner()),
+        _ => interceptor,
     }
-    dispatcher
-        .map(|it| it.identity())
-        .is_some_and(|it| it != Dispatchers::Unconfined.identity() && !ptr::eq(it.cast(), mailbox))
+}
+
+/// Whether the dispatcher in `context` can run a coroutine after this thread has ended.
+pub(crate) fn outlasts_this_thread(context: &CoroutineContext) -> bool {
+    let identity = context.interceptor().map(|it| underlying(it).identity());
+    identity.is_some_and(|it| {
+        it != Dispatchers::Unconfined.identity() && !here(|here| here.owns(it.cast()))
+    })
+}
+
+/// Whether the dispatcher in `context` leaves a coroutine that cannot move to the event loop of its thread.
+pub(crate) fn needs_event_loop(context: &CoroutineContext) -> bool {
+    context.interceptor().is_some_and(|it| {
+        let any: &dyn Any = underlying(it);
+        let is_pool = |it: &Dispatchers| *it != Dispatchers::Unconfined;
+        any.is::<Threads>()
+            || any.is::<ThisThread>()
+            || !IS_IN_JS && any.downcast_ref().is_some_and(is_pool)
+    })
 }
 
 /// Runs a coroutine that has no home on a thread of `Default`, whatever its dispatcher.

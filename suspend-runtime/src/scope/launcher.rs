@@ -316,7 +316,7 @@ impl<'scope> Launcher<'scope> {
         let needs_loop = match self.placement.route {
             Route::Home | Route::Pool => true,
             Route::Gated => is_in_poll(),
-            Route::Intercept => self.context.get() == Some(&Dispatchers::Io),
+            Route::Intercept => crate::dispatch::needs_event_loop(&self.context),
             Route::Ticked | Route::Host => false,
         };
         assert!(

@@ -9,7 +9,7 @@ use suspend_core::raw::{CoroutineRef, contain, report, state};
 
 use super::thread::here;
 use super::{Mark, Route, Running, route, with_running};
-use crate::dispatch::has_other_threads;
+use crate::dispatch::outlasts_this_thread;
 use crate::{Resumption, tokio_runtime};
 
 /// Cleanups may suspend this often without any coroutine ending, before their thread gives up.
@@ -132,7 +132,7 @@ fn detached_here() -> Vec<CoroutineRef> {
 /// Leaves a coroutine to its dispatcher if it can go on without this thread. Otherwise has its wait fail, so that it
 /// drops its locals and ends.
 fn release_or_fail(coroutine: &CoroutineRef) {
-    let may_go_on = has_other_threads(&coroutine.context, &here(|here| here.mailbox()));
+    let may_go_on = outlasts_this_thread(&coroutine.context);
     let Some(mut resumption) = coroutine.unpark() else {
         // If its dispatcher has queued it, whoever runs it finds out whether it may leave.
         if !may_go_on {
@@ -156,9 +156,8 @@ fn report_residents() {
     if here(|here| here.residents()) == 0 {
         return;
     }
-    let mailbox = here(|here| here.mailbox());
     let may_go_on = (detached_here().into_iter())
-        .filter(|it| !it.state.has(state::ORPHANED) && has_other_threads(&it.context, &mailbox))
+        .filter(|it| !it.state.has(state::ORPHANED) && outlasts_this_thread(&it.context))
         .count();
     if let left @ 1.. = here(|here| here.residents()).saturating_sub(may_go_on) {
         report(format_args!(

@@ -6,7 +6,6 @@ use suspend_core::raw::{CoroutineRef, contain, report};
 
 use super::thread::{deferring, here};
 use super::{After, Home, Mark, Running, Urgency, host, queue_if_member, run_once, trampoline};
-use crate::dispatch::has_other_threads;
 use crate::{ContinuationInterceptor, CoroutineContext, Dispatchers, Resumption, tokio_runtime};
 
 /// What a coroutine's dispatcher does with it. For a built-in dispatcher, the runtime does that without a call.
@@ -198,20 +197,9 @@ fn offer(mut resumption: Resumption) -> Result<(), Resumption> {
 
 #[inline(never)]
 fn post(resumption: Resumption) {
-    let Err(mut resumption) = offer(resumption) else {
-        return;
-    };
-    let this = Running::expect(resumption.current());
-    let may_go_on = |home: &Arc<Home>| has_other_threads(&this.coroutine.context, &home.mailbox);
-    // It was started undispatched, on a thread that has stopped running coroutines since.
-    if this.task().route == Route::Intercept
-        && this.with_home(|home| home.is_some_and(may_go_on))
-        && this.leave_home()
-    {
-        drop(resumption.take_permit());
-        return resumption.intercept();
+    if let Err(resumption) = offer(resumption) {
+        wait_for_a_loop(resumption);
     }
-    wait_for_a_loop(resumption);
 }
 
 /// Leaves a coroutine to its thread's next event loop, and says so.

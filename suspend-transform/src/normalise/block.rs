@@ -32,8 +32,14 @@ fn has_scope_around_value(expr: &Expr) -> bool {
         ExprKind::Scoped(inner) => has_scope_around_value(inner),
         ExprKind::Block(it) => has_value || it.label.is_some(),
         ExprKind::If(it) => has_value && it.otherwise.is_some(),
-        ExprKind::Loop(it) => matches!(it.head, LoopHead::Forever),
-        kind => matches!(kind, ExprKind::Await(_) | ExprKind::Match(_)),
+        // An unknown macro may hide a `break` with a value.
+        ExprKind::Loop(own) => expr.any(&|it| {
+            matches!(&it.kind, ExprKind::Jump(Jump { kind: JumpKind::Break(to), value: Some(_), .. }) if *to == own.target)
+                || matches!(&it.kind, ExprKind::Macro(it) if it.meaning.is_none() && !it.self_contained)
+                    && matches!(own.head, LoopHead::Forever)
+        }),
+        ExprKind::Match(_) => has_value,
+        kind => matches!(kind, ExprKind::Await(_)),
     }
 }
 
