@@ -120,7 +120,11 @@ fn end_thread() {
         let has_progressed = here(|here| here.residents()) < residents;
         idle_rounds = if has_progressed { 0 } else { idle_rounds + 1 };
     }
-    report_residents();
+    if here(|here| here.residents()) > 0 {
+        let may_go_on =
+            |it: &CoroutineRef| !it.state.has(state::ORPHANED) && outlasts_this_thread(&it.context);
+        report_residents(detached_here().into_iter().filter(may_go_on).count());
+    }
     here(|here| here.release());
 }
 
@@ -150,16 +154,10 @@ fn release_or_fail(coroutine: &CoroutineRef) {
     }
 }
 
-/// Reports the coroutines that are left on this thread. They are leaked, because children on other threads may
-/// borrow from their frames.
-fn report_residents() {
-    if here(|here| here.residents()) == 0 {
-        return;
-    }
-    let may_go_on = (detached_here().into_iter())
-        .filter(|it| !it.state.has(state::ORPHANED) && outlasts_this_thread(&it.context))
-        .count();
-    if let left @ 1.. = here(|here| here.residents()).saturating_sub(may_go_on) {
+/// Reports the coroutines that are left on this thread, but for those that are `queued_elsewhere`. They are leaked,
+/// because children on other threads may borrow from their frames.
+fn report_residents(queued_elsewhere: usize) {
+    if let left @ 1.. = here(|here| here.residents()).saturating_sub(queued_elsewhere) {
         report(format_args!(
             "a thread ended with {left} suspended coroutine(s), which cannot continue"
         ));
@@ -171,7 +169,7 @@ fn end_program() {
     if here(|here| here.loops()) > 0 || with_running(|_| ()).is_some() {
         return;
     }
-    report_residents();
+    report_residents(0);
     let start = Instant::now();
     while let left @ 1.. = CLEANUPS.load(Ordering::Acquire) {
         if start.elapsed() > EXIT_GRACE {
