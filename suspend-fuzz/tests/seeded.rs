@@ -9,14 +9,12 @@ const OFTEN_REFUSED: &str = "async-block,capturing-macro,closure-argument,closur
                              macro-exit,packed,plain-function,refill,struct-update,\
                              suspending-closure,user-macro";
 
-/// Of 25 functions in each edition, or `SUSPEND_FUZZ_COUNT`, none may be wrong, and about `percent` have to compile.
-fn check(name: &str, options: &[&str], percent: usize) {
-    let count = std::env::var("SUSPEND_FUZZ_COUNT").map_or(25, |it| it.parse().unwrap());
+/// Of 100 functions, none may be wrong, and `accepted` have to compile.
+fn check(name: &str, options: &[&str], accepted: usize) {
     for edition in ["2021", "2024"] {
         let out = format!("{}/{name}-{edition}", env!("CARGO_TARGET_TMPDIR"));
         let common = [
-            "--count",
-            &count.to_string(),
+            "--count=100",
             "--shrink=1",
             "--edition",
             edition,
@@ -29,7 +27,7 @@ fn check(name: &str, options: &[&str], percent: usize) {
             Toolchain::new(subject, campaign.grammar.edition, Build::default()).unwrap();
         let report = campaign.run(&toolchain, |_| {}).unwrap();
         assert!(
-            report.wrong == 0 && report.same + 2 >= count * percent / 100,
+            report.wrong == 0 && report.same >= accepted,
             "edition {edition}:\n{report}"
         );
     }

@@ -85,6 +85,7 @@ fn expand(function: &TokenStream) -> TokenStream {
 }
 
 #[test]
+#[ignore = "takes long, so only CI runs it"]
 fn any_function_is_transformed_or_refused() {
     let own = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let folder = std::env::var_os("SUSPEND_SOURCES").map_or(own, PathBuf::from);
@@ -110,7 +111,9 @@ fn any_function_is_transformed_or_refused() {
                 );
             }
             let rarity = block.to_token_stream().to_string().len() as u32 / 4 + 2;
-            expand(&mutate(function, rarity, &mut rng));
+            for _ in 0..3 {
+                expand(&mutate(function.clone(), rarity, &mut rng));
+            }
         }
     }
     println!("{count} functions, {refused} refused");

@@ -67,6 +67,7 @@ fn programs_behave_as_plain_rust_2024() {
 }
 
 #[test]
+#[ignore = "takes long, so only CI runs it"]
 fn programs_behave_as_plain_rust_2021() {
     let mut cases = cases("run");
     cases.retain(|case| !case.source.contains(NEEDS_2024));

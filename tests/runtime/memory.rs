@@ -89,6 +89,7 @@ fn warm_operations_do_not_allocate() {
 }
 
 #[test]
+#[ignore = "takes long, so only CI runs it"]
 fn the_memory_of_a_million_cancelled_sleepers_comes_back() {
     const SLEEPERS: isize = 1_000_000;
     let before = BYTES.get();
