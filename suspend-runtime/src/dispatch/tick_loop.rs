@@ -247,13 +247,11 @@ impl fmt::Debug for Ticked {
 /// The clock of the coroutine's dispatcher, if that is a tick loop's.
 #[inline(always)]
 pub(crate) fn tick_clock_of(this: Running<'_>) -> Option<Arc<TickClock>> {
-    fn clock_in(interceptor: &dyn Any) -> Option<Arc<TickClock>> {
-        match interceptor.downcast_ref::<Dispatcher>() {
-            Some(handle) => clock_in(&*handle.0),
-            None => Some(interceptor.downcast_ref::<Ticked>()?.clock.clone()),
-        }
+    if this.task().route != Route::Ticked {
+        return None;
     }
-    (this.task().route == Route::Ticked).then(|| clock_in(this.coroutine.context.interceptor()?))?
+    let dispatcher: &dyn Any = super::underlying(this.coroutine.context.interceptor()?);
+    Some(dispatcher.downcast_ref::<Ticked>()?.clock.clone())
 }
 
 /// Suspends until a [`TickLoop::tick`] next reaches the end of its time, and returns that time. A loop around it

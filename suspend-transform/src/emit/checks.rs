@@ -69,6 +69,19 @@ fn edition(braces: Span, is_2024: bool) -> TokenStream {
     code!(__rt::drop(#block);)
 }
 
+/// Compiles only if the `closure` over a field of a `ty` takes no more than that field. A field can be assigned
+/// again only if the rest of its value is still there.
+fn leaves_the_rest(
+    ty: TokenStream,
+    fields: &[syn::Member],
+    closure: impl Fn(&TokenStream) -> TokenStream,
+) -> TokenStream {
+    let it = hygienic("it_");
+    let field = code!(#it #(.#fields)*);
+    let closure = closure(&field);
+    code!(__rt::stand_in(#ty, |mut #it| { let _ = #closure; #field = __rt::any(); let _ = &#it; });)
+}
+
 impl Printer<'_> {
     /// The `contents` of `block`. The shadow confirms that they have no item with the name of a slot.
     pub fn unhidden(&self, block: &Block, contents: TokenStream) -> TokenStream {
@@ -134,17 +147,14 @@ impl Printer<'_> {
                 let closure = quote_spanned!(*span=> move || #body);
                 code!(#no_lints { let edition_2021 = (__rt::Anchor, __rt::Anchor); (#closure, edition_2021.1); })
             }),
-            // A field can be assigned again only if the rest of its value is still there.
             Check::TakenAlone(whole, fields) => about(whole, &|ty| {
-                let it = hygienic("it_");
-                let field = code!(#it #(.#fields)*);
-                code!(__rt::stand_in(#ty, |mut #it| { let _ = move || { let _ = &#field; }; #field = __rt::any(); let _ = &#it; });)
+                leaves_the_rest(ty, fields, |field| code!(move || { let _ = &#field; }))
             }),
             Check::PassedAlone(whole, field, span) => about(whole, &|ty| {
-                let it = hygienic("it_");
-                let body = group(Delimiter::Brace, *span, code!(__rt::drop(#it.#field)));
-                let closure = quote_spanned!(*span=> || #body);
-                code!(__rt::stand_in(#ty, |mut #it| { let _ = #closure; #it.#field = __rt::any(); let _ = &#it; });)
+                leaves_the_rest(ty, std::slice::from_ref(field), |field| {
+                    let body = group(Delimiter::Brace, *span, code!(__rt::drop(#field)));
+                    quote_spanned!(*span=> || #body)
+                })
             }),
             Check::Constant(name) => {
                 let name = as_generated(name);

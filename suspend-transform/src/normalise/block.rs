@@ -32,15 +32,23 @@ fn has_scope_around_value(expr: &Expr) -> bool {
         ExprKind::Scoped(inner) => has_scope_around_value(inner),
         ExprKind::Block(it) => has_value || it.label.is_some(),
         ExprKind::If(it) => has_value && it.otherwise.is_some(),
-        // An unknown macro may hide a `break` with a value.
-        ExprKind::Loop(own) => expr.any(&|it| {
-            matches!(&it.kind, ExprKind::Jump(Jump { kind: JumpKind::Break(to), value: Some(_), .. }) if *to == own.target)
-                || matches!(&it.kind, ExprKind::Macro(it) if it.meaning.is_none() && !it.self_contained)
-                    && matches!(own.head, LoopHead::Forever)
-        }),
+        ExprKind::Loop(it) => {
+            matches!(it.head, LoopHead::Forever) && may_break_with_value(expr, it.target)
+        }
         ExprKind::Match(_) => has_value,
         kind => matches!(kind, ExprKind::Await(_)),
     }
+}
+
+/// Whether `expr` has a `break` with a value to `target`, or an unknown macro, which may hide one.
+fn may_break_with_value(expr: &Expr, target: TargetId) -> bool {
+    expr.any(&|it| match &it.kind {
+        ExprKind::Jump(it) => {
+            it.value.is_some() && matches!(it.kind, JumpKind::Break(to) if to == target)
+        }
+        ExprKind::Macro(it) => it.meaning.is_none() && !it.self_contained,
+        _ => false,
+    })
 }
 
 /// How many statements there are up to the last that suspends.

@@ -117,11 +117,12 @@ impl Normaliser {
             if tested == Some(name_of(&binding.ident)) {
                 self.refuse(binding.ident.span(), "#[suspend] cannot hide the matched variable from a guard with `if let`: rename this binding");
             }
-            let mut head = Let::new(Pattern::tuple(std::slice::from_ref(binding)), place.clone());
-            (head.pattern.syntax, head.init) = (
-                pattern::name(binding.ident.clone(), binding.mutable, None),
-                None,
-            );
+            let name = pattern::name(binding.ident.clone(), binding.mutable, None);
+            let by_value = Binding::new(binding.var, binding.ident.clone(), binding.mutable);
+            let head = Let {
+                init: None,
+                ..Let::new(Pattern::of(name, vec![by_value]), place.clone())
+            };
             let slot = self.slot_for(binding.var);
             self.innermost().variables.push(slot.clone());
             self.body.facts.emptied.insert(slot.var);
