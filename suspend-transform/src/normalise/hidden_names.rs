@@ -34,7 +34,7 @@ impl Normaliser {
     /// none may do that in the shadow either.
     pub fn note_hidden_names(&self, block: &mut Block, made_native: &[Slot]) {
         let has_macro = (block.stmts.iter_mut()).any(|it| statement_macro(it).is_some())
-            || !block.stmts.is_empty()
+            || !(block.stmts.is_empty() && made_native.is_empty())
                 && block.tail.as_deref_mut().and_then(unknown_macro).is_some();
         if !has_macro {
             return;
